@@ -1,0 +1,10 @@
+# bench/FOLDER_bench.cpp measures src/racktwin/FOLDER.
+add_custom_target(benchmarks)
+file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "_bench$" "" folder ${name})
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE racktwin_${folder} racktwin_options benchmark::benchmark_main)
+  add_dependencies(benchmarks ${name})
+endforeach()

@@ -1,0 +1,30 @@
+include(FetchContent)
+
+# An installed package wins; otherwise the pinned release is fetched and built with us.
+macro(racktwin_need package repository tag)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    message(STATUS "${package} is not installed: fetching ${repository} ${tag}")
+    FetchContent_Declare(${package} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag})
+    FetchContent_MakeAvailable(${package})
+  endif()
+endmacro()
+
+foreach(unwanted BUILD_TESTING TBB_TEST TBB_STRICT HWY_ENABLE_TESTS HWY_ENABLE_EXAMPLES EIGEN_BUILD_DOC
+                 BENCHMARK_ENABLE_TESTING)
+  set(${unwanted} OFF CACHE BOOL "")
+endforeach()
+
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+racktwin_need(fmt fmtlib/fmt 9.1.0)
+racktwin_need(CLI11 CLIUtils/CLI11 v2.1.2)
+racktwin_need(nlohmann_json nlohmann/json v3.11.2)
+racktwin_need(tomlplusplus marzer/tomlplusplus v3.3.0)
+racktwin_need(TBB uxlfoundation/oneTBB v2021.8.0)
+racktwin_need(Eigen3 eigen-mirror/eigen 3.4.0)
+
+if(RACKTWIN_TESTS)
+  racktwin_need(GTest google/googletest release-1.12.1)
+  racktwin_need(benchmark google/benchmark v1.7.1)
+endif()

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace racktwin {
+
+// Calls `task` for each index below `count`, on all threads, and rethrows what a task throws.
+// Results must not depend on the order: give each task a slot of its own.
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task);
+
+// For the whole process. The default is one thread for each core.
+void limit_threads(int threads);
+int thread_count();
+
+}  // namespace racktwin

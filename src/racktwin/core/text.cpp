@@ -1,0 +1,107 @@
+#include "racktwin/core/text.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "racktwin/core/error.hpp"
+
+namespace racktwin {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const auto first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  for (char& letter : lowered) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lowered;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) joined += separator;
+    joined += part;
+  }
+  return joined;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 160;
+  std::string quoted = "'";
+  for (const unsigned char letter : text.substr(0, kLongest)) {
+    quoted += letter < ' ' || letter == 0x7f ? fmt::format("\\x{:02x}", letter) : std::string(1, letter);
+  }
+  return quoted + (text.size() > kLongest ? "...'" : "'");
+}
+
+std::string fold_name(std::string_view name) {
+  std::string folded = lower_case(trim(name));
+  std::erase_if(folded, [](char letter) { return letter == '-' || letter == '_' || letter == ' '; });
+  return folded;
+}
+
+bool same_name(std::string_view a, std::string_view b) {
+  return fold_name(a) == fold_name(b);
+}
+
+std::optional<std::string> nearest_name(std::string_view name, std::span<const std::string> candidates) {
+  const std::string wanted = fold_name(name);
+  std::optional<std::string> nearest;
+  std::size_t least = wanted.size() / 4 + 3;
+  for (const std::string& candidate : candidates) {
+    const std::string folded = fold_name(candidate);
+    const bool is_part = wanted.size() >= 3 && folded.find(wanted) != std::string::npos;
+    const std::size_t distance = is_part ? 1 : edit_distance(wanted, folded);
+    if (distance < least && distance < wanted.size()) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest;
+}
+
+std::size_t find_name(std::string_view kind, std::string_view name, std::span<const std::string> candidates) {
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    if (same_name(name, candidates[index])) return index;
+  }
+  constexpr std::size_t kMostListed = 12;
+  const auto nearest = nearest_name(name, candidates);
+  const std::string guess = nearest ? fmt::format("did you mean {}? ", *nearest) : "";
+  const std::string choices = candidates.size() <= kMostListed ? "one of " + join(candidates, ", ")
+                                                               : "a name that `racktwin list` shows";
+  throw InputError("unknown {} {}; {}{}se {}", kind, quote(name), guess, nearest ? 'U' : 'u', choices);
+}
+
+}  // namespace racktwin

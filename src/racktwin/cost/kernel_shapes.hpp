@@ -1,0 +1,88 @@
+#pragma once
+
+#include "racktwin/model/blocks.hpp"
+#include "racktwin/numerics/format.hpp"
+
+// The size of one kernel call on one GPU. Heads and widths are that GPU's share. Counts are doubles because
+// a batch is described by its means.
+namespace racktwin {
+
+// `copies` products of [rows, inputs] by [inputs, outputs] in one call, with the quantisation of the rows.
+struct GemmShape {
+  double rows = 0;
+  int outputs = 0;
+  int inputs = 0;
+  WeightFormat weights;
+  int copies = 1;
+};
+
+// `sequences` that each bring `queries` new tokens to `cached` earlier ones. In decode `queries` is 1, or the
+// tokens that speculation verifies.
+struct Sequences {
+  double sequences = 0;
+  double queries = 0;
+  double cached = 0;
+};
+
+enum class Phase { decode, prefill };
+
+// Causal attention. Latent attention in prefill is this too, on keys and values expanded for every head.
+struct AttentionShape {
+  Sequences batch;
+  int heads = 0;
+  int kv_heads = 0;
+  int key_dim = 0;
+  int value_dim = 0;
+  int window = 0;  // 0: the whole context
+  Format cache = Format::bf16;
+};
+
+// All heads read one cached vector for each token, whose first `value_dim` entries are also the value.
+struct LatentShape {
+  Sequences batch;
+  int heads = 0;
+  int key_dim = 0;
+  int value_dim = 0;
+  Format cache = Format::bf16;
+};
+
+// As LatentShape, but each query reads a window and a choice among the entries that stand for `ratio` tokens
+// each: the best `top_k`, or all where `top_k` is 0. A ratio of 0 leaves only the window.
+struct SparseShape {
+  LatentShape latent;
+  int window = 0;
+  int ratio = 1;
+  int top_k = 0;
+};
+
+// Scoring one entry for every `ratio` tokens, and choosing the best.
+struct IndexShape {
+  Sequences batch;
+  Indexer indexer;
+  int ratio = 1;
+  Format cache = Format::bf16;
+};
+
+// The convolution and the recurrence.
+struct ScanShape {
+  Sequences batch;
+  Recurrent block;
+};
+
+// What routing leaves on the busiest rank of an expert group.
+struct ExpertLoad {
+  double tokens = 0;       // routed by the whole group
+  double assignments = 0;  // pairs of a token and an expert, on this rank
+  double active = 0;       // experts on this rank that get a token
+};
+
+// Sorting tokens by expert, the experts' matrices and activation, and the weighted sum.
+struct ExpertShape {
+  ExpertLoad load;
+  int hidden = 0;
+  int width = 0;
+  bool gated = true;
+  WeightFormat weights;
+};
+
+}  // namespace racktwin

@@ -1,0 +1,124 @@
+#include "racktwin/hardware/system.hpp"
+
+#include <filesystem>
+
+#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/core/text.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr int kMostParts = 10'000;
+
+int parts(const Settings& table, std::string_view key, int least = 1) {
+  return static_cast<int>(table.count(key, least, kMostParts));
+}
+
+Gpu read_gpu(const Settings& table) {
+  Gpu gpu{.name = table.text("name"),
+          .kernels = table.text("kernels"),
+          .multiprocessors = parts(table, "multiprocessors"),
+          .hbm = table.positive<Bytes>("hbm"),
+          .hbm_bandwidth = table.positive<BytesPerSecond>("hbm_bandwidth"),
+          .fp4 = table.quantity<FlopsPerSecond>("dense_fp4"),
+          .fp8 = table.quantity<FlopsPerSecond>("dense_fp8"),
+          .bf16 = table.positive<FlopsPerSecond>("dense_bf16"),
+          .fp32 = table.positive<FlopsPerSecond>("fp32"),
+          .fp64 = table.positive<FlopsPerSecond>("fp64"),
+          .max_power = table.positive<Watts>("max_power"),
+          .idle_power = table.quantity<Watts>("idle_power")};
+  if (gpu.idle_power > gpu.max_power) table.fail("idle_power", "this exceeds max_power; lower it");
+  return gpu;
+}
+
+Cpu read_cpu(const Settings& table) {
+  return {.name = table.text("name"),
+          .cores = parts(table, "cores"),
+          .memory = table.quantity<Bytes>("memory"),
+          .memory_bandwidth = table.positive<BytesPerSecond>("memory_bandwidth"),
+          .gpu_link_bandwidth = table.positive<BytesPerSecond>("gpu_link_bandwidth_one_way"),
+          .power = table.quantity<Watts>("power")};
+}
+
+Tray read_tray(const Settings& table) {
+  const Tray tray{.gpus = static_cast<int>(table.count("gpus", 1, 100)),
+                  .cpus = parts(table, "cpus"),
+                  .other_power = table.quantity<Watts>("other_power")};
+  if (tray.gpus % tray.cpus != 0)
+    table.fail("cpus", "each CPU needs the same number of GPUs; give a divisor of gpus");
+  return tray;
+}
+
+Nvlink read_nvlink(const Settings& table) {
+  return {.compute_trays = parts(table, "compute_trays"),
+          .switch_trays = parts(table, "switch_trays", 0),
+          .switch_chips = parts(table, "switch_chips"),
+          .links_per_gpu = parts(table, "links_per_gpu"),
+          .link_bandwidth = table.positive<BytesPerSecond>("link_bandwidth_one_way"),
+          .switch_tray_power = table.quantity<Watts>("switch_tray_power")};
+}
+
+ScaleOut read_scale_out(const Settings& table) {
+  return {.nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way")};
+}
+
+Price read_price(const Settings& table) {
+  Price price{.per_gpu = table.number("usd_per_gpu_hour", 0, 1e6) * kDollarPerHour,
+              .basis = "the system file"};
+  for (const Figure& figure : table.figures()) price.basis = figure.source;
+  return price;
+}
+
+// A file that builds on another system must not pass for it.
+std::string own_name(const Settings& file, const std::string& name_or_path) {
+  std::string name = file.text("name", "");
+  const bool is_own = file.where("name").starts_with(name_or_path + ":") || same_name(name, name_or_path);
+  return is_own && !name.empty() ? name : std::filesystem::path(name_or_path).stem().string();
+}
+
+}  // namespace
+
+FlopsPerSecond Gpu::rate(Arithmetic arithmetic) const {
+  switch (arithmetic) {
+    case Arithmetic::fp4:
+      return fp4;
+    case Arithmetic::fp8:
+      return fp8;
+    case Arithmetic::bf16:
+      return bf16;
+    case Arithmetic::fp32:
+      break;
+  }
+  return fp32;
+}
+
+Arithmetic Gpu::arithmetic_for(WeightFormat weights) const {
+  const FormatTraits& format = traits(weights.format);
+  const bool lacks_format =
+      rate(format.element_bits == 4 ? Arithmetic::fp4 : format.arithmetic) == FlopsPerSecond();
+  return weights.weight_only || lacks_format ? Arithmetic::bf16 : format.arithmetic;
+}
+
+System load_system(const std::string& name_or_path) {
+  const Settings file = open_settings("systems", "system", name_or_path);
+  const Settings rack = file.table("rack");
+  System system{.name = own_name(file, name_or_path),
+                .description = file.text("description", ""),
+                .gpu = read_gpu(file.table("gpu")),
+                .cpu = read_cpu(file.table("cpu")),
+                .tray = read_tray(file.table("tray")),
+                .nvlink = read_nvlink(file.table("nvlink")),
+                .scale_out = read_scale_out(file.table("scale_out")),
+                .trays_per_rack = parts(rack, "compute_trays"),
+                .supply_efficiency = rack.number("supply_efficiency", 0.5, 1),
+                .price = read_price(file.table("price")),
+                .figures = file.figures()};
+  file.reject_unknown_keys();
+  return system;
+}
+
+std::vector<std::string> system_names() {
+  return builtin_names("systems");
+}
+
+}  // namespace racktwin

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "racktwin/core/settings.hpp"
+#include "racktwin/core/units.hpp"
+#include "racktwin/numerics/format.hpp"
+
+namespace racktwin {
+
+inline constexpr int kMostGpus = 1'000'000;
+
+struct Gpu {
+  std::string name;
+  // The measured GPU whose fitted coefficients price this one: a file in data/kernels.
+  std::string kernels;
+  int multiprocessors = 0;
+  Bytes hbm;
+  BytesPerSecond hbm_bandwidth;
+  // Dense rates. Zero where the GPU lacks the format.
+  FlopsPerSecond fp4, fp8, bf16, fp32, fp64;
+  Watts max_power;
+  Watts idle_power;
+
+  FlopsPerSecond rate(Arithmetic arithmetic) const;
+  // What products with these weights run in: 16 bits where the GPU lacks tensor cores for the format.
+  Arithmetic arithmetic_for(WeightFormat weights) const;
+};
+
+struct Cpu {
+  std::string name;
+  int cores = 0;
+  Bytes memory;
+  BytesPerSecond memory_bandwidth;
+  // To the CPU's GPUs, one way and shared by them: NVLink-C2C on a superchip, otherwise PCIe.
+  BytesPerSecond gpu_link_bandwidth;
+  Watts power;
+};
+
+// One operating system: a compute tray, or an HGX server.
+struct Tray {
+  int gpus = 0;
+  int cpus = 0;
+  // NICs, drives and fans, and an HGX board's switches.
+  Watts other_power;
+};
+
+// One NVLink domain.
+struct Nvlink {
+  int compute_trays = 0;
+  int switch_trays = 0;
+  int switch_chips = 0;
+  int links_per_gpu = 0;
+  BytesPerSecond link_bandwidth;  // one way
+  Watts switch_tray_power;
+
+  BytesPerSecond gpu_bandwidth() const { return link_bandwidth * links_per_gpu; }
+};
+
+// The network between NVLink domains, with one NIC for each GPU.
+struct ScaleOut {
+  BytesPerSecond nic_bandwidth;  // one way
+};
+
+struct Price {
+  DollarsPerSecond per_gpu;
+  std::string basis;
+};
+
+// A kind of machine. A cluster is any number of its NVLink domains on the scale-out network.
+struct System {
+  std::string name;
+  std::string description;
+  Gpu gpu;
+  Cpu cpu;
+  Tray tray;
+  Nvlink nvlink;
+  ScaleOut scale_out;
+  int trays_per_rack = 0;
+  // Power reaching the parts over power at the wall.
+  double supply_efficiency = 1;
+  Price price;
+  std::vector<Figure> figures;
+
+  int gpus_per_domain() const { return nvlink.compute_trays * tray.gpus; }
+  int gpus_per_rack() const { return trays_per_rack * tray.gpus; }
+};
+
+// A built-in name or a TOML file.
+System load_system(const std::string& name_or_path);
+std::vector<std::string> system_names();
+
+}  // namespace racktwin

@@ -1,0 +1,63 @@
+#include "racktwin/numerics/format.hpp"
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "racktwin/core/text.hpp"
+
+namespace racktwin {
+namespace {
+
+// In the order of Format.
+constexpr std::array<FormatTraits, 9> kFormats = {{
+    {"fp32", 32, 1, 1, 0, Arithmetic::fp32},
+    {"fp16", 16, 1, 1, 0, Arithmetic::bf16},
+    {"bf16", 16, 1, 1, 0, Arithmetic::bf16},
+    {"fp8", 8, 1, 1, 0, Arithmetic::fp8},
+    {"fp8_block", 8, 128, 128, 32, Arithmetic::fp8},
+    {"mxfp8", 8, 1, 32, 8, Arithmetic::fp8},
+    {"nvfp4", 4, 1, 16, 8, Arithmetic::fp4},
+    // Engines multiply MXFP4 weights by MXFP8 activations.
+    {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8},
+    {"int4", 4, 1, 32, 16, Arithmetic::bf16},
+}};
+
+constexpr std::array<std::pair<std::string_view, Format>, 7> kOtherSpellings = {{
+    {"float32", Format::fp32},
+    {"float16", Format::fp16},
+    {"half", Format::fp16},
+    {"bfloat16", Format::bf16},
+    {"fp8_e4m3", Format::fp8},
+    {"e4m3", Format::fp8},
+    {"fp4", Format::nvfp4},
+}};
+
+}  // namespace
+
+const FormatTraits& traits(Format format) {
+  return kFormats[static_cast<std::size_t>(format)];
+}
+
+std::string_view name_of(Format format) {
+  return traits(format).name;
+}
+
+Format parse_format(std::string_view name) {
+  for (const auto& [spelling, format] : kOtherSpellings) {
+    if (same_name(name, spelling)) return format;
+  }
+  std::vector<std::string> names;
+  names.reserve(kFormats.size());
+  for (const FormatTraits& row : kFormats) names.emplace_back(row.name);
+  return static_cast<Format>(find_name("number format", name, names));
+}
+
+Bytes bytes_per_element(Format format) {
+  const FormatTraits& row = traits(format);
+  return Bytes(
+      (row.element_bits + static_cast<double>(row.scale_bits) / (row.block_rows * row.block_columns)) / 8);
+}
+
+}  // namespace racktwin

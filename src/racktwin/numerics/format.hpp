@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+
+#include "racktwin/core/units.hpp"
+
+namespace racktwin {
+
+enum class Format { fp32, fp16, bf16, fp8, fp8_block, mxfp8, nvfp4, mxfp4, int4 };
+
+// The tensor-core rate that a format's products run at, where the GPU has it.
+enum class Arithmetic { fp32, bf16, fp8, fp4 };
+
+// One row for each number format, shared by cost and the emulator.
+struct FormatTraits {
+  std::string_view name;
+  int element_bits;
+  // One scale of `scale_bits` covers this many outputs by this many inputs. A scale for the whole
+  // tensor counts as none.
+  int block_rows;
+  int block_columns;
+  int scale_bits;
+  Arithmetic arithmetic;
+};
+
+const FormatTraits& traits(Format format);
+std::string_view name_of(Format format);
+// Takes the usual other spellings too: bfloat16, fp8_e4m3, fp4.
+Format parse_format(std::string_view name);
+
+// Block scales included.
+Bytes bytes_per_element(Format format);
+
+// How one weight matrix is stored and multiplied.
+struct WeightFormat {
+  Format format = Format::bf16;
+  // Weights are widened to 16 bits for the product, and activations are not quantised (W4A16).
+  bool weight_only = false;
+
+  friend bool operator==(WeightFormat, WeightFormat) = default;
+};
+
+}  // namespace racktwin

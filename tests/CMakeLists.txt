@@ -1,0 +1,23 @@
+include(GoogleTest)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC racktwin_core racktwin_options GTest::gtest_main
+                      nlohmann_json::nlohmann_json)
+set_source_files_properties(support/support.cpp PROPERTIES
+  COMPILE_DEFINITIONS RACKTWIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# tests/FOLDER/*.cpp become FOLDER_test, which links src/racktwin/FOLDER.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS folders)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${folder}_test ${sources})
+  # Test bodies are not hot, and optimising GoogleTest's macros triples the build time.
+  target_compile_options(${folder}_test PRIVATE -O0)
+  target_link_libraries(${folder}_test PRIVATE test_support racktwin_${folder})
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endforeach()
