@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace racktwin {
+
+// Keeps keys in the order they are added. Finding a key is a linear search: iterate over large objects.
+using Json = nlohmann::ordered_json;
+
+// Also takes comments, trailing commas, and Python's bare Infinity (as 1e308) and NaN (as null).
+// Keys come sorted. Errors name `origin` and the line.
+Json parse_json(std::string_view text, const std::string& origin);
+Json read_json_file(const std::string& path);
+
+}  // namespace racktwin
