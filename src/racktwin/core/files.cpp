@@ -22,30 +22,6 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-void append_utf8(std::string& text, char32_t point) {
-  const int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-  constexpr std::array<unsigned, 4> kLead = {0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[trailing] | (point >> (6 * trailing)));
-  for (int at = trailing - 1; at >= 0; --at) text += static_cast<char>(0x80 | ((point >> (6 * at)) & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    return static_cast<char32_t>(static_cast<unsigned char>(bytes[at + !big_endian]) << 8 |
-                                 static_cast<unsigned char>(bytes[at + big_endian]));
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t point = unit(at);
-    if (point >> 10 == 0xD800 >> 10 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, point);
-  }
-  return text;
-}
-
 }  // namespace
 
 bool is_file(const std::string& path) {
@@ -71,8 +47,8 @@ std::string read_text_file(const std::string& path) {
     throw InputError("cannot read {}: {}; check the path", quote(path), std::strerror(errno));
   }
   if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(std::string_view(bytes).substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(std::string_view(bytes).substr(2), true);
+  if (bytes.starts_with("\xFF\xFE")) return utf8_from_utf16(std::string_view(bytes).substr(2), false);
+  if (bytes.starts_with("\xFE\xFF")) return utf8_from_utf16(std::string_view(bytes).substr(2), true);
   return bytes;
 }
 

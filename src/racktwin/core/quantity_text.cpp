@@ -71,7 +71,8 @@ std::string without_digit_groups(std::string_view text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const bool between_digits = at > 0 && is_digit(at - 1) && is_digit(at + 1);
     const bool before_three = is_digit(at + 2) && is_digit(at + 3) && !is_digit(at + 4) && text[0] != '0';
-    if (!between_digits || !(text[at] == '_' || (text[at] == ',' && before_three))) plain += text[at];
+    const bool groups = between_digits && (text[at] == '_' || (text[at] == ',' && before_three));
+    if (!groups) plain += text[at];
   }
   return plain;
 }

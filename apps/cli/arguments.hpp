@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+
+namespace racktwin::cli {
+
+// Gives `arguments`, and then what their --config file adds, to the setters of `flags`.
+// Returns false if it printed the command's help instead.
+bool apply_arguments(const CommandEntry& command, const Flags& flags, std::vector<std::string> arguments);
+
+}  // namespace racktwin::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "cli/flags.hpp"
+
+namespace racktwin::cli {
+
+enum class Exit { answered = 0, our_bug = 1, bad_input = 2, answer_is_no = 3 };
+
+// The flags that every command has.
+struct Common {
+  bool json = false;
+  std::uint64_t seed = 0;
+};
+
+// Binds flags to an api/ request, and prints its result. Holds no physics.
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void declare(Flags& flags) = 0;
+  virtual Exit run(const Common& common) = 0;
+};
+
+template <typename Kind>
+std::unique_ptr<Command> make_command() {
+  return std::make_unique<Kind>();
+}
+
+struct CommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view example;
+  std::unique_ptr<Command> (*make)();
+};
+
+}  // namespace racktwin::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <array>
+
+#include "cli/command.hpp"
+
+namespace racktwin::cli {
+
+extern const CommandEntry kListCommand;
+
+extern const CommandEntry kSystemCommand;
+
+// In the order of --help.
+inline constexpr std::array kCommands = {
+    &kSystemCommand,
+};
+
+}  // namespace racktwin::cli

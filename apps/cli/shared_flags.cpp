@@ -1,0 +1,47 @@
+#include "cli/shared_flags.hpp"
+
+#include "cli/terminal.hpp"
+#include "racktwin/core/text.hpp"
+
+namespace racktwin::cli {
+namespace {
+
+Format parse_cache_format(std::string_view name) {
+  for (const std::string_view spelling : {"bf16", "bfloat16", "fp16", "fp8", "fp8_e4m3", "nvfp4", "fp4"}) {
+    if (same_name(name, spelling)) return parse_format(spelling);
+  }
+  throw InputError("{} is no cache format; use bf16, fp8 or nvfp4", quote(name));
+}
+
+}  // namespace
+
+void declare_system(Flags& flags, std::string& system) {
+  flags.text("--system", "NAME", "A name from `racktwin list` or a TOML file (default gb200-nvl72)", system);
+}
+
+void declare_budget(Flags& flags, Budget& budget) {
+  flags.count("--gpus", "The budget, in GPUs", budget.gpus, 1, kMostGpus);
+  flags.count("--racks", "The budget, in racks", budget.racks, 1, kMostGpus);
+}
+
+void declare_model(Flags& flags, ModelChoice& choice, bool required) {
+  flags.group("Model");
+  flags.text("MODEL", "", "A catalog name, Hugging Face id, folder, config.json or TOML file", choice.model)
+      .required = required;
+  flags.text("--precision", "FORMAT",
+             "bf16, fp8, mxfp8, nvfp4, mxfp4, int4 or fastest (default: the checkpoint's)", choice.precision);
+  flags.add("--kv-cache-dtype", "FORMAT", "bf16, fp8 or nvfp4 (default: bf16 with BF16 weights, else fp8)",
+            [&](const std::string& value) { choice.cache_format = parse_cache_format(value); });
+  flags.count("--max-model-len", "Replaces the model's context limit", choice.max_context, 1, kMostTokens);
+}
+
+Exit print_table(const AnsweredTable& table, const Common& common) {
+  print(common.json ? to_json(table) : to_csv(table));
+  if (table.unanswered > 0) {
+    warn(fmt::format("{} of {} rows have no answer; the error column says why", table.unanswered,
+                     table.rows.size()));
+  }
+  return Exit::answered;
+}
+
+}  // namespace racktwin::cli

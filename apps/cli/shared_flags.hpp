@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "racktwin/api/budget.hpp"
+#include "racktwin/api/subject.hpp"
+#include "racktwin/api/table.hpp"
+
+// Flags that mean the same in several commands.
+namespace racktwin::cli {
+
+inline constexpr int kMostTokens = 100'000'000;
+
+void declare_system(Flags& flags, std::string& system);
+void declare_budget(Flags& flags, Budget& budget);
+// MODEL, --precision, --kv-cache-dtype and --max-model-len.
+void declare_model(Flags& flags, ModelChoice& choice, bool required = true);
+
+// As CSV or JSON, with a warning if any row has no answer.
+Exit print_table(const AnsweredTable& table, const Common& common);
+
+}  // namespace racktwin::cli

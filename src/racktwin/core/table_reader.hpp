@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/line_reader.hpp"
+
+namespace racktwin {
+
+// Streams a table as people save them: commas, semicolons, tabs or bars; quotes; a title above the header;
+// blank rows; decimal commas. Columns are found by name, whatever their letter case, spaces, '-' or '_'.
+class TableReader {
+ public:
+  using Column = std::size_t;
+
+  // The header is the first line that holds two of `known_columns`, or the only one.
+  TableReader(const std::string& path, const std::vector<std::string>& known_columns);
+  TableReader(LineReader lines, const std::vector<std::string>& known_columns);
+
+  const std::vector<std::string>& header() const { return header_; }
+  std::optional<Column> find(std::string_view name) const;
+  // Throws if the table has no such column.
+  Column column(std::string_view name) const;
+
+  // Moves to the next row that is not blank. False at the end.
+  bool next();
+  // As many as the header has, trimmed.
+  std::span<const std::string> cells() const { return std::span(cells_).first(header_.size()); }
+
+  const std::string& text(Column column) const { return cells_[column]; }
+  // Empty, or a spreadsheet's word for nothing, such as NA.
+  bool is_blank(Column column) const;
+  double number(Column column) const;
+  std::int64_t count(Column column, std::int64_t least, std::int64_t most) const;
+  // True where the row has more cells than the header has names.
+  bool is_overfull() const { return overfull_; }
+
+  // By name, for tables where speed does not matter. `has` is false for a missing column or a blank cell.
+  bool has(std::string_view name) const;
+  const std::string& text(std::string_view name) const { return text(column(name)); }
+  double number(std::string_view name) const { return number(column(name)); }
+  int count(std::string_view name, int least, int most) const {
+    return static_cast<int>(count(column(name), least, most));
+  }
+
+  // "file:line", and "file:line: column"
+  std::string where() const;
+  std::string where(Column column) const;
+
+ private:
+  void find_header(const std::vector<std::string>& known_columns);
+  std::size_t split_row(std::string_view line, bool may_continue);
+  std::string plain_number(Column column, bool is_count) const;
+
+  LineReader lines_;
+  char separator_ = ',';
+  std::vector<std::string> header_;
+  std::vector<std::string> folded_header_;
+  std::vector<std::string> cells_;
+  bool overfull_ = false;
+};
+
+// One CSV line, with its line end. Text that a spreadsheet would run as a formula is opened with a quote
+// mark.
+std::string csv_line(std::span<const std::string> cells);
+
+}  // namespace racktwin
