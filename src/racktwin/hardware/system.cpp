@@ -50,16 +50,32 @@ Tray read_tray(const Settings& table) {
 }
 
 Nvlink read_nvlink(const Settings& table) {
-  return {.compute_trays = parts(table, "compute_trays"),
-          .switch_trays = parts(table, "switch_trays", 0),
-          .switch_chips = parts(table, "switch_chips"),
-          .links_per_gpu = parts(table, "links_per_gpu"),
-          .link_bandwidth = table.positive<BytesPerSecond>("link_bandwidth_one_way"),
-          .switch_tray_power = table.quantity<Watts>("switch_tray_power")};
+  Nvlink nvlink{
+      .compute_trays = parts(table, "compute_trays"),
+      .switch_trays = parts(table, "switch_trays", 0),
+      .switch_chips = parts(table, "switch_chips"),
+      .links_per_gpu = static_cast<int>(table.count("links_per_gpu", 1, kMostLinksPerGpu)),
+      .link_bandwidth = table.positive<BytesPerSecond>("link_bandwidth_one_way"),
+      .switch_tray_power = table.quantity<Watts>("switch_tray_power"),
+      .coefficients = table.text("coefficients"),
+      .islands = table.has("islands") ? parts(table, "islands") : 1,
+      .spine_trays = table.has("spine_trays") ? parts(table, "spine_trays", 0) : 0,
+      .trunk_latency = table.has("trunk_latency") ? table.quantity<Seconds>("trunk_latency") : Seconds()};
+  if (nvlink.compute_trays % nvlink.islands != 0)
+    table.fail("islands", "each island needs the same number of trays; give a divisor of compute_trays");
+  if (nvlink.spine_trays > 0 && nvlink.spine_trays >= nvlink.switch_trays)
+    table.fail("spine_trays", "these count among switch_trays; give fewer");
+  if ((nvlink.switch_trays - nvlink.spine_trays) % nvlink.islands != 0)
+    table.fail("switch_trays",
+               "the islands cannot share these evenly; give spine_trays plus a multiple of islands");
+  return nvlink;
 }
 
 ScaleOut read_scale_out(const Settings& table) {
-  return {.nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way")};
+  return {.nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way"),
+          .coefficients = table.text("coefficients"),
+          .trays_per_leaf = parts(table, "trays_per_leaf"),
+          .oversubscription = table.number("oversubscription", 1, 1000)};
 }
 
 Price read_price(const Settings& table) {

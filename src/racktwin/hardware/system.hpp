@@ -10,6 +10,7 @@
 namespace racktwin {
 
 inline constexpr int kMostGpus = 1'000'000;
+inline constexpr int kMostLinksPerGpu = 64;
 
 struct Gpu {
   std::string name;
@@ -54,13 +55,27 @@ struct Nvlink {
   int links_per_gpu = 0;
   BytesPerSecond link_bandwidth;  // one way
   Watts switch_tray_power;
+  // The fitted coefficients of this generation of links: a file in data/fabric.
+  std::string coefficients;
+  // An island is the compute trays that are one switch apart. Trunks as wide as its GPUs' links join it to
+  // the other islands: directly where there are two, or through `spine_trays` of the switch trays.
+  int islands = 1;
+  int spine_trays = 0;
+  Seconds trunk_latency;  // added on the way from one island to another
 
   BytesPerSecond gpu_bandwidth() const { return link_bandwidth * links_per_gpu; }
+  int switch_trays_per_island() const { return (switch_trays - spine_trays) / islands; }
 };
 
-// The network between NVLink domains, with one NIC for each GPU.
+// The network between NVLink domains, with one NIC for each GPU: a fat tree with a rail for each GPU of a
+// tray.
 struct ScaleOut {
   BytesPerSecond nic_bandwidth;  // one way
+  std::string coefficients;      // a file in data/fabric
+  // Trays that share a leaf switch on each rail.
+  int trays_per_leaf = 1;
+  // A leaf's bandwidth to its NICs over its bandwidth to the spines.
+  double oversubscription = 1;
 };
 
 struct Price {
@@ -84,6 +99,7 @@ struct System {
   std::vector<Figure> figures;
 
   int gpus_per_domain() const { return nvlink.compute_trays * tray.gpus; }
+  int gpus_per_island() const { return gpus_per_domain() / nvlink.islands; }
   int gpus_per_rack() const { return trays_per_rack * tray.gpus; }
 };
 

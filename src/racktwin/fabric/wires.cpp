@@ -1,0 +1,39 @@
+#include "racktwin/fabric/wires.hpp"
+
+#include <bit>
+#include <set>
+
+namespace racktwin {
+namespace {
+
+std::set<int> degraded_domains(const System& system, const Health& health) {
+  std::set<int> domains;
+  for (const LinkId lost : health.links) domains.insert(lost.gpu / system.gpus_per_domain());
+  for (const int tray : health.switch_trays) domains.insert(tray / std::max(1, system.nvlink.switch_trays));
+  return domains;
+}
+
+}  // namespace
+
+Wires::Wires(const System& system, const Health& health)
+    : nvlink(system.nvlink.gpu_bandwidth()),
+      trunk(nvlink),
+      nic(system.scale_out.nic_bandwidth),
+      trunk_latency(system.nvlink.trunk_latency),
+      oversubscription(system.scale_out.oversubscription),
+      gpus_per_island(system.gpus_per_island()),
+      domains_per_leaf(std::max(1, system.scale_out.trays_per_leaf / system.nvlink.compute_trays)) {
+  const int size = system.gpus_per_domain();
+  for (const int domain : degraded_domains(system, health)) {
+    const BytesPerSecond domain_trunk =
+        system.nvlink.gpu_bandwidth() * live_trunk_share(system, health, domain);
+    for (int gpu = domain * size; gpu < (domain + 1) * size; ++gpu) {
+      if (!is_usable(system, health, gpu)) continue;
+      nvlink =
+          std::min(nvlink, system.nvlink.link_bandwidth * std::popcount(live_links(system, health, gpu)));
+      trunk = std::min(trunk, domain_trunk);
+    }
+  }
+}
+
+}  // namespace racktwin

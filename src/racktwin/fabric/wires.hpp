@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/hardware/group.hpp"
+#include "racktwin/hardware/health.hpp"
+
+namespace racktwin {
+
+// What the closed forms need to know of a topology. Rates are peak, one way, for one GPU.
+struct Wires {
+  Wires(const System& system, const Health& health);
+
+  // For a rank that sends `leaving_share` of its NVLink traffic to other islands.
+  BytesPerSecond nvlink_rate(double leaving_share) const {
+    return leaving_share * nvlink > trunk ? trunk / leaving_share : nvlink;
+  }
+  // For a rank that sends `leaving_share` of its network traffic beyond its leaf switch. It has its own
+  // NIC's part of the leaf's uplinks, because the groups beside it do as it does.
+  BytesPerSecond nic_rate(double leaving_share) const {
+    return nic / std::max(1.0, oversubscription * leaving_share);
+  }
+
+  BytesPerSecond nvlink;  // of the usable GPU with the fewest links left
+  BytesPerSecond trunk;
+  BytesPerSecond nic;
+  Seconds trunk_latency;
+  double oversubscription;
+  int gpus_per_island;
+  int domains_per_leaf;
+};
+
+// A group of two or more ranks on those wires. Its ranks fill domains in order, so the last may have fewer.
+struct Placement {
+  Placement(const Wires& wires, GroupSpan group)
+      : ranks(group.ranks),
+        inside(std::clamp(group.per_domain, 1, ranks)),
+        domains(divide_up(ranks, inside)),
+        fewest(ranks - (domains - 1) * inside),
+        islands(divide_up(inside, wires.gpus_per_island)),
+        trunk_latency(islands > 1 ? wires.trunk_latency : Seconds()),
+        nvlink_to_all(
+            wires.nvlink_rate(islands > 1 ? 1.0 * (inside - wires.gpus_per_island) / (inside - 1) : 0)),
+        nic_to_next(wires.nic_rate(domains > wires.domains_per_leaf ? 1.0 / wires.domains_per_leaf : 0)),
+        nic_to_all(wires.nic_rate(domains > wires.domains_per_leaf
+                                      ? 1.0 * (domains - wires.domains_per_leaf) / (domains - 1)
+                                      : 0)) {}
+
+  int ranks;
+  int inside;  // ranks in a full domain
+  int domains;
+  int fewest;  // ranks in the last domain, whose NICs are the narrowest way in
+  int islands;
+  Seconds trunk_latency;
+  BytesPerSecond nvlink_to_all;
+  BytesPerSecond nic_to_next;  // when a domain sends only to its neighbour
+  BytesPerSecond nic_to_all;
+};
+
+}  // namespace racktwin
