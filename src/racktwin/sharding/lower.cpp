@@ -1,0 +1,228 @@
+#include "racktwin/sharding/lower.hpp"
+
+#include <span>
+
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/sharding/segment_builder.hpp"
+
+namespace racktwin {
+namespace {
+
+bool splits(const Attention& block, int tp) {
+  return block.heads % tp == 0 && (block.kv_heads % tp == 0 || tp % block.kv_heads == 0);
+}
+bool splits(const LatentAttention& block, int tp) {
+  return block.heads % tp == 0;
+}
+bool splits(const CompressedAttention& block, int tp) {
+  return block.heads % tp == 0 && block.output_groups % tp == 0;
+}
+bool splits(const Recurrent& block, int tp) {
+  return block.heads % tp == 0 && (block.groups % tp == 0 || tp % block.groups == 0);
+}
+bool splits(const auto& /*feed_forward*/, int /*tp*/) {
+  return true;
+}
+
+bool splits_heads(const Model& model, int tp) {
+  return std::ranges::all_of(model.blocks, [&](const Block& block) {
+    return std::visit([&](const auto& shape) { return splits(shape, tp); }, block.shape);
+  });
+}
+
+template <typename Kind>
+bool has_block(const Model& model) {
+  return std::ranges::any_of(model.blocks,
+                             [](const Block& block) { return std::holds_alternative<Kind>(block.shape); });
+}
+
+class PassBuilder {
+ public:
+  PassBuilder(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options)
+      : model_(model), layout_(layout), rank_(rank), options_(options) {}
+
+  void embed(bool borrowed) {
+    SegmentBuilder builder = for_own_tensors();
+    add_embedding(builder, borrowed);
+    append(builder.finish());
+  }
+
+  // A draft layer starts from the last hidden state, beside the embedding of the token that followed it.
+  void join_draft_input() {
+    SegmentBuilder builder = for_own_tensors();
+    const Value embedded = add_embedding(builder, layout_.pp == 1);
+    builder.add({Linear{},
+                 Work::projections,
+                 {embedded, kResidual},
+                 Rows::local,
+                 model_.hidden,
+                 {builder.whole(Role::draft_input)}});
+    append(builder.finish());
+  }
+
+  void relay(Relay::Direction direction) {
+    const Value input = direction == Relay::Direction::to_next_stage ? kResidual : kNothing;
+    append({{Relay{direction},
+             Work::communication,
+             {input, kNothing},
+             Rows::local,
+             model_.hidden * model_.residual_streams}});
+  }
+
+  void blocks(std::span<const Block> all, Range layers) {
+    std::vector<std::pair<const Block*, int>> lowered;
+    for (int index = 0; index < std::ssize(all); ++index) {
+      const Block& block = all[index];
+      if (block.layer < layers.begin || block.layer >= layers.end) continue;
+      const auto twin = std::ranges::find_if(lowered, [&](const auto& each) {
+        return each.first->shape == block.shape && each.first->formats == block.formats;
+      });
+      if (twin != lowered.end()) {
+        visit(twin->second, index);
+      } else {
+        lowered.emplace_back(&block, append(ops_of(block), index));
+      }
+    }
+  }
+
+  void head(bool borrowed) {
+    SegmentBuilder builder = for_own_tensors();
+    const Value normed =
+        builder.norm(builder.take_rows(kResidual, Rows::sampled), Role::final_norm, {0, model_.hidden});
+    WeightSlice weights =
+        builder.outputs(model_.tied_embeddings ? Role::embedding : Role::head, own_vocabulary());
+    weights.borrowed = borrowed;
+    builder.gather_columns(builder.linear(normed, {weights}, Work::head), Group::tensor, model_.vocabulary);
+    append(builder.finish());
+  }
+
+  Pass finish() { return std::move(pass_); }
+
+ private:
+  Range own_vocabulary() const { return share_of(model_.vocabulary, layout_.tp, rank_.tp); }
+
+  SegmentBuilder for_own_tensors() const {
+    return {model_,
+            layout_,
+            rank_,
+            options_,
+            {{Role::embedding, model_.vocabulary, model_.hidden},
+             {Role::head, model_.vocabulary, model_.hidden},
+             {Role::final_norm, model_.hidden, 1},
+             {Role::draft_input, model_.hidden, 2 * model_.hidden}},
+            model_.formats};
+  }
+
+  Value add_embedding(SegmentBuilder& builder, bool borrowed) const {
+    WeightSlice table = builder.outputs(Role::embedding, own_vocabulary());
+    table.borrowed = borrowed;
+    const Value part =
+        builder.add({Embed{}, Work::pointwise, {kNothing, kNothing}, Rows::local, model_.hidden, {table}});
+    return builder.all_reduce(part, Group::tensor);
+  }
+
+  std::vector<Op> ops_of(const Block& block) const {
+    SegmentBuilder builder(model_, layout_, rank_, options_, tensors_of(block.shape, model_.hidden),
+                           block.formats);
+    const Value normed = builder.norm(kResidual, Role::input_norm, {0, model_.hidden});
+    const Value update =
+        std::visit([&](const auto& shape) { return lower_block(builder, shape, normed); }, block.shape);
+    builder.pointwise(Pointwise::Kind::add, kResidual, update, builder.residual_width);
+    return builder.finish();
+  }
+
+  int append(std::vector<Op> ops, int block = Visit::kNoBlock) {
+    pass_.segments.push_back({std::move(ops)});
+    const int segment = static_cast<int>(pass_.segments.size()) - 1;
+    visit(segment, block);
+    return segment;
+  }
+
+  void visit(int segment, int block) {
+    ++pass_.segments[segment].repeats;
+    pass_.visits.push_back({segment, block});
+  }
+
+  const Model& model_;
+  const Layout& layout_;
+  Rank rank_;
+  const LoweringOptions& options_;
+  Pass pass_;
+};
+
+Pass forward_pass(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options) {
+  PassBuilder pass(model, layout, rank, options);
+  if (rank.pp == 0) {
+    pass.embed(false);
+  } else {
+    pass.relay(Relay::Direction::from_previous_stage);
+  }
+  pass.blocks(model.blocks, share_of(model.layers(), layout.pp, rank.pp));
+  if (rank.pp == layout.pp - 1) {
+    pass.head(model.tied_embeddings && layout.pp == 1);
+  } else {
+    pass.relay(Relay::Direction::to_next_stage);
+  }
+  return pass.finish();
+}
+
+// A model without a draft layer is given one like its own last layer.
+Pass draft_pass(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options) {
+  PassBuilder pass(model, layout, rank, options);
+  pass.join_draft_input();
+  if (model.draft_blocks.empty()) {
+    pass.blocks(model.blocks, {model.layers() - 1, model.layers()});
+  } else {
+    pass.blocks(model.draft_blocks, {0, model.draft_blocks.back().layer + 1});
+  }
+  pass.head(true);
+  return pass.finish();
+}
+
+}  // namespace
+
+std::string layout_obstacle(const Model& model, const Layout& layout) {
+  constexpr int kWidestSuggestion = 128;
+  if (!splits_heads(model, layout.tp)) {
+    std::vector<std::string> valid;
+    for (int tp = 1; tp <= kWidestSuggestion; ++tp) {
+      if (splits_heads(model, tp)) valid.push_back(std::to_string(tp));
+    }
+    return fmt::format("tp={} does not split the heads of {}; use a tp of {}", layout.tp, model.name,
+                       join(valid, ", "));
+  }
+  if (layout.ep > 1 && !has_block<Experts>(model)) {
+    return fmt::format("{} has no experts to spread; leave ep out, as in tp{}", model.name, layout.tp);
+  }
+  if (layout.cp > 1 && has_block<Recurrent>(model)) {
+    return fmt::format("the recurrent blocks of {} read a sequence in order; leave cp out", model.name);
+  }
+  if (layout.pp > model.layers()) {
+    return fmt::format("pp={} is more than the {} layers of {}; lower it", layout.pp, model.layers(),
+                       model.name);
+  }
+  return {};
+}
+
+Program lower(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options) {
+  if (const std::string obstacle = layout_obstacle(model, layout); !obstacle.empty())
+    throw InputError("{}", obstacle);
+  const bool drafts = options.with_draft && rank.pp == layout.pp - 1;
+  return {.layout = layout,
+          .rank = rank,
+          .activations = options.activations,
+          .cache = options.cache,
+          .forward = forward_pass(model, layout, rank, options),
+          .draft = drafts ? draft_pass(model, layout, rank, options) : Pass{}};
+}
+
+std::vector<Program> lower_stages(const Model& model, const Layout& layout, const LoweringOptions& options) {
+  std::vector<Program> stages;
+  stages.reserve(layout.pp);
+  for (int stage = 0; stage < layout.pp; ++stage)
+    stages.push_back(lower(model, layout, {.pp = stage}, options));
+  return stages;
+}
+
+}  // namespace racktwin

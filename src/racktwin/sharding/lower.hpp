@@ -1,0 +1,26 @@
+#pragma once
+
+#include "racktwin/model/model.hpp"
+#include "racktwin/sharding/program.hpp"
+
+namespace racktwin {
+
+struct LoweringOptions {
+  Format activations = Format::bf16;
+  Format cache = Format::bf16;
+  bool with_draft = false;
+  // Slots beyond one for each expert, over the whole expert group.
+  int redundant_experts = 0;
+};
+
+// Why the model cannot be split this way, with the mend. Empty if it can.
+std::string layout_obstacle(const Model& model, const Layout& layout);
+
+// The one place where a model is sharded. Throws InputError if there is an obstacle.
+Program lower(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options = {});
+
+// The heaviest rank of each stage: no slice is larger than the one at coordinate 0.
+std::vector<Program> lower_stages(const Model& model, const Layout& layout,
+                                  const LoweringOptions& options = {});
+
+}  // namespace racktwin

@@ -1,0 +1,107 @@
+// Blocks that treat each token by itself: dense FFNs and experts.
+#include "racktwin/sharding/segment_builder.hpp"
+
+namespace racktwin {
+namespace {
+
+// Part `index` of `parts` of the inner width. The parts' results add up to the whole.
+Value partial_ffn(SegmentBuilder& builder, Value input, bool gated, int parts, int index) {
+  const Range inner = builder.part_of_inputs(Role::down, parts, index);
+  std::vector weights = {builder.outputs(Role::up, inner)};
+  if (gated) weights.insert(weights.begin(), builder.outputs(Role::gate, inner));
+  const Value raised = builder.linear(input, std::move(weights));
+  const auto kind = gated ? Pointwise::Kind::gated_activate : Pointwise::Kind::activate;
+  return builder.linear(builder.pointwise(kind, raised, kNothing, inner.size()),
+                        {builder.inputs(Role::down, inner)});
+}
+
+Value with_shared_expert(SegmentBuilder& builder, const Experts& block, Value routed, Value input, int parts,
+                         int index) {
+  if (block.shared_width == 0) return routed;
+  const Value shared = partial_ffn(builder, input, block.gated, parts, index);
+  return builder.pointwise(Pointwise::Kind::add, routed, shared, builder.hidden);
+}
+
+// What the experts' first product takes, and so what Dispatch sends.
+Format token_format(const SegmentBuilder& builder) {
+  const WeightFormat weights = builder.whole(Role::expert_up).format;
+  const FormatTraits& stored = traits(weights.format);
+  if (weights.weight_only || stored.element_bits > 8 || stored.arithmetic == Arithmetic::bf16) {
+    return builder.options.activations;
+  }
+  return weights.format == Format::mxfp4 ? Format::mxfp8 : weights.format;
+}
+
+// Routes the rows of `input`. With `exchange` they travel to their experts and the result is whole. Otherwise
+// every rank has the same rows, and the result is this rank's part of a sum over the stage.
+Value routed_experts(SegmentBuilder& builder, const Experts& block, Value input, bool exchange) {
+  const Layout& layout = builder.layout;
+  const int in_stage = index_of(layout, builder.rank) % layout.stage_ranks();
+  const ExpertSlots slots{
+      .experts = block.count,
+      .ranks = layout.ep,
+      .per_rank = divide_up(block.count + (layout.ep > 1 ? builder.options.redundant_experts : 0), layout.ep),
+      .rank = in_stage / layout.expert_tp()};
+  const Range inner =
+      builder.part_of_inputs(Role::expert_down, layout.expert_tp(), in_stage % layout.expert_tp());
+  const Rows rows = builder.rows_of(input);
+
+  const Value logits = builder.linear(input, {builder.whole(Role::router)}, Work::experts);
+  Op route{Route{block}, Work::experts, {logits, kNothing}, rows, 2 * block.top_k};
+  if (block.routing.biased) route.weights = {builder.whole(Role::router_bias)};
+  const Value routes = builder.add(std::move(route));
+  const bool is_latent = block.latent_dim > 0;
+  const Value tokens = is_latent ? builder.linear(input, {builder.whole(Role::latent_down)}) : input;
+  const int width = builder.width_of(tokens);
+
+  Experts shard = block;
+  shard.width = inner.size();
+  Op run{RunExperts{shard, slots},
+         Work::experts,
+         {tokens, routes},
+         rows,
+         width,
+         {builder.outputs(Role::expert_up, inner), builder.inputs(Role::expert_down, inner)}};
+  if (block.gated) run.weights.insert(run.weights.begin(), builder.outputs(Role::expert_gate, inner));
+  for (WeightSlice& slice : run.weights) slice.copies = slots.per_rank;
+
+  if (exchange) {
+    const Exchange dispatch{Exchange::Direction::dispatch, slots, block.top_k, token_format(builder)};
+    run.inputs = {builder.add({dispatch, Work::communication, {tokens, routes}, Rows::routed, width}),
+                  kNothing};
+    run.rows = Rows::routed;
+  }
+  Value result = builder.add(std::move(run));
+  if (exchange) {
+    const Exchange combine{Exchange::Direction::combine, slots, block.top_k, builder.options.activations};
+    result = builder.add({combine, Work::communication, {result, routes}, rows, width});
+  }
+  return is_latent ? builder.linear(result, {builder.whole(Role::latent_up)}) : result;
+}
+
+}  // namespace
+
+Value lower_block(SegmentBuilder& builder, const DenseFfn& block, Value input) {
+  return builder.all_reduce(partial_ffn(builder, input, block.gated, builder.layout.tp, builder.rank.tp),
+                            Group::tensor);
+}
+
+Value lower_block(SegmentBuilder& builder, const Experts& block, Value input) {
+  const Layout& layout = builder.layout;
+  // Ranks with different tokens and whole experts exchange tokens. Tensor ranks first divide their common
+  // rows.
+  if (group_size(layout, Group::data) > 1 && layout.expert_tp() == 1) {
+    const Value share = builder.take_rows(input, Rows::share);
+    const Value routed = routed_experts(builder, block, share, true);
+    return builder.gather_rows(with_shared_expert(builder, block, routed, share, 1, 0), Group::tensor,
+                               Rows::local);
+  }
+  // Otherwise every rank sees every token, and the partial results are summed over the stage.
+  const Value all = builder.gather_rows(input, Group::data, Rows::worker);
+  const Value routed =
+      builder.reduce_scatter(routed_experts(builder, block, all, false), Group::data, Rows::local);
+  return builder.all_reduce(with_shared_expert(builder, block, routed, input, layout.tp, builder.rank.tp),
+                            Group::tensor);
+}
+
+}  // namespace racktwin

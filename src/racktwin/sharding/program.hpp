@@ -1,0 +1,187 @@
+#pragma once
+
+#include <array>
+#include <variant>
+#include <vector>
+
+#include "racktwin/hardware/group.hpp"
+#include "racktwin/model/blocks.hpp"
+#include "racktwin/sharding/layout.hpp"
+#include "racktwin/sharding/slices.hpp"
+
+// A Program is the ops that one rank runs for one step. Cost prices it and the emulator computes it; neither
+// knows how a model is sharded. Every value is a matrix with a row for each token, and the batch is symbolic.
+namespace racktwin {
+
+// Which tokens a value has rows for.
+enum class Rows {
+  local,    // those of this lane's batch that this context rank owns (context_owner); equal on all tp ranks
+  share,    // share_of(local, tp, rank.tp)
+  lane,     // the local rows of the context group, in member order
+  worker,   // the local rows of the data group, in member order
+  routed,   // what Dispatch brought here
+  sampled,  // the local rows whose logits are wanted
+};
+
+// Where a step's time goes, for reports.
+enum class Work { attention, projections, experts, head, pointwise, communication };
+inline constexpr std::size_t kWorkKinds = 6;
+
+// The rows of weights[0] for each token; zeros for a token outside the slice.
+struct Embed {
+  friend bool operator==(const Embed&, const Embed&) = default;
+};
+
+// RMS norm of these columns of the input.
+struct Norm {
+  Range columns;
+  friend bool operator==(const Norm&, const Norm&) = default;
+};
+
+// The input times each of the op's weights, side by side.
+struct Linear {
+  friend bool operator==(const Linear&, const Linear&) = default;
+};
+
+struct Pointwise {
+  enum class Kind {
+    add,
+    activate,        // of the input
+    gated_activate,  // activation of the input's left half, times its right half
+    sigmoid_gate,    // the first input, times the sigmoid of the second one's last columns
+  };
+  Kind kind = Kind::add;
+  friend bool operator==(const Pointwise&, const Pointwise&) = default;
+};
+
+// Keeps the input's rows that are among the op's own: `share` or `sampled`.
+struct TakeRows {
+  friend bool operator==(const TakeRows&, const TakeRows&) = default;
+};
+
+// Any block that mixes tokens, cut down to this rank's heads.
+using MixerShard = std::variant<Attention, LatentAttention, CompressedAttention, Recurrent>;
+
+// Normalises and rotates queries and keys, appends the local tokens to this rank's cache, and gives the
+// queries. Attention: the input is [q | k | v]. Latent and compressed: the inputs are q, and a matrix that
+// ends in the token's cache entry.
+struct WriteCache {
+  MixerShard shard;
+  friend bool operator==(const WriteCache&, const WriteCache&) = default;
+};
+
+// Chooses the cache entries that Mix reads.
+struct Select {
+  Indexer indexer;
+  int ratio = 1;
+  friend bool operator==(const Select&, const Select&) = default;
+};
+
+// Attends over this rank's cache, or advances its recurrent state. Latent attention holds kv_up.
+// With `partial`, the cache is one of several, and each head's log-sum-exp follows the heads' outputs.
+struct Mix {
+  MixerShard shard;
+  bool partial = false;
+  friend bool operator==(const Mix&, const Mix&) = default;
+};
+
+// Weighs the partial outputs of the context group, which lie side by side, by their log-sum-exp.
+struct Merge {
+  int heads = 0;
+  int parts = 0;
+  friend bool operator==(const Merge&, const Merge&) = default;
+};
+
+// From the router's logits to each token's experts and their weights.
+struct Route {
+  Experts block;
+  friend bool operator==(const Route&, const Route&) = default;
+};
+
+// Inputs: tokens and their routes, or what Dispatch brought. For each row, the weighted sum over those of its
+// experts that slots.rank_for puts here. `block.width` is this rank's part.
+struct RunExperts {
+  Experts block;
+  ExpertSlots slots;
+  friend bool operator==(const RunExperts&, const RunExperts&) = default;
+};
+
+// Over the stage group, where expert rank e is member e. Dispatch takes tokens and routes, and sends each
+// token once to each rank with any of its experts. Combine takes results and the same routes, sends the
+// results back, and sums them in rank order.
+struct Exchange {
+  enum class Direction { dispatch, combine };
+  Direction direction = Direction::dispatch;
+  ExpertSlots slots;
+  int top_k = 0;
+  Format format = Format::bf16;
+  friend bool operator==(const Exchange&, const Exchange&) = default;
+};
+
+// all_gather joins the members' rows, or their columns if the op's rows are its input's. reduce_scatter gives
+// each member the sum for its own rows. alltoall sends each member its own rows, which it lays side by side.
+struct Communicate {
+  Collective collective = Collective::all_reduce;
+  Group group = Group::tensor;
+  // The whole buffer, whose size is nccl-tests' size.
+  Rows whole_rows = Rows::local;
+  int whole_width = 0;
+  friend bool operator==(const Communicate&, const Communicate&) = default;
+};
+
+// The residual stream, between ranks that differ only in their stage.
+struct Relay {
+  enum class Direction { to_next_stage, from_previous_stage };
+  Direction direction = Direction::to_next_stage;
+  friend bool operator==(const Relay&, const Relay&) = default;
+};
+
+using Action = std::variant<Embed, Norm, Linear, Pointwise, TakeRows, WriteCache, Select, Mix, Merge, Route,
+                            RunExperts, Exchange, Communicate, Relay>;
+
+// An op's index in its segment, which names its output.
+using Value = int;
+inline constexpr Value kResidual = -1;  // the output of the segment before
+inline constexpr Value kNothing = -2;
+
+struct Op {
+  Action action;
+  Work work = Work::pointwise;
+  std::array<Value, 2> inputs = {kNothing, kNothing};
+  Rows rows = Rows::local;
+  int width = 0;
+  std::vector<WeightSlice> weights;
+
+  friend bool operator==(const Op&, const Op&) = default;
+};
+
+// One distinct block, or a stage's entry or exit. Its output is that of its last op.
+struct Segment {
+  std::vector<Op> ops;
+  int repeats = 0;
+};
+
+// One run of a segment.
+struct Visit {
+  static constexpr int kNoBlock = -1;
+
+  int segment = 0;
+  int block = kNoBlock;  // in Model::blocks, or Model::draft_blocks: whose weights and cache
+};
+
+struct Pass {
+  std::vector<Segment> segments;
+  std::vector<Visit> visits;
+};
+
+// The ranks of a stage have the same ops in the same order, and differ only in their slices.
+struct Program {
+  Layout layout;
+  Rank rank;
+  Format activations = Format::bf16;
+  Format cache = Format::bf16;
+  Pass forward;  // ends in the logits, or in a Relay
+  Pass draft;    // one speculative token; only on the last stage, and only if asked for
+};
+
+}  // namespace racktwin

@@ -1,0 +1,99 @@
+#include "racktwin/sharding/segment_builder.hpp"
+
+#include <stdexcept>
+
+namespace racktwin {
+
+SegmentBuilder::SegmentBuilder(const Model& model, const Layout& worker_layout, Rank own_rank,
+                               const LoweringOptions& lowering, std::vector<TensorShape> tensors,
+                               const RoleFormats& formats)
+    : layout(worker_layout),
+      rank(own_rank),
+      options(lowering),
+      hidden(model.hidden),
+      residual_width(model.hidden * model.residual_streams),
+      tensors_(std::move(tensors)),
+      formats_(formats) {}
+
+bool SegmentBuilder::has(Role role) const {
+  return std::ranges::find(tensors_, role, &TensorShape::role) != tensors_.end();
+}
+
+WeightSlice SegmentBuilder::whole(Role role) const {
+  const auto tensor = std::ranges::find(tensors_, role, &TensorShape::role);
+  if (tensor == tensors_.end()) throw std::logic_error("lowering asked for a tensor that the block lacks");
+  return {
+      .role = role, .outputs = {0, tensor->outputs}, .inputs = {0, tensor->inputs}, .format = formats_[role]};
+}
+
+WeightSlice SegmentBuilder::outputs(Role role, Range range) const {
+  WeightSlice slice = whole(role);
+  slice.outputs = range;
+  return slice;
+}
+
+WeightSlice SegmentBuilder::inputs(Role role, Range range) const {
+  WeightSlice slice = whole(role);
+  slice.inputs = range;
+  return slice;
+}
+
+Range SegmentBuilder::part_of_inputs(Role role, int parts, int index) const {
+  return share_of(whole(role).inputs.size(), parts, index, traits(formats_[role].format).block_columns);
+}
+
+Value SegmentBuilder::add(Op op) {
+  ops_.push_back(std::move(op));
+  return static_cast<Value>(ops_.size()) - 1;
+}
+
+Value SegmentBuilder::norm(Value input, Role role, Range columns) {
+  return add(
+      {Norm{columns}, Work::pointwise, {input, kNothing}, rows_of(input), columns.size(), {whole(role)}});
+}
+
+Value SegmentBuilder::linear(Value input, std::vector<WeightSlice> weights, Work work) {
+  int width = 0;
+  for (const WeightSlice& slice : weights) width += slice.outputs.size();
+  return add({Linear{}, work, {input, kNothing}, rows_of(input), width, std::move(weights)});
+}
+
+Value SegmentBuilder::pointwise(Pointwise::Kind kind, Value first, Value second, int width) {
+  return add({Pointwise{kind}, Work::pointwise, {first, second}, rows_of(first), width});
+}
+
+Value SegmentBuilder::take_rows(Value input, Rows rows) {
+  if (rows == Rows::share && layout.tp == 1) return input;
+  return add({TakeRows{}, Work::pointwise, {input, kNothing}, rows, width_of(input)});
+}
+
+Value SegmentBuilder::communicate(Value input, const Communicate& action, Rows rows, int width) {
+  if (group_size(layout, action.group) == 1) return input;
+  return add({action, Work::communication, {input, kNothing}, rows, width});
+}
+
+Value SegmentBuilder::all_reduce(Value input, Group group) {
+  const Rows rows = rows_of(input);
+  return communicate(input, {Collective::all_reduce, group, rows, width_of(input)}, rows, width_of(input));
+}
+
+Value SegmentBuilder::gather_rows(Value input, Group group, Rows rows) {
+  return communicate(input, {Collective::all_gather, group, rows, width_of(input)}, rows, width_of(input));
+}
+
+Value SegmentBuilder::gather_columns(Value input, Group group, int width) {
+  return communicate(input, {Collective::all_gather, group, rows_of(input), width}, rows_of(input), width);
+}
+
+Value SegmentBuilder::reduce_scatter(Value input, Group group, Rows rows) {
+  const int width = width_of(input);
+  return communicate(input, {Collective::reduce_scatter, group, rows_of(input), width}, rows, width);
+}
+
+Value SegmentBuilder::alltoall(Value input, Group group, Rows rows) {
+  const int width = width_of(input);
+  return communicate(input, {Collective::alltoall, group, rows_of(input), width}, rows,
+                     width * group_size(layout, group));
+}
+
+}  // namespace racktwin

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "racktwin/model/tensors.hpp"
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin {
+
+// Writes the ops of one segment for one rank. A collective over a group of one writes nothing.
+class SegmentBuilder {
+ public:
+  SegmentBuilder(const Model& model, const Layout& worker_layout, Rank own_rank,
+                 const LoweringOptions& lowering, std::vector<TensorShape> tensors,
+                 const RoleFormats& formats);
+
+  const Layout& layout;
+  const Rank rank;
+  const LoweringOptions& options;
+  const int hidden;
+  const int residual_width;
+
+  bool has(Role role) const;
+  WeightSlice whole(Role role) const;
+  WeightSlice outputs(Role role, Range range) const;
+  WeightSlice inputs(Role role, Range range) const;
+  // Part `index` of `parts` of the inputs of `role`, in whole quantisation blocks.
+  Range part_of_inputs(Role role, int parts, int index) const;
+
+  Value add(Op op);
+  Value norm(Value input, Role role, Range columns);
+  Value linear(Value input, std::vector<WeightSlice> weights, Work work = Work::projections);
+  Value pointwise(Pointwise::Kind kind, Value first, Value second, int width);
+  Value take_rows(Value input, Rows rows);
+  Value all_reduce(Value input, Group group);
+  Value gather_rows(Value input, Group group, Rows rows);
+  Value gather_columns(Value input, Group group, int width);
+  Value reduce_scatter(Value input, Group group, Rows rows);
+  Value alltoall(Value input, Group group, Rows rows);
+
+  Rows rows_of(Value value) const { return value == kResidual ? Rows::local : ops_[value].rows; }
+  int width_of(Value value) const { return value == kResidual ? residual_width : ops_[value].width; }
+  std::vector<Op> finish() { return std::move(ops_); }
+
+ private:
+  Value communicate(Value input, const Communicate& action, Rows rows, int width);
+
+  std::vector<TensorShape> tensors_;
+  RoleFormats formats_;
+  std::vector<Op> ops_;
+};
+
+// Each takes the normalised residual stream, and gives what the block adds to it.
+Value lower_block(SegmentBuilder& builder, const Attention& block, Value input);
+Value lower_block(SegmentBuilder& builder, const LatentAttention& block, Value input);
+Value lower_block(SegmentBuilder& builder, const CompressedAttention& block, Value input);
+Value lower_block(SegmentBuilder& builder, const Recurrent& block, Value input);
+Value lower_block(SegmentBuilder& builder, const DenseFfn& block, Value input);
+Value lower_block(SegmentBuilder& builder, const Experts& block, Value input);
+
+}  // namespace racktwin
