@@ -78,7 +78,7 @@ struct DenseFfn {
 };
 
 struct Routing {
-  enum class Score { softmax, sigmoid };
+  enum class Score { softmax, sigmoid, sqrt_softplus };
 
   Score score = Score::softmax;
   bool biased = false;     // a learnt bias shifts the choice, but not the weights
@@ -86,6 +86,8 @@ struct Routing {
   double scale = 1;
   int groups = 1;  // a token's experts come from its best `top_groups` of these
   int top_groups = 1;
+  bool hashed = false;        // the token's id chooses the experts; the scores only weigh them
+  bool scales_input = false;  // the weight multiplies an expert's input, not its output
 
   friend bool operator==(const Routing&, const Routing&) = default;
 };

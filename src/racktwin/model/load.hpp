@@ -11,5 +11,7 @@ namespace racktwin {
 Model load_model(const std::string& name_or_path);
 
 std::vector<std::string> catalog_names();
+// The Hugging Face ids and short names that also find this entry.
+std::vector<std::string> catalog_aliases(const std::string& name);
 
 }  // namespace racktwin

@@ -14,6 +14,16 @@ struct Block {
   // The checkpoint's layer number. A pipeline is cut between layers.
   int layer = 0;
   RoleFormats formats;
+
+  friend bool operator==(const Block&, const Block&) = default;
+};
+
+// How a model's family is usually quantised.
+struct Recipe {
+  Format fp8 = Format::fp8;  // what plain "fp8" means
+  // The parts (see parts.hpp) that 4-bit exports leave in `kept_format`.
+  std::vector<std::string> kept;
+  Format kept_format = Format::bf16;
 };
 
 // An embedding, a flat list of blocks, and a head.
@@ -31,6 +41,7 @@ struct Model {
   RoleFormats formats;  // of the model's own roles
   // Where the checkpoint names one.
   std::optional<Format> cache_format;
+  Recipe recipe;
   // What is guessed or left out, for the user to read.
   std::vector<std::string> assumptions;
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "racktwin/model/family.hpp"
+
+// Matches weights against the lists of modules in a checkpoint's quantisation settings.
+namespace racktwin {
+
+// The names that checkpoints give a weight, without roots such as "model.". Expert 0 stands for all.
+std::vector<std::string> module_names(const Family::Modules& modules, const Block& block, Role role,
+                                      bool in_draft);
+
+// A pattern is a name, a glob or "re:" and a regular expression. It covers the modules inside what it names.
+class ModulePatterns {
+ public:
+  explicit ModulePatterns(const std::vector<std::string>& patterns);
+
+  bool covers(const std::vector<std::string>& names) const;
+
+ private:
+  struct Compiled;
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+}  // namespace racktwin

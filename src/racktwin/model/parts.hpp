@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "racktwin/model/model.hpp"
+
+// Names for blocks and for the weights that can be quantised, as model files and recipes write them.
+namespace racktwin {
+
+// In the order of BlockShape.
+const std::vector<std::string>& block_kinds();
+
+// Norms, routers and convolutions are not among them: they stay 16 bits or wider.
+std::vector<Role> quantisable_roles(const BlockShape& shape);
+
+// "attention", "indexer", "recurrent", "dense", "shared_expert", "experts" or "latent".
+std::string_view group_of(const BlockShape& shape, Role role);
+
+// "weights" (all in the blocks), the groups, single roles, "head" and "draft": from wide to narrow.
+const std::vector<std::string>& part_names();
+
+// `part` is one of part_names(). False if the model has no such weights.
+bool set_format(Model& model, std::string_view part, WeightFormat format);
+void set_every_format(Model& model, Format format);
+
+// A format's name, with "-weight-only" where activations stay 16-bit. int4 always is.
+WeightFormat parse_weight_format(std::string_view name);
+std::string name_of(WeightFormat format);
+
+}  // namespace racktwin

@@ -1,0 +1,173 @@
+#include "racktwin/model/toml_model.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/model/family.hpp"
+#include "racktwin/model/layer_pattern.hpp"
+#include "racktwin/model/limits.hpp"
+#include "racktwin/model/parts.hpp"
+
+namespace racktwin {
+namespace {
+
+int size(const Settings& table, std::string_view key, int most) {
+  return static_cast<int>(table.count(key, 1, most));
+}
+
+// Where the fallback is zero, meaning none, zero may also be written.
+int size_or(const Settings& table, std::string_view key, int most, int fallback) {
+  return table.has(key) ? static_cast<int>(table.count(key, std::min(fallback, 1), most)) : fallback;
+}
+
+BlockShape read_attention(const Settings& table) {
+  const int heads = size(table, "heads", kMostHeads);
+  return Attention{.heads = heads,
+                   .kv_heads = size_or(table, "kv_heads", kMostHeads, heads),
+                   .head_dim = size(table, "head_dim", kWidestHead),
+                   .window = size_or(table, "window", kLongestContext, 0),
+                   .chunked = table.flag("chunked", false),
+                   .output_gate = table.flag("output_gate", false),
+                   .shared_kv = table.flag("shared_kv", false),
+                   .qk_norm = table.flag("qk_norm", false)};
+}
+
+Indexer read_indexer(const Settings& block) {
+  if (!block.has("indexer")) return {};
+  const Settings table = block.table("indexer");
+  return {.heads = size(table, "heads", kMostHeads),
+          .head_dim = size(table, "head_dim", kWidestHead),
+          .top_k = size(table, "top_k", kLongestContext),
+          .reused = table.flag("reused", false)};
+}
+
+BlockShape read_latent_attention(const Settings& table) {
+  return LatentAttention{.heads = size(table, "heads", kMostHeads),
+                         .query_rank = size_or(table, "query_rank", kWidestHead, 0),
+                         .kv_rank = size(table, "kv_rank", kWidestHead),
+                         .nope_dim = size(table, "nope_dim", kWidestHead),
+                         .rope_dim = size(table, "rope_dim", kWidestHead),
+                         .value_dim = size(table, "value_dim", kWidestHead),
+                         .indexer = read_indexer(table)};
+}
+
+BlockShape read_compressed_attention(const Settings& table) {
+  return CompressedAttention{.heads = size(table, "heads", kMostHeads),
+                             .head_dim = size(table, "head_dim", kWidestHead),
+                             .query_rank = size(table, "query_rank", kWidestHead),
+                             .output_rank = size(table, "output_rank", kWidestHead),
+                             .output_groups = size(table, "output_groups", kMostHeads),
+                             .window = size(table, "window", kLongestContext),
+                             .ratio = size_or(table, "ratio", kLongestContext, 0),
+                             .indexer = read_indexer(table)};
+}
+
+BlockShape read_recurrent(const Settings& table) {
+  if (!table.has("rule")) table.fail("rule", "this is missing; give gated_delta or mamba2");
+  return Recurrent{.rule = read_choice<Recurrent::Rule>(table, "rule", {"gated_delta", "mamba2"}),
+                   .heads = size(table, "heads", kMostHeads),
+                   .head_dim = size(table, "head_dim", kWidestHead),
+                   .groups = size(table, "groups", kMostHeads),
+                   .state_dim = size(table, "state_dim", kWidestHead),
+                   .conv_kernel = size(table, "conv_kernel", kMostSmall)};
+}
+
+BlockShape read_dense(const Settings& table) {
+  return DenseFfn{.width = size(table, "width", kWidestFfn), .gated = table.flag("gated", true)};
+}
+
+BlockShape read_experts(const Settings& table) {
+  const int groups = size_or(table, "groups", kMostExperts, 1);
+  return Experts{.count = size(table, "count", kMostExperts),
+                 .top_k = size(table, "top_k", kMostExperts),
+                 .width = size(table, "width", kWidestFfn),
+                 .gated = table.flag("gated", true),
+                 .latent_dim = size_or(table, "latent_dim", kWidestHidden, 0),
+                 .shared_width = size_or(table, "shared_width", kWidestFfn, 0),
+                 .routing = {.score = read_choice<Routing::Score>(table, "score",
+                                                                  {"softmax", "sigmoid", "sqrt_softplus"}),
+                             .biased = table.flag("biased", false),
+                             .normalised = table.flag("normalised", true),
+                             .scale = table.has("scale") ? table.number("scale", 0.001, 1000) : 1,
+                             .groups = groups,
+                             .top_groups = size_or(table, "top_groups", kMostExperts, groups),
+                             .hashed = table.flag("hashed", false),
+                             .scales_input = table.flag("scales_input", false)}};
+}
+
+BlockShape read_block(const Settings& table, const std::string& name) {
+  // In the order of block_kinds().
+  constexpr std::array kReaders = {
+      read_attention, read_latent_attention, read_compressed_attention, read_recurrent,
+      read_dense,     read_experts};
+  const std::string kind = table.text("kind", name);
+  const BlockShape shape =
+      kReaders[blaming(table.where("kind"), [&] { return find_name("kind", kind, block_kinds()); })](table);
+  if (const auto flaw = flaw_in(shape)) table.fail(flaw->field, flaw->message);
+  return shape;
+}
+
+void read_blocks(const Settings& file, Model& model) {
+  const Settings tables = file.table("blocks");
+  const std::vector<std::string> names = tables.keys();
+  std::vector<BlockShape> shapes;
+  shapes.reserve(names.size());
+  for (const std::string& name : names) shapes.push_back(read_block(tables.table(name), name));
+
+  const auto expand = [&](std::string_view pattern, int layer) {
+    std::vector<Block> blocks;
+    for (const auto& layer_names : parse_layer_pattern(pattern)) {
+      for (const std::string& name : layer_names)
+        blocks.push_back({shapes[find_name("block", name, names)], layer});
+      ++layer;
+    }
+    return blocks;
+  };
+  model.blocks = file.parsed("layers", [&](std::string_view pattern) { return expand(pattern, 0); });
+  if (file.text("draft", "").empty()) return;
+  model.draft_blocks =
+      file.parsed("draft", [&](std::string_view pattern) { return expand(pattern, model.layers()); });
+  if (model.draft_blocks.back().layer != model.layers())
+    file.fail("draft", "give one layer, as in \"attention + experts\"");
+}
+
+void read_formats(const Settings& table, Model& model) {
+  for (const std::string& part : part_names()) {
+    if (!table.has(part)) continue;
+    const WeightFormat format = table.parsed(part, parse_weight_format);
+    if (part == "weights" && traits(format.format).element_bits >= 16) set_every_format(model, format.format);
+    set_format(model, part, format);
+  }
+  if (table.has("cache")) model.cache_format = table.parsed("cache", parse_format);
+}
+
+Recipe family_recipe(const Settings& file) {
+  if (!file.has("family")) return {};
+  const std::optional<Family> family = find_family(file.text("family"));
+  if (!family) file.fail("family", "leave this out, or use one of " + join(family_names(), ", "));
+  return family->recipe;
+}
+
+}  // namespace
+
+Model read_toml_model(const std::string& name_or_path) {
+  const Settings file = open_settings("models", "model", name_or_path);
+  Model model{.name = file.text("name", ""),
+              .family = file.text("family", ""),
+              .hidden = size(file, "hidden", kWidestHidden),
+              .vocabulary = size(file, "vocabulary", kLargestVocabulary),
+              .max_context = size(file, "max_context", kLongestContext),
+              .tied_embeddings = file.flag("tied_embeddings", false),
+              .residual_streams = size_or(file, "residual_streams", kMostSmall, 1),
+              .recipe = read_recipe(file, family_recipe(file)),
+              .assumptions = file.texts("assumptions")};
+  read_blocks(file, model);
+  refuse_absurd_total(model, name_or_path);
+  if (file.has("formats")) read_formats(file.table("formats"), model);
+  file.texts("aliases");  // only the catalog's search uses them
+  file.reject_unknown_keys();
+  return model;
+}
+
+}  // namespace racktwin
