@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "racktwin/core/units.hpp"
+
+namespace racktwin {
+
+// One request, as a trace or a synthetic workload describes it.
+struct Arrival {
+  Seconds time;  // from the start of the run
+  int input = 0;
+  int output = 0;
+  // A key for each block of the prompt, the last of which may be partial. Keys are chained: two prompts have
+  // the same key at one place only if they are equal up to there. Empty if nothing is known to be shared.
+  std::vector<std::uint64_t> blocks;
+  int block_tokens = 0;
+};
+
+// Requests in order of time.
+class ArrivalStream {
+ public:
+  virtual ~ArrivalStream() = default;
+  virtual std::optional<Arrival> next() = 0;
+};
+
+}  // namespace racktwin
