@@ -74,6 +74,7 @@ struct ExpertLoad {
   double tokens = 0;       // routed by the whole group
   double assignments = 0;  // pairs of a token and an expert, on this rank
   double active = 0;       // experts on this rank that get a token
+  double choices = 0;      // pairs of a token and an expert, in the whole group
 };
 
 // Sorting tokens by expert, the experts' matrices and activation, and the weighted sum.
@@ -83,6 +84,8 @@ struct ExpertShape {
   int width = 0;
   bool gated = true;
   WeightFormat weights;
+  // An all-to-all brought this rank only its own tokens. Otherwise it sorts and sums the whole group's.
+  bool dispatched = false;
 };
 
 }  // namespace racktwin

@@ -4,19 +4,11 @@
 #include <string>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/cost/kernel_cost.hpp"
 #include "racktwin/cost/kernel_shapes.hpp"
 #include "racktwin/hardware/system.hpp"
 
 namespace racktwin {
-
-// time >= floor + max(memory_bound, arithmetic_bound), for every shape.
-struct KernelCost {
-  Seconds time;
-  // The part of `time` that a call of no size takes. An engine hides some of it by fusion and overlap.
-  Seconds floor;
-  Seconds memory_bound;      // the bytes that must move, at peak HBM bandwidth
-  Seconds arithmetic_bound;  // the products that must be made, at the dense peak
-};
 
 struct KernelCoefficients;
 

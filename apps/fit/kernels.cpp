@@ -1,0 +1,75 @@
+// Refits data/kernels from measurements, and prints the errors on the rows held out.
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "racktwin/calibration/kernel_fitter.hpp"
+#include "racktwin/core/files.hpp"
+#include "racktwin/core/parallel.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr std::string_view kUsage =
+    "usage: racktwin-fit-kernels [--score-only] MEASUREMENTS_FOLDER COEFFICIENTS_FOLDER";
+
+void refit(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
+  std::vector<KernelFits> fits(gpus.size());
+  for (const std::string& table : kernel_tables()) {
+    read_kernel_table(measurements, table, gpus);
+    parallel_for(gpus.size(), [&](std::size_t at) { fit_kernels(gpus[at], fits[at]); });
+  }
+  for (std::size_t at = 0; at < gpus.size(); ++at) {
+    write_file(gpus[at].gpu.kernels, kernel_fits_text(fits[at]));
+  }
+}
+
+void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
+  fmt::print(
+      "Median error on the rows held out, in percent: all rows / served rows (their signed median)\n\n");
+  fmt::print("{:20}", "");
+  for (const MeasuredGpu& each : gpus) fmt::print("{:>21}", each.system);
+  for (const std::string& table : kernel_tables()) {
+    read_kernel_table(measurements, table, gpus);
+    std::vector<KernelScore> scores(gpus.size());
+    parallel_for(gpus.size(), [&](std::size_t at) { scores[at] = score_kernels(gpus[at]); });
+    fmt::print("\n{:20}", table);
+    for (const KernelScore& score : scores) {
+      const std::string cell = fmt::format("{:.1f} / {:4.1f} ({:+.1f})", 100 * score.error,
+                                           100 * score.served_error, 100 * score.served_bias);
+      fmt::print("{:>21}", score.rows > 0 ? cell : "-");
+    }
+  }
+  fmt::print("\n");
+}
+
+void run(std::vector<std::string> arguments) {
+  if (std::erase(arguments, "--help") > 0) return fmt::print("{}\n", kUsage);
+  const bool score_only = std::erase(arguments, "--score-only") > 0;
+  if (arguments.size() != 2) throw InputError("{}", kUsage);
+  for (const std::string& folder : arguments) {
+    if (!is_folder(folder)) throw InputError("{} is not a folder; {}", folder, kUsage);
+  }
+  std::vector<MeasuredGpu> gpus = measured_gpus();
+  for (MeasuredGpu& each : gpus) each.gpu.kernels = fmt::format("{}/{}.toml", arguments[1], each.gpu.kernels);
+  // Several systems may share a GPU, and only one of them was measured.
+  read_kernel_table(arguments[0], kernel_tables().front(), gpus);
+  std::erase_if(gpus, [](const MeasuredGpu& each) { return each.rows.empty(); });
+  if (!score_only) refit(arguments[0], gpus);
+  print_scores(arguments[0], gpus);
+}
+
+}  // namespace
+}  // namespace racktwin
+
+int main(int count, char** arguments) {
+  try {
+    racktwin::run({arguments + 1, arguments + count});
+    return 0;
+  } catch (const racktwin::InputError& error) {
+    fmt::print(stderr, "racktwin-fit-kernels: {}\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,265 @@
+#include "racktwin/calibration/kernel_fitter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "racktwin/calibration/least_squares.hpp"
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/random.hpp"
+#include "racktwin/cost/kernels.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr std::size_t kFewestRows = 40;
+constexpr std::size_t kMostRows = 2000;
+
+using Rows = std::vector<const KernelRow*>;
+
+// A coefficient that a fit may move.
+struct Knob {
+  double* value;
+  double least;
+  double most;
+};
+
+// All the coefficients of `fit` but those named, which the rows cannot tell from the others.
+template <typename Fit>
+void add_knobs(std::vector<Knob>& knobs, Fit& fit, const std::vector<std::string_view>& held = {}) {
+  for (const auto& each : coefficients_of(fit)) {
+    if (std::ranges::count(held, each.key) == 0)
+      knobs.push_back({&(fit.*each.member), each.least, each.most});
+  }
+}
+
+// `predict` prices the row of that index under the knobs' present values.
+void turn(const std::vector<Knob>& knobs, const Rows& rows,
+          const std::function<Seconds(std::size_t)>& predict) {
+  std::vector<Unknown> unknowns;
+  unknowns.reserve(knobs.size());
+  for (const Knob& knob : knobs) unknowns.push_back({*knob.value, knob.least, knob.most});
+  const auto residuals = [&](std::span<const double> values) {
+    for (std::size_t at = 0; at < knobs.size(); ++at) *knobs[at].value = values[at];
+    std::vector<double> errors(rows.size());
+    for (std::size_t at = 0; at < rows.size(); ++at) errors[at] = std::log(predict(at) / rows[at]->time);
+    return errors;
+  };
+  residuals(fit_least_squares(unknowns, residuals));
+}
+
+bool is_block(const KernelRow& row) {
+  return std::holds_alternative<BlockCall>(row.call);
+}
+
+// The rows that each fit sees. One engine's blocks are fitted together, as they share an indexer.
+std::map<KernelKey, Rows> rows_to_fit(const MeasuredGpu& measured) {
+  std::map<KernelKey, Rows> groups;
+  for (const KernelRow& row : measured.rows) {
+    if (!row.served || row.held_out) continue;
+    groups[is_block(row) ? KernelKey{row.key.libraries, row.key.kind} : row.key].push_back(&row);
+  }
+  std::erase_if(groups, [](const auto& group) { return group.second.size() < kFewestRows; });
+  for (auto& [key, rows] : groups) {
+    // Hashed, since a stride could fall in step with the table's loops.
+    Random random(0, "rows to fit");
+    const double share = static_cast<double>(kMostRows) / static_cast<double>(rows.size());
+    std::erase_if(rows, [&](const KernelRow*) { return random.uniform() >= share; });
+  }
+  return groups;
+}
+
+KernelCost price(const Gpu& gpu, const GemmFit& fit, const KernelRow& row) {
+  return gemm_cost(gpu, fit, std::get<GemmShape>(row.call));
+}
+
+KernelCost price(const Gpu& gpu, const ExpertFit& fit, const KernelRow& row) {
+  return expert_cost(gpu, fit, std::get<ExpertShape>(row.call));
+}
+
+KernelCost price(const Gpu& gpu, const TiledAttentionFit& fit, const KernelRow& row) {
+  return prefill_cost(gpu, fit, std::get<AttentionShape>(row.call));
+}
+
+KernelCost price(const Gpu& gpu, const RowAttentionFit& fit, const KernelRow& row) {
+  if (const auto* latent = std::get_if<LatentShape>(&row.call)) return latent_cost(gpu, fit, *latent);
+  return decode_cost(gpu, fit, std::get<AttentionShape>(row.call));
+}
+
+KernelCost price(const Gpu& gpu, const ScanFit& fit, const KernelRow& row) {
+  const auto& shape = std::get<ScanShape>(row.call);
+  return row.key.kind.starts_with("convolution") ? convolution_cost(gpu, fit, shape)
+                                                 : recurrence_cost(gpu, fit, shape);
+}
+
+template <typename Fit>
+void fit_kernel(const Gpu& gpu, const Rows& rows, Fit& fit) {
+  std::vector<std::string_view> held;
+  if constexpr (std::is_same_v<Fit, ScanFit>) {
+    // Every decode row has one token, so the state's bytes alone set its time.
+    if (rows.front()->phase == Phase::decode) held = {"peak_share", "softness", "tile_tokens", "depth_ns"};
+    fit.peak_share = 0.03;  // the rate of FP32 without tensor cores
+    fit.tile_tokens = held.empty() ? 32 : 0;
+    fit.depth_ns = held.empty() ? 5 : 0;
+  }
+  std::vector<Knob> knobs;
+  add_knobs(knobs, fit, held);
+  turn(knobs, rows, [&](std::size_t at) { return price(gpu, fit, *rows[at]).time; });
+}
+
+// What a block benchmark spends outside projections, attention and index: norms, rotations, cache writes,
+// and the host's launches where it ran outside a CUDA graph.
+struct BlockOverhead {
+  double fixed_us = 10;
+  double hidden_passes = 4;
+  double head_passes = 2;
+  double host_us = 0;
+
+  std::vector<Knob> knobs(const Rows& rows) {
+    const auto fastest = std::ranges::min(rows, {}, [](const KernelRow* row) { return row->time; });
+    host_us = 1.1 * fastest->time / kMicrosecond;
+    return {{&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
+  }
+
+  Seconds around(const Gpu& gpu, const BlockCall& block, Seconds kernels) const {
+    const LatentShape& latent = block.attention.latent;
+    const double values = hidden_passes * block.hidden + head_passes * latent.heads * latent.key_dim;
+    const Bytes moved =
+        bytes_per_element(Format::bf16) * (latent.batch.sequences * latent.batch.queries * values);
+    return std::max(kernels + fixed_us * kMicrosecond + moved / gpu.hbm_bandwidth,
+                    (1 + host_us) * kMicrosecond);
+  }
+};
+
+std::vector<Seconds> projection_times(const Gpu& gpu, const KernelFits& fits, const Rows& rows) {
+  std::map<Format, GemmFit> gemms;
+  std::vector<Seconds> times(rows.size());
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    for (const GemmShape& shape : std::get<BlockCall>(rows[at]->call).projections) {
+      if (!gemms.contains(shape.weights.format)) {
+        const KernelKey key{rows[at]->key.libraries, "gemm", weight_key(gpu, shape.weights)};
+        gemms[shape.weights.format] = std::get<GemmFit>(nearest_fit(fits, key));
+      }
+      times[at] += gemm_cost(gpu, gemms[shape.weights.format], shape).time;
+    }
+  }
+  return times;
+}
+
+// A block's floors cannot be told apart, so its attention and index each take that of latent decode.
+void fit_blocks(const Gpu& gpu, const KernelKey& group, const Rows& rows, KernelFits& fits) {
+  RowAttentionFit start;
+  start.floor_us =
+      std::get<RowAttentionFit>(nearest_fit(fits, {group.libraries, "latent_decode", "fp8"})).floor_us;
+  start.peak_share = 0.3;
+  start.tile_rows = 48;
+  const bool decode = rows.front()->phase == Phase::decode;
+  std::vector<Knob> knobs;
+  const auto fit_at = [&](const std::string& kind, const std::string& format) {
+    const auto [entry, is_new] = fits.try_emplace({group.libraries, kind, format}, start);
+    auto* fit = &std::get<RowAttentionFit>(entry->second);
+    if (is_new) add_knobs(knobs, *fit, {"floor_us", "softness"});
+    return fit;
+  };
+  const RowAttentionFit* index =
+      fit_at(fmt::format("{}index_{}", group.kind.starts_with("compressed") ? "compressed_" : "",
+                         decode ? "decode" : "prefill"),
+             "fp8");
+  std::vector<const RowAttentionFit*> attention;
+  for (const KernelRow* row : rows) attention.push_back(fit_at(group.kind, row->key.format));
+  BlockOverhead overhead;
+  for (const Knob& knob : overhead.knobs(rows)) knobs.push_back(knob);
+
+  const std::vector<Seconds> projections = projection_times(gpu, fits, rows);
+  turn(knobs, rows, [&](std::size_t at) {
+    const auto& block = std::get<BlockCall>(rows[at]->call);
+    return overhead.around(gpu, block,
+                           projections[at] + sparse_cost(gpu, *attention[at], block.attention).time +
+                               index_cost(gpu, *index, block.index).time);
+  });
+}
+
+// Prices a row as a user of Kernels would.
+struct Pricer {
+  const Gpu& gpu;
+  const KernelFits& fits;
+  const Kernels& kernels;
+  const KernelRow& row;
+
+  Seconds operator()(const GemmShape& shape) const { return kernels.gemm(shape).time; }
+  Seconds operator()(const ExpertShape& shape) const { return kernels.experts(shape).time; }
+  Seconds operator()(const AttentionShape& shape) const { return kernels.attention(row.phase, shape).time; }
+  Seconds operator()(const LatentShape& shape) const { return kernels.latent_decode(shape).time; }
+  // Kernels gives only the sum of the convolution and the recurrence, which are timed apart.
+  Seconds operator()(const ScanShape&) const {
+    return price(gpu, std::get<ScanFit>(nearest_fit(fits, row.key)), row).time;
+  }
+  Seconds operator()(const BlockCall& block) const {
+    Seconds time = kernels.sparse_attention(row.phase, block.attention).time +
+                   kernels.index(row.phase, block.index).time;
+    for (const GemmShape& shape : block.projections) time += kernels.gemm(shape).time;
+    return time;
+  }
+};
+
+void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& times) {
+  for (const auto& group : rows_to_fit(measured)) {
+    const Rows& rows = group.second;
+    BlockOverhead overhead;
+    const auto whole = [&](const KernelRow& row) {
+      return overhead.around(measured.gpu, std::get<BlockCall>(row.call), times[&row - measured.rows.data()]);
+    };
+    turn(overhead.knobs(rows), rows, [&](std::size_t at) { return whole(*rows[at]); });
+    for (const KernelRow& row : measured.rows) {
+      if (row.key.libraries == group.first.libraries) times[&row - measured.rows.data()] = whole(row);
+    }
+  }
+}
+
+double median(const std::vector<double>& values) {
+  return values.empty() ? 0 : quantile(values, 0.5);
+}
+
+}  // namespace
+
+void fit_kernels(const MeasuredGpu& measured, KernelFits& fits) {
+  for (const auto& group : rows_to_fit(measured)) {
+    const Rows& rows = group.second;
+    if (is_block(*rows.front())) {
+      fit_blocks(measured.gpu, group.first, rows, fits);
+    } else {
+      KernelFit& fit = fits[group.first] = unfitted(group.first.kind);
+      std::visit([&](auto& each) { fit_kernel(measured.gpu, rows, each); }, fit);
+    }
+  }
+}
+
+std::vector<Seconds> predict_kernels(const MeasuredGpu& measured) {
+  const KernelFits fits = load_kernel_fits(measured.gpu.kernels);
+  std::map<std::string, Kernels> engines;
+  std::vector<Seconds> times;
+  for (const KernelRow& row : measured.rows) {
+    const Kernels& kernels =
+        engines.try_emplace(row.key.libraries, measured.gpu, row.key.libraries).first->second;
+    times.push_back(std::visit(Pricer{measured.gpu, fits, kernels, row}, row.call));
+  }
+  if (!measured.rows.empty() && is_block(measured.rows.front())) add_block_overheads(measured, times);
+  return times;
+}
+
+KernelScore score_kernels(const MeasuredGpu& measured) {
+  const std::vector<Seconds> times = predict_kernels(measured);
+  std::vector<double> all, served, signed_served;
+  for (std::size_t at = 0; at < times.size(); ++at) {
+    const KernelRow& row = measured.rows[at];
+    if (!row.held_out) continue;
+    const double error = times[at] / row.time - 1;
+    all.push_back(std::abs(error));
+    if (!row.served) continue;
+    served.push_back(std::abs(error));
+    signed_served.push_back(error);
+  }
+  return {all.size(), median(all), median(served), median(signed_served)};
+}
+
+}  // namespace racktwin

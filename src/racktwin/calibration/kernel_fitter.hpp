@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "racktwin/calibration/kernel_rows.hpp"
+
+namespace racktwin {
+
+// Fits the kernels of one table to the rows that are served and not held out, and adds them to `fits`. Whole
+// blocks need the GEMMs and latent decode to be there already.
+void fit_kernels(const MeasuredGpu& measured, KernelFits& fits);
+
+// What the product gives for each row, from the coefficients that `measured.gpu.kernels` names. A whole block
+// also gets an overhead, which belongs to the benchmark and is fitted here to the rows not held out.
+std::vector<Seconds> predict_kernels(const MeasuredGpu& measured);
+
+// Medians over the rows held out, of predicted / measured - 1.
+struct KernelScore {
+  std::size_t rows = 0;
+  double error = 0;         // absolute
+  double served_error = 0;  // absolute, over the served rows
+  double served_bias = 0;
+};
+
+KernelScore score_kernels(const MeasuredGpu& measured);
+
+}  // namespace racktwin
