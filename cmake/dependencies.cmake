@@ -23,6 +23,15 @@ racktwin_need(nlohmann_json nlohmann/json v3.11.2)
 racktwin_need(tomlplusplus marzer/tomlplusplus v3.3.0)
 racktwin_need(TBB uxlfoundation/oneTBB v2021.8.0)
 racktwin_need(Eigen3 eigen-mirror/eigen 3.4.0)
+racktwin_need(hwy google/highway 1.0.3)
+if(NOT TARGET hwy::hwy)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+
+# For the tokenizer. Distributions ship these two without CMake packages.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 if(RACKTWIN_TESTS)
   racktwin_need(GTest google/googletest release-1.12.1)

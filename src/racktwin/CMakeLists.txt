@@ -19,7 +19,7 @@ set(json nlohmann_json::nlohmann_json)
 
 racktwin_folder(core PRIVATE ${json} tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB)
 
-racktwin_folder(numerics USES core)
+racktwin_folder(numerics USES core PRIVATE hwy::hwy)
 
 racktwin_folder(hardware USES numerics)
 
@@ -33,7 +33,7 @@ racktwin_folder(sharding USES hardware model)
 
 racktwin_folder(cost USES sharding fabric engine)
 
-racktwin_folder(emulator USES sharding fabric PRIVATE ${json})
+racktwin_folder(emulator USES sharding fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 
 racktwin_folder(serving USES cost PRIVATE ${json})
 

@@ -12,16 +12,16 @@ namespace {
 
 // In the order of Format.
 constexpr std::array<FormatTraits, 9> kFormats = {{
-    {"fp32", 32, 1, 1, 0, Arithmetic::fp32},
-    {"fp16", 16, 1, 1, 0, Arithmetic::bf16},
-    {"bf16", 16, 1, 1, 0, Arithmetic::bf16},
-    {"fp8", 8, 1, 1, 0, Arithmetic::fp8},
-    {"fp8_block", 8, 128, 128, 32, Arithmetic::fp8},
-    {"mxfp8", 8, 1, 32, 8, Arithmetic::fp8},
-    {"nvfp4", 4, 1, 16, 8, Arithmetic::fp4},
+    {"fp32", 32, 1, 1, 0, Arithmetic::fp32, Element::fp32, std::nullopt, false},
+    {"fp16", 16, 1, 1, 0, Arithmetic::bf16, Element::fp16, std::nullopt, false},
+    {"bf16", 16, 1, 1, 0, Arithmetic::bf16, Element::bf16, std::nullopt, false},
+    {"fp8", 8, 1, 1, 0, Arithmetic::fp8, Element::e4m3, std::nullopt, true},
+    {"fp8_block", 8, 128, 128, 32, Arithmetic::fp8, Element::e4m3, Element::fp32, false},
+    {"mxfp8", 8, 1, 32, 8, Arithmetic::fp8, Element::e4m3, Element::e8m0, false},
+    {"nvfp4", 4, 1, 16, 8, Arithmetic::fp4, Element::e2m1, Element::e4m3, true},
     // Engines multiply MXFP4 weights by MXFP8 activations.
-    {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8},
-    {"int4", 4, 1, 32, 16, Arithmetic::bf16},
+    {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8, Element::e2m1, Element::e8m0, false},
+    {"int4", 4, 1, 32, 16, Arithmetic::bf16, Element::int4, Element::bf16, false},
 }};
 
 constexpr std::array<std::pair<std::string_view, Format>, 7> kOtherSpellings = {{

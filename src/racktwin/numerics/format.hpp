@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/numerics/element.hpp"
 
 namespace racktwin {
 
@@ -21,6 +23,10 @@ struct FormatTraits {
   int block_columns;
   int scale_bits;
   Arithmetic arithmetic;
+  // The types that the emulator encodes elements and block scales in.
+  Element element;
+  std::optional<Element> scale;
+  bool has_tensor_scale;
 };
 
 const FormatTraits& traits(Format format);
