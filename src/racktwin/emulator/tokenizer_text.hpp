@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "racktwin/emulator/tokenizer_file.hpp"
+
+namespace racktwin {
+
+// Each ill-formed sequence becomes U+FFFD, as in Python's errors="replace".
+std::string valid_utf8(std::string_view bytes);
+
+// The rest take valid UTF-8.
+std::string to_nfc(std::string_view text);
+std::string_view without_leading_space(std::string_view text);
+std::string_view without_trailing_space(std::string_view text);
+
+class Splitter {
+ public:
+  explicit Splitter(SplitRule rule);
+  // Calls `take` with each piece, in order. None is empty.
+  void split(std::string_view text, const std::function<void(std::string_view)>& take) const;
+
+ private:
+  SplitRule rule_;
+  std::shared_ptr<void> compiled_;
+};
+
+}  // namespace racktwin
