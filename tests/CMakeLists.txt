@@ -21,3 +21,7 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_test PRIVATE test_support racktwin_${folder})
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
+
+# What tests/oracles drives from Python.
+add_executable(oracle_probe oracles/probe.cpp)
+target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_options)
