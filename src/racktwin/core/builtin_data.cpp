@@ -54,4 +54,10 @@ Settings open_settings(std::string_view folder, std::string_view kind, const std
   return open_with_bases(folder, kind, name_or_path, 0);
 }
 
+std::string own_name(const Settings& file, const std::string& name_or_path) {
+  std::string name = file.text("name", "");
+  const bool is_own = file.where("name").starts_with(name_or_path + ":") || same_name(name, name_or_path);
+  return is_own && !name.empty() ? name : std::filesystem::path(name_or_path).stem().string();
+}
+
 }  // namespace racktwin

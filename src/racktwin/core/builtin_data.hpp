@@ -23,4 +23,7 @@ std::vector<std::string> builtin_names(std::string_view folder);
 // Checks `format`, and lays the file over the one that its `base` names.
 Settings open_settings(std::string_view folder, std::string_view kind, const std::string& name_or_path);
 
+// The file's `name`, unless it is inherited: a file that builds on another must not pass for it.
+std::string own_name(const Settings& file, const std::string& name_or_path);
+
 }  // namespace racktwin

@@ -1,7 +1,5 @@
 #include "racktwin/hardware/system.hpp"
 
-#include <filesystem>
-
 #include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
 
@@ -83,13 +81,6 @@ Price read_price(const Settings& table) {
               .basis = "the system file"};
   for (const Figure& figure : table.figures()) price.basis = figure.source;
   return price;
-}
-
-// A file that builds on another system must not pass for it.
-std::string own_name(const Settings& file, const std::string& name_or_path) {
-  std::string name = file.text("name", "");
-  const bool is_own = file.where("name").starts_with(name_or_path + ":") || same_name(name, name_or_path);
-  return is_own && !name.empty() ? name : std::filesystem::path(name_or_path).stem().string();
 }
 
 }  // namespace

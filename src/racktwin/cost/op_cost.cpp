@@ -1,0 +1,189 @@
+#include "racktwin/cost/op_cost.hpp"
+
+#include <algorithm>
+
+#include "racktwin/cost/expert_load.hpp"
+#include "racktwin/cost/traffic.hpp"
+
+namespace racktwin {
+namespace {
+
+Sequences decoding(const Batch& batch, int cp) {
+  return {batch.decode_sequences, 1.0 * batch.decode_queries,
+          batch.decode_context / (batch.decode_sequences * cp)};
+}
+
+// Equal prompts with the batch's count of tokens and of query-key pairs. A context rank sees every query but
+// only one key in `cp`.
+Sequences prefilling(const Batch& batch, int cp) {
+  const double queries = batch.prefill_tokens / batch.prefill_sequences;
+  const double cached = std::max(0.0, batch.prefill_pairs / batch.prefill_tokens - queries / 2);
+  return {batch.prefill_sequences * cp, queries / cp, cached / cp};
+}
+
+}  // namespace
+
+// Adds up kernels and transfers as the engine runs them. Nothing here takes a time below its bounds.
+class OpCost::Sum {
+ public:
+  explicit Sum(const EngineTiming& timing) : timing_(timing) {}
+
+  void add(const KernelCost& kernel, double unfused = 1) {
+    if (kernel.time == Seconds()) return;
+    const Seconds fixed = kernel.floor * timing_.kernel_floor_share + timing_.launch_gap_us * kMicrosecond;
+    total_.time +=
+        unfused * (kernel.time - kernel.floor + fixed + kernel.arithmetic_bound * timing_.sustained_slowdown);
+    total_.fixed += unfused * fixed;
+    total_.memory_bound += unfused * kernel.memory_bound;
+    total_.arithmetic_bound += unfused * kernel.arithmetic_bound;
+  }
+
+  void add(const TransferCost& transfer) {
+    const Seconds fixed = transfer.latency * timing_.collective_latency_ratio;
+    total_.time += std::max(transfer.time - transfer.latency + fixed, transfer.wire_bound);
+    total_.fixed += fixed;
+    total_.wire_bound += transfer.wire_bound;
+  }
+
+  OpTime finish(bool on_side_branch) {
+    if (on_side_branch) {
+      const Seconds bound = std::max({total_.memory_bound, total_.arithmetic_bound, total_.wire_bound});
+      total_.time -= (total_.time - bound) * timing_.branch_overlap;
+      total_.fixed *= 1 - timing_.branch_overlap;
+    }
+    return total_;
+  }
+
+ private:
+  const EngineTiming& timing_;
+  OpTime total_;
+};
+
+OpCost::OpCost(const Platform& platform, const Program& program)
+    : platform_(&platform),
+      layout_(program.layout),
+      placement_(program.layout, platform.system.gpus_per_domain()),
+      activations_(program.activations),
+      cache_(program.cache) {}
+
+bool OpCost::depends_on_contexts(const Op& op) {
+  return std::holds_alternative<Mix>(op.action) || std::holds_alternative<Select>(op.action);
+}
+
+ExpertLoad OpCost::load_on(const ExpertSlots& slots, int top_k, const Batch& batch) const {
+  return busiest_rank_load(
+      {slots.experts, top_k, slots.ranks, slots.per_rank, platform_->engine.timing.expert_skew},
+      count_rows(Rows::worker, batch, layout_));
+}
+
+TransferCost OpCost::transfer(const PlacedOp& placed, const Batch& batch) const {
+  const Fabric& fabric = platform_->fabric;
+  const Bytes row = row_bytes(placed.op, activations_);
+  if (const auto* collective = std::get_if<Communicate>(&placed.op.action)) {
+    return fabric.collective(collective->collective, count_rows(collective->whole_rows, batch, layout_) * row,
+                             placement_.span(collective->group), Caller::engine);
+  }
+  const auto* exchange = std::get_if<Exchange>(&placed.op.action);
+  if (exchange == nullptr)
+    return fabric.send(count_rows(placed.op.rows, batch, layout_) * row, placed.crosses_domains);
+
+  const double tokens = count_rows(Rows::share, batch, layout_);
+  const ExpertExchange shape{.group = placement_.span(Group::stage),
+                             .tokens = tokens,
+                             .bytes_per_token = row,
+                             .top_k = exchange->top_k,
+                             .receive_ratio = load_on(exchange->slots, exchange->top_k, batch).assignments /
+                                              (tokens * exchange->top_k),
+                             .library = platform_->exchange_library};
+  return exchange->direction == Exchange::Direction::dispatch ? fabric.dispatch(shape)
+                                                              : fabric.combine(shape);
+}
+
+std::string_view OpCost::assumption(const PlacedOp& placed, const Batch& batch) const {
+  return placed.op.work == Work::communication ? transfer(placed, batch).assumption : std::string_view();
+}
+
+// Neighbouring weights of one format are one product.
+void OpCost::add_linear(Sum& sum, const Op& op, double rows) const {
+  for (auto slice = op.weights.begin(); slice != op.weights.end();) {
+    GemmShape shape{.rows = rows, .inputs = slice->inputs.size(), .weights = slice->format};
+    for (; slice != op.weights.end() && slice->format == shape.weights; ++slice)
+      shape.outputs += slice->outputs.size();
+    sum.add(platform_->kernels.gemm(shape));
+  }
+}
+
+// Decode, and any sparse attention, folds kv_up into the queries and the outputs instead of expanding the
+// cache.
+void OpCost::add_absorption(Sum& sum, const Op& op, const Batch& batch) const {
+  const auto* block = std::get_if<LatentAttention>(&std::get<Mix>(op.action).shard);
+  if (block == nullptr) return;
+  const double rows = block->indexer.top_k > 0 ? batch.tokens() : batch.decode_tokens();
+  const WeightFormat format = op.weights.front().format;
+  sum.add(platform_->kernels.gemm({rows, block->kv_rank, block->nope_dim, format, block->heads}));
+  sum.add(platform_->kernels.gemm({rows, block->value_dim, block->kv_rank, format, block->heads}));
+}
+
+OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
+  const Op& op = placed.op;
+  const double rows = count_rows(op.rows, batch, layout_);
+  const EngineTiming& timing = platform_->engine.timing;
+  Sum sum(timing);
+  if (op.work == Work::communication) {
+    sum.add(transfer(placed, batch));
+  } else if (std::holds_alternative<Linear>(op.action)) {
+    add_linear(sum, op, rows);
+  } else if (const auto* run = std::get_if<RunExperts>(&op.action)) {
+    sum.add(platform_->kernels.experts({load_on(run->slots, run->block.top_k, batch), op.width,
+                                        run->block.width, run->block.gated, op.weights.front().format}));
+  } else if (std::holds_alternative<Mix>(op.action)) {
+    add_absorption(sum, op, batch);
+  } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
+    const Bytes traffic = rows * (placed.read_width + op.width) * bytes_per_element(activations_);
+    sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
+  }
+  return sum.finish(placed.on_side_branch);
+}
+
+void OpCost::add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, const Batch& batch) const {
+  const Kernels& kernels = platform_->kernels;
+  if (const auto* select = std::get_if<Select>(&op.action)) {
+    sum.add(kernels.index(phase, {sequences, select->indexer, select->ratio, cache_}));
+    return;
+  }
+  const auto per_rank = [&](int entries) { return divide_up(entries, layout_.cp); };
+  const MixerShard& shard = std::get<Mix>(op.action).shard;
+  if (const auto* full = std::get_if<Attention>(&shard)) {
+    sum.add(kernels.attention(phase, {sequences, full->heads, full->kv_heads, full->head_dim, full->head_dim,
+                                      per_rank(full->window), cache_}));
+  } else if (const auto* recurrent = std::get_if<Recurrent>(&shard)) {
+    sum.add(kernels.scan(phase, {sequences, *recurrent}));
+  } else if (const auto* compressed = std::get_if<CompressedAttention>(&shard)) {
+    const LatentShape entries{sequences, compressed->heads, compressed->head_dim, compressed->head_dim,
+                              cache_};
+    sum.add(kernels.sparse_attention(phase, {entries, per_rank(compressed->window), compressed->ratio,
+                                             per_rank(compressed->indexer.top_k)}));
+  } else {
+    const auto& latent = std::get<LatentAttention>(shard);
+    const LatentShape entries{sequences, latent.heads, latent.kv_rank + latent.rope_dim, latent.kv_rank,
+                              cache_};
+    if (latent.indexer.top_k > 0) {
+      sum.add(kernels.sparse_attention(phase, {entries, 0, 1, per_rank(latent.indexer.top_k)}));
+    } else if (phase == Phase::decode) {
+      sum.add(kernels.latent_decode(entries));
+    } else {
+      add_linear(sum, op, (batch.prefill_tokens + batch.prefill_cached) / layout_.cp);
+      sum.add(kernels.attention(phase, {sequences, latent.heads, latent.heads,
+                                        latent.nope_dim + latent.rope_dim, latent.value_dim, 0, cache_}));
+    }
+  }
+}
+
+OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
+  Sum sum(platform_->engine.timing);
+  if (batch.decode_sequences > 0) add_mix(sum, placed.op, Phase::decode, decoding(batch, layout_.cp), batch);
+  if (batch.prefill_tokens > 0) add_mix(sum, placed.op, Phase::prefill, prefilling(batch, layout_.cp), batch);
+  return sum.finish(false);
+}
+
+}  // namespace racktwin

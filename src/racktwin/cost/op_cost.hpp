@@ -1,0 +1,57 @@
+#pragma once
+
+#include "racktwin/cost/batch.hpp"
+#include "racktwin/cost/platform.hpp"
+#include "racktwin/sharding/placement.hpp"
+
+namespace racktwin {
+
+struct OpTime {
+  Seconds time;
+  Seconds fixed;
+  Seconds memory_bound;
+  Seconds arithmetic_bound;
+  Seconds wire_bound;
+};
+
+// An op, with what its price needs to know of its place in the Program.
+struct PlacedOp {
+  Op op;
+  int read_width = 0;            // of all its inputs
+  bool on_side_branch = false;   // it can run beside the routed experts
+  bool crosses_domains = false;  // for a Relay
+
+  friend bool operator==(const PlacedOp&, const PlacedOp&) = default;
+};
+
+// Prices single ops of one worker. Each op has a part that depends only on how many tokens the batch has, and
+// Mix and Select also have one that depends on their contexts.
+class OpCost {
+ public:
+  OpCost(const Platform& platform, const Program& program);
+
+  OpTime for_tokens(const PlacedOp& placed, const Batch& batch) const;
+  OpTime for_contexts(const PlacedOp& placed, const Batch& batch) const;
+  static bool depends_on_contexts(const Op& op);
+
+  const WorkerPlacement& placement() const { return placement_; }
+  // What the fabric had to guess for this op, if anything.
+  std::string_view assumption(const PlacedOp& placed, const Batch& batch) const;
+
+ private:
+  class Sum;
+
+  TransferCost transfer(const PlacedOp& placed, const Batch& batch) const;
+  ExpertLoad load_on(const ExpertSlots& slots, int top_k, const Batch& batch) const;
+  void add_linear(Sum& sum, const Op& op, double rows) const;
+  void add_absorption(Sum& sum, const Op& op, const Batch& batch) const;
+  void add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, const Batch& batch) const;
+
+  const Platform* platform_;
+  Layout layout_;
+  WorkerPlacement placement_;
+  Format activations_;
+  Format cache_;
+};
+
+}  // namespace racktwin

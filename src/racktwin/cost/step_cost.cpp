@@ -1,0 +1,145 @@
+#include "racktwin/cost/step_cost.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace racktwin {
+namespace {
+
+// Ops that the routed experts do not need, and that do not need them: the shared expert.
+std::vector<bool> side_branch(const std::vector<Op>& ops) {
+  const auto experts =
+      std::ranges::find_if(ops, [](const Op& op) { return std::holds_alternative<RunExperts>(op.action); });
+  std::vector<bool> aside(ops.size(), experts != ops.end());
+  if (experts == ops.end()) return aside;
+  const auto centre = static_cast<Value>(experts - ops.begin());
+  aside[centre] = false;
+  for (Value at = centre; at >= 0; --at) {
+    for (const Value input : ops[at].inputs) {
+      if (input >= 0 && !aside[at]) aside[input] = false;
+    }
+  }
+  for (Value at = centre + 1; at < std::ssize(ops); ++at) {
+    aside[at] =
+        std::ranges::none_of(ops[at].inputs, [&](Value input) { return input >= centre && !aside[input]; });
+  }
+  return aside;
+}
+
+// Drops what does not bear on the price, so that more ops are equal and are priced once.
+PlacedOp place(const std::vector<Op>& ops, std::size_t at, bool on_side_branch) {
+  PlacedOp placed{.op = ops[at], .on_side_branch = on_side_branch};
+  // An op that narrows a value, such as a norm of some columns, reads only those.
+  for (const Value input : std::exchange(placed.op.inputs, {kNothing, kNothing})) {
+    if (input == kNothing) continue;
+    const bool narrows = std::holds_alternative<Norm>(placed.op.action);
+    placed.read_width += input == kResidual || narrows ? placed.op.width : ops[input].width;
+  }
+  if (std::holds_alternative<Embed>(placed.op.action)) placed.read_width = placed.op.width;
+  return placed;
+}
+
+// Drafting feeds one token for each sequence.
+Batch drafting(Batch batch, bool with_prefill) {
+  const double lanes = std::max(1.0, batch.worker_tokens / batch.tokens());
+  if (!with_prefill)
+    batch = {.decode_sequences = batch.decode_sequences, .decode_context = batch.decode_context};
+  batch.decode_queries = 1;
+  batch.worker_tokens = lanes * batch.tokens();
+  return batch;
+}
+
+}  // namespace
+
+StepCost::StepCost(const Platform& platform, std::span<const Program> stages)
+    : timing_(&platform.engine.timing),
+      ops_(platform, stages.front()),
+      stages_(static_cast<int>(stages.size())) {
+  for (int stage = 0; stage < stages_; ++stage) {
+    collect(stages[stage].forward, stage, forward_);
+    collect(stages[stage].draft, stage, draft_);
+  }
+  for (Entries* entries : {&forward_, &draft_}) {
+    for (const Entry& entry : entries->all) {
+      if (OpCost::depends_on_contexts(entry.placed.op)) entries->contextual.push_back(entry);
+    }
+  }
+  for (const Entry& entry : forward_.all)
+    eager_launches_ += entry.repeats * timing_->eager_launch_us * kMicrosecond / stages_;
+}
+
+void StepCost::collect(const Pass& pass, int stage, Entries& entries) const {
+  for (const Segment& segment : pass.segments) {
+    const std::vector<bool> aside = side_branch(segment.ops);
+    for (std::size_t at = 0; at < segment.ops.size(); ++at) {
+      PlacedOp placed = place(segment.ops, at, aside[at]);
+      placed.crosses_domains =
+          std::holds_alternative<Relay>(placed.op.action) && ops_.placement().crosses_after(stage);
+      auto entry = std::ranges::find(entries.all, placed, &Entry::placed);
+      if (entry == entries.all.end())
+        entry = entries.all.insert(entry, {std::move(placed), std::vector<int>(stages_)});
+      entry->repeats_by_stage[stage] += segment.repeats;
+      entry->repeats += segment.repeats;
+    }
+  }
+}
+
+template <StepCost::Part part>
+void StepCost::add_pass(StepTime& step, const std::vector<Entry>& entries, const Batch& batch,
+                        double times) const {
+  std::array<double, kMostStages> stage_seconds;
+  std::fill_n(stage_seconds.begin(), stages_, 0);
+  for (const Entry& entry : entries) {
+    const OpTime op = (ops_.*part)(entry.placed, batch);
+    const double repeats = times * entry.repeats;
+    step[entry.placed.op.work] += op.time * repeats;
+    step.fixed += op.fixed * repeats;
+    step.memory_bound += op.memory_bound * repeats;
+    step.arithmetic_bound += op.arithmetic_bound * repeats;
+    step.wire_bound += op.wire_bound * repeats;
+    for (int stage = 0; stage < stages_; ++stage)
+      stage_seconds[stage] += op.time.value() * entry.repeats_by_stage[stage];
+  }
+  step.slowest_stage +=
+      times * Seconds(*std::max_element(stage_seconds.begin(), stage_seconds.begin() + stages_));
+}
+
+template <StepCost::Part part>
+void StepCost::add_passes(StepTime& step, std::vector<Entry> Entries::* which, const Batch& batch) const {
+  add_pass<part>(step, forward_.*which, batch, 1);
+  if (draft_.all.empty()) return;
+  add_pass<part>(step, draft_.*which, drafting(batch, true), 1);
+  const int further_drafts = batch.decode_queries - 2;
+  if (further_drafts > 0 && batch.decode_sequences > 0) {
+    add_pass<part>(step, draft_.*which, drafting(batch, false), further_drafts);
+  }
+}
+
+StepTime StepCost::price_tokens(const Batch& batch) const {
+  StepTime step;
+  add_passes<&OpCost::for_tokens>(step, &Entries::all, batch);
+  return step;
+}
+
+StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
+  StepTime& step = tokens_part;
+  add_passes<&OpCost::for_contexts>(step, &Entries::contextual, batch);
+  const Seconds starved =
+      batch.prefill_tokens > 0 ? std::max(Seconds(), eager_launches_ - step.slowest_stage) : Seconds();
+  const double sequences = batch.decode_sequences + batch.prefill_sequences;
+  const Seconds scheduling = (timing_->host_step_us + timing_->host_sequence_us * sequences) * kMicrosecond;
+  step.host = scheduling + starved * stages_;
+  step.slowest_stage += scheduling + starved;
+  return step;
+}
+
+std::vector<std::string> StepCost::assumptions(const Batch& batch) const {
+  std::vector<std::string> guesses;
+  for (const Entry& entry : forward_.all) {
+    const std::string_view guess = ops_.assumption(entry.placed, batch);
+    if (!guess.empty() && std::ranges::find(guesses, guess) == guesses.end()) guesses.emplace_back(guess);
+  }
+  return guesses;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "racktwin/core/units.hpp"
+#include "racktwin/engine/timing.hpp"
+
+namespace racktwin {
+
+struct Scheduler {
+  // What must be free in the cache before a request starts.
+  enum class Admission {
+    prompt,           // the prompt; running requests are preempted if the cache then runs out
+    share_of_output,  // the prompt, and a share of what the running requests have yet to write
+    whole_output,     // all that it will ever need
+  };
+
+  int max_step_tokens = 0;  // for each attention-DP rank
+  int small_gpu_max_step_tokens = 0;
+  int max_batch = 0;
+  int speculating_max_batch = 0;
+  bool max_batch_is_per_rank = true;  // otherwise for the whole worker
+  bool mixes_prefill_and_decode = true;
+  bool chunks_prefill = true;
+  Admission admission = Admission::prompt;
+  // For share_of_output: the share falls from the first to the last over this many steps without preemption.
+  double first_output_share = 0;
+  double last_output_share = 0;
+  int output_share_steps = 1;
+};
+
+struct CachePolicy {
+  // What --gpu-memory-utilization is a share of.
+  enum class Fraction {
+    total,              // of the GPU, for weights, activations and cache
+    weights_and_cache,  // of the GPU, for weights and cache
+    free,               // of what weights and activations leave, for cache
+  };
+
+  Fraction fraction_of = Fraction::total;
+  double fraction = 0;
+  // Never given to the cache by default, beyond the weights.
+  Bytes least_reserve;
+  // The CUDA context, graphs and libraries' workspaces.
+  Bytes runtime;
+  int block_tokens = 1;
+  bool frees_outside_window = true;
+};
+
+// A serving engine's rules, and its fitted overheads.
+struct Engine {
+  std::string name;
+  std::string description;
+  std::string kernel_libraries;  // whose kernels in data/kernels it runs
+  std::string expert_exchange;   // a library that the fabric knows
+  Scheduler scheduler;
+  CachePolicy cache;
+  EngineTiming timing;
+};
+
+inline constexpr const char* kDefaultEngine = "trtllm";
+
+// A built-in name or a TOML file.
+Engine load_engine(const std::string& name_or_path);
+std::vector<std::string> engine_names();
+
+}  // namespace racktwin
