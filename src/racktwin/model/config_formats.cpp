@@ -72,7 +72,7 @@ void note_int4_groups(const Config& settings, Model& model) {
   const int modelled = traits(Format::int4).block_columns;
   const std::string note = fmt::format(
       "INT4 weights are sized with a scale for every {}, which overstates "
-      "larger groups by up to 12%.",
+      "larger groups by up to 12%",
       modelled);
   if (!settings.equals("group_size", modelled) && std::ranges::count(model.assumptions, note) == 0) {
     model.assumptions.push_back(note);

@@ -7,6 +7,7 @@
 #include "racktwin/model/config_blocks.hpp"
 #include "racktwin/model/config_formats.hpp"
 #include "racktwin/model/limits.hpp"
+#include "racktwin/model/tensors.hpp"
 
 namespace racktwin {
 namespace {
@@ -70,8 +71,8 @@ Model read_shape(const Config& config, const Family& family) {
               .residual_streams = config.count_or("hc_mult", kMostSmall, 1),
               .recipe = family.recipe};
   read_blocks(config, family, model);
-  if (config.has("vision_config")) model.assumptions.emplace_back("The vision tower is not modelled.");
-  if (config.has("audio_config")) model.assumptions.emplace_back("The audio tower is not modelled.");
+  if (config.has("vision_config")) model.assumptions.emplace_back("the vision tower is not modelled");
+  if (config.has("audio_config")) model.assumptions.emplace_back("the audio tower is not modelled");
   return model;
 }
 
@@ -104,6 +105,9 @@ Model read_config_model(const std::string& path) {
     const Config settings = side.has("quantization") ? side.child("quantization") : side;
     if (!settings.mentions("quant_algo")) settings.fail_missing("quant_algo");
     read_modelopt_formats(settings, family.modules, model);
+  }
+  if (config.has("quantization_config") && traits(main_format(model)).element_bits >= 16) {
+    model.assumptions.emplace_back("as read here, quantization_config leaves most weights unquantised");
   }
   return model;
 }

@@ -1,6 +1,7 @@
 #include "racktwin/model/load.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "racktwin/core/builtin_data.hpp"
@@ -40,7 +41,22 @@ std::optional<std::string> find_in_catalog(const std::string& name) {
   return {};
 }
 
-std::optional<std::string> nearest_in_catalog(const std::string& name) {
+bool names_a_quantisation(const std::string& id) {
+  const std::string name = fold_name(without_owner(id));
+  return std::ranges::any_of(std::array{"fp8", "fp4", "int4", "awq", "gptq", "w4a"},
+                             [&](const char* mark) { return name.find(mark) != std::string::npos; });
+}
+
+// What to try in place of `name`, if anything is near.
+std::optional<std::string> suggestion_for(const std::string& name) {
+  if (names_a_quantisation(name)) {
+    // "nvidia/DeepSeek-R1-NVFP4-v2" is an export of "DeepSeek-R1".
+    for (std::string stem(without_owner(name)); stem.find('-') != std::string::npos;) {
+      stem.erase(stem.rfind('-'));
+      if (const auto entry = find_in_catalog(stem)) return *entry + ", with --precision";
+    }
+    return {};
+  }
   std::vector<std::string> names = catalog_names();
   for (const std::string& entry : catalog_names()) {
     for (const std::string& alias : catalog_aliases(entry)) names.push_back(alias);
@@ -62,12 +78,6 @@ Model load_config(const std::string& path) {
                file.filename() == "config.json" ? file.parent_path().filename() : file.stem());
 }
 
-bool names_a_quantisation(const std::string& id) {
-  const std::string name = fold_name(without_owner(id));
-  return std::ranges::any_of(std::array{"fp8", "fp4", "int4", "awq", "gptq", "w4a"},
-                             [&](const char* mark) { return name.find(mark) != std::string::npos; });
-}
-
 Model load_from_hub(const std::string& id) {
   const auto folder = cached_hub_folder(id, HubFiles::settings);
   std::optional<Model> model;
@@ -82,18 +92,15 @@ Model load_from_hub(const std::string& id) {
   try {
     fetched = download_hub_folder(id, HubFiles::settings);
   } catch (const InputError& error) {
-    const auto nearest = nearest_in_catalog(id);
+    const auto nearest = suggestion_for(id);
     throw InputError("{} is {}, and {}{}", quote(id),
                      folder ? "cached without hf_quant_config.json"
-                            : "no file, nor in the catalog or the Hugging Face cache",
-                     error.what(),
-                     nearest ? fmt::format(". Or did you mean {}{}?", *nearest,
-                                           names_a_quantisation(id) ? ", with --precision" : "")
-                             : "");
+                            : "not a path, a catalog model or in the Hugging Face cache",
+                     error.what(), nearest ? fmt::format(". Or did you mean {}?", *nearest) : "");
   }
   model = read_config_model(fetched + "/config.json");
   if (lacks_formats()) {
-    model->assumptions.emplace_back("The id names a quantisation that its files do not; set --precision.");
+    model->assumptions.emplace_back("the id names a quantisation that its files do not; set --precision");
   }
   return named(*model, id);
 }
@@ -118,7 +125,7 @@ Model load_model(const std::string& name_or_path) {
                      quote(name_or_path));
   }
   if (is_hub_id(name_or_path)) return load_from_hub(name_or_path);
-  const auto nearest = nearest_in_catalog(name_or_path);
+  const auto nearest = suggestion_for(name_or_path);
   throw InputError(
       "unknown model {}; {} a name that `racktwin list` shows, a Hugging Face id, or a path that exists",
       quote(name_or_path), nearest ? fmt::format("did you mean {}? Give", *nearest) : "give");

@@ -11,7 +11,7 @@
 namespace racktwin {
 namespace {
 
-constexpr std::string_view kRequantised = "Weights are taken as requantised to ";
+constexpr std::string_view kRequantised = "weights are taken as requantised to ";
 
 // Returns the parts that were kept.
 std::vector<std::string> keep_usual_parts(Model& model) {
@@ -42,7 +42,7 @@ Model with_precision(Model model, Format format) {
   set_format(model, "weights", {format, format == Format::int4});
   const std::vector<std::string> kept = bits == 4 ? keep_usual_parts(model) : std::vector<std::string>();
   model.assumptions.push_back(fmt::format(
-      "{}{}{}; the embedding, head, norms and routers are bf16.", kRequantised, name_of(format),
+      "{}{}{}; the embedding, head, norms and routers are bf16", kRequantised, name_of(format),
       kept.empty() ? ""
                    : fmt::format(", with {} in {}", join(kept, ", "), name_of(model.recipe.kept_format))));
   return model;

@@ -1,0 +1,175 @@
+#include <nlohmann/json.hpp>
+
+#include "racktwin/core/json.hpp"
+#include "racktwin/model/family.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/model/parts.hpp"
+#include "racktwin/model/tensors.hpp"
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+using testing::refuses;
+
+constexpr const char* kLlama = R"({"model_type": "llama", "hidden_size": 256, "vocab_size": 1000,
+  "num_hidden_layers": 12, "num_attention_heads": 8, "num_key_value_heads": 2, "intermediate_size": 512,
+  "max_position_embeddings": 4096})";
+
+constexpr const char* kDeepSeek = R"("model_type": "deepseek_v3", "q_lora_rank": null, "kv_lora_rank": 64,
+  "qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 32, "first_k_dense_replace": 1,
+  "n_routed_experts": 16, "num_experts_per_tok": 4, "moe_intermediate_size": 128, "n_shared_experts": 2,
+  "n_group": 4, "topk_group": 2, "routed_scaling_factor": 2.5)";
+
+// A small Llama with `changes`, and `more`, laid over it.
+Model load_with(const std::string& changes, const std::string& more = "") {
+  Json config = parse_json(kLlama, "test");
+  for (const std::string& each : {changes, more}) config.update(parse_json("{" + each + "}", "test"));
+  const testing::ScratchFolder folder;
+  return load_model(folder.write("config.json", config.dump()));
+}
+
+const Attention& attention_of(const Model& model, int layer) {
+  return std::get<Attention>(model.blocks[2 * layer].shape);
+}
+
+Model quantised(const std::string& settings) {
+  return load_with(R"("quantization_config": {)" + settings + "}");
+}
+
+TEST(Config, EveryFamilyFileIsValid) {
+  for (const std::string& name : family_names()) EXPECT_TRUE(find_family(name).has_value()) << name;
+}
+
+TEST(Config, FillsInWhatTransformersWould) {
+  const Model model = load_with(R"("num_key_value_heads": null, "dtype": "float16")");
+  EXPECT_EQ(attention_of(model, 0), (Attention{.heads = 8, .kv_heads = 8, .head_dim = 32}));
+  EXPECT_EQ(main_format(model), Format::fp16);
+  EXPECT_EQ(parameters(model), 2 * 1000 * 256 + 256 + 12 * (4 * 256 * 256 + 3 * 256 * 512 + 2 * 256));
+}
+
+TEST(Config, WindowsFollowEachFamilysKeys) {
+  const std::string window = R"("sliding_window": 64, "max_window_layers": 10)";
+  EXPECT_EQ(attention_of(load_with(R"("model_type": "mistral", "sliding_window": 64)"), 0).window, 64);
+  EXPECT_EQ(attention_of(load_with(window, R"("model_type": "qwen2")"), 11).window, 0);
+  const Model late = load_with(window, R"("model_type": "qwen3", "use_sliding_window": true)");
+  EXPECT_EQ(attention_of(late, 9).window, 0);
+  EXPECT_EQ(attention_of(late, 10).window, 64);
+  const Model listed = load_with(window, R"("model_type": "qwen3", "num_hidden_layers": 2,
+    "layer_types": ["sliding_attention", "full_attention"])");
+  EXPECT_EQ(attention_of(listed, 0).window, 64);
+  EXPECT_EQ(attention_of(listed, 1).window, 0);
+}
+
+TEST(Config, YarnStretchesTheContext) {
+  const Model model = load_with(
+      R"("rope_parameters": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 4096})");
+  EXPECT_EQ(model.max_context, 16'384);
+}
+
+TEST(Config, ReadsDeepSeekWithoutAQueryRank) {
+  const Model model = load_with(kDeepSeek, R"("num_nextn_predict_layers": 1)");
+  EXPECT_EQ(std::get<LatentAttention>(model.blocks[0].shape).query_rank, 0);
+  EXPECT_TRUE(std::holds_alternative<DenseFfn>(model.blocks[1].shape));
+  const auto& experts = std::get<Experts>(model.blocks[3].shape);
+  EXPECT_EQ(experts.shared_width, 256);
+  EXPECT_EQ(experts.routing, (Routing{Routing::Score::sigmoid, true, true, 2.5, 4, 2}));
+  ASSERT_EQ(model.draft_blocks.size(), 2U);
+  EXPECT_EQ(model.draft_blocks[1].layer, 12);
+}
+
+TEST(Config, PlacesQwensDenseLayers) {
+  const Model model = load_with(R"("model_type": "qwen3_moe", "num_experts": 8, "num_experts_per_tok": 2,
+    "moe_intermediate_size": 64, "decoder_sparse_step": 2, "mlp_only_layers": [3], "num_hidden_layers": 6)");
+  std::string kinds;
+  for (const Block& block : model.blocks) kinds += block_kinds()[block.shape.index()][0];
+  EXPECT_EQ(kinds, "adaeadadadae");
+  EXPECT_FALSE(std::get<Experts>(model.blocks[3].shape).routing.normalised);
+}
+
+TEST(Config, ExclusionsAreNamesGlobsOrExpressions) {
+  // Each leaves out layer 1's attention, and neither layer 11's nor an FFN.
+  for (const std::string exclusion : {
+           R"("modules_to_not_convert": ["model.layers.1.self_attn", "gate", "mtp.layers.11"])",
+           R"("ignored_layers": ["model.layers.1.self_attn.q_proj"])",
+           R"("ignore": ["language_model.model.layers.1.self*"])",
+           R"("exclude_modules": ["*.1.self_attn"])",
+           R"("ignore": ["re:model\\.layers\\.\\d\\.(?!mlp).*", "re:(.*)*x"])",
+       }) {
+    const Model model = quantised(R"("quant_method": "fp8", )" + exclusion);
+    EXPECT_EQ(model.blocks[2].formats[Role::query].format, Format::bf16) << exclusion;
+    EXPECT_EQ(model.blocks[3].formats[Role::gate].format, Format::fp8) << exclusion;
+    EXPECT_EQ(model.blocks[22].formats[Role::query].format, Format::fp8) << exclusion;
+    EXPECT_EQ(model.formats[Role::head].format, Format::bf16) << exclusion;
+  }
+}
+
+TEST(Config, ReadsCompressedTensorsGroups) {
+  const Model model = quantised(R"("quant_method": "compressed-tensors", "config_groups": {
+    "a": {"targets": ["re:.*down_proj"], "input_activations": {},
+          "weights": {"type": "float", "num_bits": 8, "block_structure": [128, 128]}},
+    "b": {"targets": ["Linear"], "weights": {"type": "float", "num_bits": 4, "group_size": 16}}})");
+  EXPECT_EQ(name_of(model.blocks[1].formats[Role::down]), "fp8_block");
+  EXPECT_EQ(name_of(model.blocks[1].formats[Role::up]), "nvfp4-weight-only");
+}
+
+TEST(Config, SaysWhereFormatsAreInexact) {
+  const Model awq = quantised(R"("quant_method": "awq", "bits": 4, "group_size": 128)");
+  EXPECT_EQ(main_format(awq), Format::int4);
+  EXPECT_TRUE(testing::contains(awq.assumptions.at(0), "scale for every 32"));
+  EXPECT_TRUE(testing::contains(quantised(R"("quant_method": "fp8", "ignore": ["*"])").assumptions.at(0),
+                                "unquantised"));
+}
+
+TEST(Config, RefusesByKey) {
+  for (const auto& [changes, named] : std::vector<std::pair<const char*, const char*>>{
+           {R"("model_type": "rwkv7")", "'rwkv7' is not modelled"},
+           {R"("text_config": {"model_type": "rwkv7"})", "'rwkv7' is not modelled"},
+           {R"("text_config": 3)", "text_config"},
+           {R"("model_type": null)", "model_type is missing"},
+           {R"("hidden_size": null)", "hidden_size is missing"},
+           {R"("hidden_size": -256)", "hidden_size"},
+           {R"("hidden_size": "256")", "hidden_size"},
+           {R"("hidden_size": 256.5)", "hidden_size"},
+           {R"("vocab_size": Infinity)", "vocab_size"},
+           {R"("num_hidden_layers": 1000000000000)", "num_hidden_layers"},
+           {R"("num_attention_heads": 0)", "num_attention_heads"},
+           {R"("num_attention_heads": 6)", "head_dim"},
+           {R"("num_key_value_heads": 3)", "num_key_value_heads: 3 does not divide"},
+           {R"("tie_word_embeddings": "no")", "tie_word_embeddings"},
+           {R"("layer_types": ["full_attention"])", "layer_types: 1 entries"},
+           {R"("num_hidden_layers": 1, "layer_types": ["hyena"])", "hyena"},
+           {R"("num_kv_shared_layers": 4)", "num_kv_shared_layers"},
+           {R"("hidden_size_per_layer_input": 256)", "hidden_size_per_layer_input"},
+           {R"("block_configs": [{}])", "block_configs"},
+           {R"("model_type": "qwen3_moe")", "moe_intermediate_size is missing"},
+           {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*?")", "unknown layer '?'"},
+           {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*-")", "lists 2 layers"},
+           {R"("torch_dtype": "int8")", "torch_dtype"},
+           {R"("quantization_config": {"quant_method": "bitsandbytes"})", "bitsandbytes"},
+           {R"("quantization_config": {"quant_algo": "INT8_SQ"})", "INT8_SQ"},
+           {R"("quantization_config": {"quant_method": "fp8", "ignore": ["re:("]})", "ignore"},
+       }) {
+    const std::string text = changes;
+    EXPECT_TRUE(refuses([&] { load_with(text); }, named)) << text;
+  }
+  EXPECT_TRUE(refuses([] { load_with(kDeepSeek, R"("num_experts_per_tok": 9)"); }, "num_experts_per_tok"));
+  EXPECT_TRUE(refuses([] { load_with(kDeepSeek, R"("n_group": 5)"); }, "n_group"));
+  const std::string huge =
+      R"("n_routed_experts": 65536, "moe_intermediate_size": 1048576, "hidden_size": 131072)";
+  EXPECT_TRUE(refuses([&] { load_with(kDeepSeek, huge); }, "parameters"));
+}
+
+TEST(Config, RefusesWhatIsNoConfig) {
+  const testing::ScratchFolder folder;
+  EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "no config.json"));
+  EXPECT_TRUE(refuses([&] { load_model(folder.write("a.json", "[1]")); }, "not an object"));
+  EXPECT_TRUE(refuses([&] { load_model(folder.write("b.json", "{\n\"a\":")); }, "b.json:2"));
+  EXPECT_TRUE(refuses([&] { load_model(folder.write("model.gguf", "GGUF")); }, "not a .json or .toml"));
+  folder.write("config.json", kLlama);
+  folder.write("hf_quant_config.json", "{}");
+  EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "hf_quant_config.json: quant_algo"));
+}
+
+}  // namespace
+}  // namespace racktwin
