@@ -10,9 +10,12 @@ extern const CommandEntry kListCommand;
 
 extern const CommandEntry kSystemCommand;
 
+extern const CommandEntry kModelCommand;
+
 // In the order of --help.
 inline constexpr std::array kCommands = {
     &kSystemCommand,
+    &kModelCommand,
 };
 
 }  // namespace racktwin::cli
