@@ -16,10 +16,10 @@ constexpr auto kNccl = std::to_array<Coefficient<Nccl>>({
     {"flagged_hop_us", &Nccl::flagged_hop_us, 0.3, 3,
      "a step of a ring or chain, with flags in the data (LL)"},
     {"flagged_share", &Nccl::flagged_share, 0.05, 0.5, "of the links' rate, with flags in the data"},
-    {"ring_hop_us", &Nccl::ring_hop_us, 1, 10, "a step of a ring or chain in bulk (LL128, Simple)"},
+    {"ring_hop_us", &Nccl::ring_hop_us, 1, 15, "a step of a ring or chain in bulk (LL128, Simple)"},
     {"ring_share", &Nccl::ring_share, 0.5, 0.94, "of the links' rate, in bulk"},
     {"ring_fill_us", &Nccl::ring_fill_us, 0, 100, "pipeline fill of a ring"},
-    {"ring_own_cost", &Nccl::ring_own_cost, 0, 1, "copying a rank's own part, over sending it"},
+    {"pair_share", &Nccl::pair_share, 0.5, 1, "of those rates, for two ranks, which get fewer channels"},
     {"switch_us", &Nccl::switch_us, 10, 100, "latency of in-switch reduction (NVLS)"},
     {"switch_rank_us", &Nccl::switch_rank_us, 0, 1, "more for each rank"},
     {"switch_share", &Nccl::switch_share, 0.4, 0.94, "of the links' rate, in-switch"},
@@ -28,7 +28,8 @@ constexpr auto kNccl = std::to_array<Coefficient<Nccl>>({
     {"peer_us", &Nccl::peer_us, 0.05, 2, "posting a send and a receive for one peer"},
     {"peer_share", &Nccl::peer_share, 0.5, 0.94, "of the links' rate, peer to peer"},
     {"peer_fill_us", &Nccl::peer_fill_us, 0, 100, "pipeline fill, peer to peer"},
-    {"peer_own_cost", &Nccl::peer_own_cost, 0, 1, "copying a rank's own part, over sending it"},
+    {"peer_copy_share", &Nccl::peer_copy_share, 0.5, 2,
+     "of the links' rate, for all copying, a rank's own part included"},
 });
 
 constexpr auto kFused = std::to_array<Coefficient<Fused>>({
@@ -56,15 +57,19 @@ constexpr auto kExchange = std::to_array<Coefficient<Exchange>>({
 });
 
 constexpr auto kNetwork = std::to_array<Coefficient<Network>>({
-    {"hop_us", &Network::hop_us, 2, 20, "from one domain to another"},
+    {"hop_us", &Network::hop_us, 2, 20, "from one domain to another, through NCCL's proxy thread"},
     {"share", &Network::share, 0.5, 0.98, "of the NIC's rate, in rings, trees and single sends"},
     {"fill_us", &Network::fill_us, 0, 500, "more pipeline fill, for a ring or an all-to-all"},
     {"tree_hop_us", &Network::tree_hop_us, 2, 60, "a level of a tree, with its reduction"},
-    {"tree_fill_us", &Network::tree_fill_us, 0, 2000, "more pipeline fill, for a tree"},
+    {"tree_fill_us", &Network::tree_fill_us, 0, 50,
+     "more pipeline fill in a tree, for each rank of a domain"},
+    {"relay_rank_us", &Network::relay_rank_us, 0, 5,
+     "for each rank of a domain, between its switches and its NICs"},
     {"relay_share", &Network::relay_share, 0.5, 1, "of the in-switch rate, while also feeding the NICs"},
     {"peer_us", &Network::peer_us, 0.1, 5, "posting a send and a receive for one peer"},
     {"alltoall_share", &Network::alltoall_share, 0.3, 0.98, "of the NIC's rate, in an all-to-all"},
-    {"exchange_share", &Network::exchange_share, 0.3, 0.98, "of the NIC's rate, in an expert exchange"},
+    {"exchange_share", &Network::exchange_share, 0.3, 0.98,
+     "of the NIC's rate, in an exchange that forwards tokens"},
 });
 
 constexpr std::string_view kHeading = "# Written by racktwin-fit-fabric. See docs/fabric.md.\nformat = 1\n";

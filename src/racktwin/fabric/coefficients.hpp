@@ -14,9 +14,9 @@ namespace racktwin {
 struct NcclCoefficients {
   double launch_us = 0;
   double flagged_hop_us = 0, flagged_share = 0;
-  double ring_hop_us = 0, ring_share = 0, ring_fill_us = 0, ring_own_cost = 0;
+  double ring_hop_us = 0, ring_share = 0, ring_fill_us = 0, pair_share = 0;
   double switch_us = 0, switch_rank_us = 0, switch_share = 0, switch_width_loss = 0, switch_fill_us = 0;
-  double peer_us = 0, peer_share = 0, peer_fill_us = 0, peer_own_cost = 0;
+  double peer_us = 0, peer_share = 0, peer_fill_us = 0, peer_copy_share = 0;
 };
 
 struct FusedCoefficients {
@@ -52,7 +52,7 @@ struct LinkCoefficients {
 
 struct NetworkCoefficients {
   double hop_us = 0, share = 0, fill_us = 0;
-  double tree_hop_us = 0, tree_fill_us = 0, relay_share = 0;
+  double tree_hop_us = 0, tree_fill_us = 0, relay_rank_us = 0, relay_share = 0;
   double peer_us = 0, alltoall_share = 0;
   double exchange_share = 0;
 };

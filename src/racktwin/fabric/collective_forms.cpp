@@ -72,9 +72,9 @@ TransferCost CollectiveForms::direct() const {
   const int far_peers = to_all ? group_.ranks - group_.fewest : std::min(1, group_.domains - 1);
   const Load load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink),
                   .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
-  const Seconds own = to_all ? nccl_.peer_own_cost * part / wires_.nvlink : Seconds();
+  const Seconds copying = to_all ? (load.nvlink + part / wires_.nvlink) / nccl_.peer_copy_share : Seconds();
   Seconds latency = (nccl_.launch_us + near_peers * nccl_.peer_us) * kMicrosecond + group_.trunk_latency;
-  Seconds moving = pipelined((load.nvlink + own) / nccl_.peer_share, nccl_.peer_fill_us);
+  Seconds moving = pipelined(std::max(load.nvlink / nccl_.peer_share, copying), nccl_.peer_fill_us);
   if (group_.domains > 1) {
     latency += (network_.hop_us + far_peers * network_.peer_us) * kMicrosecond;
     const double share = to_all ? network_.alltoall_share : network_.share;
@@ -90,16 +90,17 @@ TransferCost CollectiveForms::relayed(Algorithm algorithm, double hops, Seconds 
   const Seconds fixed =
       nccl_.launch_us * kMicrosecond + network_latency + passes * (group_.islands - 1) * group_.trunk_latency;
   const Seconds wire_bound = std::max(load.nvlink, load.nic);
-  const Seconds nvlink = load.nvlink + nccl_.ring_own_cost * size_ / group_.ranks / wires_.nvlink;
+  const Seconds nvlink = load.nvlink / (group_.ranks == 2 ? nccl_.pair_share : 1);
   const Seconds nic = load.nic / network_.share;
-  const auto protocol = [&](double hop_us, Seconds moving) {
-    const Seconds latency = fixed + hops * hop_us * kMicrosecond;
-    return TransferCost{latency + moving, latency, wire_bound, algorithm};
-  };
   // Half of the flagged protocol's bytes are flags.
-  const Seconds flagged = pipelined(std::max(nvlink / nccl_.flagged_share, 2 * nic), fill_us);
-  const Seconds bulk = pipelined(std::max(nvlink / nccl_.ring_share, nic), nccl_.ring_fill_us + fill_us);
-  return faster(protocol(nccl_.flagged_hop_us, flagged), protocol(nccl_.ring_hop_us, bulk));
+  const Seconds flagged_steps = hops * nccl_.flagged_hop_us * kMicrosecond;
+  const Seconds flagged = flagged_steps + pipelined(std::max(nvlink / nccl_.flagged_share, 2 * nic), fill_us);
+  // In bulk a step's fence is waited for while the next chunk moves.
+  const Seconds bulk_steps = hops * nccl_.ring_hop_us * kMicrosecond;
+  const Seconds bulk = overlapped(
+      bulk_steps, pipelined(std::max(nvlink / nccl_.ring_share, nic), nccl_.ring_fill_us + fill_us));
+  return faster({fixed + flagged, fixed + flagged_steps, wire_bound, algorithm},
+                {fixed + bulk, fixed + bulk_steps, wire_bound, algorithm});
 }
 
 // There is a ring for each NIC, so a domain's traffic to the next spreads over all of them.
@@ -108,7 +109,9 @@ TransferCost CollectiveForms::ring() const {
   const double steps = passes * (group_.ranks - 1);
   const Bytes sent = op_ == Collective::broadcast ? size_ : size_ * steps / group_.ranks;
   const bool crosses = group_.domains > 1;
-  const Load load{.nvlink = group_.inside > 1 ? sent / wires_.nvlink : Seconds(),
+  // A rank sends by its NIC in the one ring that leaves the domain through it.
+  const double by_nvlink = crosses && group_.fewest == group_.inside ? 1 - 1.0 / group_.inside : 1;
+  const Load load{.nvlink = by_nvlink * sent / wires_.nvlink,
                   .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
   const double crossings = passes * (group_.domains - 1);
   return relayed(Algorithm::ring, steps - crossings, crossings * network_.hop_us * kMicrosecond, load,
@@ -128,12 +131,13 @@ std::optional<TransferCost> CollectiveForms::tree() const {
   if (op_ == Collective::all_reduce) {
     // Inside a domain the tree is a chain, whose middle ranks pass the buffer on in both directions.
     const Load load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink, .nic = tree_nic_time()};
-    return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load, network_.tree_fill_us);
+    return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load,
+                   group_.inside * network_.tree_fill_us);
   }
   if (group_.inside > 1 || op_ == Collective::broadcast) return std::nullopt;
   // NCCL's parallel aggregated trees, for one rank in each domain.
   const Load load{.nvlink = {}, .nic = size_ * (group_.ranks - 1) / group_.ranks / group_.nic_to_all};
-  return relayed(Algorithm::tree, 0, descent, load, network_.tree_fill_us);
+  return relayed(Algorithm::tree, 0, descent, load, group_.inside * network_.tree_fill_us);
 }
 
 // The switches reduce and multicast inside each domain, and trees join the domains.
@@ -146,9 +150,10 @@ TransferCost CollectiveForms::in_switch() const {
   Seconds stream = load.nvlink * (1 + nccl_.switch_width_loss * std::log2(ranks)) / nccl_.switch_share;
   double fill_us = ranks * nccl_.switch_fill_us;
   if (group_.domains > 1) {
-    latency += 2 * tree_levels(group_.domains) * network_.tree_hop_us * kMicrosecond;
+    latency += (2 * tree_levels(group_.domains) * network_.tree_hop_us + ranks * network_.relay_rank_us) *
+               kMicrosecond;
     stream = std::max(stream / network_.relay_share, load.nic / network_.share);
-    fill_us += network_.tree_fill_us;
+    fill_us += group_.inside * network_.tree_fill_us;
   }
   return TransferCost{latency + pipelined(stream, fill_us), latency, std::max(load.nvlink, load.nic),
                       group_.domains > 1 ? Algorithm::hierarchical : Algorithm::in_switch};

@@ -11,10 +11,6 @@
 namespace racktwin {
 namespace {
 
-constexpr std::string_view kUnmeasuredAcross =
-    "expert exchange across domains: no latency was measured, so it is that inside a domain plus two network "
-    "hops";
-
 // DeepEP's normal mode waits for the host, so it cannot run in a CUDA graph and decode steps do not use it.
 constexpr double kMostDecodeTokens = 256;
 
@@ -43,6 +39,16 @@ Copies count_copies(const ExpertExchange& exchange, const Placement& group, Exch
   return {.kept = all / group.inside, .over_nvlink = all - all / group.inside, .over_nic = crossings};
 }
 
+std::string_view unmeasured_exchange(const Placement& group, ExchangeKernel kernel) {
+  constexpr int kWidestLowLatency = 8;
+  if (group.domains > 1)
+    return "no small expert exchange was measured across domains: its latency is that inside one plus two "
+           "assumed network hops";
+  if (kernel == ExchangeKernel::low_latency && group.ranks > kWidestLowLatency)
+    return "DeepEP's low-latency mode was not measured on more than 8 GPUs";
+  return {};
+}
+
 TransferCost kernel_cost(const ExchangeCoefficients& fitted, const NetworkCoefficients& network,
                          const Placement& group, const ExpertExchange& exchange, ExchangeKernel kernel) {
   const Copies copies = count_copies(exchange, group, kernel);
@@ -53,19 +59,21 @@ TransferCost kernel_cost(const ExchangeCoefficients& fitted, const NetworkCoeffi
   const Seconds over_nvlink = exchange.tokens * fitted.token_ns * kNanosecond +
                               (copies.over_nvlink + fitted.own_cost * copies.kept) * nvlink_copy *
                                   (1 + fitted.width_loss * doublings) / fitted.share;
-  const double stream = std::max(over_nvlink, nic / network.exchange_share).value();
+  // The low-latency mode forwards nothing, so to the network it is a plain all-to-all.
+  const double nic_share =
+      kernel == ExchangeKernel::low_latency ? network.alltoall_share : network.exchange_share;
+  const Seconds stream = std::max(over_nvlink, nic / nic_share);
 
   Seconds latency = (fitted.floor_us + fitted.doubling_us * doublings) * kMicrosecond;
-  const double hidden = (fitted.hidden_share * latency).value();
+  const Seconds hidden = fitted.hidden_share * latency;
   // The data goes one way, and a signal that it has arrived follows.
-  latency += 2 * group.trunk_latency;
-  if (group.domains > 1) latency += 2 * network.hop_us * kMicrosecond;
-  return {.time = latency + Seconds(std::sqrt(hidden * hidden + stream * stream) - hidden),
+  latency += 2 * (group.trunk_latency + group.nic_latency);
+  return {.time = latency - hidden + overlapped(hidden, stream),
           .latency = latency,
           .wire_bound = std::max(copies.over_nvlink * nvlink_copy, nic),
           .algorithm = group.domains > 1 && kernel == ExchangeKernel::normal ? Algorithm::hierarchical
                                                                              : Algorithm::direct,
-          .assumption = group.domains > 1 ? kUnmeasuredAcross : std::string_view()};
+          .assumption = unmeasured_exchange(group, kernel)};
 }
 
 }  // namespace

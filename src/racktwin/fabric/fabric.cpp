@@ -110,9 +110,8 @@ TransferCost Fabric::send(Bytes size, bool crosses_domains, std::int64_t pieces)
   const CopyCoefficients& copy = model_->coefficients.link.copy;
   const NetworkCoefficients& network = model_->coefficients.network;
   const double further_pieces = static_cast<double>(std::max<std::int64_t>(pieces, 1) - 1);
-  const Seconds latency =
-      (copy.latency_us + (crosses_domains ? network.hop_us : 0) + further_pieces * copy.piece_us) *
-      kMicrosecond;
+  const Seconds latency = (crosses_domains ? model_->wires.nic_latency : copy.latency_us * kMicrosecond) +
+                          further_pieces * copy.piece_us * kMicrosecond;
   const Seconds wire_bound = size / (crosses_domains ? model_->wires.nic_rate(1) : model_->wires.nvlink);
   return {.time = latency + wire_bound / (crosses_domains ? network.share : copy.share),
           .latency = latency,

@@ -20,6 +20,7 @@ Wires::Wires(const System& system, const Health& health)
       trunk(nvlink),
       nic(system.scale_out.nic_bandwidth),
       trunk_latency(system.nvlink.trunk_latency),
+      nic_latency(system.scale_out.latency),
       oversubscription(system.scale_out.oversubscription),
       gpus_per_island(system.gpus_per_island()),
       domains_per_leaf(std::max(1, system.scale_out.trays_per_leaf / system.nvlink.compute_trays)) {

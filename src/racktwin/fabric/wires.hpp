@@ -1,12 +1,18 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/hardware/group.hpp"
 #include "racktwin/hardware/health.hpp"
 
 namespace racktwin {
+
+// Two things that go on at once take a little longer than the longer of them.
+inline Seconds overlapped(Seconds a, Seconds b) {
+  return Seconds(std::sqrt(a.value() * a.value() + b.value() * b.value()));
+}
 
 // What the closed forms need to know of a topology. Rates are peak, one way, for one GPU.
 struct Wires {
@@ -26,6 +32,7 @@ struct Wires {
   BytesPerSecond trunk;
   BytesPerSecond nic;
   Seconds trunk_latency;
+  Seconds nic_latency;
   double oversubscription;
   int gpus_per_island;
   int domains_per_leaf;
@@ -40,6 +47,7 @@ struct Placement {
         fewest(ranks - (domains - 1) * inside),
         islands(divide_up(inside, wires.gpus_per_island)),
         trunk_latency(islands > 1 ? wires.trunk_latency : Seconds()),
+        nic_latency(domains > 1 ? wires.nic_latency : Seconds()),
         nvlink_to_all(
             wires.nvlink_rate(islands > 1 ? 1.0 * (inside - wires.gpus_per_island) / (inside - 1) : 0)),
         nic_to_next(wires.nic_rate(domains > wires.domains_per_leaf ? 1.0 / wires.domains_per_leaf : 0)),
@@ -53,6 +61,7 @@ struct Placement {
   int fewest;  // ranks in the last domain, whose NICs are the narrowest way in
   int islands;
   Seconds trunk_latency;
+  Seconds nic_latency;
   BytesPerSecond nvlink_to_all;
   BytesPerSecond nic_to_next;  // when a domain sends only to its neighbour
   BytesPerSecond nic_to_all;

@@ -35,6 +35,7 @@ Cpu read_cpu(const Settings& table) {
           .memory = table.quantity<Bytes>("memory"),
           .memory_bandwidth = table.positive<BytesPerSecond>("memory_bandwidth"),
           .gpu_link_bandwidth = table.positive<BytesPerSecond>("gpu_link_bandwidth_one_way"),
+          .single_gpu_bandwidth = table.positive<BytesPerSecond>("single_gpu_bandwidth_one_way"),
           .power = table.quantity<Watts>("power")};
 }
 
@@ -72,6 +73,7 @@ Nvlink read_nvlink(const Settings& table) {
 ScaleOut read_scale_out(const Settings& table) {
   return {.nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way"),
           .coefficients = table.text("coefficients"),
+          .latency = table.quantity<Seconds>("latency"),
           .trays_per_leaf = parts(table, "trays_per_leaf"),
           .oversubscription = table.number("oversubscription", 1, 1000)};
 }

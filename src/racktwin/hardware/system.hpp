@@ -36,6 +36,7 @@ struct Cpu {
   BytesPerSecond memory_bandwidth;
   // To the CPU's GPUs, one way and shared by them: NVLink-C2C on a superchip, otherwise PCIe.
   BytesPerSecond gpu_link_bandwidth;
+  BytesPerSecond single_gpu_bandwidth;  // the most of that for one GPU
   Watts power;
 };
 
@@ -72,6 +73,7 @@ struct Nvlink {
 struct ScaleOut {
   BytesPerSecond nic_bandwidth;  // one way
   std::string coefficients;      // a file in data/fabric
+  Seconds latency;               // one way, of a write that a GPU starts itself
   // Trays that share a leaf switch on each rail.
   int trays_per_leaf = 1;
   // A leaf's bandwidth to its NICs over its bandwidth to the spines.

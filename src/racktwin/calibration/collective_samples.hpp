@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "racktwin/calibration/collective_row.hpp"
+#include "racktwin/fabric/coefficients.hpp"
+
+namespace racktwin {
+
+struct ExchangeQuestion {
+  ExpertExchange exchange;
+  Direction direction = Direction::dispatch;
+};
+
+// One measured transfer.
+struct TransferSample {
+  std::string system;
+  std::variant<CollectiveQuestion, ExchangeQuestion> question;
+  Seconds measured;
+  std::string slice;  // errors are reported for each of these
+  std::string fold;   // cross-validation leaves out one of these at a time
+};
+
+inline constexpr const char* kPlainInside = "nccl-tests, inside a domain";
+inline constexpr const char* kPlainAcross = "nccl-tests, across domains";
+inline constexpr const char* kFusedAllReduce = "engines' all-reduce";
+inline constexpr const char* kOneSidedExchange = "expert exchange, one-sided";
+inline constexpr const char* kTwoSidedExchange = "expert exchange, two-sided";
+
+// From collectives.csv, moe_alltoall.csv and the communication tables under kernels/.
+std::vector<TransferSample> load_transfer_samples(const std::string& measurements_folder);
+
+Seconds predict(const Fabric& fabric, const TransferSample& sample);
+
+}  // namespace racktwin
