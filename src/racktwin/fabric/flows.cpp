@@ -1,0 +1,225 @@
+#include "racktwin/fabric/flows.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <queue>
+
+#include "racktwin/core/error.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+// Flows that would end this close together, as a share of the step, end in one step.
+constexpr double kTie = 1e-9;
+
+using Ranked = std::pair<double, int>;
+using LeastFirst = std::priority_queue<Ranked, std::vector<Ranked>, std::greater<>>;
+
+// The flows under way and their rates, in bytes and seconds.
+class Sharing {
+ public:
+  Sharing(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows)
+      : links_(link_rates.size()), flows_(flows.size()) {
+    for (std::size_t link = 0; link < links_.size(); ++link) links_[link].rate = link_rates[link].value();
+    for (std::size_t flow = 0; flow < flows.size(); ++flow) {
+      flows_[flow].left = flows[flow].size.value();
+      flows_[flow].first_use = static_cast<std::uint32_t>(uses_.size());
+      uses_.insert(uses_.end(), flows[flow].route.begin(), flows[flow].route.end());
+      flows_[flow].end_use = static_cast<std::uint32_t>(uses_.size());
+    }
+  }
+
+  const std::vector<int>& moving() const { return moving_; }
+
+  void add(int flow) {
+    moving_.push_back(flow);
+    for (const LinkUse& use : route(flow)) {
+      Link& link = links_[use.link];
+      if (link.flows.empty()) busy_links_.push_back(use.link);
+      link.flows.push_back(flow);
+      link.shares += use.share;
+    }
+  }
+
+  // Progressive filling: all rates rise together, and a link that fills fixes those of its flows.
+  // Returns the time until the first of them ends.
+  double share_out() {
+    ++round_;
+    for (const int index : busy_links_) {
+      Link& link = links_[index];
+      link.spare = link.rate;
+      link.open_shares = link.shares;
+      link.open_flows = static_cast<int>(link.flows.size());
+      filling_.emplace(link.spare / link.open_shares, index);
+    }
+    double soonest = kNever;
+    while (!filling_.empty()) {
+      const int index = filling_.top().second;
+      filling_.pop();
+      const Link& link = links_[index];
+      if (link.open_flows == 0) continue;
+      // A link's level only rises as others fill, so a stale entry just goes back in.
+      const double level = std::max(0.0, link.spare / link.open_shares);
+      if (!filling_.empty() && level > filling_.top().first) {
+        filling_.emplace(level, index);
+      } else {
+        soonest = std::min(soonest, fix_rates(link, level) / level);
+      }
+    }
+    return soonest;
+  }
+
+  // Moves every flow on by `step`, and appends those that end to `ended`.
+  void advance(double step, std::vector<int>& ended) {
+    const std::size_t before = ended.size();
+    std::erase_if(moving_, [&](int index) {
+      Moving& flow = flows_[index];
+      const double moved = flow.rate * step;
+      flow.left -= moved;
+      if (flow.left > moved * kTie) return false;
+      ended.push_back(index);
+      return true;
+    });
+    for (const int flow : std::span(ended).subspan(before)) {
+      for (const LinkUse& use : route(flow)) {
+        Link& link = links_[use.link];
+        *std::ranges::find(link.flows, flow) = link.flows.back();
+        link.flows.pop_back();
+        link.shares = link.flows.empty() ? 0 : link.shares - use.share;
+      }
+    }
+    std::erase_if(busy_links_, [&](int link) { return links_[link].flows.empty(); });
+  }
+
+ private:
+  struct Link {
+    double rate = 0;
+    double shares = 0;
+    // While filling: what the flows with a fixed rate leave, and the flows without one.
+    double spare = 0;
+    double open_shares = 0;
+    int open_flows = 0;
+    std::vector<int> flows;
+  };
+  struct Moving {
+    double left = 0;
+    double rate = 0;
+    std::uint32_t fixed_in_round = 0;
+    std::uint32_t first_use = 0;
+    std::uint32_t end_use = 0;
+  };
+
+  std::span<const LinkUse> route(int flow) const {
+    return {uses_.data() + flows_[flow].first_use, uses_.data() + flows_[flow].end_use};
+  }
+
+  // Returns the fewest bytes that any of those flows has left.
+  double fix_rates(const Link& full, double rate) {
+    double fewest = kNever;
+    for (const int index : full.flows) {
+      Moving& flow = flows_[index];
+      if (flow.fixed_in_round == round_) continue;
+      flow.fixed_in_round = round_;
+      flow.rate = rate;
+      fewest = std::min(fewest, flow.left);
+      for (const LinkUse& use : route(index)) {
+        Link& link = links_[use.link];
+        link.spare -= rate * use.share;
+        link.open_shares -= use.share;
+        --link.open_flows;
+      }
+    }
+    return fewest;
+  }
+
+  std::vector<Link> links_;
+  std::vector<Moving> flows_;
+  std::vector<LinkUse> uses_;
+  std::vector<int> moving_;
+  std::vector<int> busy_links_;
+  LeastFirst filling_;
+  std::uint32_t round_ = 0;
+};
+
+// The flows that have not begun to move.
+class Waiting {
+ public:
+  explicit Waiting(std::span<const Flow> flows)
+      : flows_(flows), followers_(flows.size()), unmet_(flows.size()) {
+    for (int flow = 0; flow < std::ssize(flows); ++flow) {
+      unmet_[flow] = flows[flow].after.size();
+      for (const int earlier : flows[flow].after) followers_.at(earlier).push_back(flow);
+      if (unmet_[flow] == 0) release(flow, 0);
+    }
+  }
+
+  double next_start() const { return released_.empty() ? kNever : released_.top().first; }
+
+  int take_next() {
+    const int flow = released_.top().second;
+    released_.pop();
+    return flow;
+  }
+
+  void on_end(int flow, double now) {
+    for (const int follower : followers_[flow]) {
+      if (--unmet_[follower] == 0) release(follower, now);
+    }
+  }
+
+  void require_none() const {
+    for (std::size_t flow = 0; flow < flows_.size(); ++flow) {
+      for (const int earlier : flows_[flow].after) {
+        if (unmet_[earlier] > 0)
+          throw Infeasible("flow {} never starts: it waits for flow {}, which is waiting too", flow, earlier);
+      }
+    }
+  }
+
+ private:
+  void release(int flow, double now) {
+    released_.emplace(std::max(now, flows_[flow].start.value()) + flows_[flow].latency.value(), flow);
+  }
+
+  std::span<const Flow> flows_;
+  std::vector<std::vector<int>> followers_;
+  std::vector<std::size_t> unmet_;
+  LeastFirst released_;
+};
+
+}  // namespace
+
+std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows) {
+  Sharing sharing(link_rates, flows);
+  Waiting waiting(flows);
+  std::vector<Seconds> ends(flows.size());
+  std::vector<int> ended;
+  double now = 0;
+  while (!sharing.moving().empty() || waiting.next_start() != kNever) {
+    const double until_end = sharing.share_out();
+    const double next_start = waiting.next_start();
+    if (until_end == kNever && next_start == kNever)
+      throw Infeasible("flow {} never ends: a link on its route carries nothing", sharing.moving().front());
+    ended.clear();
+    sharing.advance(std::min(until_end, next_start - now), ended);
+    now = until_end < next_start - now ? now + until_end : next_start;
+    while (waiting.next_start() <= now) {
+      const int flow = waiting.take_next();
+      if (flows[flow].size > Bytes() && !flows[flow].route.empty()) {
+        sharing.add(flow);
+      } else {
+        ended.push_back(flow);
+      }
+    }
+    for (const int flow : ended) {
+      ends[flow] = Seconds(now);
+      waiting.on_end(flow, now);
+    }
+  }
+  waiting.require_none();
+  return ends;
+}
+
+}  // namespace racktwin
