@@ -145,6 +145,8 @@ TEST(Config, RefusesByKey) {
            {R"("model_type": "qwen3_moe")", "moe_intermediate_size is missing"},
            {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*?")", "unknown layer '?'"},
            {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*-")", "lists 2 layers"},
+           {R"("model_type": "llama4", "intermediate_size_mlp": 8)", "attention_chunk_size is missing"},
+           {R"("model_type": "nemotron_h", "hybrid_override_pattern": "E")", "moe_shared_expert_inter"},
            {R"("torch_dtype": "int8")", "torch_dtype"},
            {R"("quantization_config": {"quant_method": "bitsandbytes"})", "bitsandbytes"},
            {R"("quantization_config": {"quant_algo": "INT8_SQ"})", "INT8_SQ"},

@@ -21,6 +21,7 @@ class Config {
   bool has(std::string_view key) const { return find(key) != nullptr; }
   // As `has`, but null counts.
   bool mentions(std::string_view key) const;
+  void need(std::string_view key) const { require(key); }
   bool equals(std::string_view key, int number) const;
   // The first of `keys` that is present, or else the first.
   std::string_view first_of(std::initializer_list<std::string_view> keys) const;

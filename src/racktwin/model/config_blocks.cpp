@@ -33,9 +33,12 @@ BlockShape read_attention(const Config& config, int hidden, std::string_view lay
   }
   block.head_dim = config.count_or(width_key, kWidestHead, hidden / block.heads);
   if (layer_type == "sliding_attention") block.window = config.count("sliding_window", kLongestContext);
-  if (layer_type == "chunked_attention")
+  if (layer_type == "chunked_attention") {
+    // Null turns chunks off.
+    if (!config.mentions("attention_chunk_size")) config.fail_missing("attention_chunk_size");
     block.window = config.count_or("attention_chunk_size", kLongestContext, 0);
-  block.chunked = layer_type == "chunked_attention" && block.window > 0;
+    block.chunked = block.window > 0;
+  }
   return checked(config, block, {{"kv_heads", kv_key}});
 }
 
@@ -174,6 +177,7 @@ class LayerReader {
     const int like = std::min(layer, layers_ - 1);
     const bool both = family_.feed_forward == Family::FeedForward::both && config_.flag("enable_moe_block");
     const bool experts = family_.feed_forward == Family::FeedForward::experts && has_experts(like);
+    if (both && !config_.has("expert_intermediate_size")) config_.need("moe_intermediate_size");
     if (!experts) blocks.push_back({read_dense(config_), layer});
     if (experts || both) {
       blocks.push_back(
@@ -263,7 +267,10 @@ std::vector<Block> read_pattern(const Config& config, int hidden, const std::str
     if (kind == "M" || kind == "mamba") return read_mamba(config);
     if (kind == "*" || kind == "attention") return read_attention(config, hidden, "full_attention");
     if (kind == "-" || kind == "mlp") return read_dense(config);
-    if (kind == "E" || kind == "moe") return read_experts(config, false);
+    if (kind == "E" || kind == "moe") {
+      config.need("moe_shared_expert_intermediate_size");
+      return read_experts(config, false);
+    }
     config.fail(key, fmt::format("unknown layer {}; use M, *, - and E, or mamba, attention, mlp and moe",
                                  quote(kind)));
   };

@@ -189,7 +189,7 @@ void read_modelopt_formats(const Config& settings, const Family::Modules& module
     quantiser.apply(read_algorithm(settings, model));
     return;
   }
-  if (!settings.has("quantized_layers")) settings.fail_missing("quantized_layers");
+  settings.need("quantized_layers");
   std::map<std::pair<Format, bool>, std::vector<std::string>> layers;
   for (const auto& [name, layer] : settings.children("quantized_layers")) {
     const WeightFormat format = read_algorithm(layer, model);

@@ -61,9 +61,7 @@ int read_max_context(const Config& config) {
 
 Model read_shape(const Config& config, const Family& family) {
   refuse_unmodelled(config);
-  for (const std::string& key : family.required_keys) {
-    if (!config.has(key)) config.fail_missing(key);
-  }
+  for (const std::string& key : family.required_keys) config.need(key);
   Model model{.hidden = config.count("hidden_size", kWidestHidden),
               .vocabulary = config.count("vocab_size", kLargestVocabulary),
               .max_context = read_max_context(config),
