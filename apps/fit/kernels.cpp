@@ -28,7 +28,7 @@ void refit(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
 
 void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
   fmt::print(
-      "Median error on the rows held out, in percent: all rows / served rows (their signed median)\n\n");
+      "Median error on the rows held out, in percent: all rows / typical rows (their signed median)\n\n");
   fmt::print("{:20}", "");
   for (const MeasuredGpu& each : gpus) fmt::print("{:>21}", each.system);
   for (const std::string& table : kernel_tables()) {
@@ -38,7 +38,7 @@ void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpu
     fmt::print("\n{:20}", table);
     for (const KernelScore& score : scores) {
       const std::string cell = fmt::format("{:.1f} / {:4.1f} ({:+.1f})", 100 * score.error,
-                                           100 * score.served_error, 100 * score.served_bias);
+                                           100 * score.typical_error, 100 * score.typical_bias);
       fmt::print("{:>21}", score.rows > 0 ? cell : "-");
     }
   }

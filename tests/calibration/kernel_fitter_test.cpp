@@ -21,7 +21,7 @@ void expect_held_out_error_below(const std::string& table, double ceiling) {
   const KernelScore score = score_kernels(gpus.front());
   EXPECT_GT(score.rows, gpus.front().rows.size() / 6);
   EXPECT_LE(score.error, ceiling);
-  EXPECT_NEAR(score.served_bias, 0, 0.03);
+  EXPECT_NEAR(score.typical_bias, 0, 0.03);
 }
 
 TEST(KernelAccuracy, Gemm) {

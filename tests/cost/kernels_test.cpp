@@ -142,8 +142,10 @@ TEST(Kernels, BoundsAreTheBytesAndProductsOfTheCall) {
 
 TEST(Kernels, LargeCallsAreLinearInTheirWork) {
   const auto time = [](double rows) { return trtllm().gemm({rows, 32768, 32768, {Format::bf16}}).time; };
-  EXPECT_NEAR(time(1536) / time(1024), 1.5, 0.03);
-  EXPECT_NEAR(time(8192) / time(1024), 8, 0.3);
+  // In steps of the rise from 1,024 to 2,048 rows. A logarithmic axis would put 1,536 at 0.585.
+  const auto steps = [&](double rows) { return (time(rows) - time(1024)) / (time(2048) - time(1024)); };
+  EXPECT_NEAR(steps(1536), 0.5, 0.01);
+  EXPECT_NEAR(steps(8192), 7, 0.2);
 }
 
 TEST(Kernels, SpeculationReadsTheCacheOnce) {
@@ -185,8 +187,8 @@ TEST(Kernels, AFasterGpuIsFasterInProportion) {
 }
 
 TEST(Kernels, HopperMultipliesFourBitWeightsInSixteenBits) {
-  const KernelCost cost =
-      Kernels(load_system("hgx-h100").gpu, "vllm").gemm({1000, 1000, 1000, {Format::nvfp4}});
+  const Kernels hopper(load_system("hgx-h100").gpu, "vllm");
+  const KernelCost cost = hopper.gemm({1000, 1000, 1000, {Format::nvfp4}});
   EXPECT_NEAR(cost.arithmetic_bound.value(), 2e9 / 989e12, 1e-15);
   EXPECT_TRUE(contains(cost.assumption, "nvfp4_weight_only is unmeasured"));
 }
@@ -209,6 +211,8 @@ TEST(Kernels, AUsersFileOverridesItsBase) {
   EXPECT_NEAR(Kernels(gpu, "trtllm").gemm({1, 64, 64}).floor / kMicrosecond, 50, 1e-9);
   gpu.kernels = folder.write("fast.toml", "base = \"gb200\"\ntrtllm.gemm.bf16.peak_share = 1.2\n");
   EXPECT_TRUE(refuses([&] { Kernels(gpu, "trtllm"); }, "peak_share"));
+  gpu.kernels = folder.write("slip.toml", "base = \"gb200\"\ntrtllm.gemm.bf61.floor_us = 50\n");
+  EXPECT_TRUE(refuses([&] { Kernels(gpu, "trtllm"); }, "slip.toml:2"));
   gpu.kernels = folder.write("empty.toml", "");
   EXPECT_TRUE(refuses([&] { Kernels(gpu, "trtllm"); }, "as base"));
 }

@@ -13,7 +13,11 @@ namespace racktwin {
 namespace {
 
 constexpr std::size_t kFewestRows = 40;
-constexpr std::size_t kMostRows = 2000;
+// A fit sees at most about this many typical rows, and fewer others, to be unbiased where it is used.
+constexpr double kTypicalRows = 1200;
+constexpr double kOthersPerTypicalRow = 0.6;
+constexpr double kFewestOthers = 100;
+constexpr int kStarts = 3;
 
 using Rows = std::vector<const KernelRow*>;
 
@@ -45,7 +49,21 @@ void turn(const std::vector<Knob>& knobs, const Rows& rows,
     for (std::size_t at = 0; at < rows.size(); ++at) errors[at] = std::log(predict(at) / rows[at]->time);
     return errors;
   };
-  residuals(fit_least_squares(unknowns, residuals));
+  // A limit that binds in no row has no slope, so one start can leave it unused.
+  Random random(0, "starts");
+  std::vector<double> best;
+  double least_error = 0;
+  for (int start = 0; start < kStarts; ++start) {
+    std::vector<Unknown> moved = unknowns;
+    for (Unknown& each : moved) each.start *= start == 0 ? 1 : std::exp(0.7 * random.normal());
+    const std::vector<double> values = fit_least_squares(moved, residuals);
+    double error = 0;
+    for (const double residual : residuals(values)) error += std::abs(residual);
+    if (start > 0 && error >= least_error) continue;
+    best = values;
+    least_error = error;
+  }
+  residuals(best);
 }
 
 bool is_block(const KernelRow& row) {
@@ -63,8 +81,13 @@ std::map<KernelKey, Rows> rows_to_fit(const MeasuredGpu& measured) {
   for (auto& [key, rows] : groups) {
     // Hashed, since a stride could fall in step with the table's loops.
     Random random(0, "rows to fit");
-    const double share = static_cast<double>(kMostRows) / static_cast<double>(rows.size());
-    std::erase_if(rows, [&](const KernelRow*) { return random.uniform() >= share; });
+    const double typical = std::ranges::count_if(rows, [](const KernelRow* row) { return is_typical(*row); });
+    const double others = std::ssize(rows) - typical;
+    const double others_kept =
+        std::max(kFewestOthers, kOthersPerTypicalRow * std::min(typical, kTypicalRows));
+    std::erase_if(rows, [&](const KernelRow* row) {
+      return random.uniform() >= (is_typical(*row) ? kTypicalRows / typical : others_kept / others);
+    });
   }
   return groups;
 }
@@ -117,7 +140,7 @@ struct BlockOverhead {
 
   std::vector<Knob> knobs(const Rows& rows) {
     const auto fastest = std::ranges::min(rows, {}, [](const KernelRow* row) { return row->time; });
-    host_us = 1.1 * fastest->time / kMicrosecond;
+    host_us = 0.9 * fastest->time / kMicrosecond;
     return {{&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
   }
 
@@ -146,7 +169,8 @@ std::vector<Seconds> projection_times(const Gpu& gpu, const KernelFits& fits, co
   return times;
 }
 
-// A block's floors cannot be told apart, so its attention and index each take that of latent decode.
+// A block's floors cannot be told apart, so attention takes that of latent decode. So does the index, unless
+// the rows hold blocks both with and without one.
 void fit_blocks(const Gpu& gpu, const KernelKey& group, const Rows& rows, KernelFits& fits) {
   RowAttentionFit start;
   start.floor_us =
@@ -155,18 +179,21 @@ void fit_blocks(const Gpu& gpu, const KernelKey& group, const Rows& rows, Kernel
   start.tile_rows = 48;
   const bool decode = rows.front()->phase == Phase::decode;
   std::vector<Knob> knobs;
-  const auto fit_at = [&](const std::string& kind, const std::string& format) {
+  const auto fit_at = [&](const std::string& kind, const std::string& format, bool own_floor) {
     const auto [entry, is_new] = fits.try_emplace({group.libraries, kind, format}, start);
     auto* fit = &std::get<RowAttentionFit>(entry->second);
-    if (is_new) add_knobs(knobs, *fit, {"floor_us", "softness"});
+    if (is_new) add_knobs(knobs, *fit, {"softness", own_floor ? "" : "floor_us"});
     return fit;
   };
+  const bool some_lack_index = std::ranges::any_of(
+      rows, [](const KernelRow* row) { return std::get<BlockCall>(row->call).index.indexer.heads == 0; });
   const RowAttentionFit* index =
       fit_at(fmt::format("{}index_{}", group.kind.starts_with("compressed") ? "compressed_" : "",
                          decode ? "decode" : "prefill"),
-             "fp8");
+             "fp8", decode && some_lack_index);
   std::vector<const RowAttentionFit*> attention;
-  for (const KernelRow* row : rows) attention.push_back(fit_at(group.kind, row->key.format));
+  attention.reserve(rows.size());
+  for (const KernelRow* row : rows) attention.push_back(fit_at(group.kind, row->key.format, false));
   BlockOverhead overhead;
   for (const Knob& knob : overhead.knobs(rows)) knobs.push_back(knob);
 
@@ -249,17 +276,17 @@ std::vector<Seconds> predict_kernels(const MeasuredGpu& measured) {
 
 KernelScore score_kernels(const MeasuredGpu& measured) {
   const std::vector<Seconds> times = predict_kernels(measured);
-  std::vector<double> all, served, signed_served;
+  std::vector<double> all, typical, signed_typical;
   for (std::size_t at = 0; at < times.size(); ++at) {
     const KernelRow& row = measured.rows[at];
     if (!row.held_out) continue;
     const double error = times[at] / row.time - 1;
     all.push_back(std::abs(error));
-    if (!row.served) continue;
-    served.push_back(std::abs(error));
-    signed_served.push_back(error);
+    if (!row.served || !is_typical(row)) continue;
+    typical.push_back(std::abs(error));
+    signed_typical.push_back(error);
   }
-  return {all.size(), median(all), median(served), median(signed_served)};
+  return {all.size(), median(all), median(typical), median(signed_typical)};
 }
 
 }  // namespace racktwin

@@ -17,9 +17,9 @@ std::vector<Seconds> predict_kernels(const MeasuredGpu& measured);
 // Medians over the rows held out, of predicted / measured - 1.
 struct KernelScore {
   std::size_t rows = 0;
-  double error = 0;         // absolute
-  double served_error = 0;  // absolute, over the served rows
-  double served_bias = 0;
+  double error = 0;          // absolute
+  double typical_error = 0;  // absolute, over the rows that are served and typical
+  double typical_bias = 0;
 };
 
 KernelScore score_kernels(const MeasuredGpu& measured);

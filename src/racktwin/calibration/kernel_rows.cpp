@@ -145,6 +145,8 @@ void read_scan(Cells& cells, KernelRow& row, const Recurrent& block) {
   row.key.kind = cells.holds("kernel_source", "conv1d") ? "convolution" : "recurrence";
   row.key.kind += row.phase == Phase::decode ? "_decode" : "_prefill";
   row.key.format = "bf16";
+  // Its largest convolutions are timed at several times the bandwidth of HBM.
+  row.served = !(row.key.libraries == "trtllm" && row.key.kind.starts_with("convolution"));
 }
 
 void read_gated_delta(Cells& cells, const Gpu&, KernelRow& row) {
@@ -219,7 +221,40 @@ void read_file(const std::string& path, const Table& table, std::vector<Measured
   }
 }
 
+bool within(double value, double least, double most) {
+  return least <= value && value <= most;
+}
+
+struct IsTypical {
+  Phase phase;
+
+  bool fits_a_step(const Sequences& batch) const {
+    return batch.sequences * batch.queries <= 32768 && (phase == Phase::decode || batch.queries >= 512);
+  }
+  bool operator()(const Sequences& batch) const {
+    return fits_a_step(batch) && within(batch.cached + batch.queries, 512, 17000);
+  }
+  bool operator()(const GemmShape& shape) const {
+    return within(shape.outputs, 512, 16384) && within(shape.inputs, 512, 16384);
+  }
+  bool operator()(const ExpertShape& shape) const {
+    return within(shape.width, 128, 3072) && shape.load.choices >= 4 * shape.load.tokens;
+  }
+  // Grouped queries, or latent attention expanded for every head.
+  bool operator()(const AttentionShape& shape) const {
+    const bool grouped = within(1.0 * shape.heads / shape.kv_heads, 4, 16) && shape.key_dim <= 256;
+    return (*this)(shape.batch) && (shape.key_dim > shape.value_dim ? shape.heads >= 8 : grouped);
+  }
+  bool operator()(const LatentShape& shape) const { return (*this)(shape.batch) && shape.heads >= 8; }
+  bool operator()(const ScanShape& shape) const { return fits_a_step(shape.batch); }
+  bool operator()(const BlockCall& block) const { return (*this)(block.attention.latent); }
+};
+
 }  // namespace
+
+bool is_typical(const KernelRow& row) {
+  return std::visit(IsTypical{row.phase}, row.call);
+}
 
 std::vector<MeasuredGpu> measured_gpus() {
   std::vector<MeasuredGpu> gpus;

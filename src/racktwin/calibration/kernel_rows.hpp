@@ -30,6 +30,9 @@ struct MeasuredGpu {
   std::vector<KernelRow> rows;
 };
 
+// Whether the call has sizes that serving commonly meets. The tables reach far beyond them.
+bool is_typical(const KernelRow& row);
+
 // One for each built-in system, without rows.
 std::vector<MeasuredGpu> measured_gpus();
 

@@ -23,16 +23,18 @@ constexpr std::array<Coefficient<Fit>, 4 + sizeof...(Own)> with_roofline(Own... 
 using Gemm = Coefficient<GemmFit>;
 constexpr auto kGemm = with_roofline<GemmFit>(
     Gemm{"write_share", &GemmFit::write_share, 0.05, 1, "the speed of writing results, over that of reading"},
-    Gemm{"tile_rows", &GemmFit::tile_rows, 16, 256, "fewer rows cost as much arithmetic as this many"},
+
     Gemm{"depth_ns", &GemmFit::depth_ns, 0, 5, "one tile's time for each input, however idle the GPU"},
+    Gemm{"wide_tile_ns", &GemmFit::wide_tile_ns, 0, 5, "added to depth_ns by the wider tiles of many rows"},
     Gemm{"input_passes", &GemmFit::input_passes, 0, 20, "quantising the rows, in reads of them"});
 
 using Row = Coefficient<RowAttentionFit>;
 constexpr auto kRowAttention = with_roofline<RowAttentionFit>(
-    Row{"tile_rows", &RowAttentionFit::tile_rows, 4, 128, "fewer query rows cost as much as this many"},
-    Row{"block_us", &RowAttentionFit::block_us, 0, 30, "starting and ending one wave of thread blocks"},
+    Row{"tile_rows", &RowAttentionFit::tile_rows, 8, 128, "fewer query rows cost as much as this many"},
+    Row{"block_us", &RowAttentionFit::block_us, 0, 60,
+        "starting and ending a wave of thread blocks, at head width 128"},
     Row{"split_us", &RowAttentionFit::split_us, 0, 60, "splitting a long context and merging the parts"},
-    Row{"split_keys", &RowAttentionFit::split_keys, 64, 16384, "the context that pays half of split_us"});
+    Row{"split_keys", &RowAttentionFit::split_keys, 256, 16384, "the context that pays half of split_us"});
 
 using Tiled = Coefficient<TiledAttentionFit>;
 constexpr auto kTiledAttention = with_roofline<TiledAttentionFit>(
@@ -49,7 +51,7 @@ constexpr auto kScan = with_roofline<ScanFit>(
 
 using Expert = Coefficient<ExpertFit>;
 constexpr auto kExpert = with_roofline<ExpertFit>(
-    Expert{"tile_rows", &ExpertFit::tile_rows, 0, 256, "rows of padding for each active expert"},
+    Expert{"tile_rows", &ExpertFit::tile_rows, 0, 256, "rows of padding for each busy expert"},
     Expert{"assignment_passes", &ExpertFit::assignment_passes, 0, 40,
            "reads and writes of each assigned row"},
     Expert{"token_passes", &ExpertFit::token_passes, 0, 10, "the same, for each token and choice seen"},
@@ -84,6 +86,46 @@ std::string legend(std::string_view title, std::size_t first, std::size_t count 
   return lines;
 }
 
+const std::map<std::string, KernelFit>& kinds() {
+  static const std::map<std::string, KernelFit> all = {
+      {"gemm", GemmFit()},
+      {"experts", ExpertFit()},
+      {"low_latency_experts", ExpertFit()},
+      {"attention_decode", RowAttentionFit()},
+      {"attention_prefill", TiledAttentionFit()},
+      {"latent_decode", RowAttentionFit()},
+      {"latent_prefill", TiledAttentionFit()},
+      {"sparse_decode", RowAttentionFit()},
+      {"sparse_prefill", RowAttentionFit()},
+      {"index_decode", RowAttentionFit()},
+      {"index_prefill", RowAttentionFit()},
+      {"compressed_decode", RowAttentionFit()},
+      {"compressed_prefill", RowAttentionFit()},
+      {"compressed_index_decode", RowAttentionFit()},
+      {"compressed_index_prefill", RowAttentionFit()},
+      {"convolution_decode", ScanFit()},
+      {"convolution_prefill", ScanFit()},
+      {"recurrence_decode", ScanFit()},
+      {"recurrence_prefill", ScanFit()},
+  };
+  return all;
+}
+
+std::string parse_kind(std::string_view written) {
+  std::vector<std::string> names;
+  for (const auto& [name, fit] : kinds()) names.push_back(name);
+  return names[find_name("kind of kernel", written, names)];
+}
+
+std::string parse_format_key(std::string_view written) {
+  const std::string folded = fold_name(written);
+  const std::string suffix = fold_name(kWeightOnly);
+  const bool widened = folded.ends_with(suffix);
+  const Format format =
+      parse_format(widened ? folded.substr(0, folded.size() - suffix.size()) : std::string(written));
+  return fmt::format("{}{}", name_of(format), widened ? kWeightOnly : "");
+}
+
 KernelFit read_fit(const Settings& table, KernelFit fit) {
   std::visit([&]<typename Fit>(Fit& each) { each = read_coefficients<Fit>(table, coefficients_of(each)); },
              fit);
@@ -112,33 +154,8 @@ Coefficients<ExpertFit> coefficients_of(const ExpertFit&) {
   return kExpert;
 }
 
-KernelFit unfitted(std::string_view kind) {
-  static const std::map<std::string, KernelFit> kinds = {
-      {"gemm", GemmFit()},
-      {"experts", ExpertFit()},
-      {"low_latency_experts", ExpertFit()},
-      {"attention_decode", RowAttentionFit()},
-      {"attention_prefill", TiledAttentionFit()},
-      {"latent_decode", RowAttentionFit()},
-      {"latent_prefill", TiledAttentionFit()},
-      {"sparse_decode", RowAttentionFit()},
-      {"sparse_prefill", RowAttentionFit()},
-      {"index_decode", RowAttentionFit()},
-      {"index_prefill", RowAttentionFit()},
-      {"compressed_decode", RowAttentionFit()},
-      {"compressed_prefill", RowAttentionFit()},
-      {"compressed_index_decode", RowAttentionFit()},
-      {"compressed_index_prefill", RowAttentionFit()},
-      {"convolution_decode", ScanFit()},
-      {"convolution_prefill", ScanFit()},
-      {"recurrence_decode", ScanFit()},
-      {"recurrence_prefill", ScanFit()},
-  };
-  if (const auto found = kinds.find(std::string(kind)); found != kinds.end()) return found->second;
-  std::vector<std::string> names;
-  names.reserve(kinds.size());
-  for (const auto& [name, fit] : kinds) names.push_back(name);
-  throw InputError("{} is no kind of kernel; the kinds are {}", quote(kind), join(names, ", "));
+KernelFit unfitted(const std::string& kind) {
+  return kinds().at(kind);
 }
 
 std::string weight_key(const Gpu& gpu, WeightFormat weights) {
@@ -173,12 +190,13 @@ KernelFits load_kernel_fits(const std::string& name_or_path) {
   KernelFits fits;
   for (const std::string_view libraries : kKernelLibraries) {
     if (!file.has(libraries)) continue;
-    const Settings kinds = file.table(libraries);
-    for (const std::string& kind : kinds.keys()) {
-      const KernelFit formula = blaming(kinds.where(kind), [&] { return unfitted(kind); });
-      const Settings formats = kinds.table(kind);
+    const Settings engine = file.table(libraries);
+    for (const std::string& kind : engine.keys()) {
+      KernelKey key{std::string(libraries), blaming(engine.where(kind), [&] { return parse_kind(kind); })};
+      const Settings formats = engine.table(kind);
       for (const std::string& format : formats.keys()) {
-        fits[{std::string(libraries), kind, format}] = read_fit(formats.table(format), formula);
+        key.format = blaming(formats.where(format), [&] { return parse_format_key(format); });
+        fits[key] = read_fit(formats.table(format), unfitted(key.kind));
       }
     }
   }

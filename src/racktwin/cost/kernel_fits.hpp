@@ -33,7 +33,7 @@ Coefficients<ScanFit> coefficients_of(const ScanFit& fit);
 Coefficients<ExpertFit> coefficients_of(const ExpertFit& fit);
 
 // The formula that prices this kind of kernel, before any fit.
-KernelFit unfitted(std::string_view kind);
+KernelFit unfitted(const std::string& kind);
 
 // A key's format for these weights, as `gpu` multiplies them: fp8_block, or mxfp4_weight_only.
 std::string weight_key(const Gpu& gpu, WeightFormat weights);

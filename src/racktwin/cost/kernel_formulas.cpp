@@ -8,6 +8,14 @@ namespace {
 constexpr Bytes kActivation{2};  // BF16
 constexpr Bytes kStateValue{4};  // FP32
 constexpr Flops kMultiplyAdd{2};
+// The key and value of a head of width 128.
+constexpr double kReferenceDims = 256;
+// The sizes at which an effect is half grown. The errors hardly move with them, so they are not fitted.
+constexpr double kWideTileRows = 256;
+constexpr double kExpertTileRows = 8;
+constexpr double kSortTokens = 24;
+// Merging this many rows of a split context takes as long as the split itself.
+constexpr double kMergeRows = 64;
 
 // Two limits that overlap imperfectly. A softness of 0 gives the larger; 1 gives their sum where they are
 // equal. It never falls as either grows.
@@ -64,9 +72,10 @@ KernelCost row_attention_cost(const Gpu& gpu, const RowAttentionFit& fit, const 
   const Seconds per_row = kMultiplyAdd * (work.blocks * work.keys * work.dims) / work.rate;
   const Seconds products = per_row * (std::max(work.rows, fit.tile_rows) / fit.peak_share);
   const double waves = work.blocks / gpu.multiprocessors;
-  const Seconds latency =
-      (fit.block_us * waves + fit.split_us * ramp(work.keys, fit.split_keys)) * kMicrosecond;
-  return cost_of(fit, latency + meet(memory / fit.bandwidth_share, products, fit.softness), memory,
+  const Seconds blocks = fit.block_us * waves * (0.5 + work.dims / (2 * kReferenceDims)) * kMicrosecond;
+  const Seconds split =
+      fit.split_us * ramp(work.keys, fit.split_keys) * (1 + work.rows / kMergeRows) * kMicrosecond;
+  return cost_of(fit, split + meet(memory / fit.bandwidth_share, products + blocks, fit.softness), memory,
                  per_row * work.rows);
 }
 
@@ -107,29 +116,30 @@ KernelCost gemm_cost(const Gpu& gpu, const GemmFit& fit, const GemmShape& shape)
   const Seconds reads = (weight * weights + input * inputs) * per_byte;
   const Seconds writes = kActivation * (copies * shape.rows * shape.outputs) * per_byte;
   const Seconds per_row = kMultiplyAdd * weights / gpu.rate(arithmetic);
-  const Seconds parallel =
-      meet((reads + writes / fit.write_share) / fit.bandwidth_share,
-           per_row * (std::max(shape.rows, fit.tile_rows) / fit.peak_share), fit.softness);
-  const Seconds serial = fit.depth_ns * shape.inputs * kNanosecond;
+  const Seconds parallel = meet((reads + writes / fit.write_share) / fit.bandwidth_share,
+                                per_row * (shape.rows / fit.peak_share), fit.softness);
+  const double depth_ns = fit.depth_ns + fit.wide_tile_ns * ramp(shape.rows, kWideTileRows);
+  const Seconds serial = depth_ns * shape.inputs * kNanosecond;
   return cost_of(fit, meet(parallel, serial, fit.softness), reads + writes, per_row * shape.rows,
                  kActivation * (fit.input_passes * inputs) * per_byte);
 }
 
 KernelCost expert_cost(const Gpu& gpu, const ExpertFit& fit, const ExpertShape& shape) {
-  constexpr double kSortKnee = 24;
   const ExpertLoad& load = shape.load;
   if (load.assignments <= 0) return {};
   const double weights = (shape.gated ? 3.0 : 2.0) * shape.hidden * shape.width;
   const auto per_byte = 1 / gpu.hbm_bandwidth;
   const Seconds memory = bytes_per_element(shape.weights.format) * (load.active * weights) * per_byte;
   const Seconds per_row = kMultiplyAdd * weights / gpu.rate(gpu.arithmetic_for(shape.weights));
-  const Seconds products = per_row * ((load.assignments + load.active * fit.tile_rows) / fit.peak_share);
+  // Kernels pick narrow tiles when each expert has few rows.
+  const double padding = fit.tile_rows * load.active * ramp(load.assignments, kExpertTileRows * load.active);
+  const Seconds products = per_row * ((load.assignments + padding) / fit.peak_share);
 
   const double tokens = shape.dispatched ? std::min(load.tokens, load.assignments) : load.tokens;
   const double choices = shape.dispatched ? load.assignments : std::max(load.choices, load.assignments);
   const double moved = fit.assignment_passes * load.assignments * (1.0 * shape.hidden + shape.width) +
                        fit.token_passes * (2 * tokens + choices) * shape.hidden;
-  const Seconds sort = fit.sort_us * ramp(tokens, kSortKnee) * kMicrosecond;
+  const Seconds sort = fit.sort_us * ramp(tokens, kSortTokens) * kMicrosecond;
   return cost_of(fit, sort + meet(memory / fit.bandwidth_share, products, fit.softness), memory,
                  per_row * load.assignments, kActivation * moved * per_byte);
 }
@@ -150,7 +160,6 @@ KernelCost decode_cost(const Gpu& gpu, const RowAttentionFit& fit, const Attenti
 }
 
 KernelCost prefill_cost(const Gpu& gpu, const TiledAttentionFit& fit, const AttentionShape& shape) {
-  constexpr double kReferenceDims = 256;
   const Sequences& batch = shape.batch;
   if (is_empty(batch) || shape.heads <= 0 || shape.kv_heads <= 0) return {};
   const double dims = 1.0 * shape.key_dim + shape.value_dim;

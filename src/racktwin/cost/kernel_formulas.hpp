@@ -21,14 +21,14 @@ struct Roofline {
 
 struct GemmFit : Roofline {
   double write_share = 0.7;
-  double tile_rows = 64;
   double depth_ns = 0.5;
+  double wide_tile_ns = 0.5;
   double input_passes = 1;
 };
 
 // Attention in which a thread block takes a few rows of queries through the keys.
 struct RowAttentionFit : Roofline {
-  double tile_rows = 16;
+  double tile_rows = 32;
   double block_us = 0.5;
   double split_us = 3;
   double split_keys = 2000;
