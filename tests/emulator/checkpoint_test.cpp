@@ -105,6 +105,7 @@ TEST_F(CheckpointTest, RefusesTensorsThatCannotBeDecoded) {
   EXPECT_TRUE(refused(file_of({{"w", "F8_E4M3", {1, 1}, "8"}}), "w_scale is missing"));
   EXPECT_TRUE(refused(file_of({kNibbles, kBlockScales}), "w_global_scale"));
   EXPECT_TRUE(refused(file_of({kNibbles, kBlockScales, {"w_scale_2", "F16", {}, "\0\0"s}}), "positive"));
+  EXPECT_TRUE(refused(file_of({kNibbles, kBlockScales, {"pre_quant_scale", "F16", {}, "ab"}}), "AWQ"));
   for (const Shape& shape : {Shape{2, 1}, {1, 1}, {1, 3}, {1, 0}, {1, 1, 2}}) {
     EXPECT_TRUE(refused(file_of({kNibbles, {"w_scale", "F8_E4M3", shape, std::string(count_of(shape), '8')}}),
                         "does not fit"));

@@ -39,6 +39,11 @@ const StoredTensor* find_any(const StoredTensors& stored, const std::string& ste
   return nullptr;
 }
 
+// With its final dot.
+std::string layer_of(const std::string& name) {
+  return name.substr(0, name.rfind('.') + 1);
+}
+
 const Dtype& float_dtype(const StoredTensor& tensor) {
   const auto* const found = std::ranges::find(kFloatDtypes, tensor.dtype, &Dtype::name);
   if (found == kFloatDtypes.end()) {
@@ -124,6 +129,11 @@ Format scaled_format(const TensorLayout& layout) {
 }
 
 void find_scales(const StoredTensors& stored, const std::string& name, TensorLayout& layout) {
+  // Such weights are right only for inputs rescaled by channel, or in another order.
+  if (const auto* extra = find_any(stored, layer_of(name), {"pre_quant_scale", "weight_g_idx"})) {
+    throw InputError("{} is not supported; use a checkpoint quantised without AWQ or reordering",
+                     extra->name);
+  }
   layout.scales = find_any(stored, name, {"_scale_inv", "_scale", "_scales"});
   if (layout.scales == nullptr) throw InputError("it is quantised, but {}_scale is missing", name);
   const bool exponents = layout.scales->dtype == "U8" || layout.scales->dtype == "F8_E8M0";
@@ -145,7 +155,7 @@ std::optional<float> find_input_amax(const StoredTensors& stored, const std::str
   const FormatTraits& format = traits(layout.info.format);
   if (!format.has_tensor_scale) return std::nullopt;
   const float range = traits(layout.element).largest * (format.scale ? traits(*format.scale).largest : 1);
-  const std::string layer = name.substr(0, name.rfind('.') + 1);
+  const std::string layer = layer_of(name);
   if (const auto* scale = find_any(stored, layer, {"input_scale"})) return range * read_tensor_scale(*scale);
   if (const auto* scale = find_any(stored, layer, {"input_global_scale"}))
     return range / read_tensor_scale(*scale);
