@@ -17,7 +17,13 @@ TEXTS = [
     "<|im_start|>user\nhi<|im_end|><|endoftext|> <|im_ <s><s>> a  <mask>  b <caf\u00e9> <cafe\u0301>",
     " \u00a0\u2003\u3000\u180e\u0085\u2028\x0b\x0c\x1c\ufeff\u200b a\x00\x04\x7f  ",
 ]
-LONG_TEXTS = ["a" * 200_000, " " * 200_000 + "x", "東京" * 50_000, "7" * 100_000, "a" + "\u0301\u0323" * 50_000]
+LONG_TEXTS = [
+    "a" * 200_000,
+    " " * 200_000 + "x",
+    "東京" * 50_000,
+    "7" * 100_000,
+    "a" + "\u0301\u0323" * 50_000,
+]
 
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
@@ -111,7 +117,9 @@ def test_invalid_utf8_is_replaced_as_in_python(path):
 def test_text_equals_tokenizers(path, keep_special):
     oracle = Tokenizer.from_file(path)
     # tokenizers garbles an added token outside ASCII by reading it in the byte-level alphabet.
-    garbled = {index for index, token in oracle.get_added_tokens_decoder().items() if not token.content.isascii()}
+    garbled = {
+        index for index, token in oracle.get_added_tokens_decoder().items() if not token.content.isascii()
+    }
     drawn = random.Random(3).choices(range(oracle.get_vocab_size() + 9), k=5000)
     ids = [index for index in oracle.encode("".join(TEXTS)).ids + drawn if index not in garbled]
     ours = probe("detokenize", path, *["keep_special"] * keep_special, data=np.int32(ids).tobytes())
