@@ -25,7 +25,7 @@ const Kernels& trtllm() {
 }
 
 // The sizes of one call of every kind.
-enum Size { kSequences, kQueries, kCached, kHeads, kWidth, kDepth, kSizes };
+constexpr int kSequences = 0, kQueries = 1, kCached = 2, kHeads = 3, kWidth = 4, kDepth = 5, kSizes = 6;
 
 struct Draw {
   std::array<double, kSizes> sizes;

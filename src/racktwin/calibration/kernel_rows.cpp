@@ -74,7 +74,7 @@ void read_gemm(Cells& cells, const Gpu& gpu, KernelRow& row) {
   row.call = shape;
   row.key.format = weight_key(gpu, shape.weights);
   // These were timed outside a CUDA graph: the smallest takes 60 to 270 us of host time.
-  row.served = !(row.key.libraries == "vllm" && shape.weights.format == Format::fp8_block);
+  row.served = row.key.libraries != "vllm" || shape.weights.format != Format::fp8_block;
 }
 
 WeightFormat expert_weights(Cells& cells) {
