@@ -17,6 +17,18 @@ namespace {
 constexpr unsigned kChunk = 1 << 17;
 constexpr std::size_t kLongestLine = std::size_t{64} << 20;
 
+// Searches a short stretch at a time, as a file may hold only one of the two marks.
+std::size_t find_line_end(std::string_view text, std::size_t from) {
+  constexpr std::size_t kStretch = 512;
+  for (; from < text.size(); from += kStretch) {
+    const std::string_view stretch = text.substr(from, kStretch);
+    const std::size_t feed = stretch.find('\n');
+    const std::size_t end = std::min(feed, stretch.substr(0, feed).find('\r'));
+    if (end != std::string_view::npos) return from + end;
+  }
+  return text.size();
+}
+
 struct CloseGzip {
   void operator()(gzFile file) const { gzclose(file); }
 };
@@ -49,10 +61,9 @@ struct LineReader::Source {
                                                : Encoding::utf8;
     if (encoding != Encoding::utf8) {
       bytes.erase(0, 2);
-    } else if (bytes.starts_with("\xEF\xBB\xBF")) {
-      bytes.erase(0, 3);
-    } else if (bytes.starts_with("PK\x03\x04") || bytes.find('\0') < 256) {
-      throw InputError("{} is not a text file; save it as CSV or plain text", quote(name));
+    } else if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("PAR1") ||
+               bytes.starts_with("\x28\xB5\x2F\xFD") || bytes.find('\0') < 256) {
+      throw InputError("{} is not a text file; unpack it, or save it as CSV or plain text", quote(name));
     }
   }
 
@@ -97,15 +108,14 @@ std::optional<std::string_view> LineReader::next() {
   }
   std::size_t length = 0;
   do {
-    const auto start = buffer_.begin() + static_cast<std::ptrdiff_t>(unread_);
-    length = std::find_if(start + static_cast<std::ptrdiff_t>(length), buffer_.end(),
-                          [](char letter) { return letter == '\n' || letter == '\r'; }) -
-             start;
+    length = find_line_end(std::string_view(buffer_).substr(unread_), length);
   } while (unread_ + length == buffer_.size() && refill());
   if (unread_ == buffer_.size()) return std::nullopt;
   line_ = std::string_view(buffer_).substr(unread_, length);
   unread_ += length;
   if (unread_ < buffer_.size()) after_return_ = buffer_[unread_++] == '\r';
+  // On any line, since files are joined end to end.
+  if (line_.starts_with("\xEF\xBB\xBF")) line_.remove_prefix(3);
   ++line_number_;
   return line_;
 }

@@ -33,6 +33,48 @@ bool could_be_grouped(std::string_view number, std::size_t mark) {
   return number.size() - mark == 4 && mark >= 1 && mark <= 3 && number[0] != '0';
 }
 
+char other_mark(char mark) {
+  return mark == '.' ? ',' : '.';
+}
+
+// Drops the marks in 1,234,567 and in India's 12,34,567, and leaves those of 16.11.2023 or 1,2,3.
+bool ungroup(std::string& number, std::string_view mark) {
+  const auto digits_from = [&](std::size_t at) {
+    return std::min(number.find_first_not_of("0123456789", at), number.size()) - at;
+  };
+  const std::size_t last = number.rfind(mark);
+  if (last == std::string::npos) return true;
+  for (auto at = number.find(mark); at != std::string::npos; at = number.find(mark, at + 1)) {
+    const std::size_t digits = digits_from(at + mark.size());
+    if (at > 0 && digits != 3 && (digits != 2 || at == last)) return false;
+  }
+  erase_all(number, mark);
+  return true;
+}
+
+std::string_view trim_cell(std::string_view cell) {
+  constexpr std::string_view kHardSpace = "\u00A0";
+  cell = trim(cell);
+  while (cell.starts_with(kHardSpace)) cell = trim(cell.substr(kHardSpace.size()));
+  while (cell.ends_with(kHardSpace)) cell = trim(cell.substr(0, cell.size() - kHardSpace.size()));
+  return cell;
+}
+
+bool may_be_padded(std::string_view cell) {
+  return !cell.empty() &&
+         (static_cast<signed char>(cell.front()) <= ' ' || static_cast<signed char>(cell.back()) <= ' ');
+}
+
+// A row may open with an id such as #12, or with a spreadsheet's #N/A, #REF! or ####.
+bool is_comment(std::string_view line, char separator) {
+  if (!line.starts_with('#')) return false;
+  const std::size_t end = line.find(separator);
+  const std::string_view cell = line.substr(1, end - 1);
+  if (end == std::string_view::npos || cell.empty() || cell.find(' ') != std::string_view::npos) return true;
+  return cell != "N/A" && !cell.ends_with('!') &&
+         cell.find_first_not_of("#0123456789") != std::string_view::npos;
+}
+
 }  // namespace
 
 TableReader::TableReader(const std::string& path, const std::vector<std::string>& known_columns)
@@ -42,6 +84,7 @@ TableReader::TableReader(LineReader lines, const std::vector<std::string>& known
     : lines_(std::move(lines)) {
   find_header(known_columns);
   for (const std::string& name : header_) folded_header_.push_back(fold_name(name));
+  decimal_marks_.resize(header_.size());
 }
 
 void TableReader::find_header(const std::vector<std::string>& known_columns) {
@@ -50,6 +93,8 @@ void TableReader::find_header(const std::vector<std::string>& known_columns) {
   };
   const auto needed = std::min<std::ptrdiff_t>(2, std::ssize(known_columns));
   for (auto line = lines_.next(); line && lines_.line_number() <= kMostTitleLines; line = lines_.next()) {
+    // As numpy.savetxt writes a header.
+    if (line->starts_with("# ")) line->remove_prefix(2);
     for (const char separator : {',', ';', '\t', '|'}) {
       separator_ = separator;
       const std::size_t filled = split_row(*line, false);
@@ -91,8 +136,7 @@ std::size_t TableReader::split_row(std::string_view line, bool may_continue) {
     }
     const std::size_t end = line.find(separator_);
     cell += line.substr(0, end);
-    if (const std::string_view trimmed = trim(cell); trimmed.size() != cell.size())
-      cell = std::string(trimmed);
+    if (may_be_padded(cell)) cell = std::string(trim_cell(cell));
     if (end == std::string_view::npos) return filled;
     line.remove_prefix(end + 1);
   }
@@ -117,7 +161,7 @@ TableReader::Column TableReader::column(std::string_view name) const {
 bool TableReader::next() {
   const auto is_empty = [](const std::string& cell) { return cell.empty(); };
   while (const auto line = lines_.next()) {
-    if (line->starts_with('#')) continue;
+    if (is_comment(*line, separator_)) continue;
     const std::size_t filled = split_row(*line, true);
     if (std::ranges::all_of(std::span(cells_).first(filled), is_empty)) continue;
     for (std::size_t at = filled; at < header_.size(); ++at) cells_[at].clear();
@@ -141,35 +185,79 @@ bool TableReader::has(std::string_view name) const {
   return found && !is_blank(*found);
 }
 
+// Until the column shows its decimal mark, only a comma in a comma-separated file groups digits.
+bool TableReader::lone_mark_groups(Column column, char mark) const {
+  DecimalMark& decimal = decimal_marks_[column];
+  if (decimal.shown != 0) return mark != decimal.shown;
+  if (mark == ',' && separator_ != ',' && separator_ != ';') {
+    throw InputError("{} may have a decimal comma or a thousands mark; write it with neither",
+                     quote(cells_[column]));
+  }
+  decimal.assumed = separator_ == ',' ? '.' : mark;
+  return mark != decimal.assumed;
+}
+
+void TableReader::learn_decimal_mark(Column column, char mark) const {
+  DecimalMark& decimal = decimal_marks_[column];
+  if (decimal.assumed == other_mark(mark)) {
+    throw InputError(
+        "{} has '{}' as its decimal mark, but rows above were read with '{}'; write the column "
+        "with decimal points and no thousands marks",
+        quote(cells_[column]), mark, decimal.assumed);
+  }
+  decimal.shown = mark;
+}
+
 // Of two kinds of mark the later is the decimal one, and a repeated mark groups digits. A lone mark before
-// three digits groups them in a count; in any other number, only a comma in a comma-separated file does.
+// three digits groups them in a count. A cell that is no number comes back as it is.
 std::string TableReader::plain_number(Column column, bool is_count) const {
   if (is_blank(column)) throw InputError("this cell is empty; give a number");
   std::string number = cells_[column];
-  for (const std::string_view space : {" ", "'", "\u00A0", "\u202F", "\u2019"}) erase_all(number, space);
+  if (number.find_first_not_of("0123456789.,") != std::string::npos) {
+    for (const std::string_view space : {" ", "'", "\u00A0", "\u202F", "\u2009", "\u2019"})
+      ungroup(number, space);
+  }
   const std::size_t mark = number.find_last_of(".,");
   if (mark == std::string::npos) return number;
   const char last = number[mark];
-  const bool is_lone = number.find_first_of(".,") == mark;
+  const bool is_doubtful = number.find_first_of(".,") == mark && could_be_grouped(number, mark);
   bool groups = number.find(last) != mark;
-  if (is_lone && could_be_grouped(number, mark)) {
+  if (is_doubtful) {
     const bool is_foreign_mark = last == (separator_ == ';' ? '.' : ',');
-    if (!is_count && last == ',' && separator_ != ',' && separator_ != ';') {
-      throw InputError("{} may have a decimal comma or a thousands mark; write it with neither",
-                       quote(number));
-    }
-    groups = is_count ? is_foreign_mark || !number.ends_with("000") : last == ',' && is_foreign_mark;
+    groups = is_count ? is_foreign_mark || !number.ends_with("000") : lone_mark_groups(column, last);
   }
-  erase_all(number, last == '.' ? "," : ".");
-  if (groups) std::erase(number, last);
+  const char decimal = groups ? other_mark(last) : last;
+  if (!ungroup(number, decimal == '.' ? "," : ".")) return cells_[column];
   std::ranges::replace(number, ',', '.');
+  if (!is_count && !is_doubtful && read_exactly<double>(number)) learn_decimal_mark(column, decimal);
   return number;
 }
 
+// The quick way, for a cell in which a point, if there is one, is surely the decimal mark.
+std::optional<double> TableReader::unmarked_number(Column column, bool is_count) const {
+  const std::string& cell = cells_[column];
+  if (const auto whole = read_exactly<std::int64_t>(cell)) return static_cast<double>(*whole);
+  if (is_count || separator_ == ';' || decimal_marks_[column].shown == ',') return std::nullopt;
+  const auto number = read_exactly<double>(cell);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
 double TableReader::number(Column column) const {
-  if (const auto number = read_exactly<double>(cells_[column]); number && std::isfinite(*number))
-    return *number;
+  if (const auto number = unmarked_number(column, false)) return *number;
   return blaming(where(column), [&] { return parse_number(plain_number(column, false)); });
+}
+
+std::optional<double> TableReader::try_number(Column column, bool is_count) const {
+  if (const auto number = unmarked_number(column, is_count)) return number;
+  if (is_blank(column)) return std::nullopt;
+  std::string plain;
+  try {
+    plain = plain_number(column, is_count);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", where(column), error.what());
+  }
+  const auto number = read_exactly<double>(std::string_view(plain).substr(plain.starts_with('+') ? 1 : 0));
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 std::int64_t TableReader::count(Column column, std::int64_t least, std::int64_t most) const {

@@ -37,6 +37,9 @@ class TableReader {
   bool is_blank(Column column) const;
   double number(Column column) const;
   std::int64_t count(Column column, std::int64_t least, std::int64_t most) const;
+  // Nothing for a cell that is no number. Throws only where its marks can be read in two ways. In a count, a
+  // lone mark before three digits groups them.
+  std::optional<double> try_number(Column column, bool is_count = false) const;
   // True where the row has more cells than the header has names.
   bool is_overfull() const { return overfull_; }
 
@@ -48,6 +51,7 @@ class TableReader {
     return static_cast<int>(count(column(name), least, most));
   }
 
+  std::int64_t line_number() const { return lines_.line_number(); }
   // "file:line", and "file:line: column"
   std::string where() const;
   std::string where(Column column) const;
@@ -56,12 +60,22 @@ class TableReader {
   void find_header(const std::vector<std::string>& known_columns);
   std::size_t split_row(std::string_view line, bool may_continue);
   std::string plain_number(Column column, bool is_count) const;
+  bool lone_mark_groups(Column column, char mark) const;
+  void learn_decimal_mark(Column column, char mark) const;
+  std::optional<double> unmarked_number(Column column, bool is_count) const;
+
+  // What a column's cells have shown its decimal mark to be, and what was assumed before that.
+  struct DecimalMark {
+    char shown = 0;
+    char assumed = 0;
+  };
 
   LineReader lines_;
   char separator_ = ',';
   std::vector<std::string> header_;
   std::vector<std::string> folded_header_;
   std::vector<std::string> cells_;
+  mutable std::vector<DecimalMark> decimal_marks_;
   bool overfull_ = false;
 };
 
