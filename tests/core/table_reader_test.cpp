@@ -33,6 +33,8 @@ TEST(TableReader, AColumnKeepsOneDecimalMark) {
   EXPECT_EQ(values_of("name,value\na,\"0,5\"\nb,\"1,250\""), (Numbers{0.5, 1.25}));
   EXPECT_EQ(values_of("name\tvalue\na\t0,5\nb\t1,250"), (Numbers{0.5, 1.25}));
   EXPECT_TRUE(refuses([] { values_of("name\tvalue\nb\t1,250"); }, "decimal comma or a thousands mark"));
+  EXPECT_EQ(values_of("name;value\na;1.250\nb;0.5"), (Numbers{1.25, 0.5}));
+  EXPECT_TRUE(refuses([] { values_of("name;value\na;900\nb;1.250"); }, "table.csv:3: value: '1.250' may"));
   EXPECT_TRUE(refuses([] { values_of("name;value\na;1.250\nb;1.250.000"); }, "table.csv:3"));
 }
 

@@ -161,7 +161,7 @@ TableReader::Column TableReader::column(std::string_view name) const {
 bool TableReader::next() {
   const auto is_empty = [](const std::string& cell) { return cell.empty(); };
   while (const auto line = lines_.next()) {
-    if (is_comment(*line, separator_)) continue;
+    if (is_comment(*line, separator_) || line->starts_with("```")) continue;
     const std::size_t filled = split_row(*line, true);
     if (std::ranges::all_of(std::span(cells_).first(filled), is_empty)) continue;
     for (std::size_t at = filled; at < header_.size(); ++at) cells_[at].clear();
@@ -170,6 +170,12 @@ bool TableReader::next() {
     overfull_ = filled > header_.size() &&
                 !std::ranges::all_of(std::span(cells_).first(filled).subspan(header_.size()), is_empty);
     return true;
+  }
+  for (const DecimalMark& decimal : decimal_marks_) {
+    if (decimal.shown != 0 || decimal.doubt.empty()) continue;
+    throw InputError(
+        "{} may have a decimal point or a thousands mark; write decimal commas and no other marks",
+        decimal.doubt);
   }
   return false;
 }
@@ -192,6 +198,9 @@ bool TableReader::lone_mark_groups(Column column, char mark) const {
   if (mark == ',' && separator_ != ',' && separator_ != ';') {
     throw InputError("{} may have a decimal comma or a thousands mark; write it with neither",
                      quote(cells_[column]));
+  }
+  if (mark == '.' && separator_ == ';' && decimal.doubt.empty()) {
+    decimal.doubt = fmt::format("{}: {}", where(column), quote(cells_[column]));
   }
   decimal.assumed = separator_ == ',' ? '.' : mark;
   return mark != decimal.assumed;

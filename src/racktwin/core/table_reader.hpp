@@ -27,7 +27,8 @@ class TableReader {
   // Throws if the table has no such column.
   Column column(std::string_view name) const;
 
-  // Moves to the next row that is not blank. False at the end.
+  // Moves to the next row that is not blank. False at the end, where it throws if a column that was read as
+  // numbers never showed its decimal mark and that matters.
   bool next();
   // As many as the header has, trimmed.
   std::span<const std::string> cells() const { return std::span(cells_).first(header_.size()); }
@@ -68,6 +69,7 @@ class TableReader {
   struct DecimalMark {
     char shown = 0;
     char assumed = 0;
+    std::string doubt;  // the first cell that needs another to settle it, with its place
   };
 
   LineReader lines_;
