@@ -1,9 +1,9 @@
-# bench/FOLDER_bench.cpp measures src/racktwin/FOLDER.
+# bench/FOLDER_bench.cpp and bench/FOLDER_topic_bench.cpp measure src/racktwin/FOLDER.
 add_custom_target(benchmarks)
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
-  string(REGEX REPLACE "_bench$" "" folder ${name})
+  string(REGEX REPLACE "_.*" "" folder ${name})
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} PRIVATE racktwin_${folder} racktwin_options benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})

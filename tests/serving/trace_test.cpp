@@ -140,7 +140,7 @@ TEST(Trace, AnyOrderOfRowsGivesTheStablySortedResult) {
 }
 
 TEST(Trace, BlocksAreChainedAndTheirSizeFound) {
-  const std::string text = "t,in,out,hash_ids\n0,190,1,\"[1, 2, 3]\"\n1,150,1,1 9 3\n2,64,1,";
+  const std::string text = "t,in,out,hash_ids\n0,190,1,\"[1, 2, 3]\"\n1,150,1,1.0 9 3\n2,64,1,";
   const Read result = read(text);
   const auto& arrivals = result.arrivals;
   EXPECT_EQ(arrivals[0].block_tokens, 64);

@@ -25,6 +25,11 @@ bool separates(char letter) {
   return kSeparates[static_cast<unsigned char>(letter)];
 }
 
+// As in 12.0, which pandas makes of a whole number.
+bool is_zero_fraction(std::string_view rest) {
+  return rest.starts_with(".0") && (rest.size() == 2 || separates(rest[2]));
+}
+
 }  // namespace
 
 std::int64_t pack_block_ids(std::string_view list, std::string& packed) {
@@ -36,6 +41,10 @@ std::int64_t pack_block_ids(std::string_view list, std::string& packed) {
     std::uint64_t id = 0;
     bool is_number = true;
     for (; at < list.size() && !separates(list[at]); ++at) {
+      if (list[at] == '.' && is_number && is_zero_fraction(list.substr(at))) {
+        at += 2;
+        break;
+      }
       const auto digit = static_cast<unsigned char>(list[at] - '0');
       is_number &= digit < 10;
       id = id * 10 + digit;

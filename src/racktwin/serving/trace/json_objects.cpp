@@ -115,7 +115,7 @@ std::size_t scan_json_object(std::string_view text, std::vector<JsonMember>& mem
 
 bool JsonObjects::skip_between_objects() {
   while (true) {
-    if (rest_.empty() || rest_.starts_with('#') || rest_.starts_with("//")) {
+    if (rest_.empty() || rest_.starts_with('#') || rest_.starts_with("//") || rest_.starts_with("```")) {
       const auto line = lines_.next();
       if (!line) return false;
       rest_ = *line;

@@ -56,13 +56,14 @@ class JsonRows : public RowSource {
 
   std::optional<double> number(Field field) const override {
     const std::string_view value = values_.of(field);
-    const char* const end = value.data() + value.size();
+    const char* const start = value.data();
+    const char* const end = start + value.size();
     if (std::int64_t whole = 0;
-        value.size() < 19 && !value.empty() && std::from_chars(value.data(), end, whole).ptr == end) {
+        value.size() < 19 && !value.empty() && std::from_chars(start, end, whole).ptr == end) {
       return static_cast<double>(whole);
     }
     double number = 0;
-    const auto [rest, status] = std::from_chars(value.data(), end, number);
+    const auto [rest, status] = std::from_chars(start, end, number);
     return status == std::errc() && rest == end && std::isfinite(number) ? std::optional(number)
                                                                          : std::nullopt;
   }

@@ -18,7 +18,7 @@ constexpr double kLongestLength = 100'000'000;
 bool opens_as_json(LineReader& lines) {
   while (const auto line = lines.next()) {
     const std::string_view text = trim(*line);
-    if (text.empty() || text.starts_with("//")) continue;
+    if (text.empty() || text.starts_with("//") || text.starts_with("```")) continue;
     // A table's header may be written as a comment.
     if (text.starts_with('#') && text.find_first_of(",;\t|") == std::string_view::npos) continue;
     lines.repeat();

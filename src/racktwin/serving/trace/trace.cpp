@@ -17,7 +17,7 @@ void check_range(std::string_view flag, double value, double least, double most)
   throw InputError("{}: {} is out of range; give {} to {}", flag, show(value), show(least), show(most));
 }
 
-const TraceOptions& checked(const TraceOptions& options) {
+void check(const TraceOptions& options) {
   check_range("--speedup", options.speedup, 1e-6, 1e9);
   check_range("--burstiness", options.burstiness, 1e-3, 1e6);
   check_range("--from", options.from / kSecond, 0, 1e12);
@@ -31,7 +31,6 @@ const TraceOptions& checked(const TraceOptions& options) {
     throw InputError("--burstiness shapes drawn arrival times; give --request-rate too");
   if (options.spread && options.request_rate)
     throw InputError("--spread moves recorded times, which --request-rate replaces; drop one");
-  return options;
 }
 
 Seconds from_micros(std::int64_t micros) {
@@ -89,8 +88,9 @@ struct TraceReader::State {
   }
 };
 
-TraceReader::TraceReader(const TraceOptions& options)
-    : state_(std::make_unique<State>(State{options, trace::load_trace(checked(options))})) {
+TraceReader::TraceReader(const TraceOptions& options) {
+  check(options);
+  state_ = std::make_unique<State>(State{options, trace::load_trace(options)});
   if (options.spread) state_->find_tick();
   state_->survey_window();
   rewind();
