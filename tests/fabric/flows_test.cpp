@@ -12,10 +12,11 @@ namespace {
 using Rates = std::vector<BytesPerSecond>;
 using Flows = std::vector<Flow>;
 
-void expect_ends(const Rates& rates, const Flows& flows, const std::vector<double>& expected) {
+void expect_ends(const Rates& rates, const Flows& flows, const std::vector<double>& expected,
+                 double tolerance = 1e-12) {
   const std::vector<Seconds> ends = simulate_flows(rates, flows);
   for (std::size_t flow = 0; flow < expected.size(); ++flow)
-    EXPECT_NEAR(ends[flow].value(), expected[flow], 1e-9) << flow;
+    EXPECT_NEAR(ends[flow].value() / expected[flow], 1, tolerance) << flow;
 }
 
 std::string stall_of(const Rates& rates, const Flows& flows) {
@@ -125,7 +126,7 @@ TEST(Flows, AgreeWithTheTextbookMethod) {
     for (int flow = 0; flow < 15; ++flow)
       flows.push_back({Bytes(1 + 9 * random.uniform()),
                        {{random.between(0, 2)}, {random.between(3, 5), 0.1 + random.uniform()}}});
-    expect_ends(rates, flows, textbook_ends(rates, flows));
+    expect_ends(rates, flows, textbook_ends(rates, flows), 1e-3);
   }
 }
 

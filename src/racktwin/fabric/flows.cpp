@@ -11,11 +11,16 @@ namespace racktwin {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
-// Flows that would end this close together, as a share of the step, end in one step.
-constexpr double kTie = 1e-9;
+// Flows whose ends are this close, as a share of the youngest flow's age, end together with the last of them.
+// That bounds the steps by the spread of the ends, and not by their number.
+constexpr double kTie = 1e-3;
+constexpr double kRounding = 1e-9;
 
 using Ranked = std::pair<double, int>;
-using LeastFirst = std::priority_queue<Ranked, std::vector<Ranked>, std::greater<>>;
+struct RanksLater {
+  bool operator()(const Ranked& a, const Ranked& b) const { return a.first > b.first; }
+};
+using LeastFirst = std::priority_queue<Ranked, std::vector<Ranked>, RanksLater>;
 
 // The flows under way and their rates, in bytes and seconds.
 class Sharing {
@@ -47,28 +52,41 @@ class Sharing {
   // Returns the time until the first of them ends.
   double share_out() {
     ++round_;
-    for (const int index : busy_links_) {
+    std::vector<Ranked> levels(busy_links_.size());
+    std::ranges::transform(busy_links_, levels.begin(), [&](int index) {
       Link& link = links_[index];
       link.spare = link.rate;
       link.open_shares = link.shares;
-      link.open_flows = static_cast<int>(link.flows.size());
-      filling_.emplace(link.spare / link.open_shares, index);
-    }
+      link.open_flows = std::ssize(link.flows);
+      return Ranked(link.spare / link.open_shares, index);
+    });
+    LeastFirst filling(RanksLater(), std::move(levels));
     double soonest = kNever;
-    while (!filling_.empty()) {
-      const int index = filling_.top().second;
-      filling_.pop();
+    for (auto open_flows = std::ssize(moving_); open_flows > 0;) {
+      const int index = filling.top().second;
+      filling.pop();
       const Link& link = links_[index];
       if (link.open_flows == 0) continue;
       // A link's level only rises as others fill, so a stale entry just goes back in.
       const double level = std::max(0.0, link.spare / link.open_shares);
-      if (!filling_.empty() && level > filling_.top().first) {
-        filling_.emplace(level, index);
+      if (!filling.empty() && level > filling.top().first) {
+        filling.emplace(level, index);
       } else {
-        soonest = std::min(soonest, fix_rates(link, level) / level);
+        open_flows -= link.open_flows;
+        soonest = std::min(soonest, fix_rates(index, level) / level);
       }
     }
     return soonest;
+  }
+
+  // The time until the last of the ends that come within `limit`.
+  double last_end_within(double limit) const {
+    double last = 0;
+    for (const int index : moving_) {
+      const Moving& flow = flows_[index];
+      if (flow.left <= flow.rate * limit) last = std::max(last, flow.left / flow.rate);
+    }
+    return last;
   }
 
   // Moves every flow on by `step`, and appends those that end to `ended`.
@@ -78,7 +96,7 @@ class Sharing {
       Moving& flow = flows_[index];
       const double moved = flow.rate * step;
       flow.left -= moved;
-      if (flow.left > moved * kTie) return false;
+      if (flow.left > moved * kRounding) return false;
       ended.push_back(index);
       return true;
     });
@@ -100,7 +118,7 @@ class Sharing {
     // While filling: what the flows with a fixed rate leave, and the flows without one.
     double spare = 0;
     double open_shares = 0;
-    int open_flows = 0;
+    std::ptrdiff_t open_flows = 0;
     std::vector<int> flows;
   };
   struct Moving {
@@ -116,15 +134,16 @@ class Sharing {
   }
 
   // Returns the fewest bytes that any of those flows has left.
-  double fix_rates(const Link& full, double rate) {
+  double fix_rates(int full, double rate) {
     double fewest = kNever;
-    for (const int index : full.flows) {
+    for (const int index : links_[full].flows) {
       Moving& flow = flows_[index];
       if (flow.fixed_in_round == round_) continue;
       flow.fixed_in_round = round_;
       flow.rate = rate;
       fewest = std::min(fewest, flow.left);
       for (const LinkUse& use : route(index)) {
+        if (use.link == full) continue;
         Link& link = links_[use.link];
         link.spare -= rate * use.share;
         link.open_shares -= use.share;
@@ -139,7 +158,6 @@ class Sharing {
   std::vector<LinkUse> uses_;
   std::vector<int> moving_;
   std::vector<int> busy_links_;
-  LeastFirst filling_;
   std::uint32_t round_ = 0;
 };
 
@@ -197,8 +215,11 @@ std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, 
   std::vector<Seconds> ends(flows.size());
   std::vector<int> ended;
   double now = 0;
+  double last_start = 0;
   while (!sharing.moving().empty() || waiting.next_start() != kNever) {
-    const double until_end = sharing.share_out();
+    const double until_first = sharing.share_out();
+    const double until_end =
+        std::max(until_first, sharing.last_end_within(until_first + kTie * (now + until_first - last_start)));
     const double next_start = waiting.next_start();
     if (until_end == kNever && next_start == kNever)
       throw Infeasible("flow {} never ends: a link on its route carries nothing", sharing.moving().front());
@@ -209,6 +230,7 @@ std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, 
       const int flow = waiting.take_next();
       if (flows[flow].size > Bytes() && !flows[flow].route.empty()) {
         sharing.add(flow);
+        last_start = now;
       } else {
         ended.push_back(flow);
       }

@@ -23,8 +23,8 @@ struct Flow {
   std::vector<int> after = {};  // flows that must end first
 };
 
-// When each flow ends, given each link's rate. Throws Infeasible, and names a flow that is waiting, if some
-// never can.
+// When each flow ends, given each link's rate. Ends within 0.1% of each other count as one. Throws
+// Infeasible, and names a flow that is waiting, if some never can.
 std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows);
 
 }  // namespace racktwin
