@@ -15,11 +15,6 @@ bool has_flag(const TableReader& row, std::string_view flag) {
   return row.has("flags") && lower_case(row.text("flags")).find(flag) != std::string::npos;
 }
 
-template <typename Parser>
-auto parse_cell(const TableReader& row, std::string_view name, Parser parser) {
-  return blaming(row.where(row.column(name)), [&] { return parser(row.text(name)); });
-}
-
 }  // namespace
 
 TransferCost answer(const Fabric& fabric, const CollectiveQuestion& question) {
@@ -41,13 +36,11 @@ CollectiveQuestion read_collective_row(const TableReader& row, const System& sys
   const int ranks = row.count("gpus", 1, kMostGpus);
   std::optional<int> per_domain;
   if (row.has("gpus_per_domain")) per_domain = row.count("gpus_per_domain", 1, kMostGpus);
-  const bool has_unit = row.text("bytes").find_first_of("BKMGbkmg") != std::string::npos;
+
   const bool is_engine = has_flag(row, "cuda_graph") || has_flag(row, "custom_kernel");
   CollectiveQuestion question{
       .op = parse_cell(row, "op", parse_collective),
-      .size = has_unit ? parse_cell(row, "bytes", parse_message_size)
-                       : Bytes(static_cast<double>(
-                             row.count(row.column("bytes"), 0, std::llround(kLargestMessage.value())))),
+      .size = read_message_size(row),
       .group = blaming(row.where() + ": gpus_per_domain", [&] { return span_on(system, ranks, per_domain); }),
       .caller = is_engine ? Caller::engine : Caller::nccl,
       .switch_reduction = !has_flag(row, "nvls_off")};
@@ -72,6 +65,12 @@ Bytes parse_message_size(std::string_view text) {
               : parse_quantity<Bytes>(text);
   if (size > kLargestMessage) throw InputError("{} is out of range; give at most 1024TiB", quote(text));
   return Bytes(std::round(size.value()));
+}
+
+Bytes read_message_size(const TableReader& row) {
+  if (row.text("bytes").find_first_of("BKMGbkmg") != std::string::npos)
+    return parse_cell(row, "bytes", parse_message_size);
+  return Bytes(static_cast<double>(row.count(row.column("bytes"), 0, std::llround(kLargestMessage.value()))));
 }
 
 GroupSpan span_on(const System& system, int ranks, std::optional<int> per_domain) {

@@ -22,6 +22,12 @@ struct CollectiveQuestion {
 // Throws an InputError if the algorithm has no form for this operation and group.
 TransferCost answer(const Fabric& fabric, const CollectiveQuestion& question);
 
+// Adds the file, the line and the column to what `parser` throws.
+template <typename Parser>
+auto parse_cell(const TableReader& row, std::string_view name, Parser parser) {
+  return blaming(row.where(row.column(name)), [&] { return parser(row.text(name)); });
+}
+
 // The columns that mark the header of such a table.
 std::vector<std::string> collective_columns();
 
@@ -35,6 +41,8 @@ std::optional<Seconds> measured_time(const TableReader& row, const CollectiveQue
 
 // A bare count of bytes, as nccl-tests prints it, or a size with its unit.
 Bytes parse_message_size(std::string_view text);
+// The same, from the column `bytes`.
+Bytes read_message_size(const TableReader& row);
 
 // `ranks` with `per_domain` in each domain, by default as many as fit. Throws if a domain is smaller.
 GroupSpan span_on(const System& system, int ranks, std::optional<int> per_domain);

@@ -143,7 +143,8 @@ std::vector<LinkLoad> Topology::busiest_links(const std::vector<Transfer>& trans
   };
   std::vector<std::size_t> order(carried.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, rank);
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t link) { return std::pair(rank(link), links_[link].owner); });
   std::vector<LinkLoad> loads;
   for (std::size_t at = 0; at < order.size() && carried[order[at]] > Bytes(); ++at) {
     const std::size_t link = order[at];

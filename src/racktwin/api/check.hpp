@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "racktwin/calibration/nccl_check.hpp"
+
+namespace racktwin {
+
+// What is not given is taken from each log.
+struct CheckRequest {
+  std::vector<std::string> logs;
+  std::string baseline;
+  std::string system;
+  std::optional<Collective> op;
+  std::optional<int> gpus;
+  std::optional<int> per_domain;
+  std::optional<double> tolerance;
+};
+
+struct CheckResult {
+  // One for each run in each log, and then one for each listing of links.
+  std::vector<Checked> logs;
+
+  // The worst.
+  Verdict verdict() const;
+};
+
+CheckResult check_logs(const CheckRequest& request);
+std::string to_json(const CheckResult& result);
+
+std::string_view name_of(Verdict verdict);
+// A row's bus bandwidth had it taken `time`. Empty if the operation or the GPU count is unknown.
+std::optional<BytesPerSecond> bus_bandwidth(const Checked& log, const CheckedRow& row,
+                                            std::optional<Seconds> time);
+
+}  // namespace racktwin
