@@ -18,7 +18,7 @@ TEST(FabricCoefficients, MatchTheMeasurements) {
   const auto errors = errors_by_slice(samples(), predict_with_stored(samples()));
   EXPECT_EQ(errors.at(kPlainInside).rows + errors.at(kPlainAcross).rows, 401);
   EXPECT_LT(errors.at(kPlainInside).median, 0.06);
-  EXPECT_LT(errors.at(kPlainAcross).median, 0.22);
+  EXPECT_LT(errors.at(kPlainAcross).median, 0.12);
   EXPECT_LT(errors.at(kFusedAllReduce).median, 0.10);
   EXPECT_LT(errors.at(kOneSidedExchange).median, 0.06);
   EXPECT_LT(errors.at(kTwoSidedExchange).median, 0.06);

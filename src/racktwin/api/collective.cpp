@@ -13,6 +13,8 @@
 namespace racktwin {
 namespace {
 
+// Listing links routes every transfer: a few for each rank, or one for each pair.
+constexpr int kMostRanksListed = 150'000;
 constexpr int kMostRanksForPairs = 1024;
 constexpr std::size_t kLinksShown = 4;
 
@@ -72,10 +74,12 @@ CollectiveRow time_row(const Fabric& fabric, const CollectiveQuestion& question)
 
 std::vector<LinkLoad> find_busiest_links(const System& system, const Job& job, Collective op,
                                          const CollectiveRow& row) {
-  const bool in_pairs = row.cost.algorithm == Algorithm::direct && op != Collective::sendrecv;
-  if (in_pairs && job.group.ranks > kMostRanksForPairs) return {};
+  const Algorithm algorithm = row.cost.algorithm;
+  const bool has_many_peers = (algorithm == Algorithm::direct && op != Collective::sendrecv) ||
+                              (algorithm == Algorithm::tree && op != Collective::all_reduce);
+  if (job.group.ranks > (has_many_peers ? kMostRanksForPairs : kMostRanksListed)) return {};
   return Topology(system, job.health)
-      .busiest_links(collective_traffic(op, row.cost.algorithm, row.size, job.places), kLinksShown);
+      .busiest_links(collective_traffic(op, algorithm, row.size, job.places), kLinksShown);
 }
 
 }  // namespace

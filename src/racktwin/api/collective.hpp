@@ -38,7 +38,7 @@ struct CollectiveResult {
   GroupSpan group;  // without the GPUs that have failed
   int domains = 0;
   std::vector<CollectiveRow> rows;
-  // At the last size. Empty where more than 1,024 GPUs each send to all.
+  // At the last size. Empty beyond 150,000 GPUs, or 1,024 where each has many peers.
   std::vector<LinkLoad> busiest_links;
   std::vector<std::string> assumptions;
 };

@@ -102,7 +102,8 @@ class Fitter {
     files_.networks.emplace(system.scale_out.coefficients, stored.network);
   }
 
-  void fit(const Stage& stage, const Rows& rows) {
+  void fit(const Stage& stage, Rows rows) {
+    std::erase_if(rows, [&](std::size_t row) { return !samples_[row].is_fitted; });
     if (stage.family == Family::network) {
       fit_set(files_.networks.at(stage.file), network_coefficients(), rows);
       return;

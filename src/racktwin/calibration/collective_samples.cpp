@@ -52,6 +52,8 @@ void add_collectives(const std::string& folder, Systems& systems, Samples& sampl
     if (!time) continue;
     TransferSample sample{row.text("system"), question, *time,
                           question.group.crosses_domains() ? kPlainAcross : kPlainInside, row.text("run")};
+    // No built-in system has Amazon's EFA, whose hops take twice as long. Its rows are only scored.
+    sample.is_fitted = row.text("scale_out") != "efa";
     if (question.caller == Caller::nccl) {
       samples.push_back(sample);
       continue;

@@ -21,6 +21,7 @@ struct TransferSample {
   Seconds measured;
   std::string slice;  // errors are reported for each of these
   std::string fold;   // cross-validation leaves out one of these at a time
+  bool is_fitted = true;
 };
 
 inline constexpr const char* kPlainInside = "nccl-tests, inside a domain";

@@ -42,6 +42,10 @@ std::string_view unmeasured_span(const Wires& wires, GroupSpan group) {
 
 TransferCost labelled(TransferCost cost, const Wires& wires, Collective op, GroupSpan group) {
   if (cost.assumption.empty()) cost.assumption = unmeasured_span(wires, group);
+  if (cost.assumption.empty() && cost.algorithm == Algorithm::in_switch && op != Collective::all_reduce)
+    cost.assumption =
+        "in-switch all_gather and reduce_scatter were not measured: they take the all_reduce's latency and "
+        "rate";
   if (cost.assumption.empty() && (op == Collective::broadcast || op == Collective::sendrecv))
     cost.assumption =
         "broadcast and sendrecv were not measured: they take the rates of all_gather and alltoall";
