@@ -22,16 +22,6 @@ Value with_shared_expert(SegmentBuilder& builder, const Experts& block, Value ro
   return builder.pointwise(Pointwise::Kind::add, routed, shared, builder.hidden);
 }
 
-// What the experts' first product takes, and so what Dispatch sends.
-Format token_format(const SegmentBuilder& builder) {
-  const WeightFormat weights = builder.whole(Role::expert_up).format;
-  const FormatTraits& stored = traits(weights.format);
-  if (weights.weight_only || stored.element_bits > 8 || stored.arithmetic == Arithmetic::bf16) {
-    return builder.options.activations;
-  }
-  return weights.format == Format::mxfp4 ? Format::mxfp8 : weights.format;
-}
-
 // Routes the rows of `input`. With `exchange` they travel to their experts and the result is whole. Otherwise
 // every rank has the same rows, and the result is this rank's part of a sum over the stage.
 Value routed_experts(SegmentBuilder& builder, const Experts& block, Value input, bool exchange) {
@@ -66,7 +56,9 @@ Value routed_experts(SegmentBuilder& builder, const Experts& block, Value input,
   for (WeightSlice& slice : run.weights) slice.copies = slots.per_rank;
 
   if (exchange) {
-    const Exchange dispatch{Exchange::Direction::dispatch, slots, block.top_k, token_format(builder)};
+    // Tokens travel in the format that the experts' first product takes.
+    const Format format = builder.whole(Role::expert_up).input_format(builder.options.activations);
+    const Exchange dispatch{Exchange::Direction::dispatch, slots, block.top_k, format};
     run.inputs = {builder.add({dispatch, Work::communication, {tokens, routes}, Rows::routed, width}),
                   kNothing};
     run.rows = Rows::routed;

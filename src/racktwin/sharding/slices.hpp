@@ -60,6 +60,13 @@ struct WeightSlice {
 
   std::int64_t elements() const { return std::int64_t{outputs.size()} * inputs.size() * copies; }
   Bytes bytes() const { return static_cast<double>(elements()) * bytes_per_element(format.format); }
+  // What the product rounds its input to.
+  Format input_format(Format activations) const {
+    const FormatTraits& stored = traits(format.format);
+    if (format.weight_only || stored.element_bits > 8 || stored.arithmetic == Arithmetic::bf16)
+      return activations;
+    return format.format == Format::mxfp4 ? Format::mxfp8 : format.format;
+  }
   friend bool operator==(const WeightSlice&, const WeightSlice&) = default;
 };
 
