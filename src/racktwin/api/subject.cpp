@@ -4,6 +4,7 @@
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/precision.hpp"
+#include "racktwin/model/recipe.hpp"
 #include "racktwin/model/tensors.hpp"
 
 namespace racktwin {
@@ -17,9 +18,18 @@ Format fastest_format(const Model& checkpoint, const Gpu& gpu) {
   return gpu.fp8 > FlopsPerSecond() ? Format::fp8 : Format::bf16;
 }
 
+bool names_a_recipe(std::string_view precision) {
+  return lower_case(precision).ends_with(".toml");
+}
+
 Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& gpu) {
   Model model = std::move(checkpoint);
-  if (!choice.precision.empty()) {
+  std::optional<Format> cache_format = choice.cache_format;
+  if (names_a_recipe(choice.precision)) {
+    const PrecisionRecipe recipe = blaming("--precision", [&] { return read_recipe(choice.precision); });
+    model = blaming("--precision " + choice.precision, [&] { return with_recipe(std::move(model), recipe); });
+    if (!cache_format) cache_format = recipe.cache_format;
+  } else if (!choice.precision.empty()) {
     const Format format = same_name(choice.precision, "fastest")
                               ? fastest_format(model, gpu)
                               : blaming("--precision", [&] { return parse_format(choice.precision); });
@@ -33,8 +43,8 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
     }
     model.max_context = *choice.max_context;
   }
-  const Format cache_format = choice.cache_format.value_or(default_cache_format(model));
-  return {std::move(model), cache_format};
+  if (!cache_format) cache_format = default_cache_format(model);
+  return {std::move(model), *cache_format};
 }
 
 }  // namespace racktwin

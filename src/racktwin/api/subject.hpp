@@ -10,7 +10,7 @@ namespace racktwin {
 
 struct ModelChoice {
   std::string model;
-  // A number format or "fastest". Empty: the checkpoint's own.
+  // A number format, "fastest" or a recipe file. Empty: the checkpoint's own.
   std::string precision;
   std::optional<Format> cache_format;
   std::optional<int> max_context;
@@ -21,6 +21,8 @@ struct Subject {
   Model model;
   Format cache_format = Format::bf16;
 };
+
+bool names_a_recipe(std::string_view precision);
 
 // Applies the choice to `checkpoint`, which load_model gave. The GPU decides what "fastest" means.
 Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& gpu);
