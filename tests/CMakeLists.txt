@@ -25,3 +25,10 @@ endforeach()
 # What tests/oracles drives from Python.
 add_executable(oracle_probe oracles/probe.cpp)
 target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_options)
+
+# The emulator's traffic is held against what cost charges.
+target_link_libraries(emulator_test PRIVATE racktwin_cost)
+
+add_executable(pooled_matmul ${PROJECT_SOURCE_DIR}/examples/pooled_matmul.cpp)
+target_link_libraries(pooled_matmul PRIVATE racktwin_emulator racktwin_options)
+add_test(NAME Examples.PooledMatmul COMMAND pooled_matmul)

@@ -1,0 +1,82 @@
+#include "racktwin/emulator/step.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "racktwin/core/error.hpp"
+
+namespace racktwin::emulator {
+
+void require_tokens(std::span<const int> ids, int vocabulary) {
+  for (const int id : ids) {
+    if (id >= 0 && id < vocabulary) continue;
+    throw InputError("token {} is outside the model's vocabulary; its ids run from 0 to {}", id,
+                     vocabulary - 1);
+  }
+}
+
+Step::Step(std::vector<Token> tokens, const Layout& layout, const Rotation& rotation)
+    : tokens_(std::move(tokens)),
+      layout_(layout),
+      local_(layout.dp * layout.cp),
+      interleaved_(rotation.interleaved) {
+  for (int index = 0; index < size(); ++index) {
+    const Token& token = tokens_[index];
+    local_.at(token.lane * layout.cp + context_owner(token.position, layout.cp)).push_back(index);
+    for (const float frequency : rotation.frequencies) {
+      const float angle = static_cast<float>(token.position) * frequency;
+      cosines_.push_back(std::cos(angle) * rotation.magnitude);
+      sines_.push_back(std::sin(angle) * rotation.magnitude);
+    }
+  }
+}
+
+RowList Step::joined(Rank rank, Group group) const {
+  RowList all;
+  for (const int member : members(layout_, rank, group)) {
+    const RowList& theirs = local(rank_at(layout_, member));
+    all.insert(all.end(), theirs.begin(), theirs.end());
+  }
+  return all;
+}
+
+RowList Step::rows(Rows kind, Rank rank) const {
+  const RowList& own = local(rank);
+  switch (kind) {
+    case Rows::local:
+      return own;
+    case Rows::share: {
+      const Range share = share_of(static_cast<int>(own.size()), layout_.tp, rank.tp);
+      return {own.begin() + share.begin, own.begin() + share.end};
+    }
+    case Rows::lane:
+      return joined(rank, Group::context);
+    case Rows::worker:
+      return joined(rank, Group::data);
+    case Rows::sampled: {
+      RowList wanted = own;
+      std::erase_if(wanted, [&](int token) { return !tokens_[token].sampled; });
+      return wanted;
+    }
+    case Rows::routed:
+      break;
+  }
+  throw std::logic_error("only Dispatch knows the routed rows");
+}
+
+void Step::rotate(int token, std::span<float> values) const {
+  const std::size_t pairs = values.size() / 2;
+  if (pairs * tokens_.size() != cosines_.size()) throw std::logic_error("RoPE was set up for another width");
+  const std::size_t stride = interleaved_ ? 2 : 1;
+  const std::size_t partner = interleaved_ ? 1 : pairs;
+  for (std::size_t pair = 0; pair < pairs; ++pair) {
+    const float cosine = cosines_[token * pairs + pair];
+    const float sine = sines_[token * pairs + pair];
+    const float x = values[pair * stride];
+    const float y = values[pair * stride + partner];
+    values[pair * stride] = x * cosine - y * sine;
+    values[pair * stride + partner] = y * cosine + x * sine;
+  }
+}
+
+}  // namespace racktwin::emulator

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "racktwin/emulator/conventions.hpp"
+#include "racktwin/sharding/program.hpp"
+
+namespace racktwin::emulator {
+
+struct Token {
+  int id = 0;
+  int sequence = 0;
+  int position = 0;
+  int lane = 0;
+  bool sampled = false;
+};
+
+// Throws an InputError for an id outside the vocabulary.
+void require_tokens(std::span<const int> ids, int vocabulary);
+
+// Indices into a step's tokens, one for each row of a value.
+using RowList = std::vector<int>;
+
+// The tokens of one forward pass. Those of a sequence come in the order of their positions.
+class Step {
+ public:
+  Step(std::vector<Token> tokens, const Layout& layout, const Rotation& rotation);
+
+  const Token& operator[](int index) const { return tokens_[index]; }
+  int size() const { return static_cast<int>(tokens_.size()); }
+
+  // Any kind but `routed`, which depends on the data.
+  RowList rows(Rows kind, Rank rank) const;
+
+  // Applies RoPE to one head's values.
+  void rotate(int token, std::span<float> values) const;
+
+ private:
+  const RowList& local(Rank rank) const { return local_[rank.dp * layout_.cp + rank.cp]; }
+  RowList joined(Rank rank, Group group) const;
+
+  std::vector<Token> tokens_;
+  Layout layout_;
+  std::vector<RowList> local_;
+  bool interleaved_;
+  std::vector<float> cosines_;
+  std::vector<float> sines_;
+};
+
+}  // namespace racktwin::emulator

@@ -1,0 +1,143 @@
+#include "racktwin/emulator/worker.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
+#include "racktwin/sharding/placement.hpp"
+
+namespace racktwin::emulator {
+namespace {
+
+Bytes weight_bytes(const Program& program) {
+  Bytes total;
+  for (const Segment& segment : program.forward.segments) {
+    for (const Op& op : segment.ops) {
+      for (const WeightSlice& slice : op.weights)
+        total += slice.borrowed ? Bytes() : segment.repeats * slice.bytes();
+    }
+  }
+  return total;
+}
+
+// Refusing beats being killed halfway through the load.
+void require_host_memory(const Model& model) {
+  const Bytes needed = static_cast<double>(parameters(model)) * bytes_per_element(Format::fp32);
+  const Bytes host(static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)));
+  if (needed <= host) return;
+  throw InputError("{} takes {} as FP32, and this host has {}; `racktwin precision` streams it instead",
+                   model.name, show(needed), show(host));
+}
+
+}  // namespace
+
+std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const LoweringOptions& options) {
+  std::vector<Program> programs;
+  programs.reserve(layout.gpus());
+  for (int index = 0; index < layout.gpus(); ++index) {
+    programs.push_back(lower(model, layout, rank_at(layout, index), options));
+  }
+  return programs;
+}
+
+Worker::Worker(const System& system, const Model& model, const Conventions& conventions,
+               const WeightSource& source, std::vector<Program> programs, Algorithm algorithm)
+    : programs_(std::move(programs)),
+      vocabulary_(model.vocabulary),
+      pool_(system, layout().gpus(), WorkerPlacement(layout(), system.gpus_per_domain()).ranks_per_domain()),
+      executor_(pool_, conventions, algorithm) {
+  reserve_weights();
+  require_host_memory(model);
+  WeightStore store(model, source);
+  for (int stage = 0; stage < layout().pp; ++stage) {
+    const auto ranks =
+        std::span(programs_).subspan(index_of(layout(), {.pp = stage}), layout().stage_ranks());
+    for (const Visit& visit : ranks.front().forward.visits) {
+      std::vector<RankVisit>& together = visits_.emplace_back();
+      together.reserve(ranks.size());
+      for (const Program& program : ranks) together.emplace_back(program, visit, store);
+    }
+  }
+}
+
+void Worker::reserve_weights() {
+  std::vector<Bytes> sizes(programs_.size());
+  std::ranges::transform(programs_, sizes.begin(), [](const Program& each) { return weight_bytes(each); });
+  // The shortfall to report is the worst one.
+  const auto heaviest = std::ranges::max_element(sizes);
+  pool_.require_room(Place::hbm(static_cast<int>(heaviest - sizes.begin())), *heaviest, "its weights");
+  for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) {
+    weight_memory_.push_back(pool_.allocate(Place::hbm(gpu), 0, sizes[gpu], "its weights"));
+  }
+}
+
+int Worker::open(int lane, int tokens) {
+  if (lane < 0 || lane >= layout().dp || tokens < 1)
+    throw std::invalid_argument("no such lane, or no tokens");
+  std::vector<RankVisit*> on_lane;
+  std::vector<Bytes> sizes(programs_.size());
+  for (std::vector<RankVisit>& together : visits_) {
+    for (RankVisit& visit : together) {
+      if (visit.program->rank.dp != lane) continue;
+      on_lane.push_back(&visit);
+      sizes[index_of(layout(), visit.program->rank)] += visit.cache_bytes(tokens);
+    }
+  }
+  const std::string purpose = fmt::format("the cache of {} tokens", show_count(tokens));
+  for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) pool_.require_room(Place::hbm(gpu), sizes[gpu], purpose);
+  const auto sequence = static_cast<int>(sequences_.size());
+  for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, tokens);
+  sequences_.push_back({lane, tokens});
+  return sequence;
+}
+
+void Worker::close(int sequence) {
+  sequences_.at(sequence).capacity = 0;
+  for (std::vector<RankVisit>& together : visits_) {
+    for (RankVisit& visit : together) visit.caches.erase(sequence);
+  }
+}
+
+std::vector<Token> Worker::admit(std::span<const Feed> feeds) {
+  std::vector<Sequence> after = sequences_;
+  std::vector<Token> tokens;
+  for (const Feed& feed : feeds) {
+    Sequence& sequence = after.at(feed.sequence);
+    auto left = static_cast<int>(feed.ids.size());
+    if (left > sequence.capacity - sequence.length)
+      throw std::invalid_argument("a sequence outgrows its cache");
+    require_tokens(feed.ids, vocabulary_);
+    for (const int id : feed.ids) {
+      tokens.push_back({id, feed.sequence, sequence.length++, sequence.lane, left-- <= feed.sampled});
+    }
+  }
+  sequences_ = std::move(after);
+  return tokens;
+}
+
+std::vector<std::vector<float>> Worker::step(std::span<const Feed> feeds) {
+  const Step step(admit(feeds), layout(), executor_.conventions().rotation);
+  std::vector<Activation> residual;
+  int stage = 0;
+  for (std::vector<RankVisit>& together : visits_) {
+    // One stage's values reach the next only by a Relay.
+    if (together.front().program->rank.pp != stage) residual.clear();
+    stage = together.front().program->rank.pp;
+    residual = executor_.run(together, step, residual);
+  }
+  // Every rank that has a token's logits has the same ones, so the host takes the last.
+  std::map<int, std::span<const float>> by_token;
+  for (const Activation& own : residual) {
+    expect_fit(std::cmp_equal(own.values.columns, vocabulary_), "the last value is not the logits");
+    for (std::size_t row = 0; row < own.rows.size(); ++row) by_token[own.rows[row]] = own.values.row(row);
+  }
+  std::vector<std::vector<float>> logits;
+  logits.reserve(by_token.size());
+  for (const auto& [token, row] : by_token) logits.emplace_back(row.begin(), row.end());
+  return logits;
+}
+
+}  // namespace racktwin::emulator

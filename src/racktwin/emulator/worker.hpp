@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "racktwin/emulator/executor.hpp"
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin::emulator {
+
+// One for each rank, by its index.
+std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const LoweringOptions& options);
+
+// The next tokens of a sequence: a chunk of its prompt, or the token last chosen.
+struct Feed {
+  int sequence = 0;
+  std::vector<int> ids;
+  int sampled = 1;  // logits are wanted for this many, at the end
+};
+
+// The Programs of one worker, running on virtual GPUs.
+class Worker {
+ public:
+  // Throws Infeasible, before it reads any weights, if a rank's do not fit its HBM.
+  Worker(const System& system, const Model& model, const Conventions& conventions, const WeightSource& source,
+         std::vector<Program> programs, Algorithm algorithm = Algorithm::ring);
+
+  // Takes the cache for a new sequence of up to `tokens` on a dp lane, and gives its number.
+  int open(int lane, int tokens);
+  void close(int sequence);
+
+  // One forward pass. Gives the logits that were asked for, in the order of the feeds.
+  std::vector<std::vector<float>> step(std::span<const Feed> feeds);
+
+  const Layout& layout() const { return programs_.front().layout; }
+  const PooledMemory& memory() const { return pool_; }
+  Executor& executor() { return executor_; }
+
+ private:
+  struct Sequence {
+    int lane = 0;
+    int capacity = 0;
+    int length = 0;
+  };
+
+  void reserve_weights();
+  std::vector<Token> admit(std::span<const Feed> feeds);
+
+  std::vector<Program> programs_;
+  int vocabulary_;
+  PooledMemory pool_;
+  Executor executor_;
+  std::vector<Allocation> weight_memory_;
+  // Every stage's visits, in order; each has the ranks of its stage.
+  std::vector<std::vector<RankVisit>> visits_;
+  std::vector<Sequence> sequences_;
+};
+
+}  // namespace racktwin::emulator
