@@ -15,12 +15,12 @@ extern const CommandEntry kCheckCommand;
 
 extern const CommandEntry kModelCommand;
 
+extern const CommandEntry kRunCommand;
+extern const CommandEntry kPrecisionCommand;
+
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kSystemCommand,
-    &kModelCommand,
-    &kCollectiveCommand,
-    &kCheckCommand,
+    &kSystemCommand, &kModelCommand, &kCollectiveCommand, &kCheckCommand, &kRunCommand, &kPrecisionCommand,
 };
 
 }  // namespace racktwin::cli

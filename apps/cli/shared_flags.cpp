@@ -13,6 +13,13 @@ Format parse_cache_format(std::string_view name) {
   throw InputError("{} is no cache format; use bf16, fp8 or nvfp4", quote(name));
 }
 
+void declare_formats(Flags& flags, ModelChoice& choice, std::string precision_help) {
+  flags.text("--precision", "FORMAT", std::move(precision_help), choice.precision);
+  flags.add("--kv-cache-dtype", "FORMAT", "bf16, fp8 or nvfp4 (default: bf16 with BF16 weights, else fp8)",
+            [&](const std::string& value) { choice.cache_format = parse_cache_format(value); });
+  flags.count("--max-model-len", "Replaces the model's context limit", choice.max_context, 1, kMostTokens);
+}
+
 }  // namespace
 
 void declare_system(Flags& flags, std::string& system) {
@@ -28,11 +35,17 @@ void declare_model(Flags& flags, ModelChoice& choice, bool required) {
   flags.group("Model");
   flags.text("MODEL", "", "A catalog name, Hugging Face id, folder, config.json or TOML file", choice.model)
       .required = required;
-  flags.text("--precision", "FORMAT",
-             "bf16, fp8, mxfp8, nvfp4, mxfp4, int4 or fastest (default: the checkpoint's)", choice.precision);
-  flags.add("--kv-cache-dtype", "FORMAT", "bf16, fp8 or nvfp4 (default: bf16 with BF16 weights, else fp8)",
-            [&](const std::string& value) { choice.cache_format = parse_cache_format(value); });
-  flags.count("--max-model-len", "Replaces the model's context limit", choice.max_context, 1, kMostTokens);
+  declare_formats(
+      flags, choice,
+      "bf16, fp8, mxfp8, nvfp4, mxfp4, int4, fastest or a recipe file (default: the checkpoint's)");
+}
+
+void declare_checkpoint(Flags& flags, ModelChoice& choice, std::string precision_help) {
+  flags.group("Model");
+  flags
+      .text("CHECKPOINT", "", "A folder with config.json and safetensors, or a Hugging Face id", choice.model)
+      .required = true;
+  declare_formats(flags, choice, std::move(precision_help));
 }
 
 Exit print_table(const AnsweredTable& table, const Common& common) {

@@ -14,6 +14,8 @@ void declare_system(Flags& flags, std::string& system);
 void declare_budget(Flags& flags, Budget& budget);
 // MODEL, --precision, --kv-cache-dtype and --max-model-len.
 void declare_model(Flags& flags, ModelChoice& choice, bool required = true);
+// The same, with CHECKPOINT for MODEL.
+void declare_checkpoint(Flags& flags, ModelChoice& choice, std::string precision_help);
 
 // As CSV or JSON, with a warning if any row has no answer.
 Exit print_table(const AnsweredTable& table, const Common& common);

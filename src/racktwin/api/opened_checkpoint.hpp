@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "racktwin/emulator/conventions.hpp"
+
+namespace racktwin {
+
+// A checkpoint on this machine that the emulator can compute.
+struct OpenedCheckpoint {
+  std::string folder;
+  Model model;
+  emulator::Conventions conventions;
+};
+
+// A folder, a file in one, or a Hugging Face id. A model that would be refused is not downloaded.
+OpenedCheckpoint open_checkpoint(const std::string& folder_or_id);
+
+// Where the emulator's low precisions may differ from an engine's.
+inline constexpr const char* kRoundingAssumption =
+    "Products sum in FP32. Activations' tensor scales are the checkpoint's, or else taken from each input as "
+    "it "
+    "comes; the cache's is 1. Weights are rounded to nearest, with no calibration.";
+
+}  // namespace racktwin

@@ -1,0 +1,209 @@
+#include "racktwin/api/run.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/opened_checkpoint.hpp"
+#include "racktwin/api/output.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/cost/step_cost.hpp"
+#include "racktwin/emulator/checkpoint_weights.hpp"
+#include "racktwin/emulator/generate.hpp"
+#include "racktwin/emulator/scoring.hpp"
+#include "racktwin/emulator/tokenizer.hpp"
+#include "racktwin/model/parts.hpp"
+
+namespace racktwin {
+namespace {
+
+// Every rank's Program and slices are held at once.
+constexpr int kMostEmulatedGpus = 1152;
+constexpr std::array kAlgorithms = {Algorithm::direct, Algorithm::ring, Algorithm::in_switch};
+
+const std::vector<std::string>& algorithm_names() {
+  static const std::vector<std::string> names = {"direct", "ring", "in-switch"};
+  return names;
+}
+
+emulator::Variant resolve_variant(const Model& checkpoint, const RunRequest& request, const Gpu& gpu) {
+  ModelChoice choice = request.model;
+  if (choice.precision.empty()) choice.precision = "fp32";
+  Subject subject = resolve_subject(checkpoint, choice, gpu);
+  // A GPU without tensor cores for a format widens the weights, and leaves the activations as they are.
+  for (Block& block : subject.model.blocks) {
+    for (const Role role : quantisable_roles(block.shape)) {
+      WeightFormat& format = block.formats[role];
+      if (traits(format.format).element_bits < 16 && gpu.arithmetic_for(format) == Arithmetic::bf16) {
+        format.weight_only = true;
+      }
+    }
+  }
+  emulator::Variant variant = emulator::variant_of(std::move(subject.model), subject.cache_format);
+  if (!choice.cache_format && variant.options.activations != Format::bf16) {
+    variant.options.cache = variant.options.activations;
+  }
+  variant.options.redundant_experts = request.redundant_experts;
+  return variant;
+}
+
+std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::optional<Tokenizer>& tokenizer,
+                                         const Model& model) {
+  std::vector<std::vector<int>> prompts;
+  prompts.reserve(request.prompts.size() + request.prompt_ids.size());
+  for (const std::string& text : request.prompts) prompts.push_back(tokenizer->encode(text));
+  prompts.insert(prompts.end(), request.prompt_ids.begin(), request.prompt_ids.end());
+  for (const std::vector<int>& ids : prompts) {
+    if (ids.empty()) throw InputError("--prompt: it has no tokens; give some text to continue");
+    blaming("the prompt", [&] { emulator::require_tokens(ids, model.vocabulary); });
+    if (std::ssize(ids) + request.max_tokens <= model.max_context) continue;
+    throw InputError(
+        "a prompt of {} tokens and --max-tokens {} pass the model's context of {}; shorten them or "
+        "raise --max-model-len",
+        ids.size(), request.max_tokens, model.max_context);
+  }
+  return prompts;
+}
+
+// Ids alone need no tokenizer, and so also serve models whose tokenizer is of another kind.
+std::optional<Tokenizer> open_tokenizer(const std::string& folder, const RunRequest& request,
+                                        std::vector<std::string>& notes) {
+  try {
+    return Tokenizer(folder);
+  } catch (const InputError& error) {
+    if (!request.prompts.empty()) throw InputError("{}. Or give --prompt-ids", error.what());
+    notes.push_back(fmt::format("The output is not shown as text: {}.", error.what()));
+    return {};
+  }
+}
+
+void predict_times(const Platform& platform, const emulator::Variant& variant, RunResult& result) {
+  const Layout& layout = result.layout;
+  const StepCost cost(platform, lower_stages(variant.model, layout, variant.options));
+  std::vector<Batch> prefills(layout.dp);
+  std::vector<Batch> decodes(layout.dp);
+  double prompt_tokens = 0;
+  for (std::size_t index = 0; index < result.completions.size(); ++index) {
+    const Completion& completion = result.completions[index];
+    const auto prompt = static_cast<double>(completion.prompt_ids.size());
+    prompt_tokens += prompt;
+    prefills[index % layout.dp].add_prefill(prompt, 0, true);
+    decodes[index % layout.dp].decode_sequences += 1;
+    decodes[index % layout.dp].decode_context +=
+        prompt + static_cast<double>(completion.token_ids.size()) / 2;
+  }
+  for (int lane = 0; lane < layout.dp && decodes[lane].tokens() > 0; ++lane) {
+    prefills[lane].worker_tokens = prompt_tokens;
+    decodes[lane].worker_tokens = static_cast<double>(result.completions.size());
+    result.predicted_prefill = std::max(result.predicted_prefill, cost.price(prefills[lane]).total());
+    result.predicted_step = std::max(result.predicted_step, cost.price(decodes[lane]).total());
+  }
+  for (std::string& guess : cost.assumptions(decodes[0])) result.assumptions.push_back(std::move(guess));
+}
+
+void note_assumptions(const RunRequest& request, const emulator::Variant& variant, RunResult& result) {
+  std::vector<std::string>& notes = result.assumptions;
+  notes.insert(notes.end(), variant.model.assumptions.begin(), variant.model.assumptions.end());
+  if (traits(main_format(variant.model)).element_bits < 16 || traits(result.cache_format).element_bits < 16 ||
+      names_a_recipe(result.precision)) {
+    notes.emplace_back(kRoundingAssumption);
+  }
+  if (variant.options.activations == Format::fp32) {
+    notes.emplace_back(
+        "Times are for FP32, which no engine serves; --precision bf16 gives a usual deployment's.");
+  }
+  if (request.pool.workers > 1)
+    notes.emplace_back("The workers are alike, so one of them ran all the prompts.");
+}
+
+ResultJson to_json(const Completion& completion) {
+  ResultJson json = {{"text", completion.text},
+                     {"token_ids", completion.token_ids},
+                     {"prompt_token_ids", completion.prompt_ids},
+                     {"finish_reason", completion.ended ? "stop" : "length"}};
+  if (!completion.logits.empty()) json["logits"] = completion.logits;
+  return json;
+}
+
+}  // namespace
+
+Algorithm parse_run_algorithm(std::string_view name) {
+  return kAlgorithms[find_name("algorithm", name, algorithm_names())];
+}
+
+std::string_view run_algorithm_name(Algorithm algorithm) {
+  return algorithm_names().at(std::ranges::find(kAlgorithms, algorithm) - kAlgorithms.begin());
+}
+
+RunResult run_checkpoint(const RunRequest& request) {
+  const Layout& layout = request.pool.layout;
+  if (request.prompts.empty() && request.prompt_ids.empty())
+    throw InputError("give --prompt TEXT, or --prompt-ids");
+  if (layout.gpus() > kMostEmulatedGpus) {
+    throw InputError("--workers: the emulator runs a worker of up to {} GPUs, and this has {}",
+                     kMostEmulatedGpus, layout.gpus());
+  }
+  const Platform platform(load_system(request.system), load_engine(request.engine));
+  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model);
+  const emulator::Variant variant = resolve_variant(checkpoint.model, request, platform.system.gpu);
+  RunResult result{.model = checkpoint.model.name,
+                   .system = platform.system.name,
+                   .engine = platform.engine.name,
+                   .precision = names_a_recipe(request.model.precision)
+                                    ? request.model.precision
+                                    : std::string(name_of(main_format(variant.model))),
+                   .cache_format = variant.options.cache,
+                   .layout = layout,
+                   .algorithm = request.algorithm};
+  note_assumptions(request, variant, result);
+  auto programs =
+      blaming("--workers", [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
+  const emulator::CheckpointWeights weights(checkpoint.folder, checkpoint.model, checkpoint.conventions);
+  const std::optional<Tokenizer> tokenizer = open_tokenizer(checkpoint.folder, request, result.assumptions);
+  const std::vector<std::vector<int>> prompts = prompts_of(request, tokenizer, variant.model);
+
+  emulator::Worker worker(platform.system, variant.model, checkpoint.conventions, weights,
+                          std::move(programs), request.algorithm);
+  std::vector<emulator::Generation> generations =
+      emulator::generate(worker, prompts,
+                         {request.max_tokens, request.chunk_tokens,
+                          request.ignore_eos ? std::vector<int>() : checkpoint.conventions.end_tokens,
+                          request.with_logits, request.progress});
+  for (std::size_t index = 0; index < prompts.size(); ++index) {
+    emulator::Generation& made = generations[index];
+    result.completions.push_back({prompts[index], made.ids, tokenizer ? tokenizer->decode(made.ids) : "",
+                                  made.ended, std::move(made.logits)});
+  }
+  result.traffic = worker.memory().traffic();
+  result.route_bytes = worker.executor().route_bytes();
+  result.fabric_bytes = result.traffic.fabric() - result.route_bytes;
+  result.most_hbm_used = worker.memory().most_hbm_used();
+  predict_times(platform, variant, result);
+  return result;
+}
+
+std::string to_json(const RunResult& result) {
+  ResultJson outputs = ResultJson::array();
+  for (const Completion& completion : result.completions) outputs.push_back(to_json(completion));
+  return json_document({
+      {"model", result.model},
+      {"system", result.system},
+      {"engine", result.engine},
+      {"precision", result.precision},
+      {"kv_cache_dtype", name_of(result.cache_format)},
+      {"layout", to_string(result.layout)},
+      {"gpus", result.layout.gpus()},
+      {"algorithm", run_algorithm_name(result.algorithm)},
+      {"text", result.completions.front().text},
+      {"token_ids", result.completions.front().token_ids},
+      {"outputs", outputs},
+      {"fabric_bytes", whole_bytes(result.fabric_bytes)},
+      {"route_bytes", whole_bytes(result.route_bytes)},
+      {"nvlink_bytes", whole_bytes(result.traffic.nvlink)},
+      {"scale_out_bytes", whole_bytes(result.traffic.scale_out)},
+      {"peak_hbm_bytes", whole_bytes(result.most_hbm_used)},
+      {"predicted_prefill_ms", rounded(result.predicted_prefill / kMillisecond)},
+      {"predicted_step_ms", rounded(result.predicted_step / kMillisecond)},
+      {"assumptions", result.assumptions},
+  });
+}
+
+}  // namespace racktwin
