@@ -14,7 +14,8 @@ constexpr Seconds kLatestStart = kHour;
 Endpoint parse_endpoint(std::string_view text) {
   const auto parts = split(text, ':');
   const bool is_host = parts.size() == 2 && same_name(parts[0], "host");
-  if (parts.size() != 1 && !is_host && !(parts.size() == 2 && same_name(parts[0], "gpu")))
+  const bool is_gpu = parts.size() == 1 || (parts.size() == 2 && same_name(parts[0], "gpu"));
+  if (!is_host && !is_gpu)
     throw InputError("{} is no end of a transfer; write it like 17 or host:17", quote(text));
   return {static_cast<int>(parse_count(parts.back(), 0, kMostGpus - 1)),
           is_host ? Endpoint::Kind::host : Endpoint::Kind::gpu};

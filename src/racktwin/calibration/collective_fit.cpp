@@ -145,6 +145,7 @@ class Fitter {
       assign(values);
       const std::vector<Seconds> times = predict_rows(rows);
       std::vector<double> errors;
+      errors.reserve(rows.size() + values.size());
       for (std::size_t at = 0; at < rows.size(); ++at)
         errors.push_back(weights[at] * std::log(times[at] / samples_[rows[at]].measured));
       for (std::size_t at = 0; at < values.size(); ++at)
