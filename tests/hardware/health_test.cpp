@@ -44,6 +44,7 @@ TEST(Health, LostLinksCostGpusOnlyWhenJobsStop) {
 
 TEST(Health, AGpuWithoutLinksIsLostUnderEitherPolicy) {
   std::vector<std::string> faults;
+  faults.reserve(18);
   for (int link = 0; link < 18; ++link) faults.push_back("link:5." + std::to_string(link));
   EXPECT_EQ(usable("gb200-nvl72", faults, 72), Counts{71});
 }
