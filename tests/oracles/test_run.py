@@ -1,10 +1,14 @@
 """`racktwin run` and `racktwin precision` against transformers."""
 
+import copy
 import functools
 import json
 import subprocess
+from pathlib import Path
 
+import formulas
 import httpx2
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -148,6 +152,33 @@ def test_an_fp8_checkpoint_runs_as_its_decoded_weights(tmp_path):
     assert 1e-3 < logit_error(model, run_ids(tmp_path, "--precision", "fp8")) < 0.5
 
 
+def nvfp4(values):
+    """The packed elements, the block scales, the tensor's scale, and what they decode to."""
+    packed, scales = formulas.nvfp4_transformer_engine(values.numpy())
+    codes = np.stack([packed & 15, packed >> 4], axis=1).view(formulas.E2M1).astype(np.float32)
+    scale = values.abs().max() / 2688
+    decoded = torch.from_numpy(codes.reshape(-1, 16) * scales.astype(np.float32)).view(values.shape) * scale
+    return torch.from_numpy(packed), torch.from_numpy(scales.view(np.uint8)), scale, decoded
+
+
+def test_an_nvfp4_checkpoint_runs_as_its_decoded_weights_and_with_its_input_scales(tmp_path):
+    model = make_model("llama-linear", tmp_path)
+    packed = {}
+    for key, weights in model.state_dict().items():
+        if key.endswith("proj.weight"):
+            elements, scales, packed[key + "_scale_2"], decoded = nvfp4(weights)
+            packed[key] = elements.view(len(weights), -1)
+            packed[key + "_scale"] = scales.view(len(weights), -1).view(torch.float8_e4m3fn)
+            weights.copy_(decoded)
+    edit_tensors(tmp_path, packed)
+    (tmp_path / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "NVFP4"}}')
+    assert logit_error(model, run_ids(tmp_path, "--workers", "tp2")) < 1e-4
+    dynamic = logit_error(model, run_ids(tmp_path, "--precision", "nvfp4"))
+    # A calibrated range that is far too small clips every input.
+    edit_tensors(tmp_path, {key[:-14] + "input_scale": torch.tensor(1e-6) for key in packed if key.endswith("_2")})
+    assert 1e-3 < dynamic < logit_error(model, run_ids(tmp_path, "--precision", "nvfp4"))
+
+
 def test_shrunk_hbm_fails_on_one_gpu_and_runs_on_the_rack(tmp_path):
     model = make_model("mixtral", tmp_path)
     system = tmp_path / "small.toml"
@@ -234,3 +265,34 @@ def test_precision_gives_the_perplexity_of_transformers_and_a_recipe_that_other_
     assert racktwin("model", folder, "--precision", recipe)["weight_bytes"] == result["recipe"]["weight_bytes"]
     run = racktwin("run", folder, "--precision", recipe, "--prompt", "One, two,", "--max-tokens", 2, "--workers", "tp3")
     assert run["kv_cache_dtype"] == result["recipe"]["kv_cache_dtype"]
+
+
+def fp8(values, scale=None):
+    scale = scale or values.abs().max() / 448
+    return (values / scale).clamp(-448, 448).to(torch.float8_e4m3fn).float() * scale
+
+
+class Fp8Cache(transformers.DynamicCache):
+    def update(self, keys, values, *rest, **named):
+        return super().update(fp8(keys, 1), fp8(values, 1), *rest, **named)
+
+
+@pytest.mark.parametrize("name", ["fp8", "nvfp4"])
+def test_precision_gives_the_divergence_of_fake_quantisation_in_pytorch(name):
+    """One flipped rounding changes all that follow, so the two agree as statistics, not bit for bit."""
+    folder, model, tokenizer = smol()
+    text = Path(__file__).resolve().parents[2] / "LICENSE"
+    ids = tokenizer(text.read_text(), return_tensors="pt").input_ids[:, :383]
+    rounded = fp8 if name == "fp8" else lambda values: nvfp4(values.contiguous())[3]
+    lowered = copy.deepcopy(model)
+    with torch.no_grad():
+        for module in lowered.model.layers.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.weight.copy_(rounded(module.weight.detach()))
+                module.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0].bfloat16().float()))
+        p = model(ids).logits.log_softmax(-1)
+        q = lowered(ids, cache=Fp8Cache()).logits.log_softmax(-1)
+    expected = (p.exp() * (p - q)).sum(-1).mean().item()
+    found = racktwin("precision", folder, "--text", text, "--max-tokens", 384, "--precision", name)["formats"][1]
+    print(f"{name}: KL {found['kl']:.4f} against {expected:.4f}")
+    assert found["kl"] == pytest.approx(expected, rel=0.2)

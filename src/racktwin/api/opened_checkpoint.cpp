@@ -15,32 +15,31 @@ OpenedCheckpoint open_folder(const std::string& folder) {
   return {folder, std::move(model), std::move(conventions)};
 }
 
-}  // namespace
-
-OpenedCheckpoint open_checkpoint(const std::string& folder_or_id) {
-  if (is_folder(folder_or_id)) return open_folder(folder_or_id);
-  if (is_file(folder_or_id)) {
-    const std::size_t slash = folder_or_id.rfind('/');
-    return open_folder(slash == std::string::npos ? "." : folder_or_id.substr(0, slash));
+OpenedCheckpoint open_part(const std::string& name, HubFiles files) {
+  if (is_folder(name)) return open_folder(name);
+  if (is_file(name)) {
+    const std::size_t slash = name.rfind('/');
+    return open_folder(slash == std::string::npos ? "." : name.substr(0, slash));
   }
-  if (!is_hub_id(folder_or_id)) {
+  if (!is_hub_id(name)) {
     throw InputError(
         "{} is no folder; give one with config.json and the weights, or a Hugging Face id such as "
         "HuggingFaceTB/SmolLM2-135M-Instruct",
-        quote(folder_or_id));
+        quote(name));
   }
-  const auto fetch = [&](HubFiles files) {
-    try {
-      return hub_folder(folder_or_id, files);
-    } catch (const InputError& error) {
-      throw InputError("{} is no folder, nor whole in the Hugging Face cache, and {}", quote(folder_or_id),
-                       error.what());
-    }
-  };
-  open_folder(fetch(HubFiles::settings));
-  OpenedCheckpoint opened = open_folder(fetch(HubFiles::checkpoint));
-  opened.model.name = folder_or_id;
+  OpenedCheckpoint opened =
+      open_folder(blaming(quote(name) + " is no folder, nor whole in the Hugging Face cache",
+                          [&] { return hub_folder(name, files); }));
+  opened.model.name = name;
   return opened;
+}
+
+}  // namespace
+
+OpenedCheckpoint open_checkpoint(const std::string& folder_or_id,
+                                 const std::function<void(const Model&)>& vet) {
+  vet(open_part(folder_or_id, HubFiles::settings).model);
+  return open_part(folder_or_id, HubFiles::checkpoint);
 }
 
 }  // namespace racktwin

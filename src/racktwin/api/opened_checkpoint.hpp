@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "racktwin/emulator/conventions.hpp"
@@ -13,8 +14,10 @@ struct OpenedCheckpoint {
   emulator::Conventions conventions;
 };
 
-// A folder, a file in one, or a Hugging Face id. A model that would be refused is not downloaded.
-OpenedCheckpoint open_checkpoint(const std::string& folder_or_id);
+// A folder, a file in one, or a Hugging Face id. `vet` may throw to refuse the model; it sees the settings
+// before any weights are downloaded.
+OpenedCheckpoint open_checkpoint(const std::string& folder_or_id,
+                                 const std::function<void(const Model&)>& vet);
 
 // Where the emulator's low precisions may differ from an engine's.
 inline constexpr const char* kRoundingAssumption =

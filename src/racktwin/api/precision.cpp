@@ -17,11 +17,10 @@ namespace {
 constexpr int kFewTokens = 200;
 
 // Each window opens as the tokenizer opens a text, such as with Llama 3's first token.
-emulator::Windows read_windows(const PrecisionRequest& request, const Tokenizer& tokenizer, int max_context,
-                               std::vector<std::string>& notes) {
+emulator::Windows read_windows(const PrecisionRequest& request, std::string_view text,
+                               const Tokenizer& tokenizer, int max_context, std::vector<std::string>& notes) {
   constexpr std::size_t kAmpleBytesPerToken = 64;
-  const std::string text = blaming("--text", [&] { return read_text_file(request.text_path); });
-  const auto sample = std::string_view(text).substr(0, kAmpleBytesPerToken * request.max_tokens);
+  const std::string_view sample = text.substr(0, kAmpleBytesPerToken * request.max_tokens);
   std::vector<int> ids = tokenizer.encode(sample, false);
   if (std::ssize(ids) > request.max_tokens || sample.size() < text.size()) {
     ids.resize(std::min<std::size_t>(ids.size(), request.max_tokens));
@@ -94,13 +93,17 @@ ResultJson recipe_json(const PrecisionResult& result) {
 }  // namespace
 
 PrecisionResult study_precision(const PrecisionRequest& request) {
-  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model);
+  const std::string text = blaming("--text", [&] { return read_text_file(request.text_path); });
+  const auto resolve = [&](const Model& own) {
+    return resolve_subject(own, request.model, load_system(kDefaultSystem).gpu);
+  };
+  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model, resolve);
   const Model& model = checkpoint.model;
-  Subject subject = resolve_subject(model, request.model, load_system(kDefaultSystem).gpu);
+  Subject subject = resolve(model);
   const emulator::CheckpointWeights weights(checkpoint.folder, model, checkpoint.conventions);
   PrecisionResult result{.model = model.name, .max_kl = request.max_kl, .assumptions = {kRoundingAssumption}};
-  const emulator::Windows windows =
-      read_windows(request, Tokenizer(checkpoint.folder), subject.model.max_context, result.assumptions);
+  const emulator::Windows windows = read_windows(request, text, Tokenizer(checkpoint.folder),
+                                                 subject.model.max_context, result.assumptions);
   for (const std::vector<int>& window : windows) result.scored_tokens += static_cast<int>(window.size()) - 1;
   if (result.scored_tokens < kFewTokens) result.assumptions.emplace_back("So few tokens give rough figures.");
   if (const Format own = main_format(model); traits(own).element_bits < 16) {

@@ -45,6 +45,10 @@ emulator::Variant resolve_variant(const Model& checkpoint, const RunRequest& req
   return variant;
 }
 
+std::vector<Program> lower_worker(const emulator::Variant& variant, const Layout& layout) {
+  return blaming("--workers", [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
+}
+
 std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::optional<Tokenizer>& tokenizer,
                                          const Model& model) {
   std::vector<std::vector<int>> prompts;
@@ -114,6 +118,48 @@ void note_assumptions(const RunRequest& request, const emulator::Variant& varian
     notes.emplace_back("The workers are alike, so one of them ran all the prompts.");
 }
 
+RunResult emulate(const RunRequest& request) {
+  const Layout& layout = request.pool.layout;
+  const Platform platform(load_system(request.system), load_engine(request.engine));
+  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model, [&](const Model& own) {
+    const emulator::Variant planned = resolve_variant(own, request, platform.system.gpu);
+    emulator::require_fit(platform.system, planned.model, lower_worker(planned, layout));
+  });
+  const emulator::Variant variant = resolve_variant(checkpoint.model, request, platform.system.gpu);
+  RunResult result{.model = checkpoint.model.name,
+                   .system = platform.system.name,
+                   .engine = platform.engine.name,
+                   .precision = names_a_recipe(request.model.precision)
+                                    ? request.model.precision
+                                    : std::string(name_of(main_format(variant.model))),
+                   .cache_format = variant.options.cache,
+                   .layout = layout,
+                   .algorithm = request.algorithm};
+  note_assumptions(request, variant, result);
+  const emulator::CheckpointWeights weights(checkpoint.folder, checkpoint.model, checkpoint.conventions);
+  const std::optional<Tokenizer> tokenizer = open_tokenizer(checkpoint.folder, request, result.assumptions);
+  const std::vector<std::vector<int>> prompts = prompts_of(request, tokenizer, variant.model);
+
+  emulator::Worker worker(platform.system, variant.model, checkpoint.conventions, weights,
+                          lower_worker(variant, layout), request.algorithm);
+  std::vector<emulator::Generation> generations =
+      emulator::generate(worker, prompts,
+                         {request.max_tokens, request.chunk_tokens,
+                          request.ignore_eos ? std::vector<int>() : checkpoint.conventions.end_tokens,
+                          request.with_logits, request.progress});
+  for (std::size_t index = 0; index < prompts.size(); ++index) {
+    emulator::Generation& made = generations[index];
+    result.completions.push_back({prompts[index], made.ids, tokenizer ? tokenizer->decode(made.ids) : "",
+                                  made.ended, std::move(made.logits)});
+  }
+  result.traffic = worker.memory().traffic();
+  result.route_bytes = worker.executor().route_bytes();
+  result.fabric_bytes = result.traffic.fabric() - result.route_bytes;
+  result.most_hbm_used = worker.memory().most_hbm_used();
+  predict_times(platform, variant, result);
+  return result;
+}
+
 ResultJson to_json(const Completion& completion) {
   ResultJson json = {{"text", completion.text},
                      {"token_ids", completion.token_ids},
@@ -141,43 +187,11 @@ RunResult run_checkpoint(const RunRequest& request) {
     throw InputError("--workers: the emulator runs a worker of up to {} GPUs, and this has {}",
                      kMostEmulatedGpus, layout.gpus());
   }
-  const Platform platform(load_system(request.system), load_engine(request.engine));
-  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model);
-  const emulator::Variant variant = resolve_variant(checkpoint.model, request, platform.system.gpu);
-  RunResult result{.model = checkpoint.model.name,
-                   .system = platform.system.name,
-                   .engine = platform.engine.name,
-                   .precision = names_a_recipe(request.model.precision)
-                                    ? request.model.precision
-                                    : std::string(name_of(main_format(variant.model))),
-                   .cache_format = variant.options.cache,
-                   .layout = layout,
-                   .algorithm = request.algorithm};
-  note_assumptions(request, variant, result);
-  auto programs =
-      blaming("--workers", [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
-  const emulator::CheckpointWeights weights(checkpoint.folder, checkpoint.model, checkpoint.conventions);
-  const std::optional<Tokenizer> tokenizer = open_tokenizer(checkpoint.folder, request, result.assumptions);
-  const std::vector<std::vector<int>> prompts = prompts_of(request, tokenizer, variant.model);
-
-  emulator::Worker worker(platform.system, variant.model, checkpoint.conventions, weights,
-                          std::move(programs), request.algorithm);
-  std::vector<emulator::Generation> generations =
-      emulator::generate(worker, prompts,
-                         {request.max_tokens, request.chunk_tokens,
-                          request.ignore_eos ? std::vector<int>() : checkpoint.conventions.end_tokens,
-                          request.with_logits, request.progress});
-  for (std::size_t index = 0; index < prompts.size(); ++index) {
-    emulator::Generation& made = generations[index];
-    result.completions.push_back({prompts[index], made.ids, tokenizer ? tokenizer->decode(made.ids) : "",
-                                  made.ended, std::move(made.logits)});
+  try {
+    return emulate(request);
+  } catch (const Infeasible& error) {
+    throw Infeasible("{}; split the model further with --workers, or lower --precision", error.what());
   }
-  result.traffic = worker.memory().traffic();
-  result.route_bytes = worker.executor().route_bytes();
-  result.fabric_bytes = result.traffic.fabric() - result.route_bytes;
-  result.most_hbm_used = worker.memory().most_hbm_used();
-  predict_times(platform, variant, result);
-  return result;
 }
 
 std::string to_json(const RunResult& result) {

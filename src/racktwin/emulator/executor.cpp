@@ -19,14 +19,6 @@ int entry_width(const Segment& segment) {
   return 0;
 }
 
-std::size_t owned_positions(const Program& program, int tokens) {
-  std::size_t owned = 0;
-  for (int position = 0; position < tokens; ++position) {
-    owned += context_owner(position, program.layout.cp) == program.rank.cp ? 1 : 0;
-  }
-  return owned;
-}
-
 // Routing is done in FP32, since a rounded score changes the choice of experts.
 Format output_format(const RankOp& on) {
   const bool routes = std::holds_alternative<Route>(on.op.action) ||
@@ -39,20 +31,17 @@ Format output_format(const RankOp& on) {
 RankVisit::RankVisit(const Program& own, const Visit& visit, WeightStore& store)
     : program(&own), segment(&own.forward.segments[visit.segment]), weights(store.hold(own, visit)) {}
 
-Bytes RankVisit::cache_bytes(int tokens) const {
-  const int width = entry_width(*segment);
-  if (width == 0) return {};
-  return static_cast<double>(owned_positions(*program, tokens)) * width * bytes_per_element(program->cache);
+Bytes RankVisit::cache_bytes(std::size_t entries) const {
+  return static_cast<double>(entries) * entry_width(*segment) * bytes_per_element(program->cache);
 }
 
-void RankVisit::open_cache(PooledMemory& pool, int sequence, int tokens) {
+void RankVisit::open_cache(PooledMemory& pool, int sequence, std::size_t entries) {
   const std::size_t width = entry_width(*segment);
   if (width == 0) return;
   const int gpu = index_of(program->layout, program->rank);
-  const std::size_t rows = owned_positions(*program, tokens);
   Cache& cache =
-      caches[sequence] = {pool.allocate(Place::hbm(gpu), rows * width, cache_bytes(tokens), "a cache")};
-  cache.entries = {pool.local(gpu, cache.memory.address(), rows * width).data(), rows, width};
+      caches[sequence] = {pool.allocate(Place::hbm(gpu), entries * width, cache_bytes(entries), "a cache")};
+  cache.entries = {pool.local(gpu, cache.memory.address(), entries * width).data(), entries, width};
 }
 
 template <typename Kind>

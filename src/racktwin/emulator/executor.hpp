@@ -17,9 +17,9 @@ struct RankVisit {
 
   RankVisit(const Program& own, const Visit& visit, WeightStore& store);
 
-  // The cache that a sequence of `tokens` takes here.
-  Bytes cache_bytes(int tokens) const;
-  void open_cache(PooledMemory& pool, int sequence, int tokens);
+  // `entries` counts the tokens of a sequence that this rank will own.
+  Bytes cache_bytes(std::size_t entries) const;
+  void open_cache(PooledMemory& pool, int sequence, std::size_t entries);
 };
 
 // Sees each op once its output is made.

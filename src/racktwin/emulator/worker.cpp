@@ -43,14 +43,25 @@ std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const
   return programs;
 }
 
+void require_fit(const System& system, const Model& model, std::span<const Program> programs) {
+  const auto heaviest =
+      std::ranges::max_element(programs, {}, [](const Program& each) { return weight_bytes(each); });
+  PooledMemory(system, static_cast<int>(programs.size()))
+      .require_room(Place::hbm(static_cast<int>(heaviest - programs.begin())), weight_bytes(*heaviest),
+                    "its weights");
+  require_host_memory(model);
+}
+
 Worker::Worker(const System& system, const Model& model, const Conventions& conventions,
                const WeightSource& source, std::vector<Program> programs, Algorithm algorithm)
     : programs_(std::move(programs)),
       vocabulary_(model.vocabulary),
       pool_(system, layout().gpus(), WorkerPlacement(layout(), system.gpus_per_domain()).ranks_per_domain()),
       executor_(pool_, conventions, algorithm) {
-  reserve_weights();
-  require_host_memory(model);
+  require_fit(system, model, programs_);
+  for (int gpu = 0; gpu < layout().gpus(); ++gpu) {
+    weight_memory_.push_back(pool_.allocate(Place::hbm(gpu), 0, weight_bytes(programs_[gpu]), "its weights"));
+  }
   WeightStore store(model, source);
   for (int stage = 0; stage < layout().pp; ++stage) {
     const auto ranks =
@@ -63,33 +74,24 @@ Worker::Worker(const System& system, const Model& model, const Conventions& conv
   }
 }
 
-void Worker::reserve_weights() {
-  std::vector<Bytes> sizes(programs_.size());
-  std::ranges::transform(programs_, sizes.begin(), [](const Program& each) { return weight_bytes(each); });
-  // The shortfall to report is the worst one.
-  const auto heaviest = std::ranges::max_element(sizes);
-  pool_.require_room(Place::hbm(static_cast<int>(heaviest - sizes.begin())), *heaviest, "its weights");
-  for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) {
-    weight_memory_.push_back(pool_.allocate(Place::hbm(gpu), 0, sizes[gpu], "its weights"));
-  }
-}
-
 int Worker::open(int lane, int tokens) {
   if (lane < 0 || lane >= layout().dp || tokens < 1)
     throw std::invalid_argument("no such lane, or no tokens");
+  std::vector<std::size_t> owned(layout().cp);
+  for (int position = 0; position < tokens; ++position) ++owned[context_owner(position, layout().cp)];
   std::vector<RankVisit*> on_lane;
   std::vector<Bytes> sizes(programs_.size());
   for (std::vector<RankVisit>& together : visits_) {
     for (RankVisit& visit : together) {
       if (visit.program->rank.dp != lane) continue;
       on_lane.push_back(&visit);
-      sizes[index_of(layout(), visit.program->rank)] += visit.cache_bytes(tokens);
+      sizes[index_of(layout(), visit.program->rank)] += visit.cache_bytes(owned[visit.program->rank.cp]);
     }
   }
   const std::string purpose = fmt::format("the cache of {} tokens", show_count(tokens));
   for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) pool_.require_room(Place::hbm(gpu), sizes[gpu], purpose);
   const auto sequence = static_cast<int>(sequences_.size());
-  for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, tokens);
+  for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, owned[visit->program->rank.cp]);
   sequences_.push_back({lane, tokens});
   return sequence;
 }

@@ -11,6 +11,10 @@ namespace racktwin::emulator {
 // One for each rank, by its index.
 std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const LoweringOptions& options);
 
+// Throws Infeasible if a rank's weights do not fit its HBM, and an InputError if the host cannot hold them
+// all.
+void require_fit(const System& system, const Model& model, std::span<const Program> programs);
+
 // The next tokens of a sequence: a chunk of its prompt, or the token last chosen.
 struct Feed {
   int sequence = 0;
@@ -21,7 +25,7 @@ struct Feed {
 // The Programs of one worker, running on virtual GPUs.
 class Worker {
  public:
-  // Throws Infeasible, before it reads any weights, if a rank's do not fit its HBM.
+  // Calls require_fit before it reads any weights.
   Worker(const System& system, const Model& model, const Conventions& conventions, const WeightSource& source,
          std::vector<Program> programs, Algorithm algorithm = Algorithm::ring);
 
@@ -43,7 +47,6 @@ class Worker {
     int length = 0;
   };
 
-  void reserve_weights();
   std::vector<Token> admit(std::span<const Feed> feeds);
 
   std::vector<Program> programs_;
