@@ -28,8 +28,7 @@ OpenedCheckpoint open_part(const std::string& name, HubFiles files) {
         quote(name));
   }
   OpenedCheckpoint opened =
-      open_folder(blaming(quote(name) + " is no folder, nor whole in the Hugging Face cache",
-                          [&] { return hub_folder(name, files); }));
+      open_folder(blaming("CHECKPOINT is no folder", [&] { return hub_folder(name, files); }));
   opened.model.name = name;
   return opened;
 }

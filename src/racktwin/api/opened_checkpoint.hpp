@@ -21,8 +21,7 @@ OpenedCheckpoint open_checkpoint(const std::string& folder_or_id,
 
 // Where the emulator's low precisions may differ from an engine's.
 inline constexpr const char* kRoundingAssumption =
-    "Products sum in FP32. Activations' tensor scales are the checkpoint's, or else taken from each input as "
-    "it "
-    "comes; the cache's is 1. Weights are rounded to nearest, with no calibration.";
+    "weights are rounded to nearest, without calibration; activations' tensor scales are the checkpoint's, "
+    "or else each input's own; the cache's is 1";
 
 }  // namespace racktwin

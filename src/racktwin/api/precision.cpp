@@ -21,11 +21,14 @@ emulator::Windows read_windows(const PrecisionRequest& request, std::string_view
                                const Tokenizer& tokenizer, int max_context, std::vector<std::string>& notes) {
   constexpr std::size_t kAmpleBytesPerToken = 64;
   const std::string_view sample = text.substr(0, kAmpleBytesPerToken * request.max_tokens);
+  if (sample.find('\0') != std::string_view::npos) {
+    throw InputError("--text: {} is not plain text; save it as UTF-8", request.text_path);
+  }
   std::vector<int> ids = tokenizer.encode(sample, false);
   if (std::ssize(ids) > request.max_tokens || sample.size() < text.size()) {
     ids.resize(std::min<std::size_t>(ids.size(), request.max_tokens));
     notes.push_back(
-        fmt::format("Only the text's first {} tokens are read; --max-tokens takes more.", ids.size()));
+        fmt::format("only the text's first {} tokens are read; --max-tokens takes more", ids.size()));
   }
   std::vector<int> opening = tokenizer.encode("x");
   opening.erase(std::ranges::search(opening, tokenizer.encode("x", false)).begin(), opening.end());
@@ -61,8 +64,8 @@ void seek_recipe(const PrecisionRequest& request, const Model& model, const emul
   result.recipe = std::move(recipe);
   result.recipe_run = row_of(run);
   result.assumptions.emplace_back(
-      "The recipe was chosen on this text. To try it on another, give that text and the recipe as "
-      "--precision.");
+      "the recipe was chosen on this text; to try it on another, give that text and the recipe as "
+      "--precision");
 }
 
 ResultJson to_json(const PrecisionResult::Row& row) {
@@ -105,10 +108,10 @@ PrecisionResult study_precision(const PrecisionRequest& request) {
   const emulator::Windows windows = read_windows(request, text, Tokenizer(checkpoint.folder),
                                                  subject.model.max_context, result.assumptions);
   for (const std::vector<int>& window : windows) result.scored_tokens += static_cast<int>(window.size()) - 1;
-  if (result.scored_tokens < kFewTokens) result.assumptions.emplace_back("So few tokens give rough figures.");
+  if (result.scored_tokens < kFewTokens) result.assumptions.emplace_back("so few tokens give rough figures");
   if (const Format own = main_format(model); traits(own).element_bits < 16) {
     result.assumptions.push_back(fmt::format(
-        "The checkpoint is already in {}, so the fp32 row has those weights, and their own loss is not seen.",
+        "the checkpoint is already in {}, so the fp32 row has those weights, and their own loss is not seen",
         name_of(own)));
   }
 

@@ -74,7 +74,7 @@ std::optional<Tokenizer> open_tokenizer(const std::string& folder, const RunRequ
     return Tokenizer(folder);
   } catch (const InputError& error) {
     if (!request.prompts.empty()) throw InputError("{}. Or give --prompt-ids", error.what());
-    notes.push_back(fmt::format("The output is not shown as text: {}.", error.what()));
+    notes.push_back(fmt::format("the output is not shown as text: {}", error.what()));
     return {};
   }
 }
@@ -112,10 +112,10 @@ void note_assumptions(const RunRequest& request, const emulator::Variant& varian
   }
   if (variant.options.activations == Format::fp32) {
     notes.emplace_back(
-        "Times are for FP32, which no engine serves; --precision bf16 gives a usual deployment's.");
+        "times are for FP32, which engines do not serve; --precision bf16 gives a usual deployment's");
   }
   if (request.pool.workers > 1)
-    notes.emplace_back("The workers are alike, so one of them ran all the prompts.");
+    notes.emplace_back("the workers are alike, so one of them ran all the prompts");
 }
 
 RunResult emulate(const RunRequest& request) {

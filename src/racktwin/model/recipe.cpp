@@ -36,12 +36,16 @@ std::vector<int> parse_layers(const std::vector<std::string>& lists) {
   return {layers.begin(), layers.end()};
 }
 
+std::string parse_part(const std::string& name) {
+  for (const std::string& part : part_names()) {
+    if (same_name(name, part)) return part;
+  }
+  throw InputError("unknown part {}; use one of {}", quote(name), join(part_names(), ", "));
+}
+
 Rule read_rule(const Settings& table) {
   Rule rule{table.parsed("precision", parse_weight_format), "weights"};
-  if (table.has("part")) {
-    rule.part = part_names()[table.parsed(
-        "part", [](const std::string& name) { return find_name("part", name, part_names()); })];
-  }
+  if (table.has("part")) rule.part = table.parsed("part", parse_part);
   if (!table.has("layers")) return rule;
   if (rule.part == "head" || rule.part == "draft")
     table.fail("layers", "this part is in no layer; leave it out");
