@@ -123,8 +123,10 @@ RankMemory rank_memory(const Program& program, const CachePolicy& policy, const 
       }
     }
   }
-  memory.cache = cache_budget(policy, limits.utilization, limits.hbm, memory.weights + memory.scales,
-                              memory.activations + memory.buffers + memory.runtime);
+  memory.offloaded = std::min(limits.most_offloaded, memory.weights + memory.scales);
+  memory.cache =
+      cache_budget(policy, limits.utilization, limits.hbm, memory.weights + memory.scales - memory.offloaded,
+                   memory.activations + memory.buffers + memory.runtime);
   return memory;
 }
 

@@ -34,6 +34,7 @@ class CacheFootprint {
 struct RankMemory {
   Bytes weights;
   Bytes scales;
+  Bytes offloaded;    // the part of those two that is in CPU memory
   Bytes activations;  // the most that is live at once in the largest step
   Bytes buffers;      // for collectives and the expert exchange
   Bytes runtime;
@@ -46,6 +47,7 @@ struct MemoryLimits {
   Batch largest_step;
   // In the engine's own sense. Empty: its default.
   std::optional<double> utilization;
+  Bytes most_offloaded;
 };
 
 RankMemory rank_memory(const Program& program, const CachePolicy& policy, const MemoryLimits& limits);

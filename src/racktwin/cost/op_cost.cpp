@@ -134,8 +134,9 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   } else if (std::holds_alternative<Linear>(op.action)) {
     add_linear(sum, op, rows);
   } else if (const auto* run = std::get_if<RunExperts>(&op.action)) {
-    sum.add(platform_->kernels.experts({load_on(run->slots, run->block.top_k, batch), op.width,
-                                        run->block.width, run->block.gated, op.weights.front().format}));
+    sum.add(
+        platform_->kernels.experts({load_on(run->slots, run->block.top_k, batch), op.width, run->block.width,
+                                    run->block.gated, op.weights.front().format, op.rows == Rows::routed}));
   } else if (std::holds_alternative<Mix>(op.action)) {
     add_absorption(sum, op, batch);
   } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "racktwin/cost/platform.hpp"
+#include "racktwin/model/model.hpp"
+#include "racktwin/sharding/layout.hpp"
+
+namespace racktwin {
+
+// A pool and its engine's limits. An empty limit is the engine's default.
+struct PoolSettings {
+  Pool pool;
+  std::optional<int> max_batch;        // for each worker, over all its ranks
+  std::optional<int> max_step_tokens;  // for each attention-DP rank
+
+  friend bool operator==(const PoolSettings&, const PoolSettings&) = default;
+};
+
+struct Deployment {
+  // Without a prefill pool, the decode pool does both.
+  std::optional<PoolSettings> prefill;
+  PoolSettings decode;
+  // Copies of the pools, which share the load evenly. Caches are handed off inside a copy.
+  int replicas = 1;
+
+  std::vector<Pool> pools() const {
+    return prefill ? std::vector{prefill->pool, decode.pool} : std::vector{decode.pool};
+  }
+  int gpus_per_replica() const { return decode.pool.gpus() + (prefill ? prefill->pool.gpus() : 0); }
+  int gpus() const { return replicas * gpus_per_replica(); }
+  friend bool operator==(const Deployment&, const Deployment&) = default;
+};
+
+// Where a prompt's cached prefix may come from.
+struct CacheTiers {
+  bool local = true;  // the rank's own HBM
+  bool peer = false;  // other ranks of the NVLink domain
+  bool host = false;  // CPU memory, which takes what HBM evicts
+};
+
+// Of CPU memory, what may hold cache and weights. An assumption: the rest is left to the system and the
+// engine.
+inline constexpr double kHostCacheShare = 0.8;
+
+// The settings that all workers share.
+struct ServingOptions {
+  std::optional<double> memory_utilization;
+  int spec_tokens = 0;
+  std::optional<double> spec_accept_length;
+  // Keeps chunking on where a step budget is given to an engine that has it off by default.
+  bool chunked_prefill = false;
+  int redundant_experts = 0;
+  Bytes offloaded_weights;  // for each GPU, in CPU memory
+  std::string router = "least-loaded";
+  CacheTiers tiers;
+  // Off only to check striding against single steps.
+  bool strides = true;
+
+  // Tokens gained in a decode step.
+  double accept_length() const;
+};
+
+// Each draft token is assumed to be accepted this often, given the one before.
+inline constexpr double kAssumedAcceptance = 0.8;
+
+// What is served, on what and how: everything but the deployment and the load.
+struct Service {
+  Platform platform;
+  Model model;
+  Format cache_format = Format::bf16;
+  ServingOptions options;
+};
+
+// Such as "10xdep4 + dep32", with any replicas in front: "8 x (tp8)".
+std::string to_string(const Deployment& deployment);
+
+}  // namespace racktwin

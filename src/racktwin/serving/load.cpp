@@ -1,0 +1,60 @@
+#include "racktwin/serving/load.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
+#include "racktwin/core/text.hpp"
+
+namespace racktwin {
+namespace {
+
+int capped(double tokens) {
+  return static_cast<int>(std::min(tokens, 2.0 * kLongestSequence));
+}
+
+}  // namespace
+
+LengthRange parse_length_range(std::string_view text) {
+  const auto ends = split(text, ':');
+  const LengthRange range{static_cast<int>(parse_count(ends.front(), 1, kLongestSequence)),
+                          static_cast<int>(parse_count(ends.back(), 1, kLongestSequence))};
+  if (ends.size() > 2 || range.least > range.most) {
+    throw InputError("{} is no range; write the shorter length first, like 6554:8192", quote(text));
+  }
+  return range;
+}
+
+std::string to_string(LengthRange range) {
+  return range.is_fixed() ? std::to_string(range.most) : fmt::format("{}:{}", range.least, range.most);
+}
+
+int Load::longest_input() const {
+  return capped(input.most + (turns.count - 1.0) * (turns.added.most + output.most));
+}
+
+int Load::mean_input() const {
+  return capped(input.mean() + (turns.count - 1.0) / 2 * (turns.added.mean() + output.mean()));
+}
+
+Target parse_target(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return {parse_positive<Seconds>(text)};
+  Target target{parse_positive<Seconds>(text.substr(colon + 1))};
+  const std::string statistic = lower_case(trim(text.substr(0, colon)));
+  if (statistic == "mean") return target;
+  const bool is_percentile = statistic.size() > 1 && statistic.starts_with('p');
+  target.percentile = statistic == "median" ? 50 : (is_percentile ? parse_number(statistic.substr(1)) : 0);
+  if (*target.percentile <= 0 || *target.percentile > 100) {
+    throw InputError("{} names no statistic; write it like 2s or p99:2s", quote(text));
+  }
+  return target;
+}
+
+std::string to_string(const Target& target) {
+  const std::string limit = target.limit >= kSecond ? fmt::format("{:.9g}s", target.limit / kSecond)
+                                                    : fmt::format("{:.9g}ms", target.limit / kMillisecond);
+  return target.percentile ? fmt::format("p{}:{}", *target.percentile, limit) : limit;
+}
+
+}  // namespace racktwin

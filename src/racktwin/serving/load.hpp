@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "racktwin/core/units.hpp"
+
+namespace racktwin {
+
+inline constexpr int kLongestSequence = 100'000'000;
+inline constexpr int kMostClients = 2'000'000;
+
+// Uniform, both ends included.
+struct LengthRange {
+  int least = 0;
+  int most = 0;
+
+  int mean() const { return (least + most + 1) / 2; }
+  bool is_fixed() const { return least == most; }
+};
+
+// 8192, or 6554:8192
+LengthRange parse_length_range(std::string_view text);
+std::string to_string(LengthRange range);
+
+// Conversations in which each turn resends everything before it.
+struct Turns {
+  int count = 1;
+  LengthRange added;  // new prompt tokens in each turn after the first
+  Seconds delay;      // the mean pause after an answer, for a person or a tool
+};
+
+// A synthetic load. With several turns, `concurrency` and `rate` count sessions.
+struct Load {
+  LengthRange input;
+  LengthRange output;
+  int prefix_tokens = 0;  // of the input, shared by all requests
+  Turns turns;
+  std::optional<int> concurrency;
+  std::optional<PerSecond> rate;
+  // Empty: the steady state.
+  std::optional<std::int64_t> requests;
+  std::uint64_t seed = 0;
+
+  // Of a session's last turn.
+  int longest_input() const;
+  int mean_input() const;
+};
+
+// A bound on the mean, or on a percentile.
+struct Target {
+  Seconds limit;
+  std::optional<double> percentile;
+};
+
+// 2s, or p99:2s
+Target parse_target(std::string_view text);
+std::string to_string(const Target& target);
+
+struct Targets {
+  std::optional<Target> ttft;
+  std::optional<Target> tpot;
+};
+
+}  // namespace racktwin

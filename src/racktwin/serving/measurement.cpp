@@ -1,0 +1,126 @@
+#include "racktwin/serving/measurement.hpp"
+
+#include <cmath>
+
+namespace racktwin {
+
+StepTime PoolActivity::work() const {
+  StepTime sum = decode_only.work;
+  sum.add(with_prefill.work);
+  return sum;
+}
+
+void Measurement::scale(double times) {
+  for (double* count : {&submitted, &completed, &within_targets, &input_tokens, &output_tokens, &preemptions,
+                        &blocks, &hit_blocks, &backlog, &most_waiting}) {
+    *count *= times;
+  }
+  for (double& count : rejected) count *= times;
+  for (double& count : hit_tokens) count *= times;
+  running_time *= times;
+  waiting_time *= times;
+  for (PoolActivity* pool : {&prefill, &decode}) {
+    for (Seconds& time : pool->blocked) time *= times;
+    for (PoolActivity::Steps* steps : {&pool->decode_only, &pool->with_prefill}) {
+      const PoolActivity::Steps one = *steps;
+      *steps = {one.count * times, one.tokens * times, one.time * times};
+      steps->work.add(one.work, times);
+    }
+  }
+}
+
+std::optional<Seconds> statistic(const Histogram& times, std::optional<double> percentile) {
+  if (times.empty()) return std::nullopt;
+  return percentile ? times.quantile(*percentile / 100) : times.mean();
+}
+
+double target_ratio(const Measurement& measurement, const Targets& targets) {
+  const auto ratio = [](const Histogram& times, const std::optional<Target>& target) {
+    return target ? statistic(times, target->percentile).value_or(Seconds()) / target->limit : 0.0;
+  };
+  return std::max(ratio(measurement.ttft, targets.ttft), ratio(measurement.tpot, targets.tpot));
+}
+
+std::optional<Seconds> tpot_of(const Request& request, Instant finished) {
+  if (request.arrival.output < 2) return std::nullopt;
+  return (finished - request.first_token) / (request.arrival.output - 1);
+}
+
+Recorder::Recorder(Targets targets, std::optional<SteadyState> steady_state)
+    : targets_(targets), steady_state_(steady_state), is_measuring_(!steady_state) {}
+
+void Recorder::time_passed(Instant from, Instant until, Population population) {
+  population_ = population;
+  if (!is_measuring_) return;
+  result_.running_time += (until - from) * population.running;
+  result_.waiting_time += (until - from) * population.waiting;
+  result_.most_waiting = std::max<double>(result_.most_waiting, population.waiting);
+}
+
+void Recorder::stepped(const StepRecord& record) {
+  if (!is_measuring_) return;
+  const Seconds time = record.end - std::max(record.start, start_);
+  const double steps = record.start < start_ ? time / record.round.period : record.steps;
+  PoolActivity& pool = record.role == WorkerRole::prefill ? result_.prefill : result_.decode;
+  PoolActivity::Steps& kind = record.batch.prefill_tokens > 0 ? pool.with_prefill : pool.decode_only;
+  kind.count += steps;
+  kind.tokens += steps * record.batch.tokens();
+  kind.time += time;
+  kind.work.add(record.round.work, steps);
+  pool.blocked[static_cast<std::size_t>(record.blocked)] += time;
+  if (record.decoding == 0) return;
+  result_.itl.add(record.first_gap, record.decoding);
+  if (steps > 1) result_.itl.add(record.round.period, record.decoding * (steps - 1));
+}
+
+void Recorder::submitted(const Request& /*request*/, Instant now) {
+  if (!is_measuring_) return;
+  ++result_.submitted;
+  result_.backlog = population_.waiting;
+  last_arrival_ = now;
+}
+
+void Recorder::warm_up(Instant now) {
+  const SteadyState& steady = *steady_state_;
+  const double generation =
+      1.0 * steady.generation.value_or(std::max(1, population_.running + population_.waiting)) * steady.turns;
+  if (++warmed_ < steady.warm_up_generations * generation + steady.least_completions / 8.0) return;
+  wanted_ = generation * std::ceil(steady.least_completions / generation);
+  start_ = now;
+  is_measuring_ = true;
+}
+
+void Recorder::completed(const Request& request, Instant now) {
+  if (!is_measuring_) {
+    warm_up(now);
+    return;
+  }
+  // Requests that finish in the window's first or last step are a small part of a generation, unless it is
+  // all one wave; then the window must hold whole waves.
+  if (steady_state_ && now == start_) return;
+  ++result_.completed;
+  result_.duration = now - start_;
+  result_.drain = now - last_arrival_;
+  result_.input_tokens += request.arrival.input;
+  result_.output_tokens += request.arrival.output;
+  result_.preemptions += request.preemptions;
+  result_.blocks += static_cast<double>(request.arrival.blocks.size());
+  result_.hit_blocks += request.hit_blocks;
+  for (std::size_t tier = 0; tier < kTiers; ++tier) result_.hit_tokens[tier] += request.hit_tokens[tier];
+  if (request.head_start > 0) return;
+
+  const Seconds ttft = request.first_token - request.sent;
+  const std::optional<Seconds> tpot = tpot_of(request, now);
+  result_.ttft.add(ttft);
+  result_.e2e.add(now - request.sent);
+  if (tpot) result_.tpot.add(*tpot);
+  const bool is_late = targets_.ttft && ttft > targets_.ttft->limit;
+  const bool is_slow = targets_.tpot && tpot && *tpot > targets_.tpot->limit;
+  if (!is_late && !is_slow) ++result_.within_targets;
+}
+
+void Recorder::rejected(const Request& /*request*/, Rejection reason, Instant /*now*/) {
+  ++result_.rejected[static_cast<std::size_t>(reason)];
+}
+
+}  // namespace racktwin

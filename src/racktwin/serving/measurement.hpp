@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "racktwin/core/histogram.hpp"
+#include "racktwin/serving/load.hpp"
+#include "racktwin/serving/simulator.hpp"
+
+namespace racktwin {
+
+// Steps of one pool, summed over its workers.
+struct PoolActivity {
+  struct Steps {
+    double count = 0;
+    double tokens = 0;  // on the heaviest rank
+    Seconds time;
+    StepTime work;
+  };
+
+  Steps decode_only;
+  Steps with_prefill;
+  std::array<Seconds, kBlockedKinds> blocked{};
+
+  Seconds busy() const { return decode_only.time + with_prefill.time; }
+  StepTime work() const;
+};
+
+// What happened in the measured part of a run. Counts are for the whole deployment.
+struct Measurement {
+  Seconds duration;
+  Histogram ttft, tpot, itl, e2e;
+  double submitted = 0;
+  double completed = 0;
+  double within_targets = 0;
+  std::array<double, 2> rejected{};  // by Rejection
+  double input_tokens = 0;           // of completed requests
+  double output_tokens = 0;
+  double preemptions = 0;
+  double blocks = 0;
+  double hit_blocks = 0;
+  std::array<double, kTiers> hit_tokens{};
+  Seconds running_time;  // summed over requests
+  Seconds waiting_time;
+  // Requests that were waiting when the last one arrived, and the most that ever were.
+  double backlog = 0;
+  double most_waiting = 0;
+  Seconds drain;  // from the last arrival to the end
+  // Arrivals outran completions, so that latencies grow with the length of the run.
+  bool overloaded = false;
+  PoolActivity prefill, decode;
+
+  PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
+  // Takes one replica's counts for those of `times` replicas.
+  void scale(double times);
+};
+
+// Empty where there are no samples.
+std::optional<Seconds> statistic(const Histogram& times, std::optional<double> percentile);
+// The worst of measured over allowed: at most 1 where the targets are met.
+double target_ratio(const Measurement& measurement, const Targets& targets);
+
+// Empty for a request of one token.
+std::optional<Seconds> tpot_of(const Request& request, Instant finished);
+
+// Measures a whole run, or the part of an endless one that follows its warm-up.
+class Recorder : public Stopwatch {
+ public:
+  // A steady state is measured over whole generations: as many completions as there are requests in the
+  // system.
+  struct SteadyState {
+    double warm_up_generations = 0;
+    int least_completions = 0;
+    // Where the population is known and constant. Otherwise it is watched.
+    std::optional<int> generation;
+    int turns = 1;
+  };
+
+  explicit Recorder(Targets targets, std::optional<SteadyState> steady_state = std::nullopt);
+
+  bool is_done() const override { return steady_state_ && is_measuring_ && result_.completed >= wanted_; }
+  void time_passed(Instant from, Instant until, Population population) override;
+  void stepped(const StepRecord& record) override;
+  void submitted(const Request& request, Instant now) override;
+  void completed(const Request& request, Instant now) override;
+  void rejected(const Request& request, Rejection reason, Instant now) override;
+
+  Measurement finish() { return std::move(result_); }
+
+ private:
+  void warm_up(Instant now);
+
+  Targets targets_;
+  std::optional<SteadyState> steady_state_;
+  bool is_measuring_;
+  double warmed_ = 0;
+  double wanted_ = 0;
+  Instant start_;
+  Instant last_arrival_;
+  Population population_;
+  Measurement result_;
+};
+
+}  // namespace racktwin

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "racktwin/core/event_queue.hpp"
+#include "racktwin/serving/arrival.hpp"
+
+namespace racktwin {
+
+enum class Tier { local, peer, host };
+inline constexpr std::size_t kTiers = 3;
+
+// A request as a client hands it over.
+struct Submission {
+  Arrival arrival;
+  Instant sent;  // when the client's clock started
+  // Above zero for a request that a steady-state run starts with: its prompt and these tokens are done.
+  int head_start = 0;
+  int session = 0;
+};
+
+using RequestId = int;
+inline constexpr int kAnywhere = -1;
+
+// Where a request is, and its cache there: private bytes, and leading blocks that it shares in the prefix
+// cache.
+struct Holding {
+  int worker = kAnywhere;
+  int lane = kAnywhere;
+  std::int64_t held = 0;
+  int pinned_blocks = 0;
+};
+
+struct Request : Submission, Holding {
+  std::int64_t number = 0;  // in order of submission
+  Instant first_token;
+  int generated = 0;
+  int preemptions = 0;
+  int hit_blocks = 0;
+  std::array<int, kTiers> hit_tokens{};
+
+  int computed = 0;  // tokens whose cache is here, or on its way
+  int chunk = 0;     // tokens that the current step prefills
+  bool arrives_prefilled = false;
+
+  // While it decodes: the worker's step counts when it joined and when it will finish, and its place in the
+  // lane's list.
+  std::int64_t joined_step = 0;
+  std::int64_t finish_step = 0;
+  int place = 0;
+  // Changes whenever it stops decoding, which voids the finish that was foreseen.
+  std::uint32_t ticket = 0;
+
+  // Tokens that need a cache entry before the next can be sampled.
+  int context() const { return arrival.input + generated; }
+};
+
+}  // namespace racktwin

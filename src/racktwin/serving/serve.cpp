@@ -1,0 +1,126 @@
+#include "racktwin/serving/serve.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "racktwin/serving/synthetic_clients.hpp"
+
+namespace racktwin {
+namespace {
+
+// Enough completions that chance moves a mean by well under a per cent; a queue under random arrivals needs
+// more.
+constexpr int kCompletionsAtFixedLengths = 64;
+constexpr int kCompletionsAtRandomLengths = 1000;
+constexpr int kCompletionsAtRandomArrivals = 4000;
+// From this many clients for each replica, one more or fewer makes little difference.
+constexpr int kEvenEnough = 50;
+
+class StreamClients : public Clients {
+ public:
+  explicit StreamClients(ArrivalStream& arrivals) : arrivals_(arrivals), next_(arrivals.next()) {}
+
+  std::optional<Instant> due() const override {
+    return next_ ? std::optional(Instant() + next_->time) : std::nullopt;
+  }
+  Submission send(Instant now) override { return {*std::exchange(next_, arrivals_.next()), now}; }
+
+ private:
+  ArrivalStream& arrivals_;
+  std::optional<Arrival> next_;
+};
+
+bool one_replica_stands_for_all(const Load& load, int replicas) {
+  if (load.requests) return false;
+  return !load.concurrency || *load.concurrency % replicas == 0 ||
+         *load.concurrency >= kEvenEnough * replicas;
+}
+
+Recorder::SteadyState steady_state_of(const Load& load) {
+  const int turns = load.turns.count;
+  if (load.rate)
+    return {.warm_up_generations = 3, .least_completions = kCompletionsAtRandomArrivals, .turns = turns};
+  const bool is_regular = load.input.is_fixed() && load.output.is_fixed() && turns == 1;
+  return {.warm_up_generations = turns == 1 ? 2.0 : 1.0,
+          .least_completions = is_regular ? kCompletionsAtFixedLengths : kCompletionsAtRandomLengths,
+          .generation = load.concurrency,
+          .turns = turns};
+}
+
+Measurement serve_replicas(const Fleet& fleet, int replicas, const Load& load, const Targets& targets,
+                           const std::vector<Observer*>& observers) {
+  const Lengths typical = typical_lengths(load);
+  const double slots =
+      1.0 * replicas * fleet.deployment().decode.pool.workers *
+      std::max(1, fleet.decode().most_running(typical.input - load.prefix_tokens, typical.output));
+  const bool is_closed_steady_state = !load.requests && !load.rate;
+  const int under_way =
+      is_closed_steady_state ? static_cast<int>(std::min<double>(*load.concurrency, slots)) : 0;
+  // Sessions that pause between turns are open without being in the system.
+  const double pausing = load.rate ? *load.rate * load.turns.delay * (load.turns.count - 1) : 0;
+  const double most_open = load.requests ? kMostClients : 2 * (slots + pausing) + 1000;
+
+  SyntheticClients clients(load, under_way, static_cast<int>(std::min<double>(most_open, kMostClients)));
+  Recorder recorder(targets, load.requests ? std::nullopt : std::optional(steady_state_of(load)));
+  simulate(fleet, replicas, clients, recorder, observers);
+  Measurement result = recorder.finish();
+  if (!load.requests && !load.concurrency) {
+    // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
+    const double population = (result.running_time + result.waiting_time) / result.duration;
+    const double climb = result.submitted - result.completed;
+    result.overloaded =
+        clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
+  }
+  return result;
+}
+
+}  // namespace
+
+void check_lengths(const Load& load, const Model& model) {
+  if (load.input.most == 0)
+    throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
+  if (load.output.most == 0)
+    throw InputError("--osl is missing; give the answer length, as in --osl 1024, or a --workload");
+  if (load.prefix_tokens > load.input.least) {
+    throw InputError("--prefix-tokens {} is longer than the shortest prompt, {}; --isl includes the prefix",
+                     load.prefix_tokens, load.input.least);
+  }
+  const int longest = load.longest_input() + load.output.most;
+  if (longest > model.max_context) {
+    throw InputError(
+        "requests of up to {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
+        "--max-model-len",
+        show_count(longest), show_count(model.max_context), model.name);
+  }
+}
+
+Measurement serve(const Fleet& fleet, const Load& load, const Targets& targets,
+                  const std::vector<Observer*>& observers) {
+  check_lengths(load, fleet.service().model);
+  if (!load.concurrency && !load.rate)
+    throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
+  fleet.require_room_for(longest_lengths(load));
+  const int replicas = fleet.deployment().replicas;
+  if (!observers.empty() || !one_replica_stands_for_all(load, replicas)) {
+    return serve_replicas(fleet, replicas, load, targets, observers);
+  }
+  Load share = load;
+  if (load.rate) share.rate = *load.rate / replicas;
+  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, replicas);
+  Measurement result = serve_replicas(fleet, 1, share, targets, observers);
+  result.scale(load.concurrency && !load.rate ? 1.0 * *load.concurrency / *share.concurrency : replicas);
+  return result;
+}
+
+Measurement serve(const Fleet& fleet, ArrivalStream& arrivals, const Targets& targets,
+                  const std::vector<Observer*>& observers) {
+  StreamClients clients(arrivals);
+  Recorder recorder(targets);
+  simulate(fleet, fleet.deployment().replicas, clients, recorder, observers);
+  Measurement result = recorder.finish();
+  // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
+  result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;
+  return result;
+}
+
+}  // namespace racktwin

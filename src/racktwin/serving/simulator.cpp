@@ -1,0 +1,262 @@
+#include "racktwin/serving/simulator.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+#include "racktwin/serving/router.hpp"
+
+namespace racktwin {
+namespace {
+
+struct Event {
+  enum class Kind { reach_worker, wake, hand_off, receive };
+
+  Kind kind;
+  int subject;  // a request, or for `wake` a worker
+  std::uint32_t ticket = 0;
+};
+
+// The workers of one role, which lie together in the list of all workers.
+struct PoolState {
+  RoundPricer pricer;
+  std::unique_ptr<Router> router;
+  int first = 0;
+  int count = 0;
+};
+
+class Simulation final : public WorkerHost {
+ public:
+  Simulation(const Fleet& fleet, int replicas, std::vector<Observer*> observers)
+      : fleet_(fleet), timing_(fleet.service().platform.engine.timing), observers_(std::move(observers)) {
+    const Deployment& deployment = fleet.deployment();
+    pools_.reserve(2);
+    if (fleet.prefill()) add_pool(*fleet.prefill(), deployment.prefill->pool.workers * replicas);
+    add_pool(fleet.decode(), deployment.decode.pool.workers * replicas);
+    workers_.reserve(pools_.back().first + pools_.back().count);
+    for (PoolState& pool : pools_) {
+      for (int at = 0; at < pool.count; ++at) workers_.emplace_back(pool.first + at, pool.pricer, *this);
+    }
+    intake_free_.resize(workers_.size());
+    // Replicas that fit a domain share it as far as they fit; larger ones fill domains with workers of one
+    // kind.
+    const int domain = fleet.service().platform.system.gpus_per_domain();
+    const Pool entry = deployment.pools().front();
+    workers_per_domain_ = fleet.hands_off_across_domains()
+                              ? domain / entry.layout.gpus()
+                              : domain / deployment.gpus_per_replica() * entry.workers;
+  }
+
+  void run(Clients& clients, const Stopwatch& stopwatch) {
+    while (!stopwatch.is_done()) {
+      const std::optional<Instant> due = clients.due();
+      if (due && (events_.empty() || *due <= events_.next_time())) {
+        advance_to(*due);
+        submit(clients.send(now_));
+      } else if (!events_.empty()) {
+        advance_to(events_.next_time());
+        handle(events_.take());
+      } else {
+        audit();
+        return;
+      }
+    }
+  }
+
+  Request& request(RequestId id) override { return requests_[id]; }
+  void wake_at(Instant time, int worker, std::uint32_t ticket) override {
+    events_.schedule(time, {Event::Kind::wake, worker, ticket});
+  }
+  void receive_at(Instant time, RequestId id) override { events_.schedule(time, {Event::Kind::receive, id}); }
+  void hand_off_at(Instant time, RequestId id) override {
+    events_.schedule(time, {Event::Kind::hand_off, id});
+  }
+  void running_changed(int by) override { running_ += by; }
+
+  Instant pull_cache(RequestId id, Instant now) override {
+    const Holding& source = sources_[id];
+    if (source.worker == kAnywhere) return now;
+    Instant& link_free = workers_[source.worker].lane(source.lane).fabric_free;
+    link_free = std::max(now, link_free) + fleet_.prefill()->handoff_time(fleet_.decode(),
+                                                                          requests_[id].arrival.input,
+                                                                          fleet_.hands_off_across_domains());
+    return link_free + timing_.handoff_ms * kMillisecond;
+  }
+
+  PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane,
+                                     const Request& request) const override {
+    PrefixCache::Match best;
+    // A worker wider than a domain has lanes that NVLink does not join.
+    if (workers_per_domain_ == 0) return best;
+    const int first = worker.index() / workers_per_domain_ * workers_per_domain_;
+    for (int peer = first; peer < std::min(first + workers_per_domain_, pools_.front().count); ++peer) {
+      for (const Lane& other : workers_[peer].lanes()) {
+        if (&other == &lane) continue;
+        const PrefixCache::Match match = other.prefix.match(request.arrival.blocks);
+        best = {std::max(best.in_hbm, match.in_hbm), std::max(best.anywhere, match.anywhere)};
+      }
+    }
+    return best;
+  }
+
+  void complete(RequestId id, Instant now) override {
+    for (Observer* observer : observers_) observer->completed(requests_[id], now);
+    retire(id);
+  }
+
+  void stepped(const StepRecord& record) override {
+    for (Observer* observer : observers_) observer->stepped(record);
+  }
+
+ private:
+  void add_pool(const WorkerModel& model, int workers) {
+    const int first = pools_.empty() ? 0 : pools_.back().count;
+    pools_.push_back({RoundPricer(model), make_router(fleet_.service().options.router), first, workers});
+  }
+
+  void advance_to(Instant time) {
+    if (time <= now_) return;
+    for (Observer* observer : observers_)
+      observer->time_passed(now_, time, {running_, in_flight_ - running_});
+    now_ = time;
+  }
+
+  RequestId adopt(Submission submission) {
+    if (retired_.empty()) {
+      retired_.push_back(static_cast<RequestId>(requests_.size()));
+      requests_.emplace_back();
+      sources_.emplace_back();
+    }
+    const RequestId id = retired_.back();
+    retired_.pop_back();
+    Request& request = requests_[id];
+    const std::uint32_t ticket = request.ticket;
+    request = {};
+    static_cast<Submission&>(request) = std::move(submission);
+    request.ticket = ticket;
+    request.number = submitted_++;
+    ++in_flight_;
+    return id;
+  }
+
+  void retire(RequestId id) {
+    --in_flight_;
+    retired_.push_back(id);
+  }
+
+  void submit(Submission submission) {
+    const RequestId id = adopt(std::move(submission));
+    Request& request = requests_[id];
+    const Lengths lengths{request.arrival.input, request.arrival.output};
+    for (Observer* observer : observers_) observer->submitted(request, now_);
+    const bool is_too_long = lengths.input + lengths.output > fleet_.service().model.max_context;
+    if (is_too_long || !fleet_.holds(lengths)) {
+      const Rejection reason = is_too_long ? Rejection::beyond_context : Rejection::beyond_cache;
+      for (Observer* observer : observers_) observer->rejected(request, reason, now_);
+      retire(id);
+    } else if (request.head_start > 0) {
+      request.generated = request.head_start;
+      send_to_decode(id);
+    } else {
+      Instant& intake_free = intake_free_[route(request, pools_.front())];
+      intake_free = std::max(now_, intake_free) + (timing_.intake_request_ms * kMillisecond +
+                                                   timing_.intake_token_us * lengths.input * kMicrosecond);
+      events_.schedule(intake_free + timing_.request_ms * kMillisecond, {Event::Kind::reach_worker, id});
+    }
+  }
+
+  int route(Request& request, PoolState& pool) {
+    const Destination destination =
+        pool.router->route(request, std::span(workers_).subspan(pool.first, pool.count));
+    request.worker = pool.first + destination.worker;
+    request.lane = destination.lane;
+    workers_[request.worker].expect(request);
+    return request.worker;
+  }
+
+  void send_to_decode(RequestId id) {
+    requests_[id].arrives_prefilled = true;
+    workers_[route(requests_[id], pools_.back())].enqueue(id, now_);
+  }
+
+  void release_source(RequestId id) {
+    const Holding source = std::exchange(sources_[id], {});
+    if (source.worker != kAnywhere) workers_[source.worker].release(source, requests_[id], now_);
+  }
+
+  void hand_off(RequestId id) {
+    Request& request = requests_[id];
+    sources_[id] = request;
+    if (request.generated < request.arrival.output) {
+      send_to_decode(id);
+      return;
+    }
+    request.first_token = now_;
+    release_source(id);
+    complete(id, now_);
+  }
+
+  void handle(const Event& event) {
+    switch (event.kind) {
+      case Event::Kind::reach_worker:
+        workers_[requests_[event.subject].worker].enqueue(event.subject, now_);
+        break;
+      case Event::Kind::wake:
+        workers_[event.subject].wake(event.ticket, now_);
+        break;
+      case Event::Kind::hand_off:
+        hand_off(event.subject);
+        break;
+      case Event::Kind::receive:
+        release_source(event.subject);
+        workers_[requests_[event.subject].worker].receive(event.subject, now_);
+        break;
+    }
+  }
+
+  void audit() const {
+    for (const Worker& worker : workers_) {
+      if (worker.load() > 0) {
+        throw std::logic_error(fmt::format("the simulation stalled at {}: {} requests wait on worker {} ({})",
+                                           show(now_ - Instant()), worker.load(), worker.index(),
+                                           to_string(worker.model().layout())));
+      }
+    }
+    for (const Worker& worker : workers_) {
+      for (const Lane& lane : worker.lanes()) {
+        if (lane.free_bytes() == lane.capacity && lane.promised == 0 && lane.prefill_backlog == 0 &&
+            in_flight_ == 0)
+          continue;
+        throw std::logic_error(fmt::format("worker {} did not give back all its cache", worker.index()));
+      }
+    }
+  }
+
+  const Fleet& fleet_;
+  const EngineTiming& timing_;
+  std::vector<Observer*> observers_;
+  std::vector<PoolState> pools_;
+  std::vector<Worker> workers_;
+  std::vector<Instant> intake_free_;
+  int workers_per_domain_ = 0;
+
+  std::vector<Request> requests_;
+  std::vector<Holding> sources_;  // for each request, its cache on a prefill worker
+  std::vector<RequestId> retired_;
+  std::int64_t submitted_ = 0;
+  int in_flight_ = 0;
+  int running_ = 0;
+
+  EventQueue<Event> events_;
+  Instant now_;
+};
+
+}  // namespace
+
+void simulate(const Fleet& fleet, int replicas, Clients& clients, Stopwatch& stopwatch,
+              const std::vector<Observer*>& others) {
+  std::vector<Observer*> observers = {&clients, &stopwatch};
+  observers.insert(observers.end(), others.begin(), others.end());
+  Simulation(fleet, replicas, std::move(observers)).run(clients, stopwatch);
+}
+
+}  // namespace racktwin

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "racktwin/serving/fleet.hpp"
+#include "racktwin/serving/observer.hpp"
+
+namespace racktwin {
+
+// Whoever sends the requests. It hears how they end, as any observer does.
+class Clients : public Observer {
+ public:
+  // When the next request is due. Empty while none can be sent.
+  virtual std::optional<Instant> due() const = 0;
+  virtual Submission send(Instant now) = 0;
+};
+
+// Says when a run has seen enough.
+class Stopwatch : public Observer {
+ public:
+  virtual bool is_done() const = 0;
+};
+
+// Runs `replicas` copies of the fleet's pools behind one router, until the stopwatch is done or the clients
+// have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
+// itself checks that every request and every byte of cache is accounted for.
+void simulate(const Fleet& fleet, int replicas, Clients& clients, Stopwatch& stopwatch,
+              const std::vector<Observer*>& others = {});
+
+}  // namespace racktwin

@@ -1,0 +1,97 @@
+#include "racktwin/serving/synthetic_clients.hpp"
+
+namespace racktwin {
+namespace {
+
+// How finely a conversation's history is cached.
+constexpr int kSessionBlockTokens = 512;
+constexpr int kMostSessionBlocks = 256;
+
+}  // namespace
+
+SyntheticClients::SyntheticClients(const Load& load, int under_way, int most_open)
+    : load_(load),
+      under_way_(under_way),
+      most_open_(load.concurrency.value_or(most_open)),
+      lengths_(load.seed, "lengths"),
+      gaps_(load.seed, "arrivals"),
+      pauses_(load.seed, "pauses") {}
+
+bool SyntheticClients::may_open() const {
+  return std::ssize(sessions_) - std::ssize(closed_) < most_open_;
+}
+
+std::optional<Instant> SyntheticClients::due() const {
+  if (load_.requests && sent_ == *load_.requests) return std::nullopt;
+  if (next_turns_.empty()) return may_open() ? std::optional(next_start_) : std::nullopt;
+  return may_open() ? std::min(next_start_, next_turns_.next_time()) : next_turns_.next_time();
+}
+
+int SyntheticClients::open_session() {
+  if (closed_.empty()) {
+    closed_.push_back(static_cast<int>(sessions_.size()));
+    sessions_.emplace_back();
+  }
+  const int index = closed_.back();
+  closed_.pop_back();
+  Session& session = sessions_[index];
+  session = {.key = Random::mix(++opened_), .input = lengths_.between(load_.input.least, load_.input.most)};
+  // In a steady state the open sessions are at every turn.
+  if (!load_.requests && load_.concurrency && opened_ <= *load_.concurrency) {
+    session.turn = static_cast<int>(opened_ % load_.turns.count);
+    session.input += session.turn * (load_.turns.added.mean() + load_.output.mean());
+  }
+  return index;
+}
+
+int SyntheticClients::block_tokens() const {
+  if (load_.turns.count == 1) return load_.prefix_tokens;
+  return std::max(kSessionBlockTokens, load_.longest_input() / kMostSessionBlocks);
+}
+
+// Whole blocks only. Those inside the shared prefix have the same key in every session.
+std::vector<std::uint64_t> SyntheticClients::blocks_of(const Session& session) const {
+  const int size = block_tokens();
+  if (size == 0) return {};
+  std::vector<std::uint64_t> keys(load_.turns.count == 1 ? 1 : session.input / size);
+  for (int block = 0; block < std::ssize(keys); ++block) {
+    keys[block] = Random::mix(block + ((block + 1) * size <= load_.prefix_tokens ? 0 : session.key));
+  }
+  return keys;
+}
+
+Submission SyntheticClients::send(Instant now) {
+  Submission submission{.sent = now};
+  if (!next_turns_.empty() && next_turns_.next_time() <= now) {
+    submission.session = next_turns_.take();
+  } else {
+    submission.session = open_session();
+    is_holding_back_ = !load_.concurrency && now > next_start_;
+    if (!load_.concurrency) submission.sent = next_start_;
+    if (load_.rate) next_start_ = next_start_ + gaps_.exponential() / *load_.rate;
+  }
+  const Session& session = sessions_[submission.session];
+  const int output = lengths_.between(load_.output.least, load_.output.most);
+  submission.arrival = {submission.sent - Instant(), session.input, output, blocks_of(session),
+                        block_tokens()};
+  if (sent_ < under_way_ && output > 1)
+    submission.head_start = 1 + static_cast<int>(sent_ * (output - 1) / under_way_);
+  ++sent_;
+  return submission;
+}
+
+void SyntheticClients::completed(const Request& request, Instant now) {
+  Session& session = sessions_[request.session];
+  if (++session.turn == load_.turns.count) {
+    closed_.push_back(request.session);
+    return;
+  }
+  session.input += request.arrival.output + lengths_.between(load_.turns.added.least, load_.turns.added.most);
+  next_turns_.schedule(now + load_.turns.delay * pauses_.exponential(), request.session);
+}
+
+void SyntheticClients::rejected(const Request& request, Rejection /*reason*/, Instant /*now*/) {
+  closed_.push_back(request.session);
+}
+
+}  // namespace racktwin
