@@ -67,7 +67,8 @@ void apply(const Given& given, const CommandEntry& command) {
 
 }  // namespace
 
-bool apply_arguments(const CommandEntry& command, const Flags& flags, std::vector<std::string> arguments) {
+std::optional<std::vector<std::string>> apply_arguments(const CommandEntry& command, const Flags& flags,
+                                                        std::vector<std::string> arguments) {
   CLI::App app(std::string(command.summary), fmt::format("racktwin {}", command.name));
   app.allow_extras()->footer(fmt::format("Example: {}", command.example));
   app.get_formatter()->column_width(38);
@@ -82,7 +83,7 @@ bool apply_arguments(const CommandEntry& command, const Flags& flags, std::vecto
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
     print(app.help());
-    return false;
+    return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw InputError("{}; see `racktwin {} --help`", error.what(), command.name);
   }
@@ -95,8 +96,12 @@ bool apply_arguments(const CommandEntry& command, const Flags& flags, std::vecto
     given.push_back({&flags.all()[at], flags.all()[at].name, options[at]->results()});
   }
   if (!config.empty()) add_from_config(config, given);
-  for (const Given& each : given) apply(each, command);
-  return true;
+  std::vector<std::string> names;
+  for (const Given& each : given) {
+    apply(each, command);
+    if (!each.values.empty()) names.push_back(each.flag->name);
+  }
+  return names;
 }
 
 }  // namespace racktwin::cli

@@ -8,7 +8,8 @@
 namespace racktwin::cli {
 
 // Gives `arguments`, and then what their --config file adds, to the setters of `flags`.
-// Returns false if it printed the command's help instead.
-bool apply_arguments(const CommandEntry& command, const Flags& flags, std::vector<std::string> arguments);
+// Returns the names of those that were set, or nothing if it printed the command's help instead.
+std::optional<std::vector<std::string>> apply_arguments(const CommandEntry& command, const Flags& flags,
+                                                        std::vector<std::string> arguments);
 
 }  // namespace racktwin::cli

@@ -14,6 +14,11 @@ enum class Exit { answered = 0, our_bug = 1, bad_input = 2, answer_is_no = 3 };
 struct Common {
   bool json = false;
   std::uint64_t seed = 0;
+  std::vector<std::string> given;  // the names of all flags that were set
+
+  // A flag that would be ignored is an error.
+  void refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const;
+  void allow_only(std::string_view mode, std::initializer_list<std::string_view> flags) const;
 };
 
 // Binds flags to an api/ request, and prints its result. Holds no physics.

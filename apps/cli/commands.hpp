@@ -6,6 +6,9 @@
 
 namespace racktwin::cli {
 
+extern const CommandEntry kPlanCommand;
+extern const CommandEntry kEstimateCommand;
+extern const CommandEntry kReplayCommand;
 extern const CommandEntry kListCommand;
 
 extern const CommandEntry kSystemCommand;
@@ -20,7 +23,8 @@ extern const CommandEntry kPrecisionCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kSystemCommand, &kModelCommand, &kCollectiveCommand, &kCheckCommand, &kRunCommand, &kPrecisionCommand,
+    &kPlanCommand,  &kEstimateCommand,   &kReplayCommand, &kListCommand, &kSystemCommand,
+    &kModelCommand, &kCollectiveCommand, &kCheckCommand,  &kRunCommand,  &kPrecisionCommand,
 };
 
 }  // namespace racktwin::cli

@@ -54,7 +54,10 @@ Exit run(std::vector<std::string> arguments) {
   command->declare(flags);
   declare_common(flags, common);
   arguments.erase(arguments.begin());
-  return apply_arguments(entry, flags, std::move(arguments)) ? command->run(common) : Exit::answered;
+  auto given = apply_arguments(entry, flags, std::move(arguments));
+  if (!given) return Exit::answered;
+  common.given = std::move(*given);
+  return command->run(common);
 }
 
 Exit report(Exit status, std::string message) {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
@@ -52,19 +53,43 @@ std::string read_text_file(const std::string& path) {
   return bytes;
 }
 
-void write_file(const std::string& path, std::string_view contents) {
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
+FileDraft::FileDraft(const std::string& path) : path_(path) {
   // A pipe or a device, such as /dev/stdout, must be written to and never replaced.
   std::error_code ignored;
   const bool in_place = fs::exists(path, ignored) && !fs::is_regular_file(fs::symlink_status(path, ignored));
-  const std::string draft = in_place ? path : fmt::format("{}.{}.partial", path, getpid());
-  File file(std::fopen(draft.c_str(), "wb"));
-  const bool written = file &&
-                       std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
-                       std::fclose(file.release()) == 0;
-  if (written && (in_place || std::rename(draft.c_str(), path.c_str()) == 0)) return;
-  const std::string cause = std::strerror(errno);
-  if (!in_place) std::remove(draft.c_str());
-  throw InputError("cannot write {}: {}; choose another path", quote(path), cause);
+  draft_ = in_place ? path : fmt::format("{}.{}.partial", path, getpid());
+  file_ = std::fopen(draft_.c_str(), "wb");
+  if (file_ == nullptr) fail();
+}
+
+FileDraft::~FileDraft() {
+  if (file_ != nullptr) std::fclose(file_);
+  if (draft_ != path_) std::remove(draft_.c_str());
+}
+
+void FileDraft::fail() const {
+  throw InputError("cannot write {}: {}; choose another path", quote(path_), std::strerror(errno));
+}
+
+void FileDraft::write(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), file_) != text.size()) fail();
+}
+
+void FileDraft::commit() {
+  if (std::fclose(std::exchange(file_, nullptr)) != 0) fail();
+  if (draft_ != path_ && std::rename(draft_.c_str(), path_.c_str()) != 0) fail();
+  draft_ = path_;
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  FileDraft file(path);
+  file.write(contents);
+  file.commit();
 }
 
 }  // namespace racktwin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <string_view>
 
@@ -7,12 +8,31 @@ namespace racktwin {
 
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
+bool is_same_file(const std::string& a, const std::string& b);
 
 // A whole text file as UTF-8 without a byte-order mark, whether it was saved as UTF-8 or UTF-16.
 // For settings and logs: a file over 256 MiB is refused.
 std::string read_text_file(const std::string& path);
 
-// Writes beside `path` and renames, so that a failure leaves the old file whole.
+// A file that is written beside its path and renamed by commit(), so that a failure leaves the old one whole.
+class FileDraft {
+ public:
+  explicit FileDraft(const std::string& path);
+  FileDraft(const FileDraft&) = delete;
+  FileDraft& operator=(const FileDraft&) = delete;
+  ~FileDraft();
+
+  void write(std::string_view text);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  std::string draft_;
+  std::FILE* file_ = nullptr;
+};
+
 void write_file(const std::string& path, std::string_view contents);
 
 }  // namespace racktwin

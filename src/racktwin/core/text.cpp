@@ -82,6 +82,10 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
   return joined;
 }
 
+void add_once(std::vector<std::string>& lines, std::string_view line) {
+  if (!line.empty() && std::ranges::find(lines, line) == lines.end()) lines.emplace_back(line);
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 160;
   std::string quoted = "'";

@@ -16,6 +16,9 @@ std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
+// Appends a line that is not empty and not yet there.
+void add_once(std::vector<std::string>& lines, std::string_view line);
+
 // A user's text made fit for a one-line message: quoted, cut short, control characters escaped.
 std::string quote(std::string_view text);
 

@@ -19,7 +19,8 @@ class CacheFootprint {
   Bytes at(double tokens) const;
   // What grows without end; windows and recurrent state do not.
   Bytes per_token() const { return per_token_; }
-  // Blocks that keep a cache.
+  bool has_bounded_state() const { return !bounded_.empty(); }
+// Blocks that keep a cache.
   int layers() const { return layers_; }
 
  private:

@@ -34,6 +34,7 @@ class OpCost::Sum {
     total_.time +=
         unfused * (kernel.time - kernel.floor + fixed + kernel.arithmetic_bound * timing_.sustained_slowdown);
     total_.fixed += unfused * fixed;
+    if (!kernel.assumption.empty()) total_.assumption = kernel.assumption;
     total_.memory_bound += unfused * kernel.memory_bound;
     total_.arithmetic_bound += unfused * kernel.arithmetic_bound;
   }
@@ -43,6 +44,7 @@ class OpCost::Sum {
     total_.time += std::max(transfer.time - transfer.latency + fixed, transfer.wire_bound);
     total_.fixed += fixed;
     total_.wire_bound += transfer.wire_bound;
+    total_.assumption = transfer.assumption;
   }
 
   OpTime finish(bool on_side_branch) {
@@ -97,10 +99,6 @@ TransferCost OpCost::transfer(const PlacedOp& placed, const Batch& batch) const 
                              .library = platform_->exchange_library};
   return exchange->direction == Exchange::Direction::dispatch ? fabric.dispatch(shape)
                                                               : fabric.combine(shape);
-}
-
-std::string_view OpCost::assumption(const PlacedOp& placed, const Batch& batch) const {
-  return placed.op.work == Work::communication ? transfer(placed, batch).assumption : std::string_view();
 }
 
 // Neighbouring weights of one format are one product.

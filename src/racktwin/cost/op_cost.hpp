@@ -12,6 +12,8 @@ struct OpTime {
   Seconds memory_bound;
   Seconds arithmetic_bound;
   Seconds wire_bound;
+  // What stands in for a measurement that is missing, if anything does.
+  std::string_view assumption;
 };
 
 // An op, with what its price needs to know of its place in the Program.
@@ -35,8 +37,6 @@ class OpCost {
   static bool depends_on_contexts(const Op& op);
 
   const WorkerPlacement& placement() const { return placement_; }
-  // What the fabric had to guess for this op, if anything.
-  std::string_view assumption(const PlacedOp& placed, const Batch& batch) const;
 
  private:
   class Sum;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "racktwin/core/text.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -136,8 +138,9 @@ StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
 std::vector<std::string> StepCost::assumptions(const Batch& batch) const {
   std::vector<std::string> guesses;
   for (const Entry& entry : forward_.all) {
-    const std::string_view guess = ops_.assumption(entry.placed, batch);
-    if (!guess.empty() && std::ranges::find(guesses, guess) == guesses.end()) guesses.emplace_back(guess);
+    add_once(guesses, ops_.for_tokens(entry.placed, batch).assumption);
+    if (OpCost::depends_on_contexts(entry.placed.op))
+      add_once(guesses, ops_.for_contexts(entry.placed, batch).assumption);
   }
   return guesses;
 }

@@ -22,7 +22,7 @@ class StepCost {
   StepTime price_tokens(const Batch& batch) const;
   StepTime price(const Batch& batch, StepTime tokens_part) const;
 
-  // What the fabric had to guess for such a batch.
+  // What stands in for missing measurements in the price of such a batch.
   std::vector<std::string> assumptions(const Batch& batch) const;
 
  private:

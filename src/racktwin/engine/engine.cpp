@@ -58,6 +58,7 @@ Engine load_engine(const std::string& name_or_path) {
                 .description = file.text("description", ""),
                 .kernel_libraries = file.text("kernel_libraries"),
                 .expert_exchange = file.text("expert_exchange"),
+                .mixes_tp_and_dp = file.flag("mixes_tp_and_dp", true),
                 .scheduler = read_scheduler(file.table("scheduler")),
                 .cache = read_cache(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};

@@ -54,6 +54,8 @@ struct Engine {
   std::string description;
   std::string kernel_libraries;  // whose kernels in data/kernels it runs
   std::string expert_exchange;   // a library that the fabric knows
+  // Whether one worker can have both attention TP and attention DP.
+  bool mixes_tp_and_dp = true;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

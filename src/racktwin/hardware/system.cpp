@@ -126,6 +126,22 @@ System load_system(const std::string& name_or_path) {
   return system;
 }
 
+System with_domain(System system, int gpus) {
+  if (gpus == system.gpus_per_domain()) return system;
+  if (gpus % system.tray.gpus != 0 || gpus > system.gpus_per_island()) {
+    throw InputError("{} cannot be wired into domains of {} GPUs; give a multiple of {} up to {}", system.name, gpus,
+                     system.tray.gpus, system.gpus_per_island());
+  }
+  Nvlink& nvlink = system.nvlink;
+  const Watts switch_power = nvlink.switch_tray_power * nvlink.switch_trays * gpus / system.gpus_per_domain();
+  nvlink.switch_trays = nvlink.switch_trays_per_island();
+  nvlink.switch_tray_power = switch_power / std::max(1, nvlink.switch_trays);
+  nvlink.compute_trays = gpus / system.tray.gpus;
+  nvlink.islands = 1;
+  nvlink.spine_trays = 0;
+  return system;
+}
+
 std::vector<std::string> system_names() {
   return builtin_names("systems");
 }

@@ -105,6 +105,9 @@ struct System {
   int gpus_per_rack() const { return trays_per_rack * tray.gpus; }
 };
 
+// The same trays, wired into NVLink domains of `gpus`, which is a whole number of trays and no more than now.
+System with_domain(System system, int gpus);
+
 // A built-in name or a TOML file.
 System load_system(const std::string& name_or_path);
 std::vector<std::string> system_names();

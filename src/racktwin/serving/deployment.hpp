@@ -10,6 +10,9 @@
 
 namespace racktwin {
 
+inline constexpr int kLargestLimit = 10'000'000;
+inline constexpr int kMostDraftTokens = 64;
+
 // A pool and its engine's limits. An empty limit is the engine's default.
 struct PoolSettings {
   Pool pool;
@@ -26,7 +29,9 @@ struct Deployment {
   // Copies of the pools, which share the load evenly. Caches are handed off inside a copy.
   int replicas = 1;
 
-  std::vector<Pool> pools() const {
+  // The pool that prompts go to.
+const PoolSettings& entry() const { return prefill ? *prefill : decode; }
+std::vector<Pool> pools() const {
     return prefill ? std::vector{prefill->pool, decode.pool} : std::vector{decode.pool};
   }
   int gpus_per_replica() const { return decode.pool.gpus() + (prefill ? prefill->pool.gpus() : 0); }
@@ -41,9 +46,14 @@ struct CacheTiers {
   bool host = false;  // CPU memory, which takes what HBM evicts
 };
 
+// "none", or any of hbm, peer and grace, joined by commas.
+CacheTiers parse_cache_tiers(std::string_view text);
+std::string to_string(const CacheTiers& tiers);
+
 // Of CPU memory, what may hold cache and weights. An assumption: the rest is left to the system and the
 // engine.
 inline constexpr double kHostCacheShare = 0.8;
+Bytes host_memory_per_gpu(const System& system);
 
 // The settings that all workers share.
 struct ServingOptions {

@@ -17,7 +17,6 @@ void require_room(const WorkerModel& worker, Lengths request) {
   const Service& service = worker.service();
   const RankMemory& memory = worker.memory();
   const Bytes cache = worker.peak_cache(request.input, request.output);
-  const std::optional<Layout> smallest = smallest_layout(service, worker.role(), request);
   throw Infeasible(
       "{} does not fit {} on {}: each GPU is {} short, with {} of weights, {} of working memory and {} of "
       "cache for "
@@ -26,9 +25,7 @@ void require_room(const WorkerModel& worker, Lengths request) {
       show(cache - memory.cache), show(memory.weights + memory.scales - memory.offloaded),
       show(memory.activations + memory.buffers + memory.runtime), show(cache),
       show(service.platform.system.gpu.hbm), service.platform.engine.name,
-      smallest
-          ? fmt::format("the fewest GPUs that would do are {}, as {}", smallest->gpus(), to_string(*smallest))
-          : fmt::format("no worker of up to {} GPUs would do", show_count(kWidestWorkerTried)));
+      fewest_gpus_advice(service, worker.role(), request));
 }
 
 }  // namespace
@@ -73,6 +70,12 @@ std::optional<Layout> smallest_layout(const Service& service, WorkerRole role, L
     }
   }
   return std::nullopt;
+}
+
+std::string fewest_gpus_advice(const Service& service, WorkerRole role, Lengths request) {
+  const std::optional<Layout> smallest = smallest_layout(service, role, request);
+  if (!smallest) return fmt::format("no worker of up to {} GPUs would do", show_count(kWidestWorkerTried));
+  return fmt::format("the fewest GPUs that would do are {}, as {}", smallest->gpus(), to_string(*smallest));
 }
 
 }  // namespace racktwin

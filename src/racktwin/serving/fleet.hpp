@@ -37,4 +37,7 @@ class Fleet {
 // The layout with the fewest GPUs whose worker holds the model and one such request, if any does.
 std::optional<Layout> smallest_layout(const Service& service, WorkerRole role, Lengths request);
 
+// The same, as the end of a message.
+std::string fewest_gpus_advice(const Service& service, WorkerRole role, Lengths request);
+
 }  // namespace racktwin

@@ -12,6 +12,10 @@ namespace racktwin {
 inline constexpr int kLongestSequence = 100'000'000;
 inline constexpr int kMostClients = 2'000'000;
 
+inline constexpr int kMostRequests = 1'000'000'000;
+
+inline constexpr int kMostTurns = 10'000;
+
 // Uniform, both ends included.
 struct LengthRange {
   int least = 0;

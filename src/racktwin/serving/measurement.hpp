@@ -36,7 +36,8 @@ struct Measurement {
   std::array<double, 2> rejected{};  // by Rejection
   double input_tokens = 0;           // of completed requests
   double output_tokens = 0;
-  double preemptions = 0;
+  Lengths longest;  // input and output, each by itself
+double preemptions = 0;
   double blocks = 0;
   double hit_blocks = 0;
   std::array<double, kTiers> hit_tokens{};
@@ -50,7 +51,8 @@ struct Measurement {
   bool overloaded = false;
   PoolActivity prefill, decode;
 
-  PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
+  double all_rejected() const { return rejected[0] + rejected[1]; }
+PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
   // Takes one replica's counts for those of `times` replicas.
   void scale(double times);
 };

@@ -30,10 +30,34 @@ class StreamClients : public Clients {
   std::optional<Arrival> next_;
 };
 
-bool one_replica_stands_for_all(const Load& load, int replicas) {
-  if (load.requests) return false;
-  return !load.concurrency || *load.concurrency % replicas == 0 ||
-         *load.concurrency >= kEvenEnough * replicas;
+WorkerCounts per_replica(const Deployment& deployment, int replicas) {
+  return {deployment.prefill ? replicas * deployment.prefill->pool.workers : 0,
+          replicas * deployment.decode.pool.workers};
+}
+
+WorkerCounts whole(const Deployment& deployment) {
+  return per_replica(deployment, deployment.replicas);
+}
+
+struct Division {
+  WorkerCounts part;
+  int parts = 1;
+};
+
+// In a steady state one replica stands for all. So does one aggregated worker in a closed loop, where a
+// client's next request goes to the place that its last one left.
+Division independent_part(const Fleet& fleet, const Load& load) {
+  const Deployment& deployment = fleet.deployment();
+  const auto divides = [&](int parts) {
+    return !load.concurrency || *load.concurrency % parts == 0 || *load.concurrency / parts >= kEvenEnough;
+  };
+  const int workers = whole(deployment).decode;
+  const bool keeps_clients = !deployment.prefill && !load.rate && load.turns.count == 1 &&
+                             fleet.service().options.router == ServingOptions().router;
+  if (!load.requests && keeps_clients && divides(workers)) return {{0, 1}, workers};
+  if (!load.requests && divides(deployment.replicas))
+    return {per_replica(deployment, 1), deployment.replicas};
+  return {whole(deployment), 1};
 }
 
 Recorder::SteadyState steady_state_of(const Load& load) {
@@ -47,11 +71,11 @@ Recorder::SteadyState steady_state_of(const Load& load) {
           .turns = turns};
 }
 
-Measurement serve_replicas(const Fleet& fleet, int replicas, const Load& load, const Targets& targets,
-                           const std::vector<Observer*>& observers) {
+Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& load, const Targets& targets,
+                       const std::vector<Observer*>& observers) {
   const Lengths typical = typical_lengths(load);
   const double slots =
-      1.0 * replicas * fleet.deployment().decode.pool.workers *
+      1.0 * workers.decode *
       std::max(1, fleet.decode().most_running(typical.input - load.prefix_tokens, typical.output));
   const bool is_closed_steady_state = !load.requests && !load.rate;
   const int under_way =
@@ -62,7 +86,7 @@ Measurement serve_replicas(const Fleet& fleet, int replicas, const Load& load, c
 
   SyntheticClients clients(load, under_way, static_cast<int>(std::min<double>(most_open, kMostClients)));
   Recorder recorder(targets, load.requests ? std::nullopt : std::optional(steady_state_of(load)));
-  simulate(fleet, replicas, clients, recorder, observers);
+  simulate(fleet, workers, clients, recorder, observers);
   Measurement result = recorder.finish();
   if (!load.requests && !load.concurrency) {
     // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
@@ -100,15 +124,13 @@ Measurement serve(const Fleet& fleet, const Load& load, const Targets& targets,
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
   fleet.require_room_for(longest_lengths(load));
-  const int replicas = fleet.deployment().replicas;
-  if (!observers.empty() || !one_replica_stands_for_all(load, replicas)) {
-    return serve_replicas(fleet, replicas, load, targets, observers);
-  }
+  const auto [part, parts] =
+      observers.empty() ? independent_part(fleet, load) : Division{whole(fleet.deployment()), 1};
   Load share = load;
-  if (load.rate) share.rate = *load.rate / replicas;
-  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, replicas);
-  Measurement result = serve_replicas(fleet, 1, share, targets, observers);
-  result.scale(load.concurrency && !load.rate ? 1.0 * *load.concurrency / *share.concurrency : replicas);
+  if (load.rate) share.rate = *load.rate / parts;
+  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, parts);
+  Measurement result = serve_part(fleet, part, share, targets, observers);
+  result.scale(load.concurrency && !load.rate ? 1.0 * *load.concurrency / *share.concurrency : parts);
   return result;
 }
 
@@ -116,7 +138,7 @@ Measurement serve(const Fleet& fleet, ArrivalStream& arrivals, const Targets& ta
                   const std::vector<Observer*>& observers) {
   StreamClients clients(arrivals);
   Recorder recorder(targets);
-  simulate(fleet, fleet.deployment().replicas, clients, recorder, observers);
+  simulate(fleet, whole(fleet.deployment()), clients, recorder, observers);
   Measurement result = recorder.finish();
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;

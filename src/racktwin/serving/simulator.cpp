@@ -26,12 +26,12 @@ struct PoolState {
 
 class Simulation final : public WorkerHost {
  public:
-  Simulation(const Fleet& fleet, int replicas, std::vector<Observer*> observers)
+  Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers)
       : fleet_(fleet), timing_(fleet.service().platform.engine.timing), observers_(std::move(observers)) {
     const Deployment& deployment = fleet.deployment();
     pools_.reserve(2);
-    if (fleet.prefill()) add_pool(*fleet.prefill(), deployment.prefill->pool.workers * replicas);
-    add_pool(fleet.decode(), deployment.decode.pool.workers * replicas);
+    if (fleet.prefill()) add_pool(*fleet.prefill(), workers.prefill);
+    add_pool(fleet.decode(), workers.decode);
     workers_.reserve(pools_.back().first + pools_.back().count);
     for (PoolState& pool : pools_) {
       for (int at = 0; at < pool.count; ++at) workers_.emplace_back(pool.first + at, pool.pricer, *this);
@@ -40,7 +40,7 @@ class Simulation final : public WorkerHost {
     // Replicas that fit a domain share it as far as they fit; larger ones fill domains with workers of one
     // kind.
     const int domain = fleet.service().platform.system.gpus_per_domain();
-    const Pool entry = deployment.pools().front();
+    const Pool entry = deployment.entry().pool;
     workers_per_domain_ = fleet.hands_off_across_domains()
                               ? domain / entry.layout.gpus()
                               : domain / deployment.gpus_per_replica() * entry.workers;
@@ -252,11 +252,11 @@ class Simulation final : public WorkerHost {
 
 }  // namespace
 
-void simulate(const Fleet& fleet, int replicas, Clients& clients, Stopwatch& stopwatch,
+void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
               const std::vector<Observer*>& others) {
   std::vector<Observer*> observers = {&clients, &stopwatch};
   observers.insert(observers.end(), others.begin(), others.end());
-  Simulation(fleet, replicas, std::move(observers)).run(clients, stopwatch);
+  Simulation(fleet, workers, std::move(observers)).run(clients, stopwatch);
 }
 
 }  // namespace racktwin

@@ -22,10 +22,15 @@ class Stopwatch : public Observer {
   virtual bool is_done() const = 0;
 };
 
-// Runs `replicas` copies of the fleet's pools behind one router, until the stopwatch is done or the clients
+struct WorkerCounts {
+  int prefill = 0;
+  int decode = 0;
+};
+
+// Runs this many of the fleet's workers behind one router, until the stopwatch is done or the clients
 // have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
 // itself checks that every request and every byte of cache is accounted for.
-void simulate(const Fleet& fleet, int replicas, Clients& clients, Stopwatch& stopwatch,
+void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
               const std::vector<Observer*>& others = {});
 
 }  // namespace racktwin

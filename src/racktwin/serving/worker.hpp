@@ -38,6 +38,7 @@ class WorkerHost {
 class Worker {
  public:
   Worker(int index, RoundPricer& pricer, WorkerHost& host);
+  Worker(Worker&&) = default;
 
   // Counts a request that a router has sent this way, before it gets here.
   void expect(const Request& request);

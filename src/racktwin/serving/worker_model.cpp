@@ -16,6 +16,10 @@ constexpr Bytes kLargeGpu = 160 * kGibibyte;
 
 }  // namespace
 
+const char* name_of(WorkerRole role) {
+  return std::array{"aggregated", "prefill", "decode"}[static_cast<std::size_t>(role)];
+}
+
 WorkerModel::WorkerModel(const Service& service, WorkerRole role, const PoolSettings& settings,
                          int typical_tokens)
     : WorkerModel(service, role, settings, typical_tokens,
@@ -121,8 +125,8 @@ Round WorkerModel::round_of(const Batch& batch) const {
 
 BytesPerSecond WorkerModel::host_bandwidth() const {
   const System& system = service_->platform.system;
-  return std::min(system.cpu.gpu_link_bandwidth, system.cpu.memory_bandwidth) * system.tray.cpus /
-         system.tray.gpus;
+  const BytesPerSecond shared = std::min(system.cpu.gpu_link_bandwidth, system.cpu.memory_bandwidth);
+  return std::min(shared * system.tray.cpus / system.tray.gpus, system.cpu.single_gpu_bandwidth);
 }
 
 // Each page of each layer is a separate copy. A rank sends its own part, and more where the receiver keeps

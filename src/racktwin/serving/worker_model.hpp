@@ -11,6 +11,8 @@ namespace racktwin {
 
 enum class WorkerRole { aggregated, prefill, decode };
 
+const char* name_of(WorkerRole role);
+
 // One step of a worker. In a pipeline it is a round, in which every micro-batch passes every stage.
 struct Round {
   StepTime work;  // summed over stages and micro-batches

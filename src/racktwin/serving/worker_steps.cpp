@@ -27,9 +27,8 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
       growth_(rules_->admission == Scheduler::Admission::whole_output
                   ? 0
                   : whole(model().memory().footprint.per_token() * accept_length_)) {
-  const System& system = model().service().platform.system;
-  const Bytes host_share = system.cpu.memory * system.tray.cpus / system.tray.gpus * kHostCacheShare;
-  const Bytes host_cache =
+  const Bytes host_share = host_memory_per_gpu(model().service().platform.system);
+const Bytes host_cache =
       model().service().options.tiers.host ? host_share - model().memory().offloaded : Bytes();
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {

@@ -1,0 +1,22 @@
+#include "cli/command.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/error.hpp"
+
+namespace racktwin::cli {
+
+void Common::refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const {
+  const auto found = std::ranges::find_first_of(given, flags);
+  if (found != given.end()) throw InputError("{} {}; leave it out", *found, reason);
+}
+
+void Common::allow_only(std::string_view mode, std::initializer_list<std::string_view> flags) const {
+  for (const std::string& flag : given) {
+    const bool is_common = flag == "--json" || flag == "--threads";
+    if (is_common || flag == mode || std::ranges::find(flags, flag) != flags.end()) continue;
+    throw InputError("{} has no effect with {}; leave it out", flag, mode);
+  }
+}
+
+}  // namespace racktwin::cli

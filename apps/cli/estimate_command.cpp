@@ -1,0 +1,68 @@
+#include "cli/commands.hpp"
+#include "cli/serving_flags.hpp"
+#include "cli/serving_report.hpp"
+#include "cli/shared_flags.hpp"
+#include "cli/terminal.hpp"
+#include "racktwin/api/estimate.hpp"
+
+namespace racktwin::cli {
+namespace {
+
+void print_report(const EstimateResult& result) {
+  print(fmt::format("{}\n{}; {}\n\n", bold(describe(result.context)), describe(result.deployment),
+                    describe(result.load)));
+  print_latencies(result);
+  print("\n");
+  print_totals(result);
+  print_pools(result);
+  print_list("Assumptions", result.assumptions);
+}
+
+class EstimateCommand : public Command {
+ public:
+  void declare(Flags& flags) override {
+    flags.text("--table", "FILE", "Answer every row of a CSV table, in place of one question", table_);
+    declare_model(flags, request_.setup.model, false);
+    deployment_.declare(flags);
+    declare_load(flags, request_.load);
+    declare_targets(flags, request_.setup.targets);
+    flags.group("Machine");
+    declare_system(flags, request_.system);
+    declare_machine(flags, request_.setup);
+    engine_.declare(flags, request_.setup);
+  }
+
+  Exit run(const Common& common) override {
+    if (!table_.empty()) {
+      common.allow_only("--table", {"--system", "--engine"});
+      const auto progress = [](double done) { show_progress("Estimating", done); };
+      return print_table(estimate_table(table_, request_.system, request_.setup.engine, progress), common);
+    }
+    if (request_.setup.model.model.empty())
+      throw InputError("MODEL is missing; for example: {}", kEstimateCommand.example);
+    request_.deployment = deployment_.deployment(engine_.limits());
+    request_.load.seed = common.seed;
+    const EstimateResult result = estimate(request_);
+    if (common.json) {
+      print(to_json(result));
+    } else {
+      print_report(result);
+    }
+    return verdict(result);
+  }
+
+ private:
+  EstimateRequest request_;
+  DeploymentFlags deployment_;
+  EngineFlags engine_;
+  std::string table_;
+};
+
+}  // namespace
+
+const CommandEntry kEstimateCommand = {
+    "estimate", "Predict one deployment under one load",
+    "racktwin estimate llama-3.1-70b --workers tp4 --isl 1024 --osl 1024 --concurrency 64",
+    make_command<EstimateCommand>};
+
+}  // namespace racktwin::cli

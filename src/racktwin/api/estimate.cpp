@@ -1,0 +1,111 @@
+#include "racktwin/api/estimate.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/serving_notes.hpp"
+#include "racktwin/calibration/serving_run.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr int kServerDomain = 8;
+
+std::string cell(double number) {
+  return fmt::format("{:.6g}", number);
+}
+
+}  // namespace
+
+ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment) {
+  const System machine = blaming("--system", [&] { return load_system(system); });
+  check_prices(setup, {machine});
+  if (1.0 * deployment.replicas * deployment.gpus_per_replica() > kMostGpus) {
+    throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment), show_count(kMostGpus));
+  }
+  const int spanned = gpus_spanned(deployment.pools(), deployment.replicas, machine.gpus_per_domain());
+  ResolvedSetup resolved = resolve_setup(setup, load_model(setup.model.model), machine,
+                                         std::max(kDefaultBudget, round_up(spanned, machine.gpus_per_domain())));
+  const auto check_layout = [&](const char* flag, const PoolSettings& settings) {
+    const std::string obstacle = layout_obstacle(resolved.service.model, settings.pool.layout);
+    if (!obstacle.empty()) throw InputError("{}: {}", flag, obstacle);
+  };
+  if (deployment.prefill) check_layout("--prefill", *deployment.prefill);
+  check_layout(deployment.prefill ? "--decode" : "--workers", deployment.decode);
+  require_seats(resolved, deployment);
+  return resolved;
+}
+
+EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
+                               const LoadChoice& choice, const Load& load, Measurement measurement) {
+  EstimateResult result{serving_result(setup, resolved, fleet, std::move(measurement), longest_lengths(load)), load};
+  std::ranges::move(assumptions_of(choice, load), std::back_inserter(result.assumptions));
+  return result;
+}
+
+std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment, const Load& load) {
+  const System& system = service.platform.system;
+  const bool spreads_experts = std::ranges::any_of(deployment.pools(), [&](const Pool& pool) {
+    return pool.layout.ep > 1 && pool.layout.stage_ranks() > kServerDomain;
+  });
+  if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0) return std::nullopt;
+  Service rewired = service;
+  rewired.platform = Platform(with_domain(system, kServerDomain), service.platform.engine);
+  const Measurement measured = serve(Fleet(rewired, deployment, typical_lengths(load)), load);
+  return DomainWorth{kServerDomain, measured.per_second(measured.output_tokens), statistic(measured.ttft, std::nullopt),
+                     statistic(measured.tpot, std::nullopt)};
+}
+
+EstimateResult estimate(const EstimateRequest& request) {
+  const Load load = resolve_load(request.load);
+  const ResolvedSetup resolved = resolve_for(request.setup, request.system, request.deployment);
+  check_lengths(load, resolved.service.model);
+  const Fleet fleet(resolved.service, request.deployment, typical_lengths(load));
+  EstimateResult result =
+      estimate_result(request.setup, resolved, fleet, request.load, load, serve(fleet, load, request.setup.targets));
+  result.domain_worth = domain_worth(resolved.service, request.deployment, load);
+  return result;
+}
+
+ResultJson estimate_json(const EstimateResult& result) {
+  const Load& load = result.load;
+  ResultJson json = serving_json(result);
+  json["load"] = {{"isl", to_string(load.input)},
+                  {"osl", to_string(load.output)},
+                  {"prefix_tokens", load.prefix_tokens},
+                  {"turns", load.turns.count},
+                  {"concurrency", load.concurrency ? ResultJson(*load.concurrency) : ResultJson()},
+                  {"request_rate_per_s", load.rate ? ResultJson(load.rate->value()) : ResultJson()},
+                  {"requests", load.requests ? ResultJson(*load.requests) : ResultJson()}};
+  return json;
+}
+
+std::string to_json(const EstimateResult& result) {
+  return json_document(estimate_json(result));
+}
+
+AnsweredTable estimate_table(const std::string& path, const std::string& system, const std::string& engine,
+                             const std::function<void(double)>& progress) {
+  TableReader reader(path, ServingRunReader::columns());
+  for (const char* required : {"model", "isl", "osl"}) reader.column(required);
+  ServingRunReader runs(system, engine);
+  double rows = 0;
+  std::atomic<int> answered = 0;
+  const auto read_row = [&](const TableReader& row) -> RowAnswer {
+    ++rows;
+    return [&, run = runs.read(row)]() -> std::vector<std::string> {
+      progress(answered++ / rows);
+      const ServingFigures figures = predict(run);
+      return {cell(figures.ttft / kMillisecond), figures.tpot ? cell(*figures.tpot / kMillisecond) : "",
+              cell(figures.output_per_gpu.value())};
+    };
+  };
+  AnsweredTable table = answer_table(reader, {"predicted_ttft_ms", "predicted_tpot_ms", "predicted_output_tok_s_per_gpu"}, read_row);
+  progress(1);
+  return table;
+}
+
+}  // namespace racktwin

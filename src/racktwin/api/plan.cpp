@@ -1,0 +1,166 @@
+#include "racktwin/api/plan.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/estimate.hpp"
+#include "racktwin/api/replay.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/model/tensors.hpp"
+#include "racktwin/planner/search.hpp"
+#include "racktwin/serving/serve.hpp"
+
+namespace racktwin {
+namespace {
+
+// A search replays its trace a hundred times or so, from memory.
+constexpr std::int64_t kLongestPlannedTrace = 2'000'000;
+
+void append(Arguments& arguments, const Arguments& more) {
+  arguments.insert(arguments.end(), more.begin(), more.end());
+}
+
+// Plans on one system.
+class SystemPlanner {
+ public:
+  SystemPlanner(const PlanRequest& request, const PlanResult& result, const Model& checkpoint, const std::string& name,
+                const System& system)
+      : request_(request), result_(result), name_(name), setup_(setup_of(request, result)),
+        resolved_(resolve_setup(setup_, checkpoint, system)) {
+    const Format fastest = fastest_format(checkpoint, system.gpu);
+    if (setup_.model.precision.empty() && traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits) {
+      hints_.push_back(fmt::format("{} runs {} natively, which is smaller and faster than this checkpoint's {}; try --precision fastest",
+                                   system.name, name_of(fastest), name_of(main_format(checkpoint))));
+    }
+  }
+
+  SystemPlans run(PlanQuestion question) const {
+    SystemPlans plans{.context = context_of(resolved_), .budget = resolved_.budget, .hints = hints_};
+    question.usable = resolved_.usable;
+    try {
+      const SearchResult found = search(resolved_.service, question);
+      plans.evaluated = found.evaluated;
+      plans.simulated = found.simulated;
+      plans.exhaustive = found.exhaustive;
+      if (found.best) plans.best = report(*found.best, true);
+      if (found.nearest) plans.nearest = report(*found.nearest, false);
+      for (const Plan& each : found.frontier) plans.frontier.push_back(report(each, false));
+    } catch (const Infeasible& error) {
+      plans.no_fit = error.what();
+    }
+    return plans;
+  }
+
+ private:
+  static ServingSetup setup_of(const PlanRequest& request, const PlanResult& result) {
+    ServingSetup setup = request.setup;
+    // The search tries step budgets below the prompt's length.
+    setup.options.chunked_prefill = true;
+    if (!result.is_for_cheapest && !setup.budget.gpus && !setup.budget.racks) setup.budget.gpus = kDefaultBudget;
+    return setup;
+  }
+
+  PlanReport report(const Plan& plan, bool with_domain_worth) const {
+    ServingSetup setup = setup_;
+    setup.options.chunked_prefill = plan.deployment.entry().max_step_tokens && !resolved_.service.platform.engine.scheduler.chunks_prefill;
+    PlanReport report;
+    if (result_.trace) {
+      const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(*result_.trace));
+      report = {trace_result(setup, resolved_, fleet, plan.measurement, *result_.trace), std::nullopt,
+                {"replay", setup.model.model, request_.trace.path}};
+      append(report.argv, arguments_of(plan.deployment));
+      append(report.argv, arguments_of(request_.trace));
+    } else {
+      LoadChoice load = request_.load;
+      load.concurrency = plan.load.concurrency;
+      const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(plan.load));
+      report = {estimate_result(setup, resolved_, fleet, load, plan.load, plan.measurement), load.concurrency,
+                {"estimate", setup.model.model}};
+      if (with_domain_worth) report.domain_worth = domain_worth(resolved_.service, plan.deployment, plan.load);
+      append(report.argv, arguments_of(plan.deployment));
+      append(report.argv, arguments_of(load));
+    }
+    append(report.argv, arguments_of(setup, name_));
+    return report;
+  }
+
+  const PlanRequest& request_;
+  const PlanResult& result_;
+  const std::string& name_;
+  ServingSetup setup_;
+  ResolvedSetup resolved_;
+  std::vector<std::string> hints_;
+};
+
+std::vector<Arrival> read_whole(TraceReader& reader) {
+  if (reader.summary().requests > kLongestPlannedTrace) {
+    throw InputError("--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
+                     show_count(reader.summary().requests), show_count(kLongestPlannedTrace));
+  }
+  std::vector<Arrival> arrivals;
+  while (auto arrival = reader.next()) arrivals.push_back(std::move(*arrival));
+  return arrivals;
+}
+
+ResultJson plan_json(const PlanReport& plan) {
+  ResultJson json = serving_json(plan);
+  json["concurrency"] = plan.concurrency ? ResultJson(*plan.concurrency) : ResultJson();
+  json["argv"] = plan.argv;
+  return json;
+}
+
+}  // namespace
+
+bool PlanResult::has_answer() const {
+  return std::ranges::any_of(systems, [](const SystemPlans& plans) { return plans.best.has_value(); });
+}
+
+PlanResult plan(const PlanRequest& request) {
+  const std::vector<std::string> names = request.systems.empty() ? std::vector<std::string>{kDefaultSystem} : request.systems;
+  std::vector<System> systems;
+  systems.reserve(names.size());
+  for (const std::string& name : names) systems.push_back(blaming("--system", [&] { return load_system(name); }));
+  check_prices(request.setup, systems);
+  const Model checkpoint = load_model(request.setup.model.model);
+
+  PlanQuestion question{.targets = request.setup.targets, .billing = request.setup.billing, .limits = request.limits,
+                        .all_layouts = request.all_layouts};
+  PlanResult result{.targets = question.targets};
+  std::vector<Arrival> arrivals;
+  if (request.trace.path.empty()) {
+    result.load = question.load = resolve_load(request.load);
+  } else {
+    TraceReader reader(request.trace);
+    arrivals = read_whole(reader);
+    question.trace = &arrivals;
+    result.trace = reader.summary();
+  }
+  result.is_for_cheapest = question.has_arrivals();
+
+  for (std::size_t at = 0; at < systems.size(); ++at) {
+    question.progress = [&](double done) { request.progress((static_cast<double>(at) + done) / static_cast<double>(systems.size())); };
+    result.systems.push_back(SystemPlanner(request, result, checkpoint, names[at], systems[at]).run(question));
+  }
+  return result;
+}
+
+std::string to_json(const PlanResult& result) {
+  ResultJson results = ResultJson::array();
+  for (const SystemPlans& plans : result.systems) {
+    ResultJson& json = results.emplace_back(ResultJson{
+        {"system", plans.context.system},
+        {"evaluated", plans.evaluated},
+        {"simulated", plans.simulated},
+        {"exhaustive", plans.exhaustive},
+        {"best", plans.best ? plan_json(*plans.best) : ResultJson()},
+        {"nearest", plans.nearest ? plan_json(*plans.nearest) : ResultJson()},
+        {"frontier", ResultJson::array()},
+        {"error", plans.no_fit.empty() ? ResultJson() : ResultJson(plans.no_fit)},
+        {"hints", plans.hints}});
+    for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
+  }
+  return json_document({{"objective", result.is_for_cheapest ? "cheapest" : "most_output"}, {"results", results}});
+}
+
+}  // namespace racktwin

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "racktwin/api/serving_result.hpp"
+#include "racktwin/serving/time_series.hpp"
+#include "racktwin/serving/trace/trace.hpp"
+
+namespace racktwin {
+
+struct ReplayRequest {
+  ServingSetup setup;
+  std::string system = kDefaultSystem;
+  Deployment deployment;
+  TraceOptions trace;
+  std::string requests_csv;  // paths to write, if not empty
+  std::string timeline;
+  std::function<void(double)> progress = [](double) {};
+};
+
+struct ReplayResult : ServingResult {
+  TraceSummary trace;
+  TimeSeries series;
+  int max_context = 0;
+
+  // A line for each reason that rows were skipped or requests rejected.
+  std::vector<std::string> losses() const;
+};
+
+ReplayResult replay(const ReplayRequest& request);
+std::string to_json(const ReplayResult& result);
+
+// For commands that replay as part of their work.
+ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
+                           Measurement measurement, const TraceSummary& trace);
+Lengths typical_lengths(const TraceSummary& trace);
+
+}  // namespace racktwin

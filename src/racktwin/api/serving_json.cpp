@@ -1,0 +1,122 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/serving_result.hpp"
+
+namespace racktwin {
+namespace {
+
+template <typename Q>
+ResultJson in_units(const std::optional<Q>& quantity, Q unit) {
+  return quantity ? ResultJson(rounded(*quantity / unit)) : ResultJson();
+}
+
+ResultJson latency_json(const Histogram& times) {
+  if (times.empty()) return nullptr;
+  const auto at = [&](std::optional<double> percentile) { return in_units(statistic(times, percentile), kMillisecond); };
+  return {{"mean", at(std::nullopt)}, {"p50", at(50)}, {"p90", at(90)}, {"p99", at(99)}};
+}
+
+ResultJson step_json(const PoolActivity::Steps& steps) {
+  if (steps.count == 0) return nullptr;
+  const auto mean_ms = [&](Seconds time) { return rounded(time / kMillisecond / steps.count); };
+  ResultJson json = {{"time_ms", mean_ms(steps.time)}, {"tokens_per_rank", rounded(steps.tokens / steps.count)}};
+  for (std::size_t work = 0; work < kWorkKinds; ++work) json[fmt::format("{}_ms", kWorkNames[work])] = mean_ms(steps.work.by_work[work]);
+  json["host_ms"] = mean_ms(steps.work.host);
+  return json;
+}
+
+ResultJson pool_json(const PoolReport& pool) {
+  const RankMemory& memory = pool.memory;
+  return {{"role", name_of(pool.role)},
+          {"workers", pool.pool.workers},
+          {"layout", to_string(pool.pool.layout)},
+          {"gpus", pool.pool.gpus()},
+          {"max_batch_per_worker", pool.max_batch},
+          {"max_step_tokens_per_rank", pool.max_step_tokens},
+          {"cache_tokens_per_worker", std::floor(pool.cache_tokens)},
+          {"busy_ratio", rounded(pool.busy)},
+          {"memory_per_gpu",
+           {{"weight_bytes", whole_bytes(memory.weights)},
+            {"scale_bytes", whole_bytes(memory.scales)},
+            {"offloaded_bytes", whole_bytes(memory.offloaded)},
+            {"activation_bytes", whole_bytes(memory.activations)},
+            {"buffer_bytes", whole_bytes(memory.buffers)},
+            {"runtime_bytes", whole_bytes(memory.runtime)},
+            {"cache_bytes", whole_bytes(memory.cache)}}},
+          {"decode_step", step_json(pool.activity.decode_only)},
+          {"prefill_step", step_json(pool.activity.with_prefill)}};
+}
+
+ResultJson placement_json(const ServingResult& result) {
+  ResultJson seats = ResultJson::array();
+  for (const Seat& seat : result.seats) {
+    seats.push_back({{"role", name_of(result.pools[seat.pool].role)}, {"worker", seat.worker}, {"domain", seat.domain},
+                     {"first_gpu", seat.first}, {"gpus", seat.gpus}});
+  }
+  return seats;
+}
+
+}  // namespace
+
+ResultJson serving_json(const ServingResult& result) {
+  const Measurement& measured = result.measurement;
+  const auto rate = [&](double count) { return rounded(measured.per_second(count).value()); };
+  const auto mean_count = [&](Seconds time) { return rate(time.value()); };
+  const auto hit_ratio = [&](Tier tier) {
+    return rounded(measured.hit_tokens[static_cast<std::size_t>(tier)] / std::max(1.0, measured.input_tokens));
+  };
+  ResultJson json = {
+      {"model", result.context.model},
+      {"system", result.context.system},
+      {"engine", result.context.engine},
+      {"precision", name_of(result.context.weights)},
+      {"kv_cache_dtype", name_of(result.context.cache)},
+      {"deployment", to_string(result.deployment)},
+      {"replicas", result.deployment.replicas},
+      {"gpus", result.gpus()},
+      {"gpus_paid", result.gpus_paid},
+      {"racks", result.racks},
+      {"ttft_ms", latency_json(measured.ttft)},
+      {"tpot_ms", latency_json(measured.tpot)},
+      {"itl_ms", latency_json(measured.itl)},
+      {"e2e_latency_ms", latency_json(measured.e2e)},
+      {"output_tok_s", rate(measured.output_tokens)},
+      {"output_tok_s_per_gpu", rate(measured.output_tokens / result.gpus())},
+      {"output_tok_s_per_decode_gpu", rate(measured.output_tokens / result.pools.back().pool.gpus())},
+      {"total_tok_s_per_gpu", rate((measured.input_tokens + measured.output_tokens) / result.gpus())},
+      {"output_tok_s_per_user", measured.tpot.empty() ? ResultJson() : ResultJson(rounded(kSecond / measured.tpot.mean()))},
+      {"requests_per_s", rate(measured.completed)},
+      {"goodput_requests_per_s", rate(measured.within_targets)},
+      {"running", mean_count(measured.running_time)},
+      {"waiting", mean_count(measured.waiting_time)},
+      {"preemptions_per_request", rounded(measured.preemptions / std::max(1.0, measured.completed))},
+      {"prefix_hit_ratio", rounded(result.prefix_hit_ratio())},
+      {"prefix_hit_ratio_by_tier", {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
+      {"overloaded", measured.overloaded},
+      {"meets_targets", result.meets_targets()},
+      {"shortfalls", result.shortfalls()},
+      {"power_kw", rounded(result.power / kKilowatt)},
+      {"joules_per_output_token", in_units(result.energy_per_token(), Joules(1))},
+      {"usd_per_hour", rounded(result.cost() / kDollarPerHour)},
+      {"usd_per_million_output_tokens", in_units(result.cost_per_million(), Dollars(1))},
+      {"usd_per_gpu_hour", rounded(result.context.price.per_gpu / kDollarPerHour)},
+      {"price_basis", result.context.price.basis},
+      {"bottleneck", result.bottleneck.name},
+      {"bottleneck_reason", result.bottleneck.reason},
+      {"extrapolated", !result.extrapolations.empty()},
+      {"assumptions", result.assumptions},
+      {"pools", ResultJson::array()},
+      {"placement", placement_json(result)},
+  };
+  for (const PoolReport& pool : result.pools) json["pools"].push_back(pool_json(pool));
+  if (const auto& worth = result.domain_worth) {
+    json["on_small_domains"] = {{"gpus_per_domain", worth->gpus_per_domain},
+                                {"output_tok_s", rounded(worth->output.value())},
+                                {"mean_ttft_ms", in_units(worth->ttft, kMillisecond)},
+                                {"mean_tpot_ms", in_units(worth->tpot, kMillisecond)}};
+  }
+  return json;
+}
+
+}  // namespace racktwin

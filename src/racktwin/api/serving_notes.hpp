@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "racktwin/api/serving_result.hpp"
+
+// What a serving result rests on, in words.
+namespace racktwin {
+
+// The ways in which the question lies outside the runs that were measured.
+std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Fleet& fleet, Lengths longest);
+
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet, const Measurement& measurement,
+                                        Lengths longest);
+
+// Those of a synthetic load.
+std::vector<std::string> assumptions_of(const LoadChoice& choice, const Load& load);
+
+}  // namespace racktwin

@@ -1,0 +1,61 @@
+#include "racktwin/planner/layouts.hpp"
+
+#include <algorithm>
+
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr int kStageRanks[] = {1,  2,  3,  4,  5,  6,  8,  10, 12, 16, 18,  20,  24,
+                               28, 32, 36, 40, 48, 56, 64, 68, 72, 96, 128, 144, 256};
+constexpr int kWidestTp = 16;
+constexpr int kWidestPipelinedStage = 16;
+// Below this, splitting a sequence costs more in transfers than it saves.
+constexpr int kShortestSplitContext = 32'768;
+
+int expert_count(const Model& model) {
+  int most = 0;
+  for (const Block& block : model.blocks) {
+    if (const auto* experts = std::get_if<Experts>(&block.shape)) most = std::max(most, experts->count);
+  }
+  return most;
+}
+
+std::vector<Layout> one_stage(int ranks, int experts, bool mixes_tp_and_dp, bool splits_context) {
+  std::vector<Layout> layouts;
+  const bool spreads = ranks > 1 && ranks <= experts;
+  if (ranks <= kWidestTp) layouts.push_back({.tp = ranks});
+  if (spreads && ranks <= 4 * kWidestTp) layouts.push_back({.tp = ranks, .ep = ranks});
+  if (spreads) layouts.push_back({.dp = ranks, .ep = ranks});
+  for (const int tp : {1, 2, 4, 8}) {
+    if (ranks % tp != 0 || ranks == tp) continue;
+    if (spreads && mixes_tp_and_dp && tp > 1) layouts.push_back({.tp = tp, .dp = ranks / tp, .ep = ranks});
+    if (splits_context && ranks % 2 == 0)
+      layouts.push_back({.tp = tp, .cp = ranks / tp, .ep = spreads ? ranks : 1});
+  }
+  return layouts;
+}
+
+}  // namespace
+
+std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
+                                      bool all_layouts) {
+  const int experts = expert_count(service.model);
+  const bool mixes = all_layouts || service.platform.engine.mixes_tp_and_dp;
+  std::vector<Layout> layouts;
+  for (const int ranks : kStageRanks) {
+    for (Layout layout : one_stage(ranks, experts, mixes, longest_input >= kShortestSplitContext)) {
+      if (!layout_obstacle(service.model, layout).empty()) continue;
+      const bool pipelines = ranks <= kWidestPipelinedStage && (ranks & (ranks - 1)) == 0;
+      for (const int pp : {1, 2, 3, 4, 6, 8, 16}) {
+        layout.pp = pp;
+        if (layout.gpus() <= most_gpus && pp <= service.model.layers() && (pp == 1 || pipelines))
+          layouts.push_back(layout);
+      }
+    }
+  }
+  return layouts;
+}
+
+}  // namespace racktwin

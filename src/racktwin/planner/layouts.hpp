@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "racktwin/serving/deployment.hpp"
+
+namespace racktwin {
+
+// The layouts that the search tries, of at most `most_gpus`. A larger limit only adds to them.
+std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
+                                      bool all_layouts);
+
+}  // namespace racktwin

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "racktwin/facility/billing.hpp"
+#include "racktwin/serving/measurement.hpp"
+
+namespace racktwin {
+
+// Limits that the user has fixed, and that the search leaves alone.
+struct FixedLimits {
+  std::optional<int> prefill_max_batch, prefill_max_step_tokens;
+  std::optional<int> decode_max_batch, decode_max_step_tokens;
+};
+
+struct PlanQuestion {
+  Load load;
+  // Replaces the load.
+  const std::vector<Arrival>* trace = nullptr;
+  Targets targets;
+  // The usable GPUs of each domain. Empty where a given load may have as many as it needs.
+  std::vector<int> usable;
+  BillingUnit billing = BillingUnit::node;
+  FixedLimits limits;
+  bool all_layouts = false;  // also those that the engine cannot run
+  // Hears the share of the work that is done.
+  std::function<void(double)> progress = [](double) {};
+
+  bool has_arrivals() const { return trace != nullptr || load.concurrency || load.rate; }
+};
+
+// A deployment and the load that it was simulated under.
+struct Plan {
+  Deployment deployment;
+  Load load;
+  Measurement measurement;
+
+  PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
+  // Of a request with no second token, its first.
+  Seconds token_time() const {
+    return (measurement.tpot.empty() ? measurement.ttft : measurement.tpot).mean();
+  }
+};
+
+struct SearchResult {
+  std::optional<Plan> best;
+  std::optional<Plan> nearest;  // where there is no best
+  std::vector<Plan> frontier;   // slowest for each user first
+  std::int64_t evaluated = 0;   // by closed forms
+  int simulated = 0;
+  // False where a better plan may be among those that were never simulated.
+  bool exhaustive = true;
+};
+
+// The plans that no other beats in both throughput and speed for each user, slowest first.
+std::vector<Plan> pareto_frontier(std::vector<Plan> plans,
+                                  const std::function<double(const Plan&)>& throughput_of);
+
+}  // namespace racktwin

@@ -1,0 +1,40 @@
+#include "racktwin/planner/search.hpp"
+
+#include <numeric>
+
+#include "racktwin/model/tensors.hpp"
+#include "racktwin/planner/curves.hpp"
+#include "racktwin/serving/serve.hpp"
+
+namespace racktwin {
+namespace {
+
+[[noreturn]] void explain_no_fit(const Service& service, const PlanQuestion& question) {
+  const System& system = service.platform.system;
+  const Lengths longest = traffic_of(question, service.model).longest;
+  const int budget = std::reduce(question.usable.begin(), question.usable.end());
+  const Bytes needed = weight_bytes(service.model) +
+                       cache_bytes(service.model, longest.input + longest.output, service.cache_format);
+  const Bytes hbm = system.gpu.hbm * budget;
+  const std::string shortfall =
+      needed > hbm ? fmt::format("{} more than their HBM", show(needed - hbm))
+                   : fmt::format("which leaves too little of their {} for working memory", show(hbm));
+  const std::string where =
+      question.usable.empty() ? system.name : fmt::format("{} GPUs of {}", budget, system.name);
+  throw Infeasible("{} does not fit {}: its weights and one request's cache take {}{}; {}",
+                   service.model.name, where, show(needed), question.usable.empty() ? "" : ", " + shortfall,
+                   fewest_gpus_advice(service, WorkerRole::aggregated, longest));
+}
+
+}  // namespace
+
+SearchResult search(const Service& service, const PlanQuestion& question) {
+  if (question.trace == nullptr) check_lengths(question.load, service.model);
+  SearchResult result =
+      question.has_arrivals() ? search_cheapest(service, question) : search_most_output(service, question);
+  question.progress(1);
+  if (!result.best && !result.nearest) explain_no_fit(service, question);
+  return result;
+}
+
+}  // namespace racktwin

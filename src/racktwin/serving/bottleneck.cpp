@@ -1,0 +1,56 @@
+#include "racktwin/serving/bottleneck.hpp"
+
+#include <algorithm>
+
+namespace racktwin {
+namespace {
+
+// Requests that wait this share of their time in the system have a queue to blame.
+constexpr double kQueueingShare = 0.1;
+// A limit that holds requests back for this share of the time is in force.
+constexpr double kBindingShare = 0.3;
+
+struct Suspect {
+  double share;
+  const char* name;
+  const char* reason;
+};
+
+Bottleneck worst_of(std::initializer_list<Suspect> suspects) {
+  const Suspect worst = std::ranges::max(suspects, {}, &Suspect::share);
+  return {worst.name, fmt::format(fmt::runtime(worst.reason), show_percent(std::min(worst.share, 1.0)))};
+}
+
+}  // namespace
+
+Bottleneck find_bottleneck(const Fleet& fleet, const Measurement& measurement) {
+  const Deployment& deployment = fleet.deployment();
+  const auto blocked = [&](const PoolActivity& pool, const PoolSettings& settings, Blocked why) {
+    const Seconds available = measurement.duration * settings.pool.workers * deployment.replicas;
+    return available > Seconds() ? pool.blocked[static_cast<std::size_t>(why)] / available : 0;
+  };
+  const double slots = blocked(measurement.decode, deployment.decode, Blocked::batch_limit);
+  const double cache = blocked(measurement.decode, deployment.decode, Blocked::cache);
+  const double prefill = deployment.prefill
+                             ? blocked(measurement.prefill, *deployment.prefill, Blocked::step_tokens)
+                             : blocked(measurement.decode, deployment.decode, Blocked::step_tokens);
+  const bool queues =
+      measurement.waiting_time > kQueueingShare * (measurement.waiting_time + measurement.running_time);
+  if (queues && std::max({slots, cache, prefill}) > kBindingShare) {
+    return worst_of({{prefill, "prefill", "prompts queue for prefill {} of the time"},
+                     {slots, "batch_limit", "requests queue behind the batch limit {} of the time"},
+                     {cache, "kv_cache", "requests queue for room in the KV cache {} of the time"}});
+  }
+  const StepTime work =
+      (measurement.decode.busy() > Seconds() ? measurement.decode : measurement.prefill).work();
+  const Seconds total = std::max(work.total(), kNanosecond);
+  return worst_of(
+      {{work.memory_bound / total, "memory_bandwidth",
+        "reading weights and cache at peak rate would fill {} of the steps"},
+       {work.arithmetic_bound / total, "compute", "arithmetic at peak rate would fill {} of the steps"},
+       {work[Work::communication] / total, "communication", "transfers between GPUs take {} of the steps"},
+       {(work.fixed + work.host) / total, "latency",
+        "launches, latencies and the host take {} of the steps"}});
+}
+
+}  // namespace racktwin
