@@ -39,11 +39,13 @@ racktwin_folder(serving USES cost PRIVATE ${json})
 
 racktwin_folder(facility USES serving)
 
+racktwin_folder(reliability USES serving)
+
 racktwin_folder(planner USES facility)
 
 racktwin_folder(calibration USES facility PRIVATE Eigen3::Eigen)
 
-racktwin_folder(api USES planner calibration emulator PRIVATE ${json})
+racktwin_folder(api USES planner reliability calibration emulator PRIVATE ${json})
 
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/*.toml)
 add_custom_command(

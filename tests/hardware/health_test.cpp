@@ -63,6 +63,19 @@ TEST(Health, ASpineTrayTakesTrunksAndNoLinks) {
   EXPECT_DOUBLE_EQ(live_trunk_share(system, health, 0), 71.0 / 72);
 }
 
+TEST(Health, AFaultMayHaveATimeAndARepairTime) {
+  const System system = load_system("gb200-nvl72");
+  const Fault link = parse_fault("link:17.4@1.2e+2s+10min", system, 72);
+  EXPECT_EQ(to_string(link), "link:17.4");
+  EXPECT_EQ(link.at, Seconds(120));
+  EXPECT_EQ(link.repair, Seconds(600));
+  const Health health =
+      health_after({parse_fault("pump:1@60s", system, 72), parse_fault("leak:3", system, 72)});
+  EXPECT_EQ(health.pumps, Counts{1});
+  EXPECT_EQ(health.leaks, Counts{3});
+  EXPECT_EQ(health.trays, Counts{3});
+}
+
 TEST(Health, RefusalsNameTheMend) {
   for (const auto& [fault, words] :
        std::vector<std::pair<std::string, std::string>>{{"gpu:72", "0 to 71"},
@@ -73,8 +86,9 @@ TEST(Health, RefusalsNameTheMend) {
                                                         {"tray", "tray:3"},
                                                         {"trey:1", "tray"},
                                                         {"gpu:-1", "gpu:-1"},
-                                                        {"pump:0", "not modelled"},
-                                                        {"tray:3@120s", "not modelled"}}) {
+                                                        {"pump:0", "`site`"},
+                                                        {"tray:3@120", "120s"},
+                                                        {"tray:3@120s", "`replay`"}}) {
     EXPECT_NE(refusal(fault).find(words), std::string::npos) << refusal(fault);
   }
   EXPECT_NE(refusal("switch-tray:0", "hgx-h100").find("no switch trays"), std::string::npos);

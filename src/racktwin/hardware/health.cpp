@@ -10,16 +10,12 @@
 namespace racktwin {
 namespace {
 
-enum class Part { gpu, tray, leak, switch_tray, link };
+// In the order of FaultKind.
+constexpr std::array kKindNames{"gpu", "tray", "leak", "switch-tray", "link", "pump", "cdu", "shelf"};
 
-Part parse_part(std::string_view name) {
-  for (const char* unmodelled : {"pump", "cdu", "shelf"}) {
-    if (same_name(name, unmodelled))
-      throw InputError("the loss of a {} is not modelled; fail a gpu, tray, leak, switch-tray or link",
-                       unmodelled);
-  }
-  const std::array<std::string, 5> names{"gpu", "tray", "leak", "switch-tray", "link"};
-  return static_cast<Part>(find_name("part", name, names));
+FaultKind parse_kind(std::string_view name) {
+  return static_cast<FaultKind>(
+      find_name("part", name, std::vector<std::string>(kKindNames.begin(), kKindNames.end())));
 }
 
 int parse_index(std::string_view text, int count, std::string_view parts) {
@@ -35,29 +31,49 @@ LinkId parse_link(std::string_view text, const System& system, int gpus) {
           .link = parse_index(halves[1], system.nvlink.links_per_gpu, "links on a GPU")};
 }
 
-void add_fault(Health& health, std::string_view fault, const System& system, int gpus) {
-  if (fault.find('@') != std::string_view::npos)
-    throw InputError("a fault at a set time is not modelled; leave out the @ and the time");
-  const auto halves = split(fault, ':');
+Fault parse_part(std::string_view text, const System& system, int gpus) {
+  const auto halves = split(text, ':');
   if (halves.size() != 2) throw InputError("a fault is PART:NUMBER; write it like tray:3 or link:17.4");
   const std::string_view number = trim(halves[1]);
-  switch (parse_part(trim(halves[0]))) {
-    case Part::gpu:
-      health.gpus.push_back(parse_index(number, gpus, "GPUs"));
-      break;
-    case Part::tray:
-    case Part::leak:
-      health.trays.push_back(parse_index(number, divide_up(gpus, system.tray.gpus), "compute trays"));
-      break;
-    case Part::switch_tray:
+  const FaultKind kind = parse_kind(trim(halves[0]));
+  switch (kind) {
+    case FaultKind::gpu:
+      return {kind, parse_index(number, gpus, "GPUs")};
+    case FaultKind::tray:
+    case FaultKind::leak:
+      return {kind, parse_index(number, divide_up(gpus, system.tray.gpus), "compute trays")};
+    case FaultKind::switch_tray:
       if (system.nvlink.switch_trays == 0)
         throw InputError("{} has no switch trays; fail a link, a gpu or a tray", system.name);
-      health.switch_trays.push_back(parse_index(
-          number, divide_up(gpus, system.gpus_per_domain()) * system.nvlink.switch_trays, "switch trays"));
-      break;
-    case Part::link:
-      health.links.push_back(parse_link(number, system, gpus));
-      break;
+      return {kind,
+              parse_index(number, divide_up(gpus, system.gpus_per_domain()) * system.nvlink.switch_trays,
+                          "switch trays")};
+    case FaultKind::link: {
+      const LinkId id = parse_link(number, system, gpus);
+      return {kind, id.gpu, id.link};
+    }
+    default:
+      return {kind, static_cast<int>(parse_count(number, 0, kMostGpus))};
+  }
+}
+
+// 120s, or 120s+10min. A plus sign after an "e" belongs to an exponent.
+void parse_times(std::string_view text, Fault& fault) {
+  std::size_t plus = text.find('+', 1);
+  while (plus != std::string_view::npos && (text[plus - 1] == 'e' || text[plus - 1] == 'E'))
+    plus = text.find('+', plus + 1);
+  fault.at = parse_quantity<Seconds>(trim(text.substr(0, plus)));
+  if (plus != std::string_view::npos) fault.repair = parse_positive<Seconds>(trim(text.substr(plus + 1)));
+}
+
+void require_steady(const Fault& fault) {
+  if (fault.at) throw InputError("a fault at a set time needs a clock; leave out the @, or use `replay`");
+  if (fault.is_in_facility()) {
+    throw InputError(
+        "what a lost {} does depends on the facility and on time; ask `site` for the steady state, or "
+        "`replay` "
+        "for what serving feels",
+        name_of(fault.kind));
   }
 }
 
@@ -86,17 +102,53 @@ LinkFailure parse_link_failure(std::string_view text) {
   return static_cast<LinkFailure>(find_name("policy", text, names));
 }
 
-Health parse_faults(const std::vector<std::string>& faults, const System& system, int gpus,
-                    LinkFailure link_failure) {
-  Health health;
-  health.link_failure = link_failure;
-  for (const std::string& fault : faults)
-    blaming(quote(fault), [&] { add_fault(health, fault, system, gpus); });
-  sort_without_repeats(health.gpus);
-  sort_without_repeats(health.trays);
-  sort_without_repeats(health.switch_trays);
+const char* name_of(FaultKind kind) {
+  return kKindNames[static_cast<std::size_t>(kind)];
+}
+
+std::string to_string(const Fault& fault) {
+  if (fault.kind == FaultKind::link) return fmt::format("link:{}.{}", fault.index, fault.link);
+  return fmt::format("{}:{}", name_of(fault.kind), fault.index);
+}
+
+Fault parse_fault(std::string_view text, const System& system, int gpus) {
+  return blaming(quote(text), [&] {
+    const std::size_t at = text.find('@');
+    Fault fault = parse_part(text.substr(0, at), system, gpus);
+    if (at != std::string_view::npos) parse_times(text.substr(at + 1), fault);
+    return fault;
+  });
+}
+
+Health health_after(const std::vector<Fault>& faults, LinkFailure link_failure) {
+  Health health{.link_failure = link_failure};
+  // In the order of FaultKind.
+  const std::array<std::vector<int>*, kKindNames.size()> lists{
+      &health.gpus, &health.trays, &health.leaks, &health.switch_trays,
+      nullptr,      &health.pumps, &health.cdus,  &health.shelves};
+  for (const Fault& fault : faults) {
+    if (fault.kind == FaultKind::link) {
+      health.links.push_back({fault.index, fault.link});
+    } else {
+      lists[static_cast<std::size_t>(fault.kind)]->push_back(fault.index);
+    }
+    if (fault.kind == FaultKind::leak) health.trays.push_back(fault.index);
+  }
+  for (std::vector<int>* list : lists) {
+    if (list != nullptr) sort_without_repeats(*list);
+  }
   sort_without_repeats(health.links);
   return health;
+}
+
+Health parse_faults(const std::vector<std::string>& faults, const System& system, int gpus,
+                    LinkFailure link_failure) {
+  std::vector<Fault> parsed;
+  for (const std::string& text : faults) {
+    parsed.push_back(parse_fault(text, system, gpus));
+    blaming(quote(text), [&] { require_steady(parsed.back()); });
+  }
+  return health_after(parsed, link_failure);
 }
 
 std::uint64_t live_links(const System& system, const Health& health, int gpu) {

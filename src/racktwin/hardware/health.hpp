@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,13 +29,42 @@ struct Health {
   std::vector<int> switch_trays;
   std::vector<LinkId> links;
   LinkFailure link_failure = LinkFailure::degrade;
+  std::vector<int> leaks;  // these trays are in `trays` too
+  // How many of these there are is the facility's to know, and to check.
+  std::vector<int> pumps;
+  std::vector<int> cdus;
+  std::vector<int> shelves;
 };
+
+enum class FaultKind { gpu, tray, leak, switch_tray, link, pump, cdu, shelf };
+
+// One failed part: tray:3, or where there is a clock tray:3@120s, or with its repair time tray:3@120s+10min.
+struct Fault {
+  FaultKind kind = FaultKind::gpu;
+  int index = 0;  // for a link, its GPU
+  int link = 0;
+  std::optional<Seconds> at;
+  std::optional<Seconds> repair;
+
+  // A pump, a CDU or a power shelf.
+  bool is_in_facility() const { return kind >= FaultKind::pump; }
+};
+
+// As --fail writes them: "switch-tray", and "link:17.4" without its times.
+const char* name_of(FaultKind kind);
+std::string to_string(const Fault& fault);
+
+// Any fault, in a cluster of `gpus`.
+Fault parse_fault(std::string_view text, const System& system, int gpus);
+
+// With all these parts out at once, whatever their times. The lists are sorted, without repeats.
+Health health_after(const std::vector<Fault>& faults, LinkFailure link_failure = LinkFailure::degrade);
 
 // "degrade" or "stop".
 LinkFailure parse_link_failure(std::string_view text);
 
 // gpu:17, tray:3, leak:3 (the loss of that tray), switch-tray:2 or link:17.4, in a cluster of `gpus`.
-// The lists come back sorted, without repeats.
+// For commands with no clock and no facility: refuses times, pumps, CDUs and shelves.
 Health parse_faults(const std::vector<std::string>& faults, const System& system, int gpus,
                     LinkFailure link_failure = LinkFailure::degrade);
 
