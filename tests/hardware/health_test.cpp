@@ -87,7 +87,7 @@ TEST(Health, RefusalsNameTheMend) {
                                                         {"trey:1", "tray"},
                                                         {"gpu:-1", "gpu:-1"},
                                                         {"pump:0", "`site`"},
-                                                        {"tray:3@120", "120s"},
+                                                        {"tray:3@120", "unit"},
                                                         {"tray:3@120s", "`replay`"}}) {
     EXPECT_NE(refusal(fault).find(words), std::string::npos) << refusal(fault);
   }
