@@ -1,0 +1,127 @@
+#include "racktwin/facility/gpu_power.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "racktwin/core/builtin_data.hpp"
+
+namespace racktwin {
+namespace {
+
+// Assumed: the least voltage over that at full clock, and the clock below which HBM is starved.
+constexpr double kVoltageFloor = 0.7;
+constexpr double kMemoryKnee = 0.6;
+// The best GEMMs reach 72% of the peak, so that this much work keeps the cores busy all the time.
+constexpr double kAttainedPeak = 0.72;
+// Assumed: a cap must leave this share of the range above idle.
+constexpr double kLeastCapShare = 0.1;
+
+constexpr std::array<Coefficient<PowerWeights>, 4> kCoefficients = {{
+    {"busy", &PowerWeights::busy, 0, 1, "share of the range above idle that any running kernel draws"},
+    {"arithmetic", &PowerWeights::arithmetic, 0, 3, "the same, added at the dense peak"},
+    {"memory", &PowerWeights::memory, 0, 1, "the same, added at peak HBM bandwidth"},
+    {"wire", &PowerWeights::wire, 0.02, 0.15, "the same, added at peak link bandwidth"},
+}};
+
+double bandwidth_share(double clock) {
+  return std::min(1.0, clock / kMemoryKnee);
+}
+
+}  // namespace
+
+GpuUse gpu_use(const StepTime& work, Seconds gpu_time) {
+  if (gpu_time <= Seconds()) return {};
+  const auto share = [&](Seconds part) { return std::clamp(part / gpu_time, 0.0, 1.0); };
+  return {share(work.total() - work.host), share(work.arithmetic_bound), share(work.memory_bound),
+          share(work.wire_bound)};
+}
+
+Coefficients<PowerWeights> power_coefficients() {
+  return kCoefficients;
+}
+
+const PowerWeights& fitted_power_weights() {
+  static const auto weights =
+      read_coefficients<PowerWeights>(open_settings("power", "power model", "gpu"), kCoefficients);
+  return weights;
+}
+
+Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock, const PowerWeights& weights) {
+  const double cores = weights.busy * use.busy + weights.arithmetic * use.arithmetic;
+  const double memory = weights.memory * use.memory;
+  const double wire = weights.wire * use.wire;
+  const double voltage = std::max(clock, kVoltageFloor);
+  const double activity = cores * clock * voltage * voltage + memory * bandwidth_share(clock) + wire;
+  return gpu.idle_power +
+         (gpu.max_power - gpu.idle_power) * (activity / std::max(1.0, cores + memory + wire));
+}
+
+System at_clock(System system, double clock) {
+  Gpu& gpu = system.gpu;
+  for (FlopsPerSecond* rate : {&gpu.fp4, &gpu.fp8, &gpu.bf16, &gpu.fp32, &gpu.fp64}) *rate *= clock;
+  gpu.hbm_bandwidth *= bandwidth_share(clock);
+  return system;
+}
+
+StepTime slowed(const StepTime& step, double clock) {
+  const Seconds kernels = step.total() - step.host - step[Work::communication];
+  if (clock >= 1 || kernels <= Seconds()) return step;
+  const Seconds computing = std::min(kernels, step.arithmetic_bound / kAttainedPeak);
+  const Seconds added =
+      computing * (1 / clock - 1) + (kernels - computing) * (1 / bandwidth_share(clock) - 1);
+  StepTime slow = step;
+  for (Seconds& part : slow.by_work) part *= 1 + added / kernels;
+  slow[Work::communication] = step[Work::communication];
+  slow.slowest_stage *= 1 + added / step.total();
+  slow.arithmetic_bound *= 1 / clock;
+  slow.memory_bound *= 1 / bandwidth_share(clock);
+  return slow;
+}
+
+void check_power_cap(const Gpu& gpu, Watts cap) {
+  const Watts least(std::ceil((gpu.idle_power + (gpu.max_power - gpu.idle_power) * kLeastCapShare).value()));
+  if (cap >= least && cap <= gpu.max_power) return;
+  throw InputError("{} is out of range for one {} GPU; give {:.0f}W to {:.0f}W", show(cap), gpu.name,
+                   least.value(), gpu.max_power.value());
+}
+
+// False position with the Illinois rule. The low end always keeps within the cap.
+double clock_under_cap(const Gpu& gpu, Watts cap, const std::function<GpuUse(double)>& use_at) {
+  constexpr int kMostSteps = 40;
+  constexpr double kCloseEnough = 1e-4;
+  const auto excess = [&](double clock) { return gpu_power(gpu, use_at(clock), clock) / cap - 1; };
+  double high = 1;
+  double over = cap < gpu.max_power ? excess(high) : 0;
+  if (over <= 0) return high;
+  double low = kLowestClock;
+  double under = excess(low);
+  bool moved_low = false;
+  for (int step = 0; step < kMostSteps && under < 0; ++step) {
+    const double clock = (low * over - high * under) / (over - under);
+    const double found = excess(clock);
+    if (found <= 0 && found > -kCloseEnough) return clock;
+    const bool moves_low = found <= 0;
+    (moves_low ? low : high) = clock;
+    (moves_low ? under : over) = found;
+    if (step > 0 && moves_low == moved_low) (moves_low ? over : under) /= 2;
+    moved_low = moves_low;
+  }
+  return low;
+}
+
+double clock_under_cap(const Gpu& gpu, Watts cap, const StepTime& step) {
+  return clock_under_cap(gpu, cap, [&](double clock) { return gpu_use(slowed(step, clock)); });
+}
+
+CappedSystem under_power_cap(const System& system, Watts cap,
+                             const std::function<GpuUse(const System&)>& use_on) {
+  check_power_cap(system.gpu, cap);
+  const double clock =
+      clock_under_cap(system.gpu, cap, [&](double each) { return use_on(at_clock(system, each)); });
+  System capped = at_clock(system, clock);
+  const Watts power = gpu_power(system.gpu, use_on(capped), clock);
+  return {std::move(capped), clock, power};
+}
+
+}  // namespace racktwin

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+
+#include "racktwin/core/coefficient.hpp"
+#include "racktwin/cost/step_time.hpp"
+#include "racktwin/facility/rack_power.hpp"
+
+// A GPU's power from its work:
+//   P = idle + (max - idle) * [(b * busy + a * arithmetic) * f * V(f)^2 + m * memory + w * wire]
+// f is the clock over the uncapped clock, and the voltage V falls in proportion to it, down to a floor. Work
+// whose bracket exceeds 1 at full clock is scaled to 1: the kernels were timed under the GPU's own limit.
+namespace racktwin {
+
+// Shares of a span of time, each from 0 to 1.
+struct GpuUse {
+  double busy = 0;        // a kernel is running
+  double arithmetic = 0;  // of the dense peak at the clock in force
+  double memory = 0;      // of the peak HBM bandwidth
+  double wire = 0;        // of the links' peak
+};
+
+// `work` was done in `gpu_time`: a step's period times the pipeline stages that shared it.
+GpuUse gpu_use(const StepTime& work, Seconds gpu_time);
+inline GpuUse gpu_use(const StepTime& step) {
+  return gpu_use(step, step.total());
+}
+
+// b, a, m and w above.
+struct PowerWeights {
+  double busy = 0;
+  double arithmetic = 0;
+  double memory = 0;
+  double wire = 0;
+};
+
+Coefficients<PowerWeights> power_coefficients();
+// From data/power/gpu.toml.
+const PowerWeights& fitted_power_weights();
+
+inline constexpr double kLowestClock = 0.05;
+
+// `use` is of work priced on at_clock(system, clock).
+Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock = 1,
+                const PowerWeights& weights = fitted_power_weights());
+
+// Arithmetic rates follow the clock. HBM has a clock of its own, and suffers only once the cores are too
+// slow to keep it busy. Build the Platform from the result.
+System at_clock(System system, double clock);
+
+// Work priced at full clock, as it would go at a lower one: a closed form for where pricing again costs too
+// much. Its bounds are against the lowered peaks.
+StepTime slowed(const StepTime& step, double clock);
+
+// Throws InputError unless the GPU can be set to this cap.
+void check_power_cap(const Gpu& gpu, Watts cap);
+
+// The highest clock at which the work draws no more than `cap`. `use_at(clock)` is called about ten times.
+double clock_under_cap(const Gpu& gpu, Watts cap, const std::function<GpuUse(double)>& use_at);
+// The same through slowed().
+double clock_under_cap(const Gpu& gpu, Watts cap, const StepTime& step);
+
+struct CappedSystem {
+  System system;
+  double clock = 1;
+  Watts gpu_power;
+};
+
+// The system as it runs some work under a cap. `use_on` prices the work on the system that it is given.
+CappedSystem under_power_cap(const System& system, Watts cap,
+                             const std::function<GpuUse(const System&)>& use_on);
+
+}  // namespace racktwin
