@@ -239,7 +239,9 @@ def test_a_real_model_gives_the_greedy_tokens_of_transformers_on_1_and_72_gpus()
         ids = tokenizer(prompt, return_tensors="pt")
         expected.append(model.generate(**ids, max_new_tokens=24, do_sample=False)[0, ids.input_ids.shape[1] :].tolist())
     for layout in ["tp1", "tp=3,cp=4,pp=6"]:
-        result = racktwin("run", SMOL, "--workers", layout, "--max-tokens", 24, *(f"--prompt={each}" for each in prompts))
+        result = racktwin(
+            "run", SMOL, "--workers", layout, "--max-tokens", 24, *(f"--prompt={each}" for each in prompts)
+        )
         assert [output["token_ids"] for output in result["outputs"]] == expected
         assert result["text"] == tokenizer.decode(expected[0], skip_special_tokens=True)
 
