@@ -29,6 +29,8 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
     const PrecisionRecipe recipe = blaming("--precision", [&] { return read_recipe(choice.precision); });
     model = blaming("--precision " + choice.precision, [&] { return with_recipe(std::move(model), recipe); });
     if (!cache_format) cache_format = recipe.cache_format;
+    model.assumptions.push_back(fmt::format("weights are in the formats that {} gives, {} the commonest",
+                                            choice.precision, name_of(main_format(model))));
   } else if (!choice.precision.empty()) {
     const Format format = same_name(choice.precision, "fastest")
                               ? fastest_format(model, gpu)
