@@ -24,7 +24,7 @@ class RequestsCsv : public RunFile {
 
   void rejected(const Request& request, Rejection reason, Instant /*now*/) override {
     write(fmt::format("{},{},,,,,,,,\n", opening(request),
-                      reason == Rejection::beyond_context ? "rejected_context_limit" : "rejected_cache_size"));
+                      std::array{"rejected_context_limit", "rejected_cache_size", "lost"}[static_cast<std::size_t>(reason)]));
   }
 
  private:

@@ -120,7 +120,8 @@ result_.preemptions += request.preemptions;
   if (!is_late && !is_slow) ++result_.within_targets;
 }
 
-void Recorder::rejected(const Request& /*request*/, Rejection reason, Instant /*now*/) {
+void Recorder::rejected(const Request& /*request*/, Rejection reason, Instant now) {
+  if (reason == Rejection::lost) result_.duration = now - start_;
   ++result_.rejected[static_cast<std::size_t>(reason)];
 }
 

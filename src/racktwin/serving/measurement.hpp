@@ -33,7 +33,7 @@ struct Measurement {
   double submitted = 0;
   double completed = 0;
   double within_targets = 0;
-  std::array<double, 2> rejected{};  // by Rejection
+  std::array<double, 3> rejected{};  // by Rejection
   double input_tokens = 0;           // of completed requests
   double output_tokens = 0;
   Lengths longest;  // input and output, each by itself
@@ -53,6 +53,7 @@ double preemptions = 0;
 
   double all_rejected() const { return rejected[0] + rejected[1]; }
 PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
+  double lost() const { return rejected[static_cast<std::size_t>(Rejection::lost)]; }
   // Takes one replica's counts for those of `times` replicas.
   void scale(double times);
 };

@@ -24,7 +24,8 @@ struct StepRecord {
   Blocked blocked = Blocked::nothing;
 };
 
-enum class Rejection { beyond_context, beyond_cache };
+// A lost request was accepted, but stopped workers left it out of retries or of patience.
+enum class Rejection { beyond_context, beyond_cache, lost };
 
 struct Population {
   int running = 0;

@@ -37,6 +37,7 @@ struct Request : Submission, Holding {
   Instant first_token;
   int generated = 0;
   int preemptions = 0;
+  int retries = 0;
   int hit_blocks = 0;
   std::array<int, kTiers> hit_tokens{};
 

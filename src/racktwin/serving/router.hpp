@@ -14,7 +14,7 @@ struct Destination {
   int lane = kAnywhere;  // kAnywhere leaves it to the worker
 };
 
-// Chooses among the workers of one pool.
+// Chooses among the workers of one pool that are not stopped. There is at least one.
 class Router {
  public:
   virtual ~Router() = default;

@@ -1,9 +1,11 @@
 #include "racktwin/serving/simulator.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
 #include "racktwin/serving/router.hpp"
+#include "racktwin/serving/supervision.hpp"
 
 namespace racktwin {
 namespace {
@@ -24,7 +26,7 @@ struct PoolState {
   int count = 0;
 };
 
-class Simulation final : public WorkerHost {
+class Simulation final : public SupervisedHost {
  public:
   Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers)
       : fleet_(fleet), timing_(fleet.service().platform.engine.timing), observers_(std::move(observers)) {
@@ -44,11 +46,15 @@ class Simulation final : public WorkerHost {
     workers_per_domain_ = fleet.hands_off_across_domains()
                               ? domain / entry.layout.gpus()
                               : domain / deployment.gpus_per_replica() * entry.workers;
+    for (Observer* observer : observers_) {
+      if (auto* supervisor = dynamic_cast<Supervisor*>(observer)) supervision_.emplace(*supervisor, *this);
+    }
   }
 
   void run(Clients& clients, const Stopwatch& stopwatch) {
     while (!stopwatch.is_done()) {
       const std::optional<Instant> due = clients.due();
+      if (supervision_ && supervise_before(due)) continue;
       if (due && (events_.empty() || *due <= events_.next_time())) {
         advance_to(*due);
         submit(clients.send(now_));
@@ -107,7 +113,55 @@ class Simulation final : public WorkerHost {
     for (Observer* observer : observers_) observer->stepped(record);
   }
 
+  Worker& worker(int index) override { return workers_[index]; }
+
+  bool is_serving() const override {
+    return std::ranges::none_of(pools_, [&](const PoolState& pool) {
+      return std::ranges::all_of(std::span(workers_).subspan(pool.first, pool.count), &Worker::is_stopped);
+    });
+  }
+
+  void turn_away(RequestId id, Rejection reason) override {
+    for (Observer* observer : observers_) observer->rejected(requests_[id], reason, now_);
+    retire(id);
+  }
+
+  std::vector<RequestId> stop_workers(std::span<const int> workers) override {
+    for (const int index : workers) workers_[index].stop(now_);
+    const auto is_stopped = [&](int index) { return index != kAnywhere && workers_[index].is_stopped(); };
+    const auto is_cut_off = [&](RequestId id) {
+      return is_stopped(requests_[id].worker) || is_stopped(sources_[id].worker);
+    };
+    for (EventQueue<Event> old = std::exchange(events_, {}); !old.empty();) {
+      const Instant time = old.next_time();
+      const Event event = old.take();
+      const bool is_void =
+          event.kind == Event::Kind::wake ? is_stopped(event.subject) : is_cut_off(event.subject);
+      if (!is_void) events_.schedule(time, event);
+    }
+    for (const RequestId id : retired_) requests_[id].worker = kAnywhere;
+    std::vector<RequestId> cut_off;
+    for (RequestId id = 0; id < std::ssize(requests_); ++id) {
+      if (!is_cut_off(id)) continue;
+      cut_off.push_back(id);
+      if (!is_stopped(requests_[id].worker)) workers_[requests_[id].worker].withdraw(id, now_);
+      if (is_stopped(sources_[id].worker)) sources_[id] = {};
+      release_source(id);
+    }
+    std::ranges::sort(cut_off, {}, [&](RequestId id) { return requests_[id].number; });
+    return cut_off;
+  }
+
  private:
+  bool supervise_before(std::optional<Instant> next) {
+    if (!events_.empty()) next = std::min(events_.next_time(), next.value_or(events_.next_time()));
+    const std::optional<Instant> due = supervision_->due_before(next);
+    if (!due) return false;
+    advance_to(*due);
+    supervision_->act(now_);
+    return true;
+  }
+
   void add_pool(const WorkerModel& model, int workers) {
     const int first = pools_.empty() ? 0 : pools_.back().count;
     pools_.push_back({RoundPricer(model), make_router(fleet_.service().options.router), first, workers});
@@ -150,10 +204,18 @@ class Simulation final : public WorkerHost {
     for (Observer* observer : observers_) observer->submitted(request, now_);
     const bool is_too_long = lengths.input + lengths.output > fleet_.service().model.max_context;
     if (is_too_long || !fleet_.holds(lengths)) {
-      const Rejection reason = is_too_long ? Rejection::beyond_context : Rejection::beyond_cache;
-      for (Observer* observer : observers_) observer->rejected(request, reason, now_);
-      retire(id);
-    } else if (request.head_start > 0) {
+      turn_away(id, is_too_long ? Rejection::beyond_context : Rejection::beyond_cache);
+    } else if (supervision_) {
+      supervision_->send(id, now_);
+    } else {
+      dispatch(id);
+    }
+  }
+
+  void dispatch(RequestId id) override {
+    Request& request = requests_[id];
+    const Lengths lengths{request.arrival.input, request.arrival.output};
+    if (request.head_start > 0) {
       request.generated = request.head_start;
       send_to_decode(id);
     } else {
@@ -174,6 +236,11 @@ class Simulation final : public WorkerHost {
   }
 
   void send_to_decode(RequestId id) {
+    if (supervision_ && !is_serving()) {
+      release_source(id);
+      supervision_->retry(id, now_);
+      return;
+    }
     requests_[id].arrives_prefilled = true;
     workers_[route(requests_[id], pools_.back())].enqueue(id, now_);
   }
@@ -248,6 +315,7 @@ class Simulation final : public WorkerHost {
 
   EventQueue<Event> events_;
   Instant now_;
+  std::optional<Supervision> supervision_;
 };
 
 }  // namespace

@@ -29,7 +29,8 @@ struct WorkerCounts {
 
 // Runs this many of the fleet's workers behind one router, until the stopwatch is done or the clients
 // have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
-// itself checks that every request and every byte of cache is accounted for.
+// itself checks that every request and every byte of cache is accounted for. One of `others` may be a
+// Supervisor.
 void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
               const std::vector<Observer*>& others = {});
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "racktwin/serving/lane.hpp"
-#include "racktwin/serving/observer.hpp"
+#include "racktwin/serving/supervisor.hpp"
 
 namespace racktwin {
 
@@ -39,6 +39,7 @@ class Worker {
  public:
   Worker(int index, RoundPricer& pricer, WorkerHost& host);
   Worker(Worker&&) = default;
+  Worker& operator=(Worker&&) = default;
 
   // Counts a request that a router has sent this way, before it gets here.
   void expect(const Request& request);
@@ -50,6 +51,14 @@ class Worker {
   void wake(std::uint32_t ticket, Instant now);
   // Frees a cache that a decode worker has pulled.
   void release(const Holding& holding, const Request& request, Instant now);
+
+  // For supervision, in worker_control.cpp. A stop forgets every request and cache; its wakes must not come.
+  void stop(Instant now);
+  void resume() { is_stopped_ = false; }
+  bool is_stopped() const { return is_stopped_; }
+  void set_pace(Pace* pace, Instant now);
+  // Gives up a request whose cache was still to come from a prefill worker.
+  void withdraw(RequestId id, Instant now);
 
   const WorkerModel& model() const { return pricer_->model(); }
   std::span<const Lane> lanes() const { return lanes_; }
@@ -103,6 +112,8 @@ class Worker {
   int index_;
   RoundPricer* pricer_;
   WorkerHost* host_;
+  Pace* pace_ = nullptr;
+  bool is_stopped_ = false;
   const Scheduler* rules_;
   double accept_length_;
   std::int64_t

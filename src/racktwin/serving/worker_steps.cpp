@@ -93,7 +93,7 @@ void Worker::start_step(Instant now) {
   Batch batch = heaviest_batch(decodes);
   const int steps = prefills || preempted ? 1 : stride_length(batch);
   batch.decode_context += batch.decode_sequences * accept_length_ * (steps - 1) / 2;
-  const Round round = pricer_->price(batch);
+  const Round round = pace_ == nullptr ? pricer_->price(batch) : pace_->price(batch);
   step_ = StepRecord{.worker = index_,
                      .role = model().role(),
                      .start = now,

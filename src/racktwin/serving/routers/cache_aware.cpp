@@ -16,6 +16,7 @@ class CacheAware : public Router {
     Destination best;
     double least = std::numeric_limits<double>::infinity();
     for (const Worker& worker : pool) {
+      if (worker.is_stopped()) continue;
       for (const Lane& lane : worker.lanes()) {
         const double cached =
             1.0 * lane.prefix.match(request.arrival.blocks).anywhere * request.arrival.block_tokens;

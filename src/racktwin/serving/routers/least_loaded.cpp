@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "racktwin/serving/router.hpp"
 
@@ -11,7 +12,7 @@ class LeastLoaded : public Router {
   Destination route(const Request& /*request*/, std::span<const Worker> pool) override {
     const bool by_tokens = pool.front().model().role() == WorkerRole::prefill;
     const auto least = std::ranges::min_element(pool, {}, [&](const Worker& worker) {
-      return std::pair(by_tokens ? 0 : worker.load(), worker.prefill_backlog());
+      return std::tuple(worker.is_stopped(), by_tokens ? 0 : worker.load(), worker.prefill_backlog());
     });
     return {static_cast<int>(least - pool.begin())};
   }

@@ -6,6 +6,7 @@ namespace {
 class RoundRobin : public Router {
  public:
   Destination route(const Request& /*request*/, std::span<const Worker> pool) override {
+    while (pool[routed_ % pool.size()].is_stopped()) ++routed_;
     return {static_cast<int>(routed_++ % pool.size())};
   }
 
