@@ -58,6 +58,7 @@ ResolvedSetup resolve_setup(const ServingSetup& setup, const Model& checkpoint, 
   const Health health =
       blaming("--fail", [&] { return parse_faults(setup.faults, system, cluster, setup.link_failure); });
   Engine engine = blaming("--engine", [&] { return load_engine(setup.engine); });
+  engine.settle_on(system.gpu.fp4 == FlopsPerSecond());
   engine.timing.expert_skew = setup.expert_skew.value_or(engine.timing.expert_skew);
   Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
   return {.service = {{system, std::move(engine), health},

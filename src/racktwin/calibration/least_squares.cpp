@@ -89,4 +89,11 @@ std::vector<double> fit_least_squares(std::span<const Unknown> unknowns, const R
   return values;
 }
 
+std::vector<double> solve_symmetric(std::span<const double> matrix, std::span<const double> right) {
+  const Index count = std::ssize(right);
+  const MatrixXd whole = Eigen::Map<const MatrixXd>(matrix.data(), count, count);
+  const VectorXd solution = whole.llt().solve(Eigen::Map<const VectorXd>(right.data(), count));
+  return {solution.begin(), solution.end()};
+}
+
 }  // namespace racktwin

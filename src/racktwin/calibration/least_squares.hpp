@@ -27,4 +27,7 @@ using Residuals = std::function<std::vector<double>(std::span<const double> valu
 std::vector<double> fit_least_squares(std::span<const Unknown> unknowns, const Residuals& residuals,
                                       const FitOptions& options = {});
 
+// Solves matrix * x = right, for a symmetric positive definite matrix stored by rows.
+std::vector<double> solve_symmetric(std::span<const double> matrix, std::span<const double> right);
+
 }  // namespace racktwin

@@ -9,6 +9,8 @@
 namespace racktwin {
 namespace {
 
+constexpr int kUsualRequestsPerClient = 10;
+
 std::optional<int> optional_count(const TableReader& row, const std::string& column, int least, int most) {
   return row.has(column) ? std::optional(row.count(column, least, most)) : std::nullopt;
 }
@@ -48,6 +50,9 @@ Load read_load(const TableReader& row) {
             .output = range("osl"),
             .concurrency = optional_count(row, "concurrency", 1, kMostClients),
             .requests = optional_count(row, "requests", 1, kMostRequests)};
+  // A row that names its statistic was measured by a benchmark client, whose run has an opening burst.
+  if (!load.requests && load.concurrency && row.has("statistic"))
+    load.requests = std::int64_t{kUsualRequestsPerClient} * *load.concurrency;
   // Benchmark clients write "inf" for no limit.
   if (row.has("request_rate") && !lower_case(row.text("request_rate")).starts_with("inf")) {
     load.rate = PerSecond(number_within(row, "request_rate", 1e-6, 1e9));
@@ -71,8 +76,11 @@ std::shared_ptr<const Service> ServingRunReader::service_of(const TableReader& r
   const auto cell = [&](const char* column, const std::string& fallback) {
     return row.has(column) ? row.text(column) : fallback;
   };
-  const std::vector key = {cell("system", system_), cell("engine", engine_), row.text("model"),
-                           cell("precision", ""), cell("kv_cache_dtype", "")};
+  std::string engine = cell("engine", engine_);
+  if (row.has("engine_version") && engine.find('@') == std::string::npos)
+    engine += "@" + row.text("engine_version");
+  const std::vector key = {cell("system", system_), engine, row.text("model"), cell("precision", ""),
+                           cell("kv_cache_dtype", "")};
   std::shared_ptr<const Service>& service = services_[key];
   if (service) return service;
   const auto [loaded, is_new] = models_.try_emplace(key[2]);
@@ -105,17 +113,27 @@ ServingRun ServingRunReader::read(const TableReader& row) {
                             ? choice(row, "mode", {"agg", "disagg"}) == 1
                             : optional_count(row, "prefill_workers", 0, kMostGpus).value_or(0) > 0;
   if (is_split) run.deployment.prefill = {read_pool(row, "prefill_")};
+  // The front ends of benchmarked pools deal requests out in turn.
+  if (is_split && row.has("statistic")) run.options.router = "round-robin";
   (is_split ? *run.deployment.prefill : run.deployment.decode).max_step_tokens =
       optional_count(row, "prefill_max_tokens", 1, kLargestLimit);
   if (choice(row, "statistic", {"mean", "median"}) == 1) run.percentile = 50;
   return run;
 }
 
-ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
+Service service_for(const ServingRun& run, const std::optional<EngineTiming>& timing) {
   Service service = *run.service;
   service.options = run.options;
   if (timing) service.platform.engine.timing = *timing;
-  const Measurement measured = serve(Fleet(service, run.deployment, typical_lengths(run.load)), run.load);
+  return service;
+}
+
+ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
+  const Service service = service_for(run, timing);
+  return figures_of(run, serve(Fleet(service, run.deployment, typical_lengths(run.load)), run.load));
+}
+
+ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
   if (measured.overloaded) {
     throw Infeasible("the deployment carries only {} requests a second; lower request_rate",
                      show(measured.per_second(measured.completed).value()));

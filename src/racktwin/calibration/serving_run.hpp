@@ -46,7 +46,11 @@ class ServingRunReader {
   std::map<std::vector<std::string>, std::shared_ptr<const Service>> services_;
 };
 
+// Throws Infeasible if the run was overloaded.
+ServingFigures figures_of(const ServingRun& run, const Measurement& measured);
+
 // `timing` replaces the engine's own.
+Service service_for(const ServingRun& run, const std::optional<EngineTiming>& timing);
 ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing = std::nullopt);
 
 }  // namespace racktwin

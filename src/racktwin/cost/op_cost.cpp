@@ -21,27 +21,43 @@ Sequences prefilling(const Batch& batch, int cp) {
   return {batch.prefill_sequences * cp, queries / cp, cached / cp};
 }
 
+double ratio_for(const Op& op, const EngineTiming& timing) {
+  if (std::holds_alternative<Exchange>(op.action)) return timing.exchange_ratio;
+  if (op.work == Work::communication) return timing.collective_ratio;
+  if (std::holds_alternative<RunExperts>(op.action)) return timing.expert_ratio;
+  const bool is_product = std::holds_alternative<Linear>(op.action) || std::holds_alternative<Mix>(op.action);
+  return is_product ? timing.dense_ratio : 1;
+}
+
 }  // namespace
 
 // Adds up kernels and transfers as the engine runs them. Nothing here takes a time below its bounds.
 class OpCost::Sum {
  public:
-  explicit Sum(const EngineTiming& timing) : timing_(timing) {}
+  // `ratio` is the time of this kind of work in a step, over its time alone.
+  Sum(const EngineTiming& timing, double ratio) : timing_(timing), ratio_(ratio) {}
 
   void add(const KernelCost& kernel, double unfused = 1) {
     if (kernel.time == Seconds()) return;
     const Seconds fixed = kernel.floor * timing_.kernel_floor_share + timing_.launch_gap_us * kMicrosecond;
-    total_.time +=
-        unfused * (kernel.time - kernel.floor + fixed + kernel.arithmetic_bound * timing_.sustained_slowdown);
+    const Seconds work = std::max({(kernel.time - kernel.floor - kernel.passes) * ratio_ +
+                                       kernel.arithmetic_bound * timing_.sustained_slowdown,
+                                   kernel.memory_bound, kernel.arithmetic_bound});
+    total_.time += unfused * (fixed + work + kernel.passes * timing_.passes_share);
     total_.fixed += unfused * fixed;
     if (!kernel.assumption.empty()) total_.assumption = kernel.assumption;
     total_.memory_bound += unfused * kernel.memory_bound;
     total_.arithmetic_bound += unfused * kernel.arithmetic_bound;
   }
 
-  void add(const TransferCost& transfer) {
-    const Seconds fixed = transfer.latency * timing_.collective_latency_ratio;
-    total_.time += std::max(transfer.time - transfer.latency + fixed, transfer.wire_bound);
+  void add_gap(Seconds gap) {
+    total_.time += gap;
+    total_.fixed += gap;
+  }
+
+  void add(const TransferCost& transfer, double latency_ratio) {
+    const Seconds fixed = transfer.latency * latency_ratio;
+    total_.time += std::max((transfer.time - transfer.latency) * ratio_ + fixed, transfer.wire_bound);
     total_.fixed += fixed;
     total_.wire_bound += transfer.wire_bound;
     total_.assumption = transfer.assumption;
@@ -58,6 +74,7 @@ class OpCost::Sum {
 
  private:
   const EngineTiming& timing_;
+  double ratio_;
   OpTime total_;
 };
 
@@ -126,9 +143,10 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   const Op& op = placed.op;
   const double rows = count_rows(op.rows, batch, layout_);
   const EngineTiming& timing = platform_->engine.timing;
-  Sum sum(timing);
+  Sum sum(timing, ratio_for(op, timing));
   if (op.work == Work::communication) {
-    sum.add(transfer(placed, batch));
+    const bool is_exchange = std::holds_alternative<Exchange>(op.action);
+    sum.add(transfer(placed, batch), is_exchange ? timing.exchange_ratio : timing.collective_latency_ratio);
   } else if (std::holds_alternative<Linear>(op.action)) {
     add_linear(sum, op, rows);
   } else if (const auto* run = std::get_if<RunExperts>(&op.action)) {
@@ -140,6 +158,7 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
     const Bytes traffic = rows * (placed.read_width + op.width) * bytes_per_element(activations_);
     sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
+    sum.add_gap(timing.pointwise_gap_us * kMicrosecond);
   }
   return sum.finish(placed.on_side_branch);
 }
@@ -179,7 +198,7 @@ void OpCost::add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, c
 }
 
 OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
-  Sum sum(platform_->engine.timing);
+  Sum sum(platform_->engine.timing, platform_->engine.timing.attention_ratio);
   if (batch.decode_sequences > 0) add_mix(sum, placed.op, Phase::decode, decoding(batch, layout_.cp), batch);
   if (batch.prefill_tokens > 0) add_mix(sum, placed.op, Phase::prefill, prefilling(batch, layout_.cp), batch);
   return sum.finish(false);

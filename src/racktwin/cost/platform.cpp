@@ -19,6 +19,8 @@ Platform::Platform(System machine, Engine profile, const Health& health)
       engine(std::move(profile)),
       kernels(system.gpu, engine.kernel_libraries),
       fabric(system, health),
-      exchange_library(parse_exchange_library(engine.expert_exchange)) {}
+      exchange_library(parse_exchange_library(engine.expert_exchange)) {
+  engine.settle_on(system.gpu.fp4 == FlopsPerSecond());
+}
 
 }  // namespace racktwin

@@ -56,7 +56,8 @@ Batch drafting(Batch batch, bool with_prefill) {
 StepCost::StepCost(const Platform& platform, std::span<const Program> stages)
     : timing_(&platform.engine.timing),
       ops_(platform, stages.front()),
-      stages_(static_cast<int>(stages.size())) {
+      stages_(static_cast<int>(stages.size())),
+      has_lanes_(stages.front().layout.dp > 1) {
   for (int stage = 0; stage < stages_; ++stage) {
     collect(stages[stage].forward, stage, forward_);
     collect(stages[stage].draft, stage, draft_);
@@ -66,8 +67,7 @@ StepCost::StepCost(const Platform& platform, std::span<const Program> stages)
       if (OpCost::depends_on_contexts(entry.placed.op)) entries->contextual.push_back(entry);
     }
   }
-  for (const Entry& entry : forward_.all)
-    eager_launches_ += entry.repeats * timing_->eager_launch_us * kMicrosecond / stages_;
+  for (const Entry& entry : forward_.all) launches_ += 1.0 * entry.repeats / stages_;
 }
 
 void StepCost::collect(const Pass& pass, int stage, Entries& entries) const {
@@ -123,13 +123,26 @@ StepTime StepCost::price_tokens(const Batch& batch) const {
   return step;
 }
 
+Seconds StepCost::host_work(const Batch& batch) const {
+  const EngineTiming& timing = *timing_;
+  const double sequences = batch.decode_sequences + batch.prefill_sequences;
+  const int drafts = batch.decode_sequences > 0 ? batch.decode_queries - 1 : 0;
+  const double microseconds =
+      timing.host_step_us + timing.host_sequence_us * sequences +
+      (has_lanes_ ? timing.host_rank_sync_us : 0) +
+      drafts * (timing.host_draft_us + timing.host_draft_token_us * batch.decode_sequences);
+  return microseconds * kMicrosecond + (batch.prefill_tokens > 0 ? timing.host_prefill_ms : 0) * kMillisecond;
+}
+
 StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
   StepTime& step = tokens_part;
   add_passes<&OpCost::for_contexts>(step, &Entries::contextual, batch);
-  const Seconds starved =
-      batch.prefill_tokens > 0 ? std::max(Seconds(), eager_launches_ - step.slowest_stage) : Seconds();
-  const double sequences = batch.decode_sequences + batch.prefill_sequences;
-  const Seconds scheduling = (timing_->host_step_us + timing_->host_sequence_us * sequences) * kMicrosecond;
+  const bool prefills = batch.prefill_tokens > 0;
+  const Seconds launching = (prefills ? launches_ * timing_->eager_launch_us : 0) * kMicrosecond;
+  const Seconds starved = std::max(Seconds(), launching - step.slowest_stage);
+  Seconds scheduling = host_work(batch);
+  scheduling += (step.slowest_stage + starved + scheduling) *
+                (prefills ? timing_->prefill_stretch : timing_->decode_stretch);
   step.host = scheduling + starved * stages_;
   step.slowest_stage += scheduling + starved;
   return step;

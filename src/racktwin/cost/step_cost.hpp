@@ -43,12 +43,15 @@ class StepCost {
   template <Part part>
   void add_passes(StepTime& step, std::vector<Entry> Entries::* which, const Batch& batch) const;
 
+  Seconds host_work(const Batch& batch) const;
+
   const EngineTiming* timing_;
   OpCost ops_;
   int stages_;
   Entries forward_;
   Entries draft_;
-  Seconds eager_launches_;  // of one stage
+  double launches_ = 0;  // of one stage
+  bool has_lanes_;
 };
 
 }  // namespace racktwin

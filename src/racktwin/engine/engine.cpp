@@ -1,6 +1,11 @@
 #include "racktwin/engine/engine.hpp"
 
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
 #include "racktwin/core/builtin_data.hpp"
+#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
@@ -50,9 +55,70 @@ CachePolicy read_cache(const Settings& table) {
           .frees_outside_window = table.flag("frees_outside_window", true)};
 }
 
+TimingFactors read_factors(const Settings& factors, const std::string& name) {
+  if (!factors.has(name)) return {};
+  const Settings table = factors.table(name);
+  TimingFactors read;
+  for (const auto& each : kEngineCoefficients)
+    read.push_back(table.has(each.key) ? table.number(each.key, 1e-6, 1e6) : 1);
+  return read;
+}
+
+// "dynamo-0.8.1.post2" is 0, 8, 1 in the line "dynamo-".
+struct Version {
+  std::string line;
+  std::vector<std::int64_t> numbers;
+};
+
+Version parse_version(std::string_view text) {
+  const std::size_t first_digit = std::min(text.find_first_of("0123456789"), text.size());
+  Version version{.line = lower_case(text.substr(0, first_digit))};
+  if (version.line == "v") version.line.clear();
+  for (const std::string_view part : split(text.substr(first_digit), '.')) {
+    std::int64_t number = 0;
+    const auto [rest, status] = std::from_chars(part.data(), part.data() + part.size(), number);
+    if (status != std::errc()) break;
+    version.numbers.push_back(number);
+    if (rest != part.data() + part.size()) break;
+  }
+  return version;
+}
+
+// Eras are listed oldest first, each with the first version of each line that is past it.
+void choose_era(Engine& engine, const Settings& file, const std::string& asked) {
+  const Version version = parse_version(asked);
+  const Settings factors = file.has("factors") ? file.table("factors") : Settings::parse("", "");
+  engine.hopper_factors = read_factors(factors, "hopper");
+  bool is_ordered = asked.empty();
+  for (const Settings& era : file.tables("era")) {
+    const std::string name = era.text("name");
+    const TimingFactors own = read_factors(factors, name);
+    for (const std::string& text : era.texts("before")) {
+      const Version end = parse_version(text);
+      if (end.line != version.line || version.numbers.empty()) continue;
+      is_ordered = true;
+      if (!engine.era.empty() || version.numbers >= end.numbers) continue;
+      engine.era = name;
+      engine.timing = with_factors(engine.timing, own);
+    }
+  }
+  if (!is_ordered) {
+    engine.version_note = fmt::format("version {} cannot be placed among {}'s; it takes the newest timing",
+                                      quote(asked), engine.name);
+  }
+}
+
 }  // namespace
 
-Engine load_engine(const std::string& name_or_path) {
+void Engine::settle_on(bool is_hopper) {
+  const TimingFactors factors = std::exchange(hopper_factors, {});
+  if (is_hopper) timing = with_factors(timing, factors);
+}
+
+Engine load_engine(const std::string& name_and_version) {
+  const bool is_whole_path = lower_case(name_and_version).ends_with(".toml") || is_file(name_and_version);
+  const std::size_t at = is_whole_path ? std::string::npos : name_and_version.rfind('@');
+  const std::string name_or_path = name_and_version.substr(0, at);
   const Settings file = open_settings("engines", "engine", name_or_path);
   Engine engine{.name = own_name(file, name_or_path),
                 .description = file.text("description", ""),
@@ -62,6 +128,7 @@ Engine load_engine(const std::string& name_or_path) {
                 .scheduler = read_scheduler(file.table("scheduler")),
                 .cache = read_cache(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
+  choose_era(engine, file, at == std::string::npos ? "" : name_and_version.substr(at + 1));
   file.reject_unknown_keys();
   return engine;
 }

@@ -59,12 +59,21 @@ struct Engine {
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;
+  // Still to be applied, should it run on a GPU from before Blackwell.
+  TimingFactors hopper_factors;
+  // The era of versions whose timing this is: its name in the file, or empty for the newest.
+  std::string era;
+  // What was assumed of a version that was asked for, if anything.
+  std::string version_note;
+
+  // Fixes the timing for one generation of GPUs. A second call does nothing.
+  void settle_on(bool is_hopper);
 };
 
 inline constexpr const char* kDefaultEngine = "trtllm";
 
-// A built-in name or a TOML file.
-Engine load_engine(const std::string& name_or_path);
+// A built-in name or a TOML file, with "@VERSION" after it for the timing of that version's era.
+Engine load_engine(const std::string& name_and_version);
 std::vector<std::string> engine_names();
 
 }  // namespace racktwin

@@ -52,7 +52,12 @@ std::optional<DecodePoint> with_prefill(const WorkerModel& worker, const Traffic
   if (room < 1) return std::nullopt;
   const double chunks = std::ceil(tokens / room);
   const double prompts = batch / (life + chunks) * (mixes ? chunks : 1);
-  const double share = lanes == 1 && mixes && chunks > 1 ? std::min(1.0, prompts) : -std::expm1(-prompts);
+  const EngineTiming& timing = service.platform.engine.timing;
+  // Prompts that gather for some steps share one.
+  const double gathering = timing.gather_steps(lanes);
+  const double share = lanes == 1 && mixes && chunks > 1
+                           ? std::min(1.0, prompts)
+                           : 1 / (gathering / (mixes ? chunks : 1) - 1 / std::expm1(-prompts));
   const double each = mixes ? tokens / chunks : tokens;
   const Prefilling step = prefilling(mixes ? decoding : Batch(), prompts / share, each,
                                      traffic.cached + (tokens - each) / 2, room, lanes);
@@ -61,11 +66,13 @@ std::optional<DecodePoint> with_prefill(const WorkerModel& worker, const Traffic
 
   const Round round = worker.round_of(step.batch);
   const Seconds prefill_time = round.period * step.steps;
-  const Seconds mean_step = share * prefill_time + (mixes ? 1 - share : 1) * worker.round_of(decoding).period;
-  const Seconds ttft =
-      front_end_time(service, traffic.typical.input) + (mixes ? chunks * round.period : prefill_time);
+  const Seconds decode_step = worker.round_of(decoding).period;
+  const Seconds mean_step = share * prefill_time + (mixes ? 1 - share : 1) * decode_step;
+  const Seconds unseen = batch > 1 ? (timing.lookahead_steps + gathering / 2) * decode_step : Seconds();
+  const Seconds ttft = front_end_time(service, traffic.typical.input) + unseen +
+                       (mixes ? chunks * round.period : prefill_time);
   // A request's own prefill does not interrupt its decoding.
-  const Seconds own_step = mean_step - (mean_step - worker.round_of(decoding).period) / batch;
+  const Seconds own_step = mean_step - (mean_step - decode_step) / batch;
   const PerSecond requests =
       std::min(batch / (ttft + life * own_step), 1 / intake_time(service, traffic.typical.input));
   return DecodePoint{static_cast<int>(batch), own_step / service.options.accept_length(), ttft, requests};

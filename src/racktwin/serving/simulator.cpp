@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "racktwin/serving/intake.hpp"
 #include "racktwin/serving/router.hpp"
 #include "racktwin/serving/supervision.hpp"
 
@@ -29,7 +30,7 @@ struct PoolState {
 class Simulation final : public SupervisedHost {
  public:
   Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers)
-      : fleet_(fleet), timing_(fleet.service().platform.engine.timing), observers_(std::move(observers)) {
+      : fleet_(fleet), observers_(std::move(observers)) {
     const Deployment& deployment = fleet.deployment();
     pools_.reserve(2);
     if (fleet.prefill()) add_pool(*fleet.prefill(), workers.prefill);
@@ -38,7 +39,7 @@ class Simulation final : public SupervisedHost {
     for (PoolState& pool : pools_) {
       for (int at = 0; at < pool.count; ++at) workers_.emplace_back(pool.first + at, pool.pricer, *this);
     }
-    intake_free_.resize(workers_.size());
+    intakes_.resize(workers_.size());
     // Replicas that fit a domain share it as far as they fit; larger ones fill domains with workers of one
     // kind.
     const int domain = fleet.service().platform.system.gpus_per_domain();
@@ -85,7 +86,7 @@ class Simulation final : public SupervisedHost {
     link_free = std::max(now, link_free) + fleet_.prefill()->handoff_time(fleet_.decode(),
                                                                           requests_[id].arrival.input,
                                                                           fleet_.hands_off_across_domains());
-    return link_free + timing_.handoff_ms * kMillisecond;
+    return link_free + handoff_delay(workers_[requests_[id].worker]);
   }
 
   PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane,
@@ -219,10 +220,9 @@ class Simulation final : public SupervisedHost {
       request.generated = request.head_start;
       send_to_decode(id);
     } else {
-      Instant& intake_free = intake_free_[route(request, pools_.front())];
-      intake_free = std::max(now_, intake_free) + (timing_.intake_request_ms * kMillisecond +
-                                                   timing_.intake_token_us * lengths.input * kMicrosecond);
-      events_.schedule(intake_free + timing_.request_ms * kMillisecond, {Event::Kind::reach_worker, id});
+      const int worker = route(request, pools_.front());
+      events_.schedule(intakes_[worker].seen_at(workers_[worker], lengths.input, now_),
+                       {Event::Kind::reach_worker, id});
     }
   }
 
@@ -299,11 +299,10 @@ class Simulation final : public SupervisedHost {
   }
 
   const Fleet& fleet_;
-  const EngineTiming& timing_;
   std::vector<Observer*> observers_;
   std::vector<PoolState> pools_;
   std::vector<Worker> workers_;
-  std::vector<Instant> intake_free_;
+  std::vector<Intake> intakes_;
   int workers_per_domain_ = 0;
 
   std::vector<Request> requests_;

@@ -64,6 +64,8 @@ class Worker {
   std::span<const Lane> lanes() const { return lanes_; }
   Lane& lane(int index) { return lanes_[index]; }
   int index() const { return index_; }
+  // The step under way, if any.
+  const std::optional<StepRecord>& step() const { return step_; }
   // Routed here and not yet done.
   int load() const { return load_; }
   // Their prompt tokens that are still to compute, as if nothing more were cached.

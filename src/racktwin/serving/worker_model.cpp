@@ -137,7 +137,8 @@ Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool 
   const Bytes leaving = arriving * lane_ranks(receiver.layout_) / lane_ranks(layout_);
   const int pages = divide_up(divide_up(tokens, layout_.cp), service_->platform.engine.cache.block_tokens);
   const std::int64_t pieces = std::int64_t{pages} * memory_.footprint.layers();
-  return service_->platform.fabric.send(std::max(arriving, leaving), crosses_domains, pieces).time;
+  return service_->platform.fabric.send(std::max(arriving, leaving), crosses_domains, pieces).time *
+         service_->platform.engine.timing.handoff_ratio;
 }
 
 Round RoundPricer::price(const Batch& batch) {

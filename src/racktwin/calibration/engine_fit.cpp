@@ -1,0 +1,136 @@
+#include "racktwin/calibration/engine_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "racktwin/core/parallel.hpp"
+#include "racktwin/core/random.hpp"
+
+namespace racktwin {
+namespace {
+
+// What a coefficient is where no run bears on it: round guesses.
+constexpr EngineTiming kPrior{.kernel_floor_share = 0.5,
+                              .launch_gap_us = 0.5,
+                              .passes_share = 0.7,
+                              .pointwise_share = 0.6,
+                              .pointwise_gap_us = 0.5,
+                              .branch_overlap = 0.5,
+                              .sustained_slowdown = 0.1,
+                              .expert_skew = 0.5,
+                              .collective_latency_ratio = 1.2,
+                              .host_step_us = 300,
+                              .host_sequence_us = 5,
+                              .host_rank_sync_us = 300,
+                              .host_draft_us = 200,
+                              .host_draft_token_us = 5,
+                              .host_prefill_ms = 3,
+                              .eager_launch_us = 50,
+                              .request_ms = 15,
+                              .intake_request_ms = 0.5,
+                              .intake_token_us = 1.5,
+                              .lookahead_steps = 1,
+                              .poll_steps = 1,
+                              .balance_steps = 10,
+                              .handoff_ms = 20,
+                              .handoff_steps = 2,
+                              .handoff_ratio = 2};
+
+constexpr double kCommonSpread = 1;
+constexpr double kEngineSpread = 0.7;
+constexpr double kHopperSpread = 0.35;
+constexpr double kEraSpread = 0.5;
+constexpr int kLeastRuns = 15;
+constexpr int kLeastModels = 2;
+// Runs along one curve repeat each other, and TTFT is several times as noisy as TPOT.
+constexpr Metrics kErrorCosts = {2, 0.6, 1};
+// Few runs are on a rack, and racks are the subject.
+constexpr double kRackWeight = 3;
+constexpr int kServerDomain = 8;
+
+const std::string kHopper = "hopper";
+
+}  // namespace
+
+EngineFit::EngineFit(std::span<const MeasuredRun> runs) : problem_{.error_costs = kErrorCosts} {
+  for (const MeasuredRun& each : runs) {
+    const Platform& platform = each.run.service->platform;
+    problem_.runs.push_back({&each, profile_of(platform), platform.system.gpus_per_domain() > kServerDomain ? kRackWeight : 1});
+  }
+}
+
+std::size_t EngineFit::layer_named(const std::string& engine, const std::string& name, double spread) {
+  const auto [entry, is_new] = layers_.try_emplace({engine, name}, problem_.layers.size());
+  if (is_new) problem_.layers.push_back({spread, kLeastRuns, kLeastModels});
+  return entry->second;
+}
+
+std::size_t EngineFit::profile_of(const Platform& platform) {
+  const Engine& engine = platform.engine;
+  std::vector layers = {layer_named("", "", kCommonSpread), layer_named(engine.name, "", kEngineSpread)};
+  if (platform.system.gpu.fp4 == FlopsPerSecond()) {
+    layers.push_back(layer_named("", kHopper, kHopperSpread));
+    layers.push_back(layer_named(engine.name, kHopper, kHopperSpread));
+  }
+  if (!engine.era.empty()) layers.push_back(layer_named(engine.name, engine.era, kEraSpread));
+  const std::size_t at = std::ranges::find(problem_.profiles, layers, &Profile::layers) - problem_.profiles.begin();
+  if (at == problem_.profiles.size()) problem_.profiles.push_back({kPrior, layers});
+  return at;
+}
+
+void EngineFit::improve(std::size_t stride) {
+  if (factors_.empty()) {
+    parallel_for((problem_.runs.size() + stride - 1) / stride, [&](std::size_t at) {
+      FitRun& each = problem_.runs[at * stride];
+      each.response = respond(each.measured->run, each.measured->run.service->platform.engine.timing);
+    });
+  } else {
+    update_responses(problem_, factors_, stride);
+  }
+  LayerProblem thinned = problem_;
+  for (double& cost : thinned.error_costs) cost *= static_cast<double>(stride);
+  factors_ = solve_layers(thinned, [](std::size_t) { return true; });
+}
+
+TimingFactors EngineFit::product(const std::string& engine, const std::string& name) const {
+  TimingFactors product(kEngineCoefficients.size(), 1);
+  for (const std::string& owner : {std::string(), engine}) {
+    const auto layer = layers_.find({owner, name});
+    if (layer != layers_.end()) std::ranges::transform(product, factors_[layer->second], product.begin(), std::multiplies());
+  }
+  return product;
+}
+
+std::string EngineFit::rewritten(const std::string& engine, const std::string& text) const {
+  std::string file = text.substr(0, text.find("\n[timing]")) +
+                     "\n[timing]  # From here on, written by racktwin-fit-engines. The newest era, on Blackwell.\n" +
+                     write_coefficients(with_factors(kPrior, product(engine, "")), kEngineCoefficients) +
+                     "\n# Each factor multiplies the odds (value - least) / (most - value) within a coefficient's bounds.\n"
+                     "[factors.hopper]\n" + factor_lines(product(engine, kHopper));
+  for (const auto& [key, layer] : layers_) {
+    if (key.first == engine && !key.second.empty() && key.second != kHopper)
+      file += fmt::format("\n[factors.{}]\n{}", key.second, factor_lines(factors_[layer]));
+  }
+  return file;
+}
+
+std::vector<int> deal_folds(const std::vector<std::string>& keys, int folds) {
+  const auto shuffled = [](const std::string& key) { return Random(0, key).bits(); };
+  std::map<std::uint64_t, int> fold_of_key;
+  for (const std::string& key : keys) fold_of_key[shuffled(key)] = 0;
+  int dealt = 0;
+  for (auto& [key, fold] : fold_of_key) fold = dealt++ % folds;
+  std::vector<int> result(keys.size());
+  std::ranges::transform(keys, result.begin(), [&](const std::string& key) { return fold_of_key[shuffled(key)]; });
+  return result;
+}
+
+std::string factor_lines(const TimingFactors& factors) {
+  std::string lines;
+  for (std::size_t at = 0; at < factors.size(); ++at) {
+    if (factors[at] != 1) lines += fmt::format("{} = {:.3g}\n", kEngineCoefficients[at].key, factors[at]);
+  }
+  return lines;
+}
+
+}  // namespace racktwin

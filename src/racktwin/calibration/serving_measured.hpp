@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+
+#include "racktwin/calibration/serving_run.hpp"
+
+namespace racktwin {
+
+// What a serving run is scored on, in the units of a table's columns. Zero where it is not known.
+enum Metric : std::size_t { kTpot, kTtft, kOutput };
+inline constexpr std::array kMetrics = {kTpot, kTtft, kOutput};
+inline constexpr std::array kMetricColumns = {"tpot_ms", "ttft_ms", "output_tok_s_per_gpu"};
+inline constexpr std::array kMetricNames = {"TPOT", "TTFT", "output per GPU"};
+using Metrics = std::array<double, kMetrics.size()>;
+
+Metrics metrics_of(const ServingFigures& figures);
+
+struct MeasuredRun {
+  ServingRun run;
+  Metrics measured{};
+  std::string origin;  // file and line
+
+  const std::string& model() const { return run.service->model.name; }
+  // The same for all loads and engine versions of one model, format, system, engine and set of workers.
+  std::string deployment() const;
+};
+
+MeasuredRun read_measured_run(ServingRunReader& runs, const TableReader& row);
+// The system and engine stand in for a column that is absent.
+std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::string& system,
+                                            const std::string& engine);
+
+// All zero if the run does not fit, or is overloaded.
+Metrics try_predict(const ServingRun& run, const std::optional<EngineTiming>& timing = std::nullopt);
+
+// Of predicted / measured - 1, where both are known.
+std::vector<double> errors_of(std::span<const MeasuredRun> runs, std::span<const Metrics> predicted, Metric metric);
+
+}  // namespace racktwin

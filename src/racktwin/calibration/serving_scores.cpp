@@ -1,0 +1,86 @@
+#include "racktwin/calibration/serving_scores.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "racktwin/core/parallel.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr double kIntervalShare = 0.8;
+constexpr double kClearDifference = 1.1;
+
+Interval interval_from(std::vector<double> errors) {
+  for (double& each : errors) each = 1 / (1 + each);
+  return {std::min(1.0, quantile_of(errors, (1 - kIntervalShare) / 2)),
+          std::max(1.0, quantile_of(errors, (1 + kIntervalShare) / 2))};
+}
+
+std::string contest_of(const MeasuredRun& each) {
+  const Load& load = each.run.load;
+  return fmt::format("{} {} {} {} {}", each.model(), each.run.service->platform.system.name, load.input.most,
+                     load.output.most, load.concurrency.value_or(0));
+}
+
+}  // namespace
+
+ScoredRuns ScoredRuns::on(std::string_view system) const {
+  return where([&](std::size_t at) { return runs[at].run.service->platform.system.name == system; });
+}
+
+double ScoredRuns::coverage() const {
+  const auto answered = std::ranges::count_if(predicted, [](const Metrics& each) { return each[kTtft] > 0; });
+  return static_cast<double>(answered) / static_cast<double>(std::max<std::size_t>(predicted.size(), 1));
+}
+
+int ScoredRuns::count_within(const ServingIntervals& intervals, Metric metric) const {
+  const Interval interval = std::array{intervals.tpot, intervals.ttft, intervals.output}[metric];
+  return static_cast<int>(std::ranges::count_if(errors(metric), [&](double error) { return interval.holds(1 / (1 + error)); }));
+}
+
+ScoredRuns score_stored(std::vector<MeasuredRun> runs) {
+  std::vector<Metrics> predicted(runs.size());
+  parallel_for(runs.size(), [&](std::size_t at) { predicted[at] = try_predict(runs[at].run); });
+  return {std::move(runs), std::move(predicted)};
+}
+
+Ranking rank_pairs(const ScoredRuns& scored) {
+  struct Entry {
+    std::string deployment;
+    double measured, predicted;
+  };
+  std::map<std::string, std::vector<Entry>> contests;
+  std::vector<double> slips;
+  Ranking ranking;
+  for (std::size_t at = 0; at < scored.runs.size(); ++at) {
+    const Entry entry{scored.runs[at].deployment(), scored.runs[at].measured[kTpot], scored.predicted[at][kTpot]};
+    if (entry.measured <= 0 || entry.predicted <= 0) continue;
+    std::vector<Entry>& rivals = contests[contest_of(scored.runs[at])];
+    for (const Entry& rival : rivals) {
+      if (rival.deployment == entry.deployment) continue;
+      const double measured = std::log(entry.measured / rival.measured);
+      const double predicted = std::log(entry.predicted / rival.predicted);
+      slips.push_back(std::expm1(std::abs(predicted - measured)));
+      if (std::abs(measured) <= std::log(kClearDifference)) continue;
+      ++ranking.pairs;
+      ranking.ordered += measured * predicted > 0 ? 1 : 0;
+    }
+    rivals.push_back(entry);
+  }
+  ranking.ordered /= std::max(1, ranking.pairs);
+  ranking.resolution = quantile_of(slips, kIntervalShare);
+  return ranking;
+}
+
+ServingIntervals intervals_from(const ScoredRuns& left_out) {
+  return {interval_from(left_out.errors(kTpot)), interval_from(left_out.errors(kTtft)),
+          interval_from(left_out.errors(kOutput)), rank_pairs(left_out).resolution};
+}
+
+ServingIntervals widest(const ServingIntervals& a, const ServingIntervals& b) {
+  const auto both = [](Interval x, Interval y) { return Interval{std::min(x.low, y.low), std::max(x.high, y.high)}; };
+  return {both(a.tpot, b.tpot), both(a.ttft, b.ttft), both(a.output, b.output), std::max(a.resolution, b.resolution)};
+}
+
+}  // namespace racktwin

@@ -1,0 +1,66 @@
+#include "racktwin/engine/timing.hpp"
+
+#include <cmath>
+
+namespace racktwin {
+namespace {
+
+using T = EngineTiming;
+
+constexpr Coefficient<T> kTable[] = {
+    {"kernel_floor_share", &T::kernel_floor_share, 0, 1,
+     "share of a lone kernel's floor that is left inside a CUDA graph"},
+    {"launch_gap_us", &T::launch_gap_us, 0, 10, "idle time and unlisted small kernels, for each kernel"},
+    {"passes_share", &T::passes_share, 0, 1, "share of quantising and permuting not fused into a neighbour"},
+    {"pointwise_share", &T::pointwise_share, 0, 1, "the same for norms, activations and additions"},
+    {"pointwise_gap_us", &T::pointwise_gap_us, 0, 10, "further small kernels, for each of those"},
+    {"branch_overlap", &T::branch_overlap, 0, 1,
+     "share of a shared expert's slack that a second stream hides"},
+    {"sustained_slowdown", &T::sustained_slowdown, 0, 1,
+     "time lost to the power limit, over the arithmetic's time at peak"},
+    {"dense_ratio", &T::dense_ratio, 0.5, 2, "a GEMM's work in a step, over its work alone"},
+    {"expert_ratio", &T::expert_ratio, 0.5, 2, "the same for experts"},
+    {"attention_ratio", &T::attention_ratio, 0.4, 2.5, "the same for attention and recurrence"},
+    {"expert_skew", &T::expert_skew, 0, 2, "coefficient of variation of the experts' popularity"},
+    {"collective_latency_ratio", &T::collective_latency_ratio, 0.3, 4,
+     "a collective's latency in a step, with the wait for the last rank, over alone"},
+    {"collective_ratio", &T::collective_ratio, 0.5, 3, "the same for the rest of its time"},
+    {"exchange_ratio", &T::exchange_ratio, 0.4, 3, "the same for all of an expert dispatch or combine"},
+    {"host_step_us", &T::host_step_us, 0, 5000, "host work for each step that the GPU waits for"},
+    {"host_sequence_us", &T::host_sequence_us, 0, 60, "the same, with sampling, for each sequence of a rank"},
+    {"host_rank_sync_us", &T::host_rank_sync_us, 0, 5000,
+     "the same for attention-DP ranks to agree on a step"},
+    {"host_draft_us", &T::host_draft_us, 0, 3000, "the same for each draft pass"},
+    {"host_draft_token_us", &T::host_draft_token_us, 0, 100, "the same for each draft token of a rank"},
+    {"host_prefill_ms", &T::host_prefill_ms, 0, 60, "the same for a step with prefill"},
+    {"eager_launch_us", &T::eager_launch_us, 0, 200,
+     "host time to launch one op of a step with prefill, outside CUDA graphs"},
+    {"request_ms", &T::request_ms, 0, 200, "delay between the client and the scheduler, both ways"},
+    {"intake_request_ms", &T::intake_request_ms, 0, 10, "a worker's serial work to take in one request"},
+    {"intake_token_us", &T::intake_token_us, 0, 10, "the same for each prompt token: tokenising"},
+    {"lookahead_steps", &T::lookahead_steps, 0, 3,
+     "steps that a busy scheduler has launched ahead, which a new request waits out"},
+    {"poll_steps", &T::poll_steps, 0, 40, "decode steps before the scheduler looks for new requests"},
+    {"balance_steps", &T::balance_steps, 0, 100,
+     "further steps that attention-DP ranks wait, so as to prefill together"},
+    {"handoff_ms", &T::handoff_ms, 0, 300, "setting up a cache transfer from prefill to decode"},
+    {"handoff_steps", &T::handoff_steps, 0, 12, "decode steps until a cache that has come yields a token"},
+    {"handoff_ratio", &T::handoff_ratio, 1, 20, "a cache transfer's time, over that of the bare copies"},
+};
+
+}  // namespace
+
+constinit const Coefficients<EngineTiming> kEngineCoefficients = kTable;
+
+EngineTiming with_factors(EngineTiming timing, const TimingFactors& factors) {
+  for (std::size_t at = 0; at < factors.size(); ++at) {
+    const Coefficient<T>& each = kTable[at];
+    double& value = timing.*each.member;
+    if (factors[at] == 1) continue;
+    const double above = (value - each.least) * factors[at];
+    value = std::lerp(each.least, each.most, above / (above + (each.most - value)));
+  }
+  return timing;
+}
+
+}  // namespace racktwin
