@@ -13,6 +13,8 @@ extern const CommandEntry kListCommand;
 
 extern const CommandEntry kSystemCommand;
 
+extern const CommandEntry kAvailabilityCommand;
+
 extern const CommandEntry kCollectiveCommand;
 extern const CommandEntry kCheckCommand;
 
@@ -23,8 +25,9 @@ extern const CommandEntry kPrecisionCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand,  &kEstimateCommand,   &kReplayCommand, &kListCommand, &kSystemCommand,
-    &kModelCommand, &kCollectiveCommand, &kCheckCommand,  &kRunCommand,  &kPrecisionCommand,
+    &kPlanCommand,   &kEstimateCommand,  &kReplayCommand,       &kListCommand,
+    &kSystemCommand, &kModelCommand,     &kCollectiveCommand,   &kCheckCommand,
+    &kRunCommand,    &kPrecisionCommand, &kAvailabilityCommand,
 };
 
 }  // namespace racktwin::cli

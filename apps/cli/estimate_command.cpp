@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/fault_report.hpp"
 #include "cli/serving_flags.hpp"
 #include "cli/serving_report.hpp"
 #include "cli/shared_flags.hpp"
@@ -14,6 +15,7 @@ void print_report(const EstimateResult& result) {
   print_latencies(result);
   print("\n");
   print_totals(result);
+  print_faults(result);
   print_pools(result);
   print_list("Assumptions", result.assumptions);
 }
@@ -29,6 +31,7 @@ class EstimateCommand : public Command {
     flags.group("Machine");
     declare_system(flags, request_.system);
     declare_machine(flags, request_.setup);
+    declare_failure_rates(flags, request_.failure_rates);
     engine_.declare(flags, request_.setup);
   }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cli/commands.hpp"
+#include "cli/fault_report.hpp"
 #include "cli/serving_flags.hpp"
 #include "cli/serving_report.hpp"
 #include "cli/shared_flags.hpp"
@@ -51,6 +52,7 @@ void print_report(const ReplayResult& result, const TraceOptions& options) {
       "  {} completed. The last arrival left a backlog of {} waiting, and all were done {} later.\n",
       show(measured.completed), show(measured.backlog), show(measured.drain)));
   print_list("Not served", result.losses());
+  print_faults(result);
   print_pools(result);
   print_list("Assumptions", result.assumptions);
 }
@@ -75,6 +77,7 @@ class ReplayCommand : public Command {
     flags.group("Machine");
     declare_system(flags, request_.system);
     declare_machine(flags, request_.setup);
+    declare_failure_rates(flags, request_.failure_rates);
     engine_.declare(flags, request_.setup);
   }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/serving_notes.hpp"
+#include "racktwin/api/timed_faults.hpp"
 #include "racktwin/calibration/serving_run.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/sharding/lower.hpp"
@@ -20,15 +21,22 @@ std::string cell(double number) {
 
 }  // namespace
 
-ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment) {
-  const System machine = blaming("--system", [&] { return load_system(system); });
-  check_prices(setup, {machine});
+void check_size(const Deployment& deployment) {
   if (1.0 * deployment.replicas * deployment.gpus_per_replica() > kMostGpus) {
     throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment), show_count(kMostGpus));
   }
-  const int spanned = gpus_spanned(deployment.pools(), deployment.replicas, machine.gpus_per_domain());
-  ResolvedSetup resolved = resolve_setup(setup, load_model(setup.model.model), machine,
-                                         std::max(kDefaultBudget, round_up(spanned, machine.gpus_per_domain())));
+}
+
+int default_cluster(const System& system, const Deployment& deployment) {
+  const int domain = system.gpus_per_domain();
+  return std::max(kDefaultBudget, round_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain));
+}
+
+ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment) {
+  const System machine = blaming("--system", [&] { return load_system(system); });
+  check_prices(setup, {machine});
+  check_size(deployment);
+  ResolvedSetup resolved = resolve_setup(setup, load_model(setup.model.model), machine, default_cluster(machine, deployment));
   const auto check_layout = [&](const char* flag, const PoolSettings& settings) {
     const std::string obstacle = layout_obstacle(resolved.service.model, settings.pool.layout);
     if (!obstacle.empty()) throw InputError("{}: {}", flag, obstacle);
@@ -61,12 +69,15 @@ std::optional<DomainWorth> domain_worth(const Service& service, const Deployment
 
 EstimateResult estimate(const EstimateRequest& request) {
   const Load load = resolve_load(request.load);
-  const ResolvedSetup resolved = resolve_for(request.setup, request.system, request.deployment);
+  // A steady state has no clock, so there resolve_for refuses the faults that need one.
+  const ResolvedSetup resolved = resolve_for(load.requests ? steady_part(request.setup) : request.setup, request.system, request.deployment);
   check_lengths(load, resolved.service.model);
   const Fleet fleet(resolved.service, request.deployment, typical_lengths(load));
+  TimedFaults faults(request.setup, request.system, request.failure_rates, fleet, typical_lengths(load));
   EstimateResult result =
-      estimate_result(request.setup, resolved, fleet, request.load, load, serve(fleet, load, request.setup.targets));
-  result.domain_worth = domain_worth(resolved.service, request.deployment, load);
+      estimate_result(request.setup, resolved, fleet, request.load, load, serve(fleet, load, request.setup.targets, faults.added_to({})));
+  faults.report_in(result);
+  if (faults.is_empty()) result.domain_worth = domain_worth(resolved.service, request.deployment, load);
   return result;
 }
 

@@ -10,6 +10,7 @@ struct EstimateRequest {
   std::string system = kDefaultSystem;
   Deployment deployment;
   LoadChoice load;
+  std::string failure_rates;
 };
 
 struct EstimateResult : ServingResult {
@@ -25,6 +26,9 @@ AnsweredTable estimate_table(const std::string& path, const std::string& system,
                              const std::function<void(double)>& progress = [](double) {});
 
 // For commands that estimate as part of their work.
+void check_size(const Deployment& deployment);
+// The GPUs that faults are numbered over, and spares taken from, where no budget is given.
+int default_cluster(const System& system, const Deployment& deployment);
 ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment);
 EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
                                const LoadChoice& choice, const Load& load, Measurement measurement);

@@ -6,6 +6,7 @@
 
 #include "racktwin/api/estimate.hpp"
 #include "racktwin/api/run_files.hpp"
+#include "racktwin/api/timed_faults.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -13,10 +14,12 @@ namespace {
 
 class ProgressReport : public Observer {
  public:
-  ProgressReport(const std::function<void(double)>& progress, std::int64_t requests) : progress_(progress), requests_(requests) {}
+  ProgressReport(const std::function<void(double)>& progress, std::int64_t requests)
+      : progress_(progress), requests_(requests) {}
 
   void submitted(const Request& request, Instant /*now*/) override {
-    if (request.number % 4096 == 0) progress_(static_cast<double>(request.number) / static_cast<double>(requests_));
+    if (request.number % 4096 == 0)
+      progress_(static_cast<double>(request.number) / static_cast<double>(requests_));
   }
 
  private:
@@ -28,13 +31,16 @@ ResultJson series_json(const TimeSeries& series) {
   ResultJson rows = ResultJson::array();
   const double width = series.width().value();
   for (const TimeSeries::Interval& interval : series.intervals()) {
-    rows.push_back({{"start_s", width * static_cast<double>(rows.size())},
-                    {"arrivals_per_s", rounded(interval.arrivals / width)},
-                    {"completions_per_s", rounded(interval.completions / width)},
-                    {"output_tok_s", rounded(interval.output_tokens / width)},
-                    {"mean_ttft_ms", interval.completions > 0 ? ResultJson(rounded(interval.ttft / kMillisecond / interval.completions)) : ResultJson()},
-                    {"running", rounded(interval.running_time.value() / width)},
-                    {"waiting", rounded(interval.waiting_time.value() / width)}});
+    rows.push_back(
+        {{"start_s", width * static_cast<double>(rows.size())},
+         {"arrivals_per_s", rounded(interval.arrivals / width)},
+         {"completions_per_s", rounded(interval.completions / width)},
+         {"output_tok_s", rounded(interval.output_tokens / width)},
+         {"mean_ttft_ms", interval.completions > 0
+                              ? ResultJson(rounded(interval.ttft / kMillisecond / interval.completions))
+                              : ResultJson()},
+         {"running", rounded(interval.running_time.value() / width)},
+         {"waiting", rounded(interval.waiting_time.value() / width)}});
   }
   return rows;
 }
@@ -45,22 +51,32 @@ std::vector<std::string> ReplayResult::losses() const {
   std::vector<std::string> lines;
   lines.reserve(trace.skipped.size());
   for (const SkippedRows& rows : trace.skipped) {
-    lines.push_back(fmt::format("{} skipped: {} (first at {})", show_count(rows.count), rows.reason, rows.first));
+    lines.push_back(
+        fmt::format("{} skipped: {} (first at {})", show_count(rows.count), rows.reason, rows.first));
   }
-  const auto rejected = [&](Rejection reason) { return std::llround(measurement.rejected[static_cast<std::size_t>(reason)]); };
+  const auto rejected = [&](Rejection reason) {
+    return std::llround(measurement.rejected[static_cast<std::size_t>(reason)]);
+  };
   if (const auto count = rejected(Rejection::beyond_context); count > 0) {
-    lines.push_back(fmt::format("{} rejected: longer than the model's limit of {} tokens, which --max-model-len raises",
-                                show_count(count), show_count(max_context)));
+    lines.push_back(
+        fmt::format("{} rejected: longer than the model's limit of {} tokens, which --max-model-len raises",
+                    show_count(count), show_count(max_context)));
   }
   if (const auto count = rejected(Rejection::beyond_cache); count > 0) {
-    lines.push_back(fmt::format("{} rejected: larger than a rank's whole cache; use a wider worker", show_count(count)));
+    lines.push_back(
+        fmt::format("{} rejected: larger than a rank's whole cache; use a wider worker", show_count(count)));
+  }
+  if (const auto count = rejected(Rejection::lost); count > 0) {
+    lines.push_back(fmt::format("{} lost: faults left them out of retries, or without a worker for too long",
+                                show_count(count)));
   }
   return lines;
 }
 
 Lengths typical_lengths(const TraceSummary& trace) {
   const std::int64_t requests = std::max<std::int64_t>(1, trace.requests);
-  return {static_cast<int>(divide_up(trace.input_tokens, requests)), static_cast<int>(divide_up(trace.output_tokens, requests))};
+  return {static_cast<int>(divide_up(trace.input_tokens, requests)),
+          static_cast<int>(divide_up(trace.output_tokens, requests))};
 }
 
 ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
@@ -72,27 +88,32 @@ ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resol
 }
 
 ReplayResult replay(const ReplayRequest& request) {
-  const ResolvedSetup resolved = resolve_for(request.setup, request.system, request.deployment);
+  const ResolvedSetup resolved = resolve_for(steady_part(request.setup), request.system, request.deployment);
   TraceReader trace(request.trace);
   const Fleet fleet(resolved.service, request.deployment, typical_lengths(trace.summary()));
   fleet.require_room_for({1, 1});
+  TimedFaults faults(request.setup, request.system, request.failure_rates, fleet,
+                     typical_lengths(trace.summary()));
 
   TimeSeries series;
   ProgressReport progress(request.progress, trace.summary().requests);
   std::vector<std::unique_ptr<RunFile>> files;
   for (const std::string& path : {request.requests_csv, request.timeline}) {
-    if (is_same_file(path, request.trace.path)) throw InputError("{} is the trace itself; write to another file", path);
+    if (is_same_file(path, request.trace.path))
+      throw InputError("{} is the trace itself; write to another file", path);
   }
   if (!request.requests_csv.empty()) files.push_back(make_requests_csv(request.requests_csv));
   if (!request.timeline.empty()) files.push_back(make_timeline(request.timeline));
   std::vector<Observer*> observers = {&series, &progress};
   for (const auto& file : files) observers.push_back(file.get());
 
-  Measurement measurement = serve(fleet, trace, request.setup.targets, observers);
+  Measurement measurement = serve(fleet, trace, request.setup.targets, faults.added_to(observers));
   for (const auto& file : files) file->finish();
   request.progress(1);
-  return {trace_result(request.setup, resolved, fleet, std::move(measurement), trace.summary()), trace.summary(), series,
-          resolved.service.model.max_context};
+  ReplayResult result{trace_result(request.setup, resolved, fleet, std::move(measurement), trace.summary()),
+                      trace.summary(), series, resolved.service.model.max_context};
+  faults.report_in(result);
+  return result;
 }
 
 std::string to_json(const ReplayResult& result) {

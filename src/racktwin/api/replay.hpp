@@ -13,6 +13,7 @@ struct ReplayRequest {
   std::string system = kDefaultSystem;
   Deployment deployment;
   TraceOptions trace;
+  std::string failure_rates;
   std::string requests_csv;  // paths to write, if not empty
   std::string timeline;
   std::function<void(double)> progress = [](double) {};
@@ -23,7 +24,7 @@ struct ReplayResult : ServingResult {
   TimeSeries series;
   int max_context = 0;
 
-  // A line for each reason that rows were skipped or requests rejected.
+  // A line for each reason that rows were skipped or requests rejected or lost.
   std::vector<std::string> losses() const;
 };
 

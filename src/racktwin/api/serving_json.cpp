@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/serving_result.hpp"
+#include "racktwin/api/timed_faults.hpp"
 
 namespace racktwin {
 namespace {
@@ -93,6 +94,7 @@ ResultJson serving_json(const ServingResult& result) {
       {"preemptions_per_request", rounded(measured.preemptions / std::max(1.0, measured.completed))},
       {"prefix_hit_ratio", rounded(result.prefix_hit_ratio())},
       {"prefix_hit_ratio_by_tier", {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
+      {"lost", static_cast<std::int64_t>(measured.lost())},
       {"overloaded", measured.overloaded},
       {"meets_targets", result.meets_targets()},
       {"shortfalls", result.shortfalls()},
@@ -110,6 +112,7 @@ ResultJson serving_json(const ServingResult& result) {
       {"placement", placement_json(result)},
   };
   for (const PoolReport& pool : result.pools) json["pools"].push_back(pool_json(pool));
+  if (result.faults) json["faults"] = faults_json(*result.faults);
   if (const auto& worth = result.domain_worth) {
     json["on_small_domains"] = {{"gpus_per_domain", worth->gpus_per_domain},
                                 {"output_tok_s", rounded(worth->output.value())},

@@ -71,6 +71,7 @@ std::vector<std::string> ServingResult::shortfalls() const {
     missed.push_back(fmt::format("overloaded: it completes {} requests a second, and the queue grows for as long as the load lasts",
                                  show(measurement.per_second(measurement.completed).value())));
   }
+  if (has_targets() && measurement.lost() > 0) missed.push_back(fmt::format("{} lost to faults, and so past any target", show(measurement.lost())));
   check("TTFT", measurement.ttft, targets.ttft);
   check("TPOT", measurement.tpot, targets.tpot);
   return missed;

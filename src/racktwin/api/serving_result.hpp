@@ -6,6 +6,7 @@
 
 #include "racktwin/api/output.hpp"
 #include "racktwin/api/serving_setup.hpp"
+#include "racktwin/reliability/fault_report.hpp"
 #include "racktwin/serving/bottleneck.hpp"
 #include "racktwin/sharding/placement.hpp"
 
@@ -55,6 +56,7 @@ struct ServingResult {
   std::vector<PoolReport> pools;
   std::vector<Seat> seats;  // of one replica
   std::optional<DomainWorth> domain_worth;
+  std::optional<FaultReport> faults;
   std::vector<std::string> extrapolations;
   std::vector<std::string> assumptions;
 
@@ -66,7 +68,7 @@ struct ServingResult {
   std::optional<Joules> energy_per_token() const;
   double prefix_hit_ratio() const;
   bool has_targets() const { return targets.ttft || targets.tpot; }
-  bool meets_targets() const { return !measurement.overloaded && target_ratio(measurement, targets) <= 1; }
+  bool meets_targets() const { return shortfalls().empty(); }
   // How each missed target is missed, such as "TPOT is 31 ms, 1.55x the 20 ms target".
   std::vector<std::string> shortfalls() const;
 };

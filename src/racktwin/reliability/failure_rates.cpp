@@ -1,6 +1,7 @@
 #include "racktwin/reliability/failure_rates.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "racktwin/core/builtin_data.hpp"
 
@@ -55,10 +56,25 @@ std::vector<std::string> assumed_figures(const FailureRates& rates, const std::v
   std::vector<std::string> lines;
   for (const Figure& figure : rates.figures) {
     const auto leads = [&](const std::string& key) { return figure.key.starts_with(key); };
-    if (figure.assumed && std::ranges::any_of(keys, leads))
-      lines.push_back(fmt::format("{} = {} is assumed: {}", figure.key, figure.value, figure.source));
+    if (figure.assumed && std::ranges::any_of(keys, leads)) lines.push_back(assumption_line(figure));
   }
   return lines;
+}
+
+std::string assumption_line(const Figure& figure) {
+  return fmt::format("{} = {}: {}", figure.key, figure.value, figure.source);
+}
+
+// Both are in the order of FaultKind.
+const char* repair_table(FaultKind kind) {
+  constexpr std::array kTables{"gpu", "host", "rack", "switch_tray", "link", "facility"};
+  return kTables[static_cast<std::size_t>(std::min(kind, FaultKind::pump))];
+}
+
+Seconds repair_time(const FailureRates& rates, FaultKind kind) {
+  const std::array times{rates.gpu.repair,         rates.host.repair, rates.rack.repair,
+                         rates.switch_tray.repair, rates.link.repair, rates.facility_repair};
+  return times[static_cast<std::size_t>(std::min(kind, FaultKind::pump))];
 }
 
 Seconds mean_time_between_stops(const FailureRates& rates, int gpus) {

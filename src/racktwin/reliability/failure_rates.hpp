@@ -5,6 +5,7 @@
 
 #include "racktwin/core/settings.hpp"
 #include "racktwin/core/units.hpp"
+#include "racktwin/hardware/health.hpp"
 
 namespace racktwin {
 
@@ -46,6 +47,12 @@ FailureRates load_failure_rates(const std::string& name_or_path = kDefaultFailur
 
 // For a result's list of assumptions: a line for each guess whose key starts with one of `keys`.
 std::vector<std::string> assumed_figures(const FailureRates& rates, const std::vector<std::string>& keys);
+
+std::string assumption_line(const Figure& figure);
+
+// The table of a file of rates that says how long this fault takes to repair, and that time.
+const char* repair_table(FaultKind kind);
+Seconds repair_time(const FailureRates& rates, FaultKind kind);
 
 // Of a job that any fault of its GPUs, hosts, network or software stops. These are the measured modes alone.
 Seconds mean_time_between_stops(const FailureRates& rates, int gpus);

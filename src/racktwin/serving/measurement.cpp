@@ -121,7 +121,10 @@ result_.preemptions += request.preemptions;
 }
 
 void Recorder::rejected(const Request& /*request*/, Rejection reason, Instant now) {
-  if (reason == Rejection::lost) result_.duration = now - start_;
+  if (reason == Rejection::lost) {
+    result_.duration = now - start_;
+    result_.drain = now - last_arrival_;
+  }
   ++result_.rejected[static_cast<std::size_t>(reason)];
 }
 

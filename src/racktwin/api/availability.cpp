@@ -1,0 +1,168 @@
+#include "racktwin/api/availability.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/estimate.hpp"
+#include "racktwin/api/timed_faults.hpp"
+#include "racktwin/reliability/start_time.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr int kNarrowWorker = 8;
+constexpr const char* kServerSystem = "hgx-b200";
+
+struct Alternative {
+  std::string name;
+  AvailabilityStudy study;
+};
+
+int gpus_needed(const AvailabilityStudy& study) {
+  const Deployment& deployment = study.deployment;
+  return round_up(gpus_spanned(deployment.pools(), deployment.replicas, study.system.gpus_per_domain()),
+                  study.system.tray.gpus);
+}
+
+bool fits(const AvailabilityStudy& study) {
+  return copies_that_fit(study.deployment.pools(), usable_gpus_per_domain(study.system, {}, study.gpus),
+                         study.system.gpus_per_domain()) >= study.deployment.replicas;
+}
+
+// Only a worker's width bears on its faults.
+AvailabilityStudy with_workers(AvailabilityStudy study, int workers, int width) {
+  study.deployment = {.decode = {{workers, Layout{.dp = width, .ep = width}}}};
+  study.start_times = {study.start_times.back()};
+  return study;
+}
+
+void add_spare_alternatives(const AvailabilityStudy& asked, std::vector<Alternative>& all) {
+  const int domain = asked.system.gpus_per_domain();
+  const int needed = gpus_needed(asked);
+  // Workers that do not fill their domains leave spares in any cluster.
+  if (needed < asked.gpus && needed < asked.deployment.gpus() + asked.system.tray.gpus) {
+    all.emplace_back("no spares", asked).study.gpus = needed;
+  } else if (asked.gpus + domain <= kMostGpus) {
+    all.emplace_back("a spare NVLink domain", asked).study.gpus += domain;
+  }
+  if (asked.deployment.prefill) return;
+  const Layout& layout = asked.deployment.decode.pool.layout;
+  const int most = copies_that_fit(std::vector{Pool{1, layout}},
+                                   usable_gpus_per_domain(asked.system, {}, asked.gpus), domain);
+  if (most * layout.gpus() > asked.deployment.gpus()) {
+    all.emplace_back("spares put to work", asked).study.deployment = {.decode = {{most, layout}}};
+  } else if (needed < asked.gpus && asked.gpus <= domain && asked.gpus % most == 0) {
+    all.emplace_back("spares put to work", with_workers(asked, most, asked.gpus / most));
+  }
+}
+
+void add_width_alternatives(const AvailabilityStudy& asked, std::vector<Alternative>& all) {
+  const int gpus = asked.deployment.gpus();
+  const int width = asked.deployment.decode.pool.layout.gpus();
+  if (width > kNarrowWorker && gpus % kNarrowWorker == 0)
+    all.emplace_back("narrow workers", with_workers(asked, gpus / kNarrowWorker, kNarrowWorker));
+  const int widest = std::min(gpus, asked.system.gpus_per_domain());
+  if (width < widest && gpus % widest == 0)
+    all.emplace_back("wide workers", with_workers(asked, gpus / widest, widest));
+}
+
+std::vector<Alternative> alternatives_to(const AvailabilityStudy& asked) {
+  std::vector<Alternative> all;
+  add_spare_alternatives(asked, all);
+  add_width_alternatives(asked, all);
+  const bool is_rack = asked.system.nvlink.switch_trays > 0;
+  all.emplace_back(is_rack ? "8-GPU servers" : "NVLink racks", asked).study.system =
+      load_system(is_rack ? kServerSystem : kDefaultSystem);
+  if (is_rack && asked.link_failure == LinkFailure::degrade)
+    all.emplace_back("lost links stop work", asked).study.link_failure = LinkFailure::stop;
+  return all;
+}
+
+AvailabilityCase case_of(std::string name, const AvailabilityStudy& study) {
+  return {std::move(name),         study.system.name, to_string(study.deployment),
+          study.deployment.gpus(), study.gpus,        simulate_availability(study)};
+}
+
+std::vector<std::string> assumptions_of(const AvailabilityRequest& request, const AvailabilityStudy& study) {
+  std::vector<std::string> lines = {
+      kFailureRateAssumption,
+      "faults are independent, spares fail as often as GPUs in use, and no repair waits for another",
+      "power, cooling and planned maintenance never stop a worker",
+      "an alternative restarts as fast as the deployment asked about; its speed, and whether it holds the "
+      "model, are not judged"};
+  if (request.model.model.empty())
+    lines.emplace_back("loading weights takes no time; give a MODEL to count it");
+  if (study.system.nvlink.switch_trays > 0 && study.link_failure == LinkFailure::degrade)
+    lines.emplace_back(
+        "a lost link or switch tray stops nothing, and its bandwidth is not counted; see --link-failure");
+  std::ranges::move(assumed_figures(study.rates, {"gpu.", "host.", "network.", "software.", "link.",
+                                                  "switch_tray.", "rack.", "serving.detection",
+                                                  "serving.engine_start", "serving.load_bandwidth"}),
+                    std::back_inserter(lines));
+  return lines;
+}
+
+ResultJson case_json(const AvailabilityCase& one) {
+  ResultJson json = {{"system", one.system},
+                     {"deployment", one.deployment},
+                     {"gpus", one.gpus},
+                     {"cluster_gpus", one.cluster_gpus},
+                     {"years", one.availability.years}};
+  const auto add = [&](const std::string& key, Estimate estimate, double most) {
+    json[key] = rounded(estimate.mean);
+    json["confidence_95"][key] = {rounded(std::max(0.0, estimate.mean - estimate.margin)),
+                                  rounded(std::min(most, estimate.mean + estimate.margin))};
+  };
+  constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+  add("availability", one.availability.whole, 1);
+  add("partial_availability", one.availability.partial, 1);
+  add("capacity_ratio", one.availability.capacity, 1);
+  add("stops_per_year", one.availability.stops_per_year, kUnbounded);
+  add("worker_stops_per_year", one.availability.worker_stops_per_year, kUnbounded);
+  return json;
+}
+
+}  // namespace
+
+AvailabilityResult availability(const AvailabilityRequest& request) {
+  const Deployment& deployment = request.deployment;
+  check_size(deployment);
+  AvailabilityStudy study{.system = blaming("--system", [&] { return load_system(request.system); }),
+                          .deployment = deployment,
+                          .link_failure = request.link_failure,
+                          .rates = resolve_failure_rates(request.failure_rates),
+                          .years = request.years,
+                          .seed = request.seed};
+  study.gpus = request.budget.on(study.system).value_or(default_cluster(study.system, deployment));
+  study.start_times.assign(deployment.pools().size(), study.rates.serving.engine_start);
+  AvailabilityResult result{.failure_rates = study.rates.name, .assumptions = assumptions_of(request, study)};
+  if (!request.model.model.empty()) {
+    const ResolvedSetup resolved = resolve_for({.model = request.model}, request.system, deployment);
+    const Fleet fleet(resolved.service, deployment, {1, 1});
+    fleet.require_room_for({1, 1});
+    study.start_times = start_times(study.rates.serving, fleet);
+    result.model = resolved.service.model.name;
+  }
+  result.restart = study.rates.serving.detection + std::ranges::max(study.start_times);
+  result.asked = case_of("as asked", study);
+  for (const auto& [name, other] : alternatives_to(study)) {
+    if (fits(other)) result.alternatives.push_back(case_of(name, other));
+  }
+  return result;
+}
+
+std::string to_json(const AvailabilityResult& result) {
+  ResultJson json = case_json(result.asked);
+  json.update({{"model", result.model.empty() ? ResultJson() : ResultJson(result.model)},
+               {"failure_rates", result.failure_rates},
+               {"restart_s", rounded(result.restart.value())},
+               {"alternatives", ResultJson::array()},
+               {"assumptions", result.assumptions}});
+  for (const AvailabilityCase& other : result.alternatives) {
+    ResultJson& row = json["alternatives"].emplace_back(ResultJson{{"name", other.name}});
+    row.update(case_json(other));
+  }
+  return json_document(json);
+}
+
+}  // namespace racktwin

@@ -1,0 +1,274 @@
+#include "racktwin/reliability/fault_supervisor.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/reliability/start_time.hpp"
+
+namespace racktwin {
+namespace {
+
+std::vector<bool> steady_among(const std::vector<Fault>& faults) {
+  std::vector<bool> steady;
+  steady.reserve(faults.size());
+  for (const Fault& fault : faults) steady.push_back(!fault.at && !fault.is_in_facility());
+  return steady;
+}
+
+std::vector<bool> usable_gpus(const System& system, const Health& health, int gpus) {
+  std::vector<bool> usable(gpus);
+  for (int gpu = 0; gpu < gpus; ++gpu) usable[gpu] = is_usable(system, health, gpu);
+  return usable;
+}
+
+class NoSimulation final : public Controls {
+ public:
+  int stop(std::span<const int> /*workers*/) override { return 0; }
+  void resume(int /*worker*/) override {}
+  void set_pace(int /*worker*/, Pace* /*pace*/) override {}
+};
+
+}  // namespace
+
+FaultSupervisor::FaultSupervisor(const Fleet& fleet, Lengths typical, FaultScenario scenario, Plant* plant)
+    : system_(fleet.service().platform.system),
+      scenario_(std::move(scenario)),
+      plant_(plant),
+      start_times_(start_times(scenario_.rates.serving, fleet)),
+      is_active_(steady_among(scenario_.faults)),
+      usable_(usable_gpus(system_, health(), scenario_.gpus)),
+      seating_(fleet.deployment(), system_.gpus_per_domain(), usable_),
+      fleets_(fleet, typical),
+      rack_is_up_(divide_up(scenario_.gpus, system_.gpus_per_rack()), true),
+      report_{.cluster_gpus = scenario_.gpus} {
+  workers_.reserve(seating_.workers());
+  for (int worker = 0; worker < seating_.workers(); ++worker) {
+    workers_.push_back(
+        {WorkerPace(fleets_.pricer(seating_.pool_of(worker), links_of(worker)), plant_, now_)});
+    note_racks(worker);
+  }
+  for (int fault = 0; fault < std::ssize(scenario_.faults); ++fault) {
+    if (!is_active_[fault]) schedule(fault);
+  }
+}
+
+void FaultSupervisor::schedule(int fault) {
+  const Fault& planned = scenario_.faults[fault];
+  const Instant failure = Instant() + planned.at.value_or(Seconds());
+  events_.schedule(failure, {Event::Kind::fail, fault});
+  const Seconds repair = planned.repair.value_or(repair_time(scenario_.rates, planned.kind));
+  if (planned.at) events_.schedule(failure + repair, {Event::Kind::repair, fault});
+}
+
+RetryRule FaultSupervisor::retry_rule() const {
+  const ServingRecovery& recovery = scenario_.rates.serving;
+  return {recovery.detection, recovery.retries, recovery.patience};
+}
+
+std::optional<Instant> FaultSupervisor::next_turn() const {
+  if (events_.empty()) return plant_due_;
+  return std::min(events_.next_time(), plant_due_.value_or(events_.next_time()));
+}
+
+void FaultSupervisor::take_turn(Controls& controls, Instant now) {
+  now_ = now;
+  plant_due_.reset();
+  for (int worker = 0; now == Instant() && worker < seating_.workers(); ++worker)
+    controls.set_pace(worker, &workers_[worker].pace);
+  const bool parts_changed = take_events(controls);
+  const bool has_plant = plant_ != nullptr && !is_over_;
+  const bool racks_changed = has_plant && advance_plant();
+  if (parts_changed || racks_changed) {
+    update_gpus(controls);
+    update_links(controls);
+  }
+  if (has_plant) update_limits(controls);
+}
+
+void FaultSupervisor::completed(const Request& request, Instant /*now*/) {
+  report_.completed_on_retry += request.retries > 0 ? 1 : 0;
+}
+
+bool FaultSupervisor::take_events(Controls& controls) {
+  bool parts_changed = false;
+  std::vector<int> ready;
+  while (!events_.empty() && events_.next_time() <= now_) {
+    const Event event = events_.take();
+    if (event.kind == Event::Kind::ready) {
+      if (workers_[event.subject].starts == event.start) ready.push_back(event.subject);
+      continue;
+    }
+    const Fault& fault = scenario_.faults[event.subject];
+    const bool fails = event.kind == Event::Kind::fail;
+    if (is_over_ && (!is_active_[event.subject] || fault.is_in_facility())) continue;
+    is_active_[event.subject] = fails;
+    parts_changed = true;
+    tell(fails ? "failed" : "repaired", to_string(fault) + (fails ? " fails" : " is repaired"));
+  }
+  resume(controls, ready);
+  return parts_changed;
+}
+
+void FaultSupervisor::resume(Controls& controls, const std::vector<int>& workers) {
+  std::map<Instant, std::vector<int>> by_stop;
+  for (const int worker : workers) {
+    controls.resume(worker);
+    by_stop[workers_[worker].stopped.value_or(now_)].push_back(worker);
+    workers_[worker].stopped.reset();
+  }
+  for (const auto& [stopped, group] : by_stop) {
+    const Seconds recovery = now_ - stopped;
+    tell("resumed", fmt::format("{} back in service, {} after the stop", name_workers(group), show(recovery)),
+         group)
+        .recovery = recovery;
+    if (!is_over_) report_.worker_downtime += recovery * static_cast<double>(group.size());
+  }
+}
+
+Health FaultSupervisor::health() const {
+  std::vector<Fault> active;
+  for (std::size_t fault = 0; fault < is_active_.size(); ++fault) {
+    if (is_active_[fault]) active.push_back(scenario_.faults[fault]);
+  }
+  return health_after(active, scenario_.link_failure);
+}
+
+// The lost links of the worker's own GPUs, and the lost switch trays of its domains.
+Health FaultSupervisor::links_of(int worker) const {
+  Health own = health();
+  std::erase_if(own.links, [&](LinkId link) { return seating_.worker_on(link.gpu) != worker; });
+  std::erase_if(own.switch_trays, [&](int tray) {
+    return std::ranges::none_of(seating_.gpus_of(worker), [&](int gpu) {
+      return gpu / system_.gpus_per_domain() == tray / system_.nvlink.switch_trays;
+    });
+  });
+  return {.switch_trays = own.switch_trays, .links = own.links};
+}
+
+bool FaultSupervisor::advance_plant() {
+  const Seconds span = now_ - std::exchange(last_turn_, now_);
+  std::vector<Watts> busiest(rack_is_up_.size(), system_.gpu.idle_power);
+  for (WorkerState& worker : workers_) {
+    const Watts power = worker.pace.take_energy() / std::max(span, kNanosecond);
+    for (const int rack : worker.racks) busiest[rack] = std::max(busiest[rack], power);
+  }
+  std::vector<Watts> watched;
+  for (const int rack : plant_->racks()) watched.push_back(busiest[rack]);
+  plant_->advance(now_ - Instant(), watched, health(), report_);
+  if (const std::optional<Seconds> calm = plant_->holds_for()) plant_due_ = now_ + *calm;
+  bool changed = false;
+  for (const int rack : plant_->racks()) {
+    const bool is_up = plant_->limit(rack).is_up;
+    changed = changed || rack_is_up_[rack] != is_up;
+    rack_is_up_[rack] = is_up;
+  }
+  return changed;
+}
+
+void FaultSupervisor::update_gpus(Controls& controls) {
+  const std::vector<bool> working = usable_gpus(system_, health(), scenario_.gpus);
+  std::vector<int> unseated;
+  for (int gpu = 0; gpu < scenario_.gpus; ++gpu) {
+    const bool usable = working[gpu] && rack_is_up_[gpu / system_.gpus_per_rack()];
+    if (usable == usable_[gpu]) continue;
+    usable_[gpu] = usable;
+    if (usable) {
+      seating_.put_back(gpu);
+    } else if (const int worker = seating_.take_out(gpu); worker != kNoWorker) {
+      unseated.push_back(worker);
+    }
+  }
+  stop(controls, unseated);
+  start(seating_.seat_waiting());
+}
+
+void FaultSupervisor::stop(Controls& controls, const std::vector<int>& unseated) {
+  if (unseated.empty()) return;
+  const int requests = controls.stop(unseated);
+  report_.interrupted += requests;
+  for (const int worker : unseated) {
+    WorkerState& state = workers_[worker];
+    state.stopped = state.stopped.value_or(now_);
+    ++state.starts;
+    state.pace.rest();
+    state.racks.clear();
+  }
+  tell("stopped",
+       fmt::format("{} stopped; requests interrupted: {}", name_workers(unseated), show_count(requests)),
+       unseated);
+}
+
+void FaultSupervisor::start(const std::vector<int>& seated) {
+  if (seated.empty()) return;
+  for (const int worker : seated) {
+    const WorkerState& state = workers_[worker];
+    const Instant noticed = std::max(now_, state.stopped.value_or(now_) + scenario_.rates.serving.detection);
+    events_.schedule(noticed + start_times_[seating_.pool_of(worker)],
+                     {Event::Kind::ready, worker, state.starts});
+    note_racks(worker);
+  }
+  tell("seated", fmt::format("{} given working GPUs, to load weights and start again", name_workers(seated)),
+       seated);
+}
+
+void FaultSupervisor::note_racks(int worker) {
+  std::vector<int>& racks = workers_[worker].racks;
+  for (const int gpu : seating_.gpus_of(worker)) {
+    if (const int rack = gpu / system_.gpus_per_rack(); racks.empty() || racks.back() != rack)
+      racks.push_back(rack);
+  }
+}
+
+void FaultSupervisor::update_links(Controls& controls) {
+  std::vector<int> slowed;
+  std::vector<int> restored;
+  for (int worker = 0; worker < seating_.workers(); ++worker) {
+    if (seating_.gpus_of(worker).empty()) continue;
+    const Health links = links_of(worker);
+    if (!workers_[worker].pace.use(fleets_.pricer(seating_.pool_of(worker), links))) continue;
+    controls.set_pace(worker, &workers_[worker].pace);
+    (links.links.empty() && links.switch_trays.empty() ? restored : slowed).push_back(worker);
+  }
+  if (!slowed.empty()) tell("slowed", name_workers(slowed) + " left with fewer links", slowed);
+  if (!restored.empty()) tell("restored", name_workers(restored) + " on all links again", restored);
+}
+
+// Ranks step together, so the most limited rack sets a worker's pace.
+void FaultSupervisor::update_limits(Controls& controls) {
+  for (int worker = 0; worker < seating_.workers(); ++worker) {
+    RackLimit tightest;
+    for (const int rack : workers_[worker].racks) {
+      const RackLimit limit = plant_->limit(rack);
+      tightest.clock = std::min(tightest.clock, limit.clock);
+      if (limit.power_cap)
+        tightest.power_cap = std::min(*limit.power_cap, tightest.power_cap.value_or(*limit.power_cap));
+    }
+    if (workers_[worker].pace.obey(tightest)) controls.set_pace(worker, &workers_[worker].pace);
+  }
+}
+
+FaultEvent& FaultSupervisor::tell(std::string kind, std::string text, std::vector<int> workers) {
+  std::ranges::sort(workers);
+  report_.events.push_back(
+      {now_ - Instant(), std::move(kind), std::move(text), std::move(workers), std::nullopt, is_over_});
+  return report_.events.back();
+}
+
+FaultReport FaultSupervisor::finish() {
+  is_over_ = true;
+  const auto is_stopped = [](const WorkerState& worker) { return worker.stopped.has_value(); };
+  for (const WorkerState& worker : workers_) report_.worker_downtime += now_ - worker.stopped.value_or(now_);
+  report_.stopped_at_end = static_cast<int>(std::ranges::count_if(workers_, is_stopped));
+  for (const Fault& fault : scenario_.faults) {
+    if (fault.at && Instant() + *fault.at > now_)
+      tell("not_reached", to_string(fault) + " does not fail: its time is after the last request").time =
+          *fault.at;
+  }
+  NoSimulation controls;
+  while (!events_.empty() && std::ranges::any_of(workers_, is_stopped))
+    take_turn(controls, events_.next_time());
+  std::ranges::stable_sort(report_.events, {}, &FaultEvent::time);
+  return std::move(report_);
+}
+
+}  // namespace racktwin

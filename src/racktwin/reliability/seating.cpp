@@ -1,0 +1,148 @@
+#include "racktwin/reliability/seating.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/sharding/placement.hpp"
+
+namespace racktwin {
+namespace {
+
+// As copies_that_fit counts them: a replica that fits one domain stays inside one. Workers are numbered over
+// all replicas.
+std::vector<Seat> seat_replicas(const Deployment& deployment, std::vector<int> room, int gpus_per_domain) {
+  std::vector<Pool> pools = deployment.pools();
+  const int gpus = deployment.gpus_per_replica();
+  if (gpus > gpus_per_domain) {
+    for (Pool& pool : pools) pool.workers *= deployment.replicas;
+    return seat_workers(pools, room, gpus_per_domain);
+  }
+  const std::vector<Seat> of_one = seat_workers(pools, std::vector{gpus}, gpus_per_domain);
+  std::vector<Seat> seats;
+  int domain = 0;
+  for (int replica = 0; replica < deployment.replicas; ++replica) {
+    while (domain < std::ssize(room) && room[domain] < gpus) ++domain;
+    if (domain == std::ssize(room)) return {};
+    room[domain] -= gpus;
+    for (Seat seat : of_one) {
+      seat.worker += replica * pools[seat.pool].workers;
+      seat.domain = domain;
+      seats.push_back(seat);
+    }
+  }
+  return seats;
+}
+
+}  // namespace
+
+Seating::Seating(const Deployment& deployment, int gpus_per_domain, const std::vector<bool>& usable)
+    : gpus_per_domain_(gpus_per_domain),
+      gpus_(usable.size()),
+      domains_(divide_up(static_cast<int>(usable.size()), gpus_per_domain)) {
+  for (int gpu = 0; gpu < std::ssize(usable); ++gpu) {
+    gpus_[gpu].faults = usable[gpu] ? 0 : 1;
+    Domain& domain = domains_[gpu / gpus_per_domain];
+    domain.spare = domain.free += usable[gpu] ? 1 : 0;
+  }
+  book_homes(deployment);
+}
+
+void Seating::book_homes(const Deployment& deployment) {
+  std::vector<int> room(domains_.size());
+  std::ranges::transform(domains_, room.begin(), &Domain::free);
+  const std::vector<Seat> seats = seat_replicas(deployment, room, gpus_per_domain_);
+  if (seats.empty()) {
+    throw Infeasible("{} cannot be seated on {} GPUs in NVLink domains of {}; it needs {}, so raise --gpus",
+                     to_string(deployment), show_count(std::ssize(gpus_)), gpus_per_domain_,
+                     show_count(gpus_spanned(deployment.pools(), deployment.replicas, gpus_per_domain_)));
+  }
+  std::vector<int> first_worker;
+  for (const Pool& pool : deployment.pools()) {
+    const WorkerSeat worker{static_cast<int>(first_worker.size()), pool.layout.gpus()};
+    first_worker.push_back(workers());
+    workers_.resize(workers() + pool.workers * deployment.replicas, worker);
+  }
+  shortest_run_ = std::ranges::min(seats, {}, &Seat::gpus).gpus;
+  for (const Seat& seat : seats) {
+    const int worker = first_worker[seat.pool] + seat.worker;
+    Run& run = workers_[worker].runs.emplace_back(Run{seat.domain, seat.gpus});
+    book(run, 1);
+    seat_run(worker, run);
+  }
+  for (int domain = 0; domain < std::ssize(domains_); ++domain) book({domain, 0}, 1);
+}
+
+void Seating::book(Run run, int sign) {
+  domains_[run.domain].spare -= sign * run.gpus;
+  if (domains_[run.domain].spare >= shortest_run_) {
+    lenders_.insert(run.domain);
+  } else {
+    lenders_.erase(run.domain);
+  }
+}
+
+int Seating::take_out(int gpu) {
+  const int worker = gpus_[gpu].worker;
+  if (worker != kNoWorker) {
+    unseat(worker);
+    const auto is_wider = [&](int a, int b) { return workers_[a].width > workers_[b].width; };
+    waiting_.insert(std::ranges::upper_bound(waiting_, worker, is_wider), worker);
+  }
+  if (gpus_[gpu].faults++ == 0) --domains_[gpu / gpus_per_domain_].free;
+  return worker;
+}
+
+void Seating::put_back(int gpu) {
+  if (--gpus_[gpu].faults == 0) ++domains_[gpu / gpus_per_domain_].free;
+}
+
+void Seating::unseat(int worker) {
+  for (const int gpu : workers_[worker].gpus) {
+    gpus_[gpu].worker = kNoWorker;
+    ++domains_[gpu / gpus_per_domain_].free;
+  }
+  workers_[worker].gpus.clear();
+}
+
+std::vector<int> Seating::seat_waiting() {
+  std::vector<int> seated;
+  std::size_t left = 0;
+  for (const int worker : waiting_) {
+    if (seat(worker)) {
+      seated.push_back(worker);
+    } else {
+      waiting_[left++] = worker;
+    }
+  }
+  waiting_.resize(left);
+  return seated;
+}
+
+bool Seating::seat(int worker) {
+  if (std::ranges::all_of(workers_[worker].runs, [&](Run& run) { return seat_run(worker, run); }))
+    return true;
+  unseat(worker);
+  return false;
+}
+
+bool Seating::seat_run(int worker, Run& run) {
+  if (domains_[run.domain].free < run.gpus) {
+    const auto lender = std::ranges::find_if(lenders_, [&](int domain) {
+      return std::min(domains_[domain].free, domains_[domain].spare) >= run.gpus;
+    });
+    if (lender == lenders_.end()) return false;
+    const Run moved{*lender, run.gpus};
+    book(run, -1);
+    book(run = moved, 1);
+  }
+  domains_[run.domain].free -= run.gpus;
+  for (int gpu = run.domain * gpus_per_domain_, left = run.gpus; left > 0; ++gpu) {
+    if (gpus_[gpu].worker != kNoWorker || is_out(gpu)) continue;
+    gpus_[gpu].worker = worker;
+    workers_[worker].gpus.push_back(gpu);
+    --left;
+  }
+  return true;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "racktwin/serving/deployment.hpp"
+
+namespace racktwin {
+
+inline constexpr int kNoWorker = -1;
+
+// Which GPUs each worker has, while GPUs go out and come back. A worker that loses one gives up all, and
+// waits for enough working ones: in its own NVLink domain, or in one that has spares. Workers are numbered as
+// the simulator numbers them.
+class Seating {
+ public:
+  // `usable` has an entry for each GPU of the cluster. Throws Infeasible if the workers do not fit.
+  Seating(const Deployment& deployment, int gpus_per_domain, const std::vector<bool>& usable);
+
+  int workers() const { return static_cast<int>(workers_.size()); }
+  // Its place in Deployment::pools().
+  int pool_of(int worker) const { return workers_[worker].pool; }
+  // Empty while it waits.
+  const std::vector<int>& gpus_of(int worker) const { return workers_[worker].gpus; }
+  int worker_on(int gpu) const { return gpus_[gpu].worker; }
+  bool is_out(int gpu) const { return gpus_[gpu].faults > 0; }
+
+  // Faults may overlap: a GPU works again once each has been put back. Returns the worker that it unseats.
+  int take_out(int gpu);
+  void put_back(int gpu);
+  // Seats the waiting workers that now fit, widest first, and returns them.
+  std::vector<int> seat_waiting();
+
+ private:
+  struct Run {
+    int domain = 0;
+    int gpus = 0;
+  };
+  struct WorkerSeat {
+    int pool = 0;
+    int width = 0;
+    std::vector<Run> runs;
+    std::vector<int> gpus;
+  };
+  struct GpuState {
+    int worker = kNoWorker;
+    int faults = 0;
+  };
+  struct Domain {
+    int free = 0;
+    // What its workers, waiting ones too, leave of it when all is repaired. Only this much is lent, so that
+    // every worker finds a seat in the end.
+    int spare = 0;
+  };
+
+  void book_homes(const Deployment& deployment);
+  void book(Run run, int sign);
+  bool seat(int worker);
+  bool seat_run(int worker, Run& run);
+  void unseat(int worker);
+
+  int gpus_per_domain_;
+  std::vector<WorkerSeat> workers_;
+  std::vector<GpuState> gpus_;
+  std::vector<Domain> domains_;
+  int shortest_run_ = 1;
+  std::set<int> lenders_;  // the domains whose spares would hold a run
+  std::vector<int> waiting_;
+};
+
+}  // namespace racktwin

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "racktwin/reliability/plant.hpp"
+#include "racktwin/serving/fleet.hpp"
+#include "racktwin/serving/supervisor.hpp"
+
+namespace racktwin {
+
+// The fleet, priced again for each set of lost links that some worker runs on.
+class DegradedFleets {
+ public:
+  DegradedFleets(const Fleet& fleet, Lengths typical) : fleet_(fleet), typical_(typical) {}
+
+  // `pool` is a place in Deployment::pools(). Only the links and switch trays of `health` count.
+  RoundPricer& pricer(int pool, const Health& health);
+
+ private:
+  struct Priced {
+    Priced(Service damaged, const Deployment& deployment, Lengths typical);
+
+    Service service;
+    Fleet fleet;
+    std::vector<RoundPricer> pricers;
+  };
+
+  const Fleet& fleet_;
+  Lengths typical_;
+  std::map<std::pair<std::vector<LinkId>, std::vector<int>>, std::unique_ptr<Priced>> priced_;
+};
+
+// One worker's steps on its links and under its racks' limits, and the energy that each of its GPUs draws.
+class WorkerPace final : public Pace {
+ public:
+  // `now` is the simulation's clock. Without a plant there are no limits, and no energy is counted.
+  WorkerPace(RoundPricer& pricer, const Plant* plant, const Instant& now);
+
+  Round price(const Batch& batch) override;
+  // Each returns whether anything changed.
+  bool use(RoundPricer& pricer);
+  bool obey(const RackLimit& limit);
+
+  // Its step has ended.
+  void rest();
+  // Since the last call.
+  Joules take_energy();
+
+ private:
+  void draw(Watts power);
+
+  RoundPricer* pricer_;
+  const Plant* plant_;
+  const Instant* now_;
+  RackLimit limit_;
+  Watts power_;
+  Instant since_;
+  Joules energy_;
+};
+
+}  // namespace racktwin

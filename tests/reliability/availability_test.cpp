@@ -1,0 +1,125 @@
+#include "racktwin/reliability/availability.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "racktwin/core/parallel.hpp"
+#include "racktwin/core/random.hpp"
+#include "racktwin/reliability/seating.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr FailureMode kNever{Seconds(1e30), Seconds()};
+
+AvailabilityStudy faultless(const char* system, const char* workers, int gpus) {
+  return {.system = load_system(system),
+          .deployment = {.decode = {parse_pool(workers)}},
+          .gpus = gpus,
+          .rates = {.gpu = kNever,
+                    .host = kNever,
+                    .network = kNever,
+                    .software = kNever,
+                    .link = kNever,
+                    .switch_tray = kNever,
+                    .rack = kNever},
+          .start_times = {Seconds()},
+          .years = 200};
+}
+
+// Trays are up for 1,000 h and out for 50 h on average.
+AvailabilityStudy with_failing_trays(const char* system, const char* workers, int gpus) {
+  AvailabilityStudy study = faultless(system, workers, gpus);
+  study.rates.host = {1000 * kHour * study.system.tray.gpus, 50 * kHour};
+  return study;
+}
+
+constexpr double kTrayUp = 1000.0 / 1050;
+
+double at_least(int k, int n) {
+  double sum = 0;
+  for (int up = k; up <= n; ++up) {
+    const double ways = std::tgamma(n + 1) / std::tgamma(up + 1) / std::tgamma(n - up + 1);
+    sum += ways * std::pow(kTrayUp, up) * std::pow(1 - kTrayUp, n - up);
+  }
+  return sum;
+}
+
+void expect_holds(Estimate estimate, double exact) {
+  EXPECT_NEAR(estimate.mean, exact, estimate.margin);
+  EXPECT_LT(estimate.margin, 0.03 * exact);
+}
+
+TEST(Availability, AWideWorkerIsKOfNTrays) {
+  expect_holds(simulate_availability(with_failing_trays("gb200-nvl72", "dep64", 72)).whole, at_least(16, 18));
+  expect_holds(simulate_availability(with_failing_trays("gb200-nvl72", "dep72", 72)).whole, at_least(18, 18));
+}
+
+TEST(Availability, ServersStandInForEachOther) {
+  expect_holds(simulate_availability(with_failing_trays("hgx-h100", "8xtp8", 72)).whole, at_least(8, 9));
+}
+
+TEST(Availability, NarrowWorkersKeepWhatIsLeft) {
+  double workers = 0;
+  for (int worker = 1; worker <= 9; ++worker) workers += at_least(2 * worker, 18);
+  expect_holds(simulate_availability(with_failing_trays("gb200-nvl72", "9xtp8", 72)).capacity, workers / 9);
+}
+
+TEST(Availability, TheIntervalCoversTheExactValueAboutAsOftenAsItSays) {
+  AvailabilityStudy study = with_failing_trays("hgx-h100", "tp8", 8);
+  study.years = 20;
+  int covered = 0;
+  for (study.seed = 0; study.seed < 200; ++study.seed) {
+    const Estimate whole = simulate_availability(study).whole;
+    covered += std::abs(whole.mean - kTrayUp) <= whole.margin ? 1 : 0;
+  }
+  EXPECT_GE(covered, 180);
+  EXPECT_LE(covered, 198);
+}
+
+// Each fault puts the worker out for a fixed time, so it serves where none fell in that time.
+TEST(Availability, EachStopCostsARestart) {
+  AvailabilityStudy study = faultless("gb200-nvl72", "dep32", 72);
+  study.rates.software.mean_time_between = 32 * 100 * kHour;
+  study.rates.serving.detection = kHour;
+  study.start_times = {4 * kHour};
+  const Availability found = simulate_availability(study);
+  EXPECT_NEAR(found.whole.mean, std::exp(-0.05), 0.002);
+  EXPECT_NEAR(found.stops_per_year.mean, 87.6 * std::exp(-0.05), 3);
+}
+
+TEST(Availability, ThreadsDoNotChangeTheAnswer) {
+  const AvailabilityStudy study = with_failing_trays("gb200-nvl72", "2xdep32", 72);
+  const int threads = thread_count();
+  limit_threads(1);
+  const Estimate alone = simulate_availability(study).capacity;
+  limit_threads(threads);
+  EXPECT_EQ(simulate_availability(study).capacity.mean, alone.mean);
+}
+
+TEST(Seating, EveryWorkerHasItsOwnGpusOnceAllIsRepaired) {
+  const Deployment deployment{PoolSettings{parse_pool("9xtp4")}, {parse_pool("3xdep32")}};
+  for (int seed = 0; seed < 20; ++seed) {
+    Seating seating(deployment, 72, std::vector<bool>(144, true));
+    Random random(seed, "faults");
+    std::vector<int> out;
+    for (int fault = 0; fault < 60; ++fault) {
+      seating.take_out(out.emplace_back(random.between(0, 143)));
+      seating.seat_waiting();
+    }
+    for (const int gpu : out) {
+      seating.put_back(gpu);
+      seating.seat_waiting();
+    }
+    for (int worker = 0; worker < 12; ++worker) {
+      const std::vector<int>& gpus = seating.gpus_of(worker);
+      ASSERT_EQ(gpus.size(), worker < 9 ? 4 : 32);
+      EXPECT_EQ(gpus.front() / 72, gpus.back() / 72);
+      for (const int gpu : gpus) EXPECT_EQ(seating.worker_on(gpu), worker);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace racktwin
