@@ -20,14 +20,17 @@ extern const CommandEntry kCheckCommand;
 
 extern const CommandEntry kModelCommand;
 
+extern const CommandEntry kTrainCommand;
+extern const CommandEntry kJobCommand;
+
 extern const CommandEntry kRunCommand;
 extern const CommandEntry kPrecisionCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand,   &kEstimateCommand,  &kReplayCommand,       &kListCommand,
-    &kSystemCommand, &kModelCommand,     &kCollectiveCommand,   &kCheckCommand,
-    &kRunCommand,    &kPrecisionCommand, &kAvailabilityCommand,
+    &kPlanCommand, &kEstimateCommand,  &kReplayCommand,       &kTrainCommand,      &kJobCommand,
+    &kListCommand, &kSystemCommand,    &kModelCommand,        &kCollectiveCommand, &kCheckCommand,
+    &kRunCommand,  &kPrecisionCommand, &kAvailabilityCommand,
 };
 
 }  // namespace racktwin::cli

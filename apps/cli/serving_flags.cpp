@@ -26,14 +26,6 @@ double parse_utilization(std::string_view text) {
   return share;
 }
 
-void add_price(ServingSetup& setup, std::string_view text) {
-  const std::size_t equals = text.rfind('=');
-  std::string_view dollars = equals == std::string_view::npos ? text : text.substr(equals + 1);
-  if (dollars.starts_with('$')) dollars.remove_prefix(1);
-  const std::string system(equals == std::string_view::npos ? "" : text.substr(0, equals));
-  setup.prices[system] = number_within(0, 1e6)(dollars) * kDollarPerHour;
-}
-
 }  // namespace
 
 void declare_machine(Flags& flags, ServingSetup& setup) {
@@ -46,11 +38,7 @@ void declare_machine(Flags& flags, ServingSetup& setup) {
               setup.faults);
   flags.add("--link-failure", "POLICY", "degrade (default) or stop",
             into(setup.link_failure, parse_link_failure));
-  flags
-      .add("--gpu-hour-price", "[SYSTEM=]USD", "Rental price; repeatable (default: the system's)",
-           [&](const std::string& value) { add_price(setup, value); })
-      .repeatable = true;
-  flags.add("--billing-unit", "UNIT", "gpu, node (default) or rack", into(setup.billing, parse_billing_unit));
+  declare_prices(flags, setup.prices, setup.billing);
 }
 
 void declare_targets(Flags& flags, Targets& targets) {

@@ -31,6 +31,24 @@ void declare_budget(Flags& flags, Budget& budget) {
   flags.count("--racks", "The budget, in racks", budget.racks, 1, kMostGpus);
 }
 
+void declare_prices(Flags& flags, std::map<std::string, DollarsPerSecond>& prices, BillingUnit& billing) {
+  const auto add_price = [&](std::string_view text) {
+    constexpr double kDearest = 1e6;
+    const std::size_t equals = text.rfind('=');
+    std::string_view dollars = equals == std::string_view::npos ? text : text.substr(equals + 1);
+    if (dollars.starts_with('$')) dollars.remove_prefix(1);
+    const double price = parse_number(dollars);
+    if (price < 0 || price > kDearest)
+      throw InputError("{} is out of range; give 0 to {}", quote(dollars), kDearest);
+    prices[std::string(equals == std::string_view::npos ? "" : text.substr(0, equals))] =
+        price * kDollarPerHour;
+  };
+  flags.add("--gpu-hour-price", "[SYSTEM=]USD", "Rental price; repeatable (default: the system's)", add_price)
+      .repeatable = true;
+  flags.add("--billing-unit", "UNIT", "gpu, node (default) or rack",
+            [&](const std::string& value) { billing = parse_billing_unit(value); });
+}
+
 void declare_model(Flags& flags, ModelChoice& choice, bool required) {
   flags.group("Model");
   flags.text("MODEL", "", "A catalog name, Hugging Face id, folder, config.json or TOML file", choice.model)

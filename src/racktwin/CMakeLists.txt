@@ -37,13 +37,15 @@ racktwin_folder(emulator USES sharding fabric PRIVATE ${json} hwy::hwy PkgConfig
 
 racktwin_folder(serving USES cost PRIVATE ${json})
 
+racktwin_folder(training USES cost)
+
 racktwin_folder(facility USES serving)
 
 racktwin_folder(reliability USES serving)
 
-racktwin_folder(planner USES facility)
+racktwin_folder(planner USES facility training reliability)
 
-racktwin_folder(calibration USES facility PRIVATE Eigen3::Eigen)
+racktwin_folder(calibration USES facility training PRIVATE Eigen3::Eigen)
 
 racktwin_folder(api USES planner reliability calibration emulator PRIVATE ${json})
 

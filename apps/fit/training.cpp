@@ -1,0 +1,72 @@
+// Refits data/training, and prints the errors on rows that were left out of the fit.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <exception>
+#include <map>
+
+#include "racktwin/calibration/training_fit.hpp"
+#include "racktwin/core/files.hpp"
+
+namespace racktwin {
+namespace {
+
+void print_errors(const std::vector<TrainingSample>& samples,
+                  const std::vector<std::vector<double>>& columns) {
+  std::map<std::string, std::vector<std::size_t>> slices;
+  for (std::size_t at = 0; at < samples.size(); ++at) {
+    slices[samples[at].has_experts ? "all expert models" : "all dense models"].push_back(at);
+    slices["model " + samples[at].model].push_back(at);
+    slices["system " + samples[at].run.machine->system.name].push_back(at);
+  }
+  fmt::print("{:<28}{:>5}{:>21}{:>21}{:>21}\n", "Median, p90, bias in %", "rows", "fitted", "layout left out",
+             "model left out");
+  for (const auto& [name, rows] : slices) {
+    fmt::print("{:<28}{:>5}", name, rows.size());
+    for (const std::vector<double>& errors : columns) {
+      std::vector<double> signed_errors;
+      std::vector<double> sizes;
+      for (const std::size_t at : rows) {
+        signed_errors.push_back(100 * errors[at]);
+        sizes.push_back(100 * std::abs(errors[at]));
+      }
+      fmt::print("{:>9.1f}{:>6.1f}{:>+6.1f}", quantile(sizes, 0.5), quantile(sizes, 0.9),
+                 quantile(signed_errors, 0.5));
+    }
+    fmt::print("\n");
+  }
+}
+
+int run(std::vector<std::string> arguments) {
+  const bool lists_rows = std::erase(arguments, "--rows") > 0;
+  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-')) {
+    fmt::print(stderr, "Usage: racktwin-fit-training [--rows] TRAINING.csv [OUTPUT.toml]\n");
+    return 2;
+  }
+  const auto [samples, refused] = load_training_samples(arguments[0]);
+  for (const std::string& reason : refused) fmt::print("No answer: {}\n", reason);
+  const std::vector<training::Release> releases = fit_training(samples);
+  if (arguments.size() == 2) write_file(arguments[1], to_toml(releases));
+  const std::vector errors = {training_errors(samples, releases),
+                              left_out_training_errors(samples, &TrainingSample::layout),
+                              left_out_training_errors(samples, &TrainingSample::model)};
+  for (std::size_t at = 0; lists_rows && at < samples.size(); ++at) {
+    fmt::print("{:<56}{:>+5.0f}{:>+5.0f}{:>+5.0f}  {}\n", samples[at].id, 100 * errors[0][at],
+               100 * errors[1][at], 100 * errors[2][at],
+               to_string(samples[at].prepared.step(releases.back().overheads).split));
+  }
+  print_errors(samples, errors);
+  return 0;
+}
+
+}  // namespace
+}  // namespace racktwin
+
+int main(int argc, char** argv) {
+  try {
+    return racktwin::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "racktwin-fit-training: %s\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,144 @@
+#include "racktwin/calibration/training_fit.hpp"
+
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "racktwin/calibration/least_squares.hpp"
+#include "racktwin/core/parallel.hpp"
+
+namespace racktwin {
+namespace {
+
+using training::Overheads;
+using training::Release;
+
+// The releases between which the measurements show a step. The first also stands for all before it.
+constexpr std::array kReleases = {"25.04", "25.09", "25.11", "26.02", "26.04", "26.06"};
+// Weights of the priors, as residuals for each unit of log: a release is like the one before, and a value
+// that the rows say nothing about stays where it started.
+constexpr double kLikeNeighbour = 0.15;
+constexpr double kNearStart = 0.03;
+
+std::vector<Unknown> unknowns() {
+  const Overheads start;
+  std::vector<Unknown> all;
+  for (const auto& each : training::common_coefficients())
+    all.push_back({start.*each.member, each.least, each.most});
+  for (std::size_t release = 0; release < kReleases.size(); ++release) {
+    for (const auto& each : training::release_coefficients())
+      all.push_back({start.*each.member, each.least, each.most});
+  }
+  return all;
+}
+
+std::vector<Release> releases_from(std::span<const double> values) {
+  auto value = values.begin();
+  Overheads common;
+  for (const auto& each : training::common_coefficients()) common.*each.member = *value++;
+  std::vector<Release> releases;
+  for (const char* name : kReleases) {
+    Release& release = releases.emplace_back(Release{name, common});
+    for (const auto& each : training::release_coefficients()) release.overheads.*each.member = *value++;
+  }
+  return releases;
+}
+
+double ratio(const TrainingSample& sample, const Overheads& overheads) {
+  return sample.run.tokens_per_second_per_gpu(sample.prepared.step(overheads)) / sample.measured;
+}
+
+// Repeats of one layout count together as the square root of their number, so that the most published
+// layouts do not rule the fit.
+std::vector<double> weights_of(std::span<const TrainingSample> samples) {
+  std::vector<double> weights;
+  for (const TrainingSample& sample : samples) {
+    const auto repeats = std::ranges::count_if(samples, [&](const TrainingSample& other) {
+      return other.layout == sample.layout && other.run.software == sample.run.software &&
+             other.run.machine == sample.run.machine &&
+             other.run.task->precision == sample.run.task->precision;
+    });
+    weights.push_back(1 / std::sqrt(static_cast<double>(repeats)));
+  }
+  return weights;
+}
+
+void add_priors(std::vector<double>& residuals, std::span<const double> values,
+                std::span<const Unknown> all) {
+  const std::size_t stride = training::release_coefficients().size();
+  const std::size_t second_release = training::common_coefficients().size() + stride;
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    residuals.push_back(at >= second_release ? kLikeNeighbour * std::log(values[at] / values[at - stride])
+                                             : kNearStart * (values[at] - all[at].start) / all[at].start);
+  }
+}
+
+}  // namespace
+
+TrainingSamples load_training_samples(const std::string& path) {
+  TableReader row(path, TrainingRunReader::columns());
+  TrainingRunReader reader("");
+  TrainingSamples samples;
+  while (row.next()) {
+    try {
+      const TrainingRun run = reader.read(row);
+      predict_tokens_per_second_per_gpu(run, {Release{}});
+      const Model& model = run.task->model;
+      const training::Split& split = run.split.split;
+      samples.answered.push_back(
+          {row.text("id"), run, training::PreparedSplit(*run.machine, *run.task, run.split),
+           row.number("tokens_s_per_gpu"), training::expert_count(model) > 0, model.name,
+           fmt::format("{} {} {} {} {}", model.name, split.tp, split.cp, split.pp, split.ep)});
+    } catch (const std::runtime_error& error) {
+      samples.refused.push_back(fmt::format("{}: {}", row.text("id"), error.what()));
+    }
+  }
+  return samples;
+}
+
+std::vector<Release> fit_training(std::span<const TrainingSample> samples) {
+  const std::vector<Unknown> all = unknowns();
+  const std::vector<double> weights = weights_of(samples);
+  // A probe of one release's coefficient leaves the other releases' rows as they were.
+  std::vector<std::pair<Overheads, double>> last(samples.size(), {Overheads{.routing_passes = -1}, 0});
+  const auto residuals = [&](std::span<const double> values) {
+    const std::vector<Release> releases = releases_from(values);
+    std::vector<double> result;
+    for (std::size_t at = 0; at < samples.size(); ++at) {
+      const Overheads& overheads = releases[release_index(releases, samples[at].run.software)].overheads;
+      if (last[at].first != overheads) last[at] = {overheads, std::log(ratio(samples[at], overheads))};
+      result.push_back(weights[at] * last[at].second);
+    }
+    add_priors(result, values, all);
+    return result;
+  };
+  return releases_from(fit_least_squares(all, residuals, {.most_iterations = 25}));
+}
+
+std::vector<double> training_errors(std::span<const TrainingSample> samples,
+                                    const std::vector<Release>& releases) {
+  std::vector<double> errors;
+  for (const TrainingSample& sample : samples)
+    errors.push_back(ratio(sample, releases[release_index(releases, sample.run.software)].overheads) - 1);
+  return errors;
+}
+
+std::vector<double> left_out_training_errors(std::span<const TrainingSample> samples,
+                                             std::string TrainingSample::* group) {
+  std::set<std::string> distinct;
+  for (const TrainingSample& sample : samples) distinct.insert(sample.*group);
+  const std::vector<std::string> names(distinct.begin(), distinct.end());
+  std::vector<double> errors(samples.size());
+  parallel_for(names.size(), [&](std::size_t fold) {
+    std::vector<TrainingSample> others;
+    std::ranges::copy_if(samples, std::back_inserter(others),
+                         [&](const TrainingSample& sample) { return sample.*group != names[fold]; });
+    const std::vector<double> all = training_errors(samples, fit_training(others));
+    for (std::size_t at = 0; at < samples.size(); ++at) {
+      if (samples[at].*group == names[fold]) errors[at] = all[at];
+    }
+  });
+  return errors;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "racktwin/training/trainer.hpp"
+
+namespace racktwin::training {
+
+struct Cluster {
+  int gpus = 0;
+  // Where the budget is whole racks. A count of GPUs may be spread over as many domains as its groups need.
+  std::optional<int> domains;
+
+  // The most lanes of data parallelism that there is room for.
+  int most_dp(Split split, const System& system) const;
+};
+
+struct SearchResult {
+  // Fastest first, ties going to fewer GPUs. No two have the same tp, cp, pp and ep.
+  std::vector<Step> best;
+  std::int64_t evaluated = 0;
+  std::optional<Step> nearest_miss;  // of those that do not fit
+};
+
+// Tries every split that the model, the batch and the cluster allow, each with the most lanes that divide the
+// batch.
+SearchResult search(const Machine& machine, const Task& task, const Overheads& overheads, Cluster cluster,
+                    std::optional<int> micro_batch = {});
+
+// Fills in what `partial` leaves open: dp fills the cluster, and the micro-batch is the fastest. The step may
+// not fit.
+Step complete(const Machine& machine, const Task& task, const Overheads& overheads, Cluster cluster,
+              PartialSplit partial);
+
+}  // namespace racktwin::training
