@@ -130,7 +130,9 @@ class PlanCommand : public Command {
  public:
   void declare(Flags& flags) override {
     flags.toggle("--all-layouts", "Also try layouts that the engine is not known to run",
-                 request_.all_layouts);
+                 request_.layouts.beyond_engine);
+    flags.count("--max-pp", "The deepest pipeline to try; 1 for none", request_.layouts.most_stages, 1,
+                kMostStages);
     flags.toggle("--brief", "Leave out the commands that reproduce the frontier", is_brief_);
     declare_model(flags, request_.setup.model);
     declare_load(flags, request_.load);

@@ -55,14 +55,15 @@ void declare_load(Flags& flags, LoadChoice& load) {
   flags.add("--osl", "N[:N]", "Output tokens, or a uniform range", into(load.output, parse_length_range));
   flags.count("--prefix-tokens", "Of the prompt, those that all requests share", load.prefix_tokens, 0,
               kLongestSequence);
-  flags.count("--concurrency", "Clients, each with one request under way", load.concurrency, 1, kMostClients);
+  flags.count("--concurrency", "Clients, each with one request under way", load.concurrency, 1,
+              kMostRequests);
   flags.add("--request-rate", "RATE", "Poisson arrivals, such as 500/s; of sessions, with several turns",
             into(load.rate, parse_positive<PerSecond>));
   flags.count("--requests", "Run as a benchmark client does (default: the steady state)", load.requests, 1,
               kMostRequests);
   flags.text("--workload", "NAME", "chat, reasoning, documents, agent or a TOML file", load.workload);
   flags.count("--sessions", "Conversations open at once; the same as --concurrency", load.concurrency, 1,
-              kMostClients);
+              kMostRequests);
   flags.count("--turns", "Requests in each session", load.turns, 1, kMostTurns);
   flags.add("--turn-tokens", "N[:N]", "New prompt tokens in each later turn",
             into(load.turn_tokens, parse_length_range));

@@ -24,14 +24,20 @@ void append(Arguments& arguments, const Arguments& more) {
 // Plans on one system.
 class SystemPlanner {
  public:
-  SystemPlanner(const PlanRequest& request, const PlanResult& result, const Model& checkpoint, const std::string& name,
-                const System& system)
-      : request_(request), result_(result), name_(name), setup_(setup_of(request, result)),
+  SystemPlanner(const PlanRequest& request, const PlanResult& result, const Model& checkpoint,
+                const std::string& name, const System& system)
+      : request_(request),
+        result_(result),
+        name_(name),
+        setup_(setup_of(request, result)),
         resolved_(resolve_setup(setup_, checkpoint, system)) {
     const Format fastest = fastest_format(checkpoint, system.gpu);
-    if (setup_.model.precision.empty() && traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits) {
-      hints_.push_back(fmt::format("{} runs {} natively, which is smaller and faster than this checkpoint's {}; try --precision fastest",
-                                   system.name, name_of(fastest), name_of(main_format(checkpoint))));
+    if (setup_.model.precision.empty() &&
+        traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits) {
+      hints_.push_back(
+          fmt::format("{} runs {} natively, which is smaller and faster than this checkpoint's {}; try "
+                      "--precision fastest",
+                      system.name, name_of(fastest), name_of(main_format(checkpoint))));
     }
   }
 
@@ -45,6 +51,7 @@ class SystemPlanner {
       plans.exhaustive = found.exhaustive;
       if (found.best) plans.best = report(*found.best, true);
       if (found.nearest) plans.nearest = report(*found.nearest, false);
+      if (found.best) add_hints(*found.best, plans.hints);
       for (const Plan& each : found.frontier) plans.frontier.push_back(report(each, false));
     } catch (const Infeasible& error) {
       plans.no_fit = error.what();
@@ -57,17 +64,31 @@ class SystemPlanner {
     ServingSetup setup = request.setup;
     // The search tries step budgets below the prompt's length.
     setup.options.chunked_prefill = true;
-    if (!result.is_for_cheapest && !setup.budget.gpus && !setup.budget.racks) setup.budget.gpus = kDefaultBudget;
+    if (!result.is_for_cheapest && !setup.budget.gpus && !setup.budget.racks)
+      setup.budget.gpus = kDefaultBudget;
     return setup;
+  }
+
+  void add_hints(const Plan& best, std::vector<std::string>& hints) const {
+    if (std::ranges::any_of(best.deployment.pools(), [](const Pool& pool) { return pool.layout.pp > 1; })) {
+      hints.emplace_back("no measured run has a pipeline; --max-pp 1 keeps to layouts like those measured");
+    }
+    const bool has_histories = result_.trace ? best.measurement.blocks > 0 : best.load.turns.count > 1;
+    if (has_histories && setup_.options.router == ServingOptions().router) {
+      hints.emplace_back(
+          "these requests share prefixes; try --router cache-aware and --cache-tiers hbm,peer,grace");
+    }
   }
 
   PlanReport report(const Plan& plan, bool with_domain_worth) const {
     ServingSetup setup = setup_;
-    setup.options.chunked_prefill = plan.deployment.entry().max_step_tokens && !resolved_.service.platform.engine.scheduler.chunks_prefill;
+    setup.options.chunked_prefill = plan.deployment.entry().max_step_tokens &&
+                                    !resolved_.service.platform.engine.scheduler.chunks_prefill;
     PlanReport report;
     if (result_.trace) {
       const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(*result_.trace));
-      report = {trace_result(setup, resolved_, fleet, plan.measurement, *result_.trace), std::nullopt,
+      report = {trace_result(setup, resolved_, fleet, plan.measurement, *result_.trace),
+                std::nullopt,
                 {"replay", setup.model.model, request_.trace.path}};
       append(report.argv, arguments_of(plan.deployment));
       append(report.argv, arguments_of(request_.trace));
@@ -75,9 +96,11 @@ class SystemPlanner {
       LoadChoice load = request_.load;
       load.concurrency = plan.load.concurrency;
       const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(plan.load));
-      report = {estimate_result(setup, resolved_, fleet, load, plan.load, plan.measurement), load.concurrency,
+      report = {estimate_result(setup, resolved_, fleet, load, plan.load, plan.measurement),
+                load.concurrency,
                 {"estimate", setup.model.model}};
-      if (with_domain_worth) report.domain_worth = domain_worth(resolved_.service, plan.deployment, plan.load);
+      if (with_domain_worth)
+        report.domain_worth = domain_worth(resolved_.service, plan.deployment, plan.load);
       append(report.argv, arguments_of(plan.deployment));
       append(report.argv, arguments_of(load));
     }
@@ -95,8 +118,9 @@ class SystemPlanner {
 
 std::vector<Arrival> read_whole(TraceReader& reader) {
   if (reader.summary().requests > kLongestPlannedTrace) {
-    throw InputError("--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
-                     show_count(reader.summary().requests), show_count(kLongestPlannedTrace));
+    throw InputError(
+        "--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
+        show_count(reader.summary().requests), show_count(kLongestPlannedTrace));
   }
   std::vector<Arrival> arrivals;
   while (auto arrival = reader.next()) arrivals.push_back(std::move(*arrival));
@@ -117,15 +141,19 @@ bool PlanResult::has_answer() const {
 }
 
 PlanResult plan(const PlanRequest& request) {
-  const std::vector<std::string> names = request.systems.empty() ? std::vector<std::string>{kDefaultSystem} : request.systems;
+  const std::vector<std::string> names =
+      request.systems.empty() ? std::vector<std::string>{kDefaultSystem} : request.systems;
   std::vector<System> systems;
   systems.reserve(names.size());
-  for (const std::string& name : names) systems.push_back(blaming("--system", [&] { return load_system(name); }));
+  for (const std::string& name : names)
+    systems.push_back(blaming("--system", [&] { return load_system(name); }));
   check_prices(request.setup, systems);
   const Model checkpoint = load_model(request.setup.model.model);
 
-  PlanQuestion question{.targets = request.setup.targets, .billing = request.setup.billing, .limits = request.limits,
-                        .all_layouts = request.all_layouts};
+  PlanQuestion question{.targets = request.setup.targets,
+                        .billing = request.setup.billing,
+                        .limits = request.limits,
+                        .layouts = request.layouts};
   PlanResult result{.targets = question.targets};
   std::vector<Arrival> arrivals;
   if (request.trace.path.empty()) {
@@ -139,8 +167,11 @@ PlanResult plan(const PlanRequest& request) {
   result.is_for_cheapest = question.has_arrivals();
 
   for (std::size_t at = 0; at < systems.size(); ++at) {
-    question.progress = [&](double done) { request.progress((static_cast<double>(at) + done) / static_cast<double>(systems.size())); };
-    result.systems.push_back(SystemPlanner(request, result, checkpoint, names[at], systems[at]).run(question));
+    question.progress = [&](double done) {
+      request.progress((static_cast<double>(at) + done) / static_cast<double>(systems.size()));
+    };
+    result.systems.push_back(
+        SystemPlanner(request, result, checkpoint, names[at], systems[at]).run(question));
   }
   return result;
 }
@@ -148,19 +179,20 @@ PlanResult plan(const PlanRequest& request) {
 std::string to_json(const PlanResult& result) {
   ResultJson results = ResultJson::array();
   for (const SystemPlans& plans : result.systems) {
-    ResultJson& json = results.emplace_back(ResultJson{
-        {"system", plans.context.system},
-        {"evaluated", plans.evaluated},
-        {"simulated", plans.simulated},
-        {"exhaustive", plans.exhaustive},
-        {"best", plans.best ? plan_json(*plans.best) : ResultJson()},
-        {"nearest", plans.nearest ? plan_json(*plans.nearest) : ResultJson()},
-        {"frontier", ResultJson::array()},
-        {"error", plans.no_fit.empty() ? ResultJson() : ResultJson(plans.no_fit)},
-        {"hints", plans.hints}});
+    ResultJson& json = results.emplace_back(
+        ResultJson{{"system", plans.context.system},
+                   {"evaluated", plans.evaluated},
+                   {"simulated", plans.simulated},
+                   {"exhaustive", plans.exhaustive},
+                   {"best", plans.best ? plan_json(*plans.best) : ResultJson()},
+                   {"nearest", plans.nearest ? plan_json(*plans.nearest) : ResultJson()},
+                   {"frontier", ResultJson::array()},
+                   {"error", plans.no_fit.empty() ? ResultJson() : ResultJson(plans.no_fit)},
+                   {"hints", plans.hints}});
     for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
   }
-  return json_document({{"objective", result.is_for_cheapest ? "cheapest" : "most_output"}, {"results", results}});
+  return json_document(
+      {{"objective", result.is_for_cheapest ? "cheapest" : "most_output"}, {"results", results}});
 }
 
 }  // namespace racktwin

@@ -12,7 +12,7 @@ struct PlanRequest {
   LoadChoice load;
   TraceOptions trace;  // replaces the load, if it has a path
   FixedLimits limits;
-  bool all_layouts = false;
+  LayoutScope layouts;
   std::function<void(double)> progress = [](double) {};
 };
 

@@ -129,7 +129,7 @@ Plan CandidateSpace::plan_of(const Candidate& candidate, int copies) const {
   const double pausing =
       candidate.requests_per_s / static_cast<double>(candidate.copies) * traffic_.pause.value();
   const double clients = (candidate.clients + std::floor(pausing)) * copies;
-  plan.load.concurrency = static_cast<int>(std::min(clients, 2e9));
+  plan.load.concurrency = static_cast<int>(std::min<double>(clients, kMostRequests));
   return plan;
 }
 

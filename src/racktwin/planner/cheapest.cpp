@@ -16,14 +16,17 @@ namespace {
 
 constexpr std::size_t kWave = 4;
 constexpr int kMostGrowths = 12;
+// In simulated requests: some ten seconds. Past it, the search settles for what it has.
+constexpr double kMostEffort = 4e6;
 // A deployment beyond this is made of replicas, and one of them is simulated.
 constexpr int kLargestReplica = 576;
 
 struct Shortlist {
   std::size_t prefill, decode, aggregated;
+  int precision;  // pools are sized to within one part in this
 };
-constexpr Shortlist kForTheBest{4, 3, 5};
-constexpr Shortlist kForTheFrontier{1, 1, 1};
+constexpr Shortlist kForTheBest{4, 3, 5, 100};
+constexpr Shortlist kForTheFrontier{1, 1, 1, 20};
 constexpr double kFrontierSpeedups[] = {0.5, 1.4, 2, 3};
 
 // A pool as the closed forms size it, and the request rate that it must then carry.
@@ -78,12 +81,11 @@ class Cheapest {
     }
     std::vector plans = {*found.passed};
     for (const double speedup : kFrontierSpeedups) {
+      if (effort_ > kMostEffort) break;
       const Targets other{question_.targets.ttft, Target{found.passed->token_time() / speedup}};
       if (auto plan = cheapest(other, kForTheFrontier, 0).passed) plans.push_back(std::move(*plan));
     }
     for (Plan& plan : plans) {
-      // Goodput is counted against the question's own targets.
-      plan.measurement = measure(plan.deployment, question_.targets);
       if (miss(plan.measurement, question_.targets) <= 1 &&
           cost(plan.deployment) < cost(result_.best->deployment))
         result_.best = plan;
@@ -96,6 +98,12 @@ class Cheapest {
  private:
   std::pair<int, int> cost(const Deployment& deployment) const {
     return {billed_gpus(service_.platform.system, question_.billing, deployment.gpus()), deployment.gpus()};
+  }
+
+  double requests_in_one_run() const {
+    if (question_.trace != nullptr) return static_cast<double>(question_.trace->size());
+    const Load& load = question_.load;
+    return load.requests ? static_cast<double>(*load.requests) : 4000 + 8.0 * load.concurrency.value_or(0);
   }
 
   SizedPool size_decode(const DecodeCurve& curve, const Targets& targets) {
@@ -186,7 +194,8 @@ class Cheapest {
                            service_.platform.system.gpus_per_domain()) >= deployment.replicas;
   }
 
-  Measurement measure(const Deployment& deployment, const Targets& targets) const {
+  Measurement measure(const Deployment& deployment) const {
+    const Targets& targets = question_.targets;
     const Fleet fleet(service_, deployment, traffic_.typical);
     if (question_.trace == nullptr) return serve(fleet, question_.load, targets);
     Replay arrivals(*question_.trace);
@@ -212,11 +221,11 @@ class Cheapest {
   }
 
   // Sizes one deployment. Growth stops at `ceiling` GPUs, where it can no longer be the cheapest.
-  Sizing size(Deployment deployment, const Targets& targets, int ceiling) const {
+  Sizing size(Deployment deployment, const Targets& targets, int ceiling, int precision) const {
     Sizing sizing;
     const auto passes = [&](const Deployment& tried) {
       ++sizing.simulated;
-      Plan plan{tried, question_.load, measure(tried, targets)};
+      Plan plan{tried, question_.load, measure(tried)};
       const bool passed = miss(plan.measurement, targets) <= 1;
       (passed ? sizing.passed : sizing.nearest) = std::move(plan);
       return passed;
@@ -243,7 +252,8 @@ class Cheapest {
       int fails = 0;
       int works = *workers;
       // The first size is usually near the least, so the steps down start small.
-      for (int step = std::max(1, works / 50); works - fails > std::max(1, works / 100); step *= 2) {
+      for (int step = std::max(1, works / precision); works - fails > std::max(1, works / precision);
+           step *= 2) {
         *workers = std::max(works - step, std::midpoint(fails, works));
         (passes(deployment) ? works : fails) = *workers;
       }
@@ -268,15 +278,18 @@ class Cheapest {
       return std::pair(cost(plan.deployment), miss(plan.measurement, targets));
     };
     Sizing best;
-    for (std::size_t first = 0; first < deployments.size(); first += kWave) {
+    for (std::size_t first = 0; first < deployments.size() && (effort_ < kMostEffort || !best.passed);
+         first += kWave) {
       const int ceiling = best.passed ? best.passed->deployment.gpus() : kMostGpus;
       std::vector<Sizing> wave(std::min(kWave, deployments.size() - first));
       parallel_for(wave.size(), [&](std::size_t at) {
-        if (deployments[first + at].gpus() <= ceiling)
-          wave[at] = size(deployments[first + at], targets, ceiling);
+        // The closed forms are optimistic, so one that starts level with the best will not end below it.
+        if (deployments[first + at].gpus() < ceiling)
+          wave[at] = size(deployments[first + at], targets, ceiling, counts.precision);
       });
       for (Sizing& each : wave) {
         result_.simulated += each.simulated;
+        effort_ += each.simulated * requests_in_one_run();
         if (each.passed && (!best.passed || rank(*each.passed) < rank(*best.passed)))
           best.passed = std::move(each.passed);
         if (each.nearest && (!best.nearest || rank(*each.nearest).second < rank(*best.nearest).second))
@@ -295,6 +308,7 @@ class Cheapest {
   int budget_;
   Curves curves_;
   SearchResult result_;
+  double effort_ = 0;
 };
 
 }  // namespace

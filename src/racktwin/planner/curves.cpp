@@ -193,7 +193,7 @@ Seconds PrefillCurve::ttft_at(PerSecond rate) const {
 Curves work_out_curves(const Service& service, const PlanQuestion& question, const Traffic& traffic,
                        int most_gpus) {
   const std::vector<Layout> layouts =
-      candidate_layouts(service, most_gpus, traffic.longest.input, question.all_layouts);
+      candidate_layouts(service, most_gpus, traffic.longest.input, question.layouts);
   std::vector<Curves> each(layouts.size());
   parallel_for(layouts.size(),
                [&](std::size_t at) { each[at] = curves_of(service, question.limits, traffic, layouts[at]); });

@@ -40,9 +40,9 @@ std::vector<Layout> one_stage(int ranks, int experts, bool mixes_tp_and_dp, bool
 }  // namespace
 
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
-                                      bool all_layouts) {
+                                      LayoutScope scope) {
   const int experts = expert_count(service.model);
-  const bool mixes = all_layouts || service.platform.engine.mixes_tp_and_dp;
+  const bool mixes = scope.beyond_engine || service.platform.engine.mixes_tp_and_dp;
   std::vector<Layout> layouts;
   for (const int ranks : kStageRanks) {
     for (Layout layout : one_stage(ranks, experts, mixes, longest_input >= kShortestSplitContext)) {
@@ -50,7 +50,8 @@ std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int
       const bool pipelines = ranks <= kWidestPipelinedStage && (ranks & (ranks - 1)) == 0;
       for (const int pp : {1, 2, 3, 4, 6, 8, 16}) {
         layout.pp = pp;
-        if (layout.gpus() <= most_gpus && pp <= service.model.layers() && (pp == 1 || pipelines))
+        if (layout.gpus() <= most_gpus && pp <= std::min(scope.most_stages, service.model.layers()) &&
+            (pp == 1 || pipelines))
           layouts.push_back(layout);
       }
     }

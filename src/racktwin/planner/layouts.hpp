@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "racktwin/serving/deployment.hpp"
+#include "racktwin/planner/question.hpp"
 
 namespace racktwin {
 
 // The layouts that the search tries, of at most `most_gpus`. A larger limit only adds to them.
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
-                                      bool all_layouts);
+                                      LayoutScope scope);
 
 }  // namespace racktwin

@@ -15,6 +15,11 @@ struct FixedLimits {
   std::optional<int> decode_max_batch, decode_max_step_tokens;
 };
 
+struct LayoutScope {
+  bool beyond_engine = false;  // also layouts that the engine is not known to run
+  int most_stages = kMostStages;
+};
+
 struct PlanQuestion {
   Load load;
   // Replaces the load.
@@ -24,7 +29,7 @@ struct PlanQuestion {
   std::vector<int> usable;
   BillingUnit billing = BillingUnit::node;
   FixedLimits limits;
-  bool all_layouts = false;  // also those that the engine cannot run
+  LayoutScope layouts;
   // Hears the share of the work that is done.
   std::function<void(double)> progress = [](double) {};
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -17,6 +18,13 @@ struct Arrival {
   // the same key at one place only if they are equal up to there. Empty if nothing is known to be shared.
   std::vector<std::uint64_t> blocks;
   int block_tokens = 0;
+  // Where each block ends, if they are not all of block_tokens.
+  std::vector<int> block_ends;
+
+  int tokens_in(int leading_blocks) const {
+    if (!block_ends.empty()) return leading_blocks == 0 ? 0 : block_ends[leading_blocks - 1];
+    return static_cast<int>(std::min<std::int64_t>(std::int64_t{leading_blocks} * block_tokens, input));
+  }
 };
 
 // Requests in order of time.

@@ -14,7 +14,7 @@ inline constexpr int kMostClients = 2'000'000;
 
 inline constexpr int kMostRequests = 1'000'000'000;
 
-inline constexpr int kMostTurns = 10'000;
+inline constexpr int kMostTurns = 1000;
 
 // Uniform, both ends included.
 struct LengthRange {

@@ -65,14 +65,22 @@ Recorder::SteadyState steady_state_of(const Load& load) {
   if (load.rate)
     return {.warm_up_generations = 3, .least_completions = kCompletionsAtRandomArrivals, .turns = turns};
   const bool is_regular = load.input.is_fixed() && load.output.is_fixed() && turns == 1;
-  return {.warm_up_generations = turns == 1 ? 2.0 : 1.0,
+  // The sessions start at every turn, so any few turns of each are a fair sample, once their history is
+  // cached.
+  return {.warm_up_generations = 2,
           .least_completions = is_regular ? kCompletionsAtFixedLengths : kCompletionsAtRandomLengths,
           .generation = load.concurrency,
-          .turns = turns};
+          .turns = std::min(turns, 2)};
 }
 
 Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& load, const Targets& targets,
                        const std::vector<Observer*>& observers) {
+  if (load.concurrency > kMostClients) {
+    throw InputError(
+        "--concurrency: at most {} clients are simulated together; lower it, or divide the deployment into "
+        "--replicas",
+        show_count(kMostClients));
+  }
   const Lengths typical = typical_lengths(load);
   const double slots =
       1.0 * workers.decode *
@@ -94,6 +102,8 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
     const double climb = result.submitted - result.completed;
     result.overloaded =
         clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
+    // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
+    if (!result.overloaded) result.duration = result.completed / (*load.rate * load.turns.count);
   }
   return result;
 }

@@ -1,14 +1,6 @@
 #include "racktwin/serving/synthetic_clients.hpp"
 
 namespace racktwin {
-namespace {
-
-// How finely a conversation's history is cached.
-constexpr int kSessionBlockTokens = 512;
-constexpr int kMostSessionBlocks = 256;
-
-}  // namespace
-
 SyntheticClients::SyntheticClients(const Load& load, int under_way, int most_open)
     : load_(load),
       under_way_(under_way),
@@ -44,20 +36,14 @@ int SyntheticClients::open_session() {
   return index;
 }
 
-int SyntheticClients::block_tokens() const {
-  if (load_.turns.count == 1) return load_.prefix_tokens;
-  return std::max(kSessionBlockTokens, load_.longest_input() / kMostSessionBlocks);
-}
-
-// Whole blocks only. Those inside the shared prefix have the same key in every session.
-std::vector<std::uint64_t> SyntheticClients::blocks_of(const Session& session) const {
-  const int size = block_tokens();
-  if (size == 0) return {};
-  std::vector<std::uint64_t> keys(load_.turns.count == 1 ? 1 : session.input / size);
-  for (int block = 0; block < std::ssize(keys); ++block) {
-    keys[block] = Random::mix(block + ((block + 1) * size <= load_.prefix_tokens ? 0 : session.key));
-  }
-  return keys;
+// The shared prefix is one block, with the same key in every session, and each turn's prompt ends another.
+void SyntheticClients::add_blocks(Session& session, Arrival& arrival) const {
+  std::vector<int>& ends = session.block_ends;
+  if (ends.empty() && load_.prefix_tokens > 0) ends.push_back(load_.prefix_tokens);
+  if (load_.turns.count > 1 && (ends.empty() || ends.back() < session.input)) ends.push_back(session.input);
+  arrival.block_ends = ends;
+  for (const int end : ends)
+    arrival.blocks.push_back(end == load_.prefix_tokens ? 0 : Random::mix(session.key + end));
 }
 
 Submission SyntheticClients::send(Instant now) {
@@ -70,10 +56,10 @@ Submission SyntheticClients::send(Instant now) {
     if (!load_.concurrency) submission.sent = next_start_;
     if (load_.rate) next_start_ = next_start_ + gaps_.exponential() / *load_.rate;
   }
-  const Session& session = sessions_[submission.session];
+  Session& session = sessions_[submission.session];
   const int output = lengths_.between(load_.output.least, load_.output.most);
-  submission.arrival = {submission.sent - Instant(), session.input, output, blocks_of(session),
-                        block_tokens()};
+  submission.arrival = {submission.sent - Instant(), session.input, output};
+  add_blocks(session, submission.arrival);
   if (sent_ < under_way_ && output > 1)
     submission.head_start = 1 + static_cast<int>(sent_ * (output - 1) / under_way_);
   ++sent_;

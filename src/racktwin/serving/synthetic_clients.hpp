@@ -30,12 +30,12 @@ class SyntheticClients : public Clients {
     std::uint64_t key = 0;
     int turn = 0;
     int input = 0;
+    std::vector<int> block_ends;
   };
 
   bool may_open() const;
   int open_session();
-  std::vector<std::uint64_t> blocks_of(const Session& session) const;
-  int block_tokens() const;
+  void add_blocks(Session& session, Arrival& arrival) const;
 
   Load load_;
   int under_way_;

@@ -5,15 +5,6 @@
 #include "racktwin/serving/worker.hpp"
 
 namespace racktwin {
-namespace {
-
-int tokens_in(const Request& request, int blocks) {
-  return static_cast<int>(
-      std::min<std::int64_t>(std::int64_t{blocks} * request.arrival.block_tokens, request.arrival.input));
-}
-
-}  // namespace
-
 void Worker::expect(const Request& request) {
   ++load_;
   if (!request.arrives_prefilled) add_backlog(request, request.context());
@@ -91,7 +82,7 @@ Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
   if (running_ >= model().max_batch() || lane.running >= model().lane_slots()) return Blocked::batch_limit;
   const auto blocks = cacheable_blocks(request);
   if (!request.arrives_prefilled &&
-      !fits_step(lane, request.context() - tokens_in(request, lane.prefix.match(blocks).in_hbm))) {
+      !fits_step(lane, request.context() - request.arrival.tokens_in(lane.prefix.match(blocks).in_hbm))) {
     return Blocked::step_tokens;
   }
   std::int64_t needed = bytes_at_admission(request) - lane.prefix.pinned_among(blocks);
@@ -147,13 +138,13 @@ Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
   if (keys.empty()) return now;
   const Service& service = model().service();
   const PrefixCache::Match own = lane.prefix.match(keys);
-  std::array<int, kTiers> hit_tokens = {tokens_in(request, own.in_hbm)};
+  std::array<int, kTiers> hit_tokens = {request.arrival.tokens_in(own.in_hbm)};
   int blocks = own.in_hbm;
   Instant ready = now;
 
   const auto fetch_if_faster = [&](Tier tier, int until_block, Instant& link_free, auto transfer_time) {
-    const int have = tokens_in(request, blocks);
-    const int tokens = tokens_in(request, until_block) - have;
+    const int have = request.arrival.tokens_in(blocks);
+    const int tokens = request.arrival.tokens_in(until_block) - have;
     if (tokens <= 0) return;
     const Instant arrived =
         std::max(now, link_free) + transfer_time(model().memory().footprint.per_token() * tokens);
@@ -181,7 +172,7 @@ Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
 
   pin_blocks(request, lane, blocks);
   // The last token is always computed, for its logits.
-  request.computed = std::min(tokens_in(request, blocks), request.context() - 1);
+  request.computed = std::min(request.arrival.tokens_in(blocks), request.context() - 1);
   add_backlog(request, -request.computed);
   if (request.preemptions == 0)
     std::tie(request.hit_blocks, request.hit_tokens) = std::tie(blocks, hit_tokens);
@@ -206,8 +197,8 @@ std::span<const PrefixCache::Key> Worker::cacheable_blocks(const Request& reques
 void Worker::pin_blocks(Request& request, Lane& lane, int blocks) const {
   for (; request.pinned_blocks < blocks; ++request.pinned_blocks) {
     const int block = request.pinned_blocks;
-    const Bytes size =
-        model().memory().footprint.per_token() * (tokens_in(request, block + 1) - tokens_in(request, block));
+    const Bytes size = model().memory().footprint.per_token() *
+                       (request.arrival.tokens_in(block + 1) - request.arrival.tokens_in(block));
     const auto bytes = static_cast<std::int64_t>(size.value());
     lane.prefix.pin(request.arrival.blocks[block], bytes);
     request.held -= bytes;

@@ -80,7 +80,9 @@ std::string to_string(const Layout& layout) {
   if (layout == Layout{.dp = layout.dp, .ep = layout.dp}) return fmt::format("dep{}", layout.dp);
   std::vector<std::string> terms;
   for (const Axis& axis : kAxes) {
-    if (layout.*axis.size > 1) terms.push_back(fmt::format("{}={}", axis.name, layout.*axis.size));
+    // 12xpp=3 reads badly, so a layout always opens with its attention.
+    const bool opens = axis.size == &Layout::tp && layout.dp == 1;
+    if (layout.*axis.size > 1 || opens) terms.push_back(fmt::format("{}={}", axis.name, layout.*axis.size));
   }
   return join(terms, ",");
 }

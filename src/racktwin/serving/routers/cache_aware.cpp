@@ -12,16 +12,17 @@ class CacheAware : public Router {
  public:
   Destination route(const Request& request, std::span<const Worker> pool) override {
     if (request.arrival.blocks.empty() || request.arrives_prefilled) return fallback_->route(request, pool);
-    constexpr double kRequestWeight = 0.05;  // of this prompt, for each request already there
+    // A token that is computed again delays those who come later too; waiting delays only this request.
+constexpr double kMissWeight = 4;
+constexpr double kRequestWeight = 0.2;  // of this prompt, for each request already there
     Destination best;
     double least = std::numeric_limits<double>::infinity();
     for (const Worker& worker : pool) {
       if (worker.is_stopped()) continue;
       for (const Lane& lane : worker.lanes()) {
-        const double cached =
-            1.0 * lane.prefix.match(request.arrival.blocks).anywhere * request.arrival.block_tokens;
+        const double cached = request.arrival.tokens_in(lane.prefix.match(request.arrival.blocks).anywhere);
         const double cost =
-            static_cast<double>(lane.prefill_backlog) + std::max(0.0, request.arrival.input - cached) +
+            static_cast<double>(lane.prefill_backlog) + kMissWeight * (request.arrival.input - cached) +
             kRequestWeight * request.arrival.input * static_cast<double>(lane.running + lane.queue.size());
         // Between equal lanes, the one with less cached has more room.
         const double tie_break =
