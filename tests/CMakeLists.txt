@@ -18,9 +18,13 @@ foreach(folder IN LISTS folders)
   add_executable(${folder}_test ${sources})
   # Test bodies are not hot, and optimising GoogleTest's macros triples the build time.
   target_compile_options(${folder}_test PRIVATE -O0)
-  target_link_libraries(${folder}_test PRIVATE test_support racktwin_${folder})
+  target_link_libraries(${folder}_test PRIVATE test_support $<TARGET_NAME_IF_EXISTS:racktwin_${folder}>)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
+
+# tests/cli runs the command itself.
+add_dependencies(cli_test racktwin)
+
 
 # What tests/oracles drives from Python.
 add_executable(oracle_probe oracles/probe.cpp)

@@ -1,0 +1,62 @@
+#include "racktwin/hardware/system.hpp"
+
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+using testing::refuses;
+using testing::ScratchFolder;
+
+TEST(System, TotalsAreNvidiasHeadlines) {
+  const System rack = load_system("GB200_NVL72");
+  EXPECT_EQ(rack.gpus_per_domain(), 72);
+  EXPECT_EQ(rack.gpus_per_domain() * rack.nvlink.links_per_gpu, 1296);
+  EXPECT_NEAR((2 * 72 * rack.nvlink.gpu_bandwidth()).value(), 130e12, 0.5e12);
+  EXPECT_DOUBLE_EQ((72 * rack.gpu.hbm_bandwidth).value(), 576e12);
+  // The data sheet's 360 PFLOP/s of BF16 is sparse.
+  EXPECT_DOUBLE_EQ(rack.gpu.bf16.value(), 360e15 / 2 / 72);
+  EXPECT_DOUBLE_EQ(load_system("hgx-b200").gpu.bf16.value(), 2.25e15);
+}
+
+TEST(System, EveryBuiltInFigureHasASource) {
+  for (const std::string& name : system_names()) {
+    const System system = load_system(name);
+    EXPECT_EQ(system.name, name);
+    EXPECT_GE(system.figures.size(), 28) << name;
+    for (const Figure& figure : system.figures) EXPECT_FALSE(figure.source.empty() || figure.source.starts_with("data/")) << name << " " << figure.key;
+  }
+}
+
+TEST(System, ThereIsNoFallbackDevice) {
+  EXPECT_TRUE(refuses([] { load_system("b200"); }, "unknown system 'b200'"));
+}
+
+TEST(System, HopperWidensFourBitWeights) {
+  EXPECT_EQ(load_system("hgx-h100").gpu.arithmetic_for({Format::nvfp4}), Arithmetic::bf16);
+  EXPECT_EQ(load_system("hgx-b200").gpu.arithmetic_for({Format::nvfp4}), Arithmetic::fp4);
+}
+
+TEST(SystemFile, ChangesOnlyWhatItNamesHoweverItWasSaved) {
+  const ScratchFolder folder;
+  const System small = load_system(folder.write("small.toml", "\xEF\xBB\xBF" "base = \"gb200-nvl72\"\r\n[GPU]\r\nHBM = \"8 GiB\"\r\n"));
+  EXPECT_EQ(small.name, "small");
+  EXPECT_EQ(small.gpu.hbm, 8 * kGibibyte);
+  EXPECT_DOUBLE_EQ(small.gpu.hbm_bandwidth.value(), 8e12);
+}
+
+TEST(SystemFile, FaultsNameTheLineAndTheMend) {
+  const ScratchFolder folder;
+  const auto loading = [&](const std::string& body) {
+    return [&folder, body] { load_system(folder.write("own.toml", "base = \"gb200-nvl72\"\n" + body)); };
+  };
+  EXPECT_TRUE(refuses(loading("[gpu]\nhbm = 80"), "own.toml:3: hbm: '80' has no unit"));
+  EXPECT_TRUE(refuses(loading("[gpu]\nhbm_bandwith = \"1TB/s\""), "own.toml:3: unknown key 'hbm_bandwith'; did you mean hbm_bandwidth?"));
+  EXPECT_TRUE(refuses(loading("[gpu]\nhbm = 80GiB"), "own.toml:3: not valid TOML"));
+  EXPECT_TRUE(refuses(loading("[tray]\ngpus = 0"), "out of range"));
+  EXPECT_TRUE(refuses(loading("format = 2"), "newer racktwin"));
+  EXPECT_TRUE(refuses([&] { load_system(folder.write("loop.toml", "base = \"loop.toml\"")); }, "circle"));
+}
+
+}  // namespace
+}  // namespace racktwin

@@ -1,0 +1,105 @@
+#include "racktwin/planner/search.hpp"
+
+#include "racktwin/planner/candidates.hpp"
+#include "support/random_layout.hpp"
+#include "support/service.hpp"
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+using testing::pick;
+using testing::service_of;
+
+PlanQuestion question_of(const Service& service, int gpus, const Load& load, const Targets& targets) {
+  return {.load = load, .targets = targets, .usable = usable_gpus_per_domain(service.platform.system, {}, gpus)};
+}
+
+double best_output(const Service& service, const PlanQuestion& question) {
+  const SearchResult result = search(service, question);
+  return result.best ? result.best->output().value() : 0;
+}
+
+Service random_service(Random& random) {
+  return service_of(pick(random, std::array{"llama-3.1-8b", "qwen3-30b-a3b", "qwen3-32b", "gpt-oss-20b"}),
+                    pick(random, engine_names()), pick(random, std::array{"gb200-nvl72", "hgx-h200"}));
+}
+
+Load random_load(Random& random) {
+  return testing::fixed_load(pick(random, std::array{500, 2000, 8000}), pick(random, std::array{100, 400}));
+}
+
+Targets random_targets(Random& random) {
+  return {Target{Seconds(0.3 + 2 * random.uniform())}, Target{(6 + 30 * random.uniform()) * kMillisecond}};
+}
+
+TEST(Search, EqualsBruteForceOnASmallBudget) {
+  Random random(4, "brute force");
+  for (int trial = 0; trial < (testing::kSanitized ? 1 : 6); ++trial) {
+    const Service service = random_service(random);
+    PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(2, 4), random_load(random), random_targets(random));
+    const CandidateSpace space(service, question);
+    double most = 0;
+    for (const Candidate& candidate : space.all()) {
+      const Plan plan = space.plan_of(candidate, space.seated_copies(candidate));
+      const Measurement measured = testing::run(service, plan.deployment, plan.load);
+      if (target_ratio(measured, question.targets) <= 1) most = std::max(most, measured.per_second(measured.output_tokens).value());
+    }
+    EXPECT_EQ(best_output(service, question), most) << "trial " << trial << " of " << space.all().size() << " candidates";
+  }
+}
+
+TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
+  Random random(5, "monotone");
+  for (int trial = 0; trial < (testing::kSanitized ? 1 : 12); ++trial) {
+    const Service service = random_service(random);
+    const Load load = random_load(random);
+    Targets targets = random_targets(random);
+    int gpus = random.between(1, 8);
+    double output = 0;
+    for (int change = 0; change < (testing::kSanitized ? 3 : 6); ++change) {
+      const double next = best_output(service, question_of(service, gpus, load, targets));
+      EXPECT_GE(next, output) << "trial " << trial << ", change " << change;
+      output = next;
+      if (change % 2 == 0) gpus += random.between(1, 6);
+      if (change % 2 == 1) (random.uniform() < 0.5 ? targets.ttft : targets.tpot)->limit *= 1 + random.uniform();
+    }
+    EXPECT_GT(output, 0);
+  }
+}
+
+TEST(Search, EightRacksGiveAtLeastEightTimesOne) {
+  if (testing::kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
+  const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
+  const Targets targets{Target{2 * kSecond}, Target{20 * kMillisecond}};
+  const auto on = [&](int gpus) { return best_output(service, question_of(service, gpus, testing::fixed_load(8192, 1024), targets)); };
+  EXPECT_GE(on(576), 8 * on(72) * (1 - 1e-12));
+}
+
+TEST(Search, GivesTheNearestPlanWhereNoneMeetsTheTargets) {
+  const Service service = service_of("llama-3.1-70b");
+  const SearchResult result = search(service, question_of(service, 4, testing::fixed_load(1000, 100), {.tpot = Target{kMillisecond}}));
+  ASSERT_TRUE(!result.best && result.nearest);
+  // Reading 70 GB over four GPUs at 8 TB/s takes 2.2 ms.
+  EXPECT_GT(result.nearest->token_time(), 2.2 * kMillisecond);
+  EXPECT_EQ(to_string(result.nearest->deployment), "tp4");
+}
+
+TEST(Search, TheCheapestDeploymentCarriesTheRateAndNoSmallerOneOfItsKindDoes) {
+  const Service service = service_of("llama-3.1-70b");
+  PlanQuestion question{.load = testing::fixed_load(4000, 200), .targets = {Target{2 * kSecond, 99}, Target{30 * kMillisecond}},
+                        .billing = BillingUnit::gpu};
+  question.load.rate = PerSecond(testing::kSanitized ? 5 : 60);
+  const Plan best = *search(service, question).best;
+  EXPECT_LE(target_ratio(best.measurement, question.targets), 1);
+  EXPECT_NEAR(best.measurement.per_second(best.measurement.completed) / *question.load.rate, 1, 1e-9);
+  for (const bool of_prefill : {false, true}) {
+    Deployment smaller = best.deployment;
+    if (--(of_prefill && smaller.prefill ? *smaller.prefill : smaller.decode).pool.workers == 0) continue;
+    const Measurement measured = testing::run(service, smaller, question.load);
+    EXPECT_TRUE(measured.overloaded || target_ratio(measured, question.targets) > 1) << to_string(smaller);
+  }
+}
+
+}  // namespace
+}  // namespace racktwin

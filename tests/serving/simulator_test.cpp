@@ -1,0 +1,205 @@
+#include <set>
+
+#include "racktwin/serving/router.hpp"
+#include "support/random_layout.hpp"
+#include "support/service.hpp"
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+using testing::aggregated;
+using testing::fixed_load;
+using testing::pick;
+using testing::run;
+using testing::service_of;
+
+class Ledger : public Observer {
+ public:
+  void submitted(const Request& request, Instant /*now*/) override { open.insert(request.number); }
+  void completed(const Request& request, Instant now) override {
+    EXPECT_EQ(open.erase(request.number), 1);
+    EXPECT_EQ(request.generated, request.arrival.output);
+    EXPECT_TRUE(request.sent < request.first_token && request.first_token <= now);
+  }
+  void time_passed(Instant /*from*/, Instant /*until*/, Population population) override {
+    EXPECT_TRUE(population.running >= 0 && population.waiting >= 0);
+    EXPECT_EQ(population.running + population.waiting, std::ssize(open));
+  }
+
+  std::set<std::int64_t> open;
+};
+
+// The simulator audits its own cache books at the end of a run, and throws if a byte is missing.
+TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
+  Random random(3, "conservation");
+  double preemptions = 0;
+  for (int trial = 0; trial < (testing::kSanitized ? 20 : 150); ++trial) {
+    Service service = service_of(pick(random, std::array{"qwen3-0.6b", "gpt-oss-20b", "qwen3.5-35b-a3b"}), pick(random, engine_names()));
+    service.options = {.spec_tokens = pick(random, std::array{0, 0, 3}), .router = pick(random, router_names()),
+                       .tiers = {.peer = random.uniform() < 0.5, .host = random.uniform() < 0.5}};
+    const auto pool = [&] {
+      return PoolSettings{{random.between(1, 3), testing::random_layout(random, service.model, 6)},
+                          pick(random, std::array{1, 7, 500}), pick(random, std::array{64, 700, 8192})};
+    };
+    Deployment deployment{.decode = pool()};
+    if (random.uniform() < 0.5) deployment.prefill = pool();
+    testing::shrink_cache(service, deployment, pick(random, std::array{5000, 12'000}));
+    const Load load{.input = {100, 1000}, .output = {1, 900}, .prefix_tokens = pick(random, std::array{0, 100}),
+                    .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond}, .concurrency = random.between(1, 60),
+                    .requests = 150, .seed = random.bits()};
+    SCOPED_TRACE(fmt::format("trial {}: {}", trial, to_string(deployment)));
+    Ledger ledger;
+    const Measurement measured = serve(Fleet(service, deployment, typical_lengths(load)), load, {}, {&ledger});
+    EXPECT_EQ(measured.completed, 150);
+    EXPECT_TRUE(ledger.open.empty());
+    preemptions += measured.preemptions;
+  }
+  EXPECT_GT(preemptions, 0);
+}
+
+TEST(Simulator, LittlesLawHolds) {
+  const Service service = service_of("llama-3.1-70b", "vllm");
+  Load load{.input = {500, 4000}, .output = {50, 600}, .rate = PerSecond(9), .requests = 2000};
+  for (const Deployment& deployment : {aggregated("2xtp2"), testing::split("2xtp1", "tp2")}) {
+    const Measurement open = run(service, deployment, load);
+    EXPECT_NEAR((open.running_time + open.waiting_time) / (open.completed * open.e2e.mean()), 1, 1e-6);
+  }
+  load = {.input = load.input, .output = load.output, .concurrency = 90};
+  const Measurement closed = run(service, aggregated("tp4"), load);
+  EXPECT_NEAR(closed.per_second(closed.completed) * closed.e2e.mean(), 90, 2);
+}
+
+// One server, Poisson arrivals, fixed service S: the mean wait is u S / (2 (1 - u)).
+TEST(Simulator, MatchesTheMD1Queue) {
+  Service service = service_of("llama-3.1-70b");
+  service.platform.engine.timing = {};
+  Load load = fixed_load(2000, 5, 1);
+  load.requests = 1;
+  const Seconds alone = run(service, aggregated("tp2", 1), load).e2e.mean();
+  for (const double utilisation : {0.3, 0.7}) {
+    load = {.input = load.input, .output = load.output, .rate = utilisation / alone, .requests = testing::kSanitized ? 40'000 : 200'000};
+    const Seconds wait = run(service, aggregated("tp2", 1), load).e2e.mean() - alone;
+    EXPECT_NEAR(wait / (alone * utilisation / (2 * (1 - utilisation))), 1, testing::kSanitized ? 0.08 : 0.03);
+  }
+}
+
+TEST(Simulator, StridingMatchesSingleSteps) {
+  for (const std::string& engine : engine_names()) {
+    Service service = service_of("qwen3-30b-a3b", engine);
+    const Load load{.input = {200, 6000}, .output = {100, 3000}, .rate = PerSecond(2), .requests = testing::kSanitized ? 150 : 800};
+    for (const Deployment& deployment : {aggregated("tp1"), testing::split("tp1", "dep2")}) {
+      service.options.strides = true;
+      const Measurement strided = run(service, deployment, load);
+      service.options.strides = false;
+      const Measurement stepped = run(service, deployment, load);
+      EXPECT_NEAR(strided.tpot.mean() / stepped.tpot.mean(), 1, 0.005) << engine;
+      EXPECT_NEAR(strided.ttft.mean() / stepped.ttft.mean(), 1, 0.005) << engine;
+      EXPECT_NEAR(strided.duration / stepped.duration, 1, 0.005) << engine;
+    }
+  }
+}
+
+TEST(Simulator, OneReplicaStandsForAll) {
+  const Service service = service_of("llama-3.1-8b");
+  const Load load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
+  const Fleet fleet(service, aggregated("4xtp1"), typical_lengths(load));
+  Observer forces_every_worker;
+  const Measurement all = serve(fleet, load, {}, {&forces_every_worker});
+  const Measurement one = serve(fleet, load);
+  EXPECT_NEAR(one.per_second(one.output_tokens) / all.per_second(all.output_tokens), 1, 0.02);
+}
+
+TEST(Simulator, ClientsBeyondTheCacheWaitAndAddNothing) {
+  Service service = service_of("llama-3.1-70b");
+  testing::shrink_cache(service, aggregated("tp2"), 35.5 * 2048);
+  const Measurement crowded = run(service, aggregated("tp2"), fixed_load(1024, 1024, 384));
+  const Measurement full = run(service, aggregated("tp2"), fixed_load(1024, 1024, 35));
+  EXPECT_NEAR(crowded.running_time / crowded.duration, 35, 0.1);
+  EXPECT_NEAR(crowded.waiting_time / crowded.duration, 349, 0.1);
+  EXPECT_NEAR(crowded.per_second(crowded.output_tokens) / full.per_second(full.output_tokens), 1, 0.03);
+}
+
+TEST(Simulator, TimeToFirstTokenGrowsWithThePrefillBacklog) {
+  const Service service = service_of("deepseek-r1");
+  const auto at = [&](int clients) { return run(service, testing::split("2xdep8", "dep32"), fixed_load(8192, 1024, clients)); };
+  const Measurement before = at(1024);
+  const Measurement after = at(2048);
+  // Prefill is saturated, so the added clients all queue for it.
+  EXPECT_NEAR((after.ttft.mean() - before.ttft.mean()) * after.per_second(after.completed), 1024, 50);
+}
+
+TEST(Simulator, SpeculationIsOffUnlessAskedAndPaysToVerify) {
+  class Steps : public Observer {
+   public:
+    void stepped(const StepRecord& record) override {
+      if (record.decoding == 0) return;
+      count += record.steps;
+      tokens = record.batch.tokens();
+    }
+    int count = 0;
+    double tokens = 0;
+  };
+  Service service = service_of("deepseek-r1");
+  Load load = fixed_load(100, 2953, 1);
+  load.requests = 1;
+  for (const auto& [drafts, steps_needed] : {std::pair(0, 2952), std::pair(3, 1000)}) {
+    service.options.spec_tokens = drafts;
+    Steps steps;
+    serve(Fleet(service, aggregated("tp8"), typical_lengths(load)), load, {}, {&steps});
+    EXPECT_NEAR(steps.count, steps_needed, 1);
+    EXPECT_EQ(steps.tokens, drafts + 1);
+  }
+  EXPECT_NEAR(service.options.accept_length(), 2.952, 1e-9);
+}
+
+TEST(Simulator, OnlyEnginesThatOvercommitPreempt) {
+  const auto preemptions = [](const char* engine) {
+    Service service = service_of("llama-3.1-8b", engine);
+    testing::shrink_cache(service, aggregated("tp1"), 30'000);
+    return run(service, aggregated("tp1"), {.input = {100, 200}, .output = {2000, 4000}, .concurrency = 64, .requests = 200}).preemptions;
+  };
+  EXPECT_EQ(preemptions("trtllm"), 0);
+  EXPECT_GT(preemptions("vllm"), preemptions("sglang"));
+}
+
+TEST(Simulator, AHandOffPaysForItsBytesAndItsPieces) {
+  const Service service = service_of("deepseek-r1");
+  const Fleet fleet(service, testing::split("dep8", "dep8"), {1000, 1000});
+  // 1,836 pages of 32 tokens in each of 61 layers are 112,000 pieces.
+  const Seconds time = fleet.prefill()->handoff_time(fleet.decode(), 1836 * 32, false);
+  const Seconds wire = Bytes(1836.0 * 32 * 61 * 576) / BytesPerSecond(900e9);
+  EXPECT_GT(time, wire + 112'000 * 0.5 * kMicrosecond);
+}
+
+TEST(Simulator, OffloadedWeightsCrossToTheGpuInEveryStep) {
+  Service service = service_of("llama-3.1-405b");
+  EXPECT_THROW(run(service, aggregated("tp2"), fixed_load(100, 20, 1)), Infeasible);
+  service.options.offloaded_weights = 45 * kGigabyte;
+  EXPECT_GT(run(service, aggregated("tp2"), fixed_load(100, 20, 1)).tpot.mean(), 45 * kGigabyte / BytesPerSecond(225e9));
+}
+
+TEST(Simulator, KnowsAnOverloadFromABusyQueue) {
+  const Service service = service_of("llama-3.1-70b");
+  const Measurement saturated = run(service, aggregated("tp2", 64), fixed_load(2000, 200, 256));
+  for (const double share : {0.3, 0.9, 1.1, 1000.0}) {
+    Load load = fixed_load(2000, 200);
+    load.rate = share * saturated.per_second(saturated.completed);
+    EXPECT_EQ(run(service, aggregated("tp2", 64), load).overloaded, share > 1) << share;
+  }
+}
+
+TEST(Simulator, ContextAndPipelineParallelismShortenAMillionTokenPrefill) {
+  Service service = service_of("llama-3.1-70b");
+  service.model.max_context = 2'000'000;
+  Load load = fixed_load(1'000'000, 2, 1);
+  load.requests = 1;
+  const auto ttft = [&](const char* prefill) { return run(service, testing::split(prefill, "tp8"), load).ttft.mean(); };
+  for (const char* four_times_the_gpus : {"tp=8,cp=4", "tp=8,pp=4"}) {
+    const double gain = ttft("tp8") / ttft(four_times_the_gpus);
+    EXPECT_TRUE(gain > 3 && gain < 4.05) << four_times_the_gpus << " gains " << gain;
+  }
+}
+
+}  // namespace
+}  // namespace racktwin
