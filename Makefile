@@ -1,0 +1,42 @@
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+
+.PHONY: all demo test test-sanitize test-oracles lint format bench clean
+
+all: build/build.ninja
+	cmake --build --preset release --target racktwin
+
+build/build.ninja: scripts/install-packages
+	scripts/install-packages
+	cmake --preset release
+	@touch $@
+
+demo: all
+	build/racktwin plan deepseek-ai/DeepSeek-R1 --precision fastest --isl 8192 --osl 1024 --ttft 2s --tpot 20ms \
+	  --system gb200-nvl72 --system hgx-h100
+
+test: build/build.ninja
+	cmake --build --preset release
+	ctest --preset release -j $(JOBS)
+
+test-sanitize: build/build.ninja
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize -j $(JOBS)
+
+test-oracles: all
+	cmake --build --preset release --target oracle_probe
+	scripts/test-oracles
+
+lint: build/build.ninja
+	scripts/lint
+
+format:
+	scripts/lint --format
+
+bench: all
+	cmake --build --preset release --target benchmarks
+	python3 bench/commands.py
+	for each in build/*_bench; do $$each || exit; done
+
+clean:
+	rm -rf build build-sanitize
