@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kWave = 4;
 constexpr int kMostGrowths = 12;
 // In simulated requests: some ten seconds. Past it, the search settles for what it has.
-constexpr double kMostEffort = 4e6;
+constexpr double kMostEffort = 3e6;
 // A deployment beyond this is made of replicas, and one of them is simulated.
 constexpr int kLargestReplica = 576;
 

@@ -1,41 +1,76 @@
 #include <algorithm>
 #include <limits>
 
+#include "racktwin/core/random.hpp"
 #include "racktwin/serving/router.hpp"
 
 namespace racktwin {
 namespace {
 
-// The lane with the fewest tokens to compute before the request's first one: its backlog, and the part of the
-// prompt that it lacks. A lane's running requests count too, so that a popular prefix does not pile up on it.
+// A token that is computed again delays those who come later too; waiting delays only this request.
+constexpr double kMissWeight = 4;
+// Of this prompt, for each request already there, so that a popular prefix does not pile up on one lane.
+constexpr double kRequestWeight = 0.2;
+// The lanes that last got the prompt's blocks are set against the idlest of this many others, taken in turn.
+constexpr int kOthersCompared = 32;
+constexpr std::size_t kRememberedBlocks = std::size_t{1} << 19;
+
+// In tokens to compute before the request's first one. Between equal lanes, the one with less cached has more
+// room.
+using Cost = std::pair<double, std::int64_t>;
+
+Cost wait_on(const Lane& lane, const Arrival& arrival) {
+  const auto requests = static_cast<double>(lane.running + lane.queue.size());
+  return {static_cast<double>(lane.prefill_backlog) + kRequestWeight * arrival.input * requests,
+          lane.prefix.idle_bytes() + lane.prefix.host_bytes()};
+}
+
+Cost wait_and_misses_on(const Lane& lane, const Arrival& arrival) {
+  Cost cost = wait_on(lane, arrival);
+  cost.first += kMissWeight * (arrival.input - arrival.tokens_in(lane.prefix.match(arrival.blocks).anywhere));
+  return cost;
+}
+
+struct Choice {
+  int lane = kAnywhere;
+  Cost cost = {std::numeric_limits<double>::infinity(), 0};
+};
+
 class CacheAware : public Router {
  public:
   Destination route(const Request& request, std::span<const Worker> pool) override {
-    if (request.arrival.blocks.empty() || request.arrives_prefilled) return fallback_->route(request, pool);
-    // A token that is computed again delays those who come later too; waiting delays only this request.
-constexpr double kMissWeight = 4;
-constexpr double kRequestWeight = 0.2;  // of this prompt, for each request already there
-    Destination best;
-    double least = std::numeric_limits<double>::infinity();
-    for (const Worker& worker : pool) {
-      if (worker.is_stopped()) continue;
-      for (const Lane& lane : worker.lanes()) {
-        const double cached = request.arrival.tokens_in(lane.prefix.match(request.arrival.blocks).anywhere);
-        const double cost =
-            static_cast<double>(lane.prefill_backlog) + kMissWeight * (request.arrival.input - cached) +
-            kRequestWeight * request.arrival.input * static_cast<double>(lane.running + lane.queue.size());
-        // Between equal lanes, the one with less cached has more room.
-        const double tie_break =
-            static_cast<double>(lane.prefix.idle_bytes() + lane.prefix.host_bytes()) * 1e-15;
-        if (cost + tie_break >= least) continue;
-        least = cost + tie_break;
-        best = {static_cast<int>(&worker - pool.data()), static_cast<int>(&lane - worker.lanes().data())};
-      }
+    const Arrival& arrival = request.arrival;
+    if (arrival.blocks.empty() || request.arrives_prefilled) return fallback_->route(request, pool);
+    last_lane_.resize(kRememberedBlocks, kAnywhere);
+    const int width = static_cast<int>(pool.front().lanes().size());
+    const int lanes = width * static_cast<int>(pool.size());
+
+    const auto consider = [&](Choice& choice, int lane, auto cost_on) {
+      if (lane == kAnywhere || pool[lane / width].is_stopped()) return;
+      const Cost cost = cost_on(pool[lane / width].lanes()[lane % width], arrival);
+      if (cost < choice.cost) choice = {lane, cost};
+    };
+    Choice idlest;
+    for (int seen = 0; seen < std::min(lanes, kOthersCompared); ++seen)
+      consider(idlest, next_ = (next_ + 1) % lanes, wait_on);
+    Choice best;
+    consider(best, idlest.lane, wait_and_misses_on);
+    int previous = kAnywhere;
+    for (const std::uint64_t key : arrival.blocks) {
+      if (const int lane = last_lane(key); lane != previous)
+        consider(best, previous = lane, wait_and_misses_on);
     }
-    return best;
+    if (best.lane == kAnywhere) return fallback_->route(request, pool);
+    for (const std::uint64_t key : arrival.blocks) last_lane(key) = best.lane;
+    return {best.lane / width, best.lane % width};
   }
 
  private:
+  // Only a hint, so keys may collide: the lane's own cache says what it holds.
+  int& last_lane(std::uint64_t key) { return last_lane_[Random::mix(key) % kRememberedBlocks]; }
+
+  std::vector<int> last_lane_;
+  int next_ = 0;
   std::unique_ptr<Router> fallback_ = make_least_loaded();
 };
 
