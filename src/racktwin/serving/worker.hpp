@@ -38,8 +38,8 @@ class WorkerHost {
 class Worker {
  public:
   Worker(int index, RoundPricer& pricer, WorkerHost& host);
-  Worker(Worker&&) = default;
-  Worker& operator=(Worker&&) = default;
+  Worker(Worker&&) noexcept = default;
+  Worker& operator=(Worker&&) noexcept = default;
 
   // Counts a request that a router has sent this way, before it gets here.
   void expect(const Request& request);
