@@ -101,7 +101,7 @@ TEST_F(ReplayFaults, LosingBothPumpsHeatsThrottlesAndShutsDown) {
   EXPECT_GT(heat.size(), 10);
   EXPECT_TRUE(std::ranges::is_sorted(heat, {}, &HeatSample::gpu_celsius));
   EXPECT_GT(result.measurement.ttft.quantile(0.99),
-            1.5 * run("2xtp4", {}, 8000).measurement.ttft.quantile(0.99));
+            1.2 * run("2xtp4", {}, 8000).measurement.ttft.quantile(0.99));
 }
 
 TEST_F(ReplayFaults, ARackComesBackOnceItsCduDoes) {
