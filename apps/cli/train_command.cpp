@@ -50,6 +50,12 @@ Flag::Setter positive(std::optional<Q>& target) {
   return [&target](const std::string& value) { target = parse_positive<Q>(value); };
 }
 
+std::string show_long(Seconds time) {
+  constexpr Seconds kMinute = 60 * kSecond;
+  if (time < 2 * kMinute) return show(time);
+  return time < 2 * kHour ? show(time / kMinute) + " min" : show(time / kHour) + " h";
+}
+
 std::string place_of(const TrainAnswer& answer) {
   const training::Seating seating = answer.seating();
   if (seating.domains == 1) return "in one NVLink domain";
@@ -92,12 +98,13 @@ void print_campaign(const training::Campaign& run) {
   table.row({"Energy", show(run.energy / kMegawattHour) + " MWh"});
   table.row({"Effective time", show_percent(run.effective_time_ratio),
              "after checkpoints, restarts and lost work"});
-  table.row({"Stops", show(run.stops),
-             fmt::format("one every {}; {} to restart; spare trays: {}", show(run.mean_time_between_stops),
-                         show(run.restart_time), show_count(run.spare_trays))});
+  table.row(
+      {"Stops", show(run.stops),
+       fmt::format("one every {}; {} to restart; spare trays: {}", show_long(run.mean_time_between_stops),
+                   show_long(run.restart_time), show_count(run.spare_trays))});
   table.row({"Checkpoint", show(run.checkpoint),
-             fmt::format("every {}, with a pause of {}", show(run.checkpoint_interval),
-                         show(run.checkpoint_time))});
+             fmt::format("every {}, with a pause of {}", show_long(run.checkpoint_interval),
+                         show_long(run.checkpoint_time))});
   table.row({"Storage", show(run.storage_bandwidth), "the tokens need " + show(run.data_bandwidth)});
   print(table.text());
 }

@@ -199,6 +199,9 @@ class Asker {
     if (training::expert_count(task_.model) > 0)
       lines.emplace_back(
           "routing is balanced, as the published runs force it to be; a real router is slower");
+    if (split.fsdp && training::expert_count(task_.model) > 0)
+      lines.emplace_back(
+          "no run of an expert model under FSDP was measured; all of them were pipelined or replicated");
     if (task_.lora_rank > 0)
       lines.emplace_back(
           "LoRA is not validated; adapters are on the blocks' dense matrices, and experts stay frozen");

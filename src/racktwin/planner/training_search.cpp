@@ -1,7 +1,7 @@
 #include "racktwin/planner/training_search.hpp"
 
 #include <array>
-#include <tuple>
+#include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/parallel.hpp"
@@ -21,7 +21,7 @@ bool is_faster(const Step& a, const Step& b) {
 }
 
 auto family_of(const Step& step) {
-  return std::tuple(step.split.tp, step.split.cp, step.split.pp, step.split.ep);
+  return std::pair(step.split.pp, step.split.fsdp);
 }
 
 void keep(SearchResult& result, const Step& step) {

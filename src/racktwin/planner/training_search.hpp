@@ -18,7 +18,7 @@ struct Cluster {
 };
 
 struct SearchResult {
-  // Fastest first, ties going to fewer GPUs. No two have the same tp, cp, pp and ep.
+  // Fastest first, ties going to fewer GPUs. No two have the same pp and fsdp.
   std::vector<Step> best;
   std::int64_t evaluated = 0;
   std::optional<Step> nearest_miss;  // of those that do not fit
