@@ -1,5 +1,7 @@
 #include "racktwin/api/train.hpp"
 
+#include <numeric>
+
 #include "racktwin/api/priced_systems.hpp"
 #include "racktwin/calibration/training_run.hpp"
 #include "racktwin/core/text.hpp"
@@ -39,8 +41,11 @@ void check_request(const TrainRequest& request, const Model& model) {
                      request.sequence_length, limit, model.name, request.sequence_length);
   }
   if (const int micro = request.micro_batch.value_or(1); request.global_batch % micro != 0) {
-    throw InputError("--global-batch {} is no multiple of --micro-batch {}; use {}", request.global_batch,
-                     micro, round_up(request.global_batch, micro));
+    throw InputError(
+        "--global-batch {} is no multiple of --micro-batch {}; use a global batch of {}, or a micro-batch of "
+        "{}",
+        request.global_batch, micro, round_up(request.global_batch, micro),
+        std::gcd(request.global_batch, micro));
   }
   if (!request.software.empty() && training::release_number(request.software).empty())
     throw InputError("--software: {} names no release; give a year and month, such as 25.11",

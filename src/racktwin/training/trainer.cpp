@@ -167,9 +167,11 @@ std::string describe_shortfall(const System& system, const Step& step) {
   const Footprint& memory = step.memory;
   if (memory.hbm() <= system.gpu.hbm)
     return fmt::format("needs {} more CPU memory for each GPU", show(memory.shortfall));
-  return fmt::format("needs {} on a GPU that has {} (weights and gradients {}, optimiser {}, activations {})",
-                     show(memory.hbm()), show(system.gpu.hbm), show(memory.weights + memory.gradients),
-                     show(memory.optimizer), show(memory.activations));
+  return fmt::format(
+      "needs {} on a GPU that has {} (weights and gradients {}, optimiser {}, activations {}){}",
+      show(memory.hbm()), show(system.gpu.hbm), show(memory.weights + memory.gradients),
+      show(memory.optimizer), show(memory.activations),
+      memory.cpu() > Bytes() ? ", with " + show(memory.cpu()) + " more in CPU memory" : "");
 }
 
 Flops model_flops_per_token(const Machine& machine, const Task& task) {
