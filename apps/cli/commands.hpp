@@ -20,6 +20,9 @@ extern const CommandEntry kCheckCommand;
 
 extern const CommandEntry kModelCommand;
 
+extern const CommandEntry kSiteCommand;
+extern const CommandEntry kCostCommand;
+
 extern const CommandEntry kTrainCommand;
 extern const CommandEntry kJobCommand;
 
@@ -28,9 +31,9 @@ extern const CommandEntry kPrecisionCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand, &kEstimateCommand,  &kReplayCommand,       &kTrainCommand,      &kJobCommand,
-    &kListCommand, &kSystemCommand,    &kModelCommand,        &kCollectiveCommand, &kCheckCommand,
-    &kRunCommand,  &kPrecisionCommand, &kAvailabilityCommand,
+    &kPlanCommand, &kEstimateCommand, &kReplayCommand, &kTrainCommand,      &kJobCommand,
+    &kListCommand, &kSystemCommand,   &kModelCommand,  &kCollectiveCommand, &kCheckCommand,
+    &kSiteCommand, &kCostCommand,     &kRunCommand,    &kPrecisionCommand,  &kAvailabilityCommand,
 };
 
 }  // namespace racktwin::cli

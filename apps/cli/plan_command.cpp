@@ -4,6 +4,7 @@
 #include "cli/serving_flags.hpp"
 #include "cli/serving_report.hpp"
 #include "cli/shared_flags.hpp"
+#include "cli/site_power_report.hpp"
 #include "cli/terminal.hpp"
 #include "racktwin/api/plan.hpp"
 #include "racktwin/core/text.hpp"
@@ -144,6 +145,9 @@ class PlanCommand : public Command {
     flags.texts("--system", "NAME", "A name or a TOML file; repeat it to compare (default gb200-nvl72)",
                 request_.systems);
     declare_machine(flags, request_.setup);
+    flags.add("--site-power", "POWER",
+              "Find the power cap and rack count that make the most of this IT power",
+              [this](const std::string& value) { site_power_ = parse_positive<Watts>(value); });
     engine_.declare(flags, request_.setup);
   }
 
@@ -160,12 +164,14 @@ class PlanCommand : public Command {
     request_.load.seed = request_.trace.seed = common.seed;
     request_.trace.request_rate = request_.load.rate;
     request_.progress = [](double done) { show_progress("Planning", done); };
-    const PlanResult result = plan(request_);
+    const SitePlanResult site = site_power_ ? plan_site(request_, *site_power_) : SitePlanResult();
+    const PlanResult result = site_power_ ? site.plans : plan(request_);
     const bool fits = std::ranges::any_of(result.systems, shown_plan);
     if (common.json) {
-      print(to_json(result));
+      print(site_power_ ? to_json(site) : to_json(result));
     } else if (fits) {
       print_report(result, request_, !is_brief_);
+      print_site_power(site);
     }
     if (result.has_answer()) return Exit::answered;
     for (const SystemPlans& plans : result.systems) {
@@ -179,6 +185,7 @@ class PlanCommand : public Command {
  private:
   PlanRequest request_;
   EngineFlags engine_;
+  std::optional<Watts> site_power_;
   bool is_brief_ = false;
 };
 

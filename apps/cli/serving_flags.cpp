@@ -32,6 +32,8 @@ void declare_machine(Flags& flags, ServingSetup& setup) {
   declare_budget(flags, setup.budget);
   flags.count("--per-domain", "Rewire the system into NVLink domains of this many GPUs", setup.per_domain, 1,
               kMostGpus);
+  flags.add("--power-cap", "POWER", "For each GPU, such as 1000W",
+            into(setup.power_cap, parse_positive<Watts>));
   flags.texts("--fail", "PART",
               "gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; in a replay also pump:0, cdu:0, shelf:1, "
               "a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable",

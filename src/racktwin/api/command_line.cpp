@@ -24,6 +24,9 @@ std::string written(Seconds time) {
 std::string written(Bytes size) {
   return fmt::format("{}B", size.value());
 }
+std::string written(Watts power) {
+  return fmt::format("{}W", power.value());
+}
 std::string written(PerSecond rate) {
   return fmt::format("{}/s", rate.value());
 }
@@ -122,6 +125,7 @@ Arguments arguments_of(const ServingSetup& setup, const std::string& system) {
   writer.add("--gpus", setup.budget.gpus);
   writer.add("--racks", setup.budget.racks);
   writer.add("--per-domain", setup.per_domain);
+  writer.add("--power-cap", setup.power_cap);
   for (const std::string& fault : setup.faults) writer.add("--fail", fault);
   if (setup.link_failure == LinkFailure::stop) writer.add("--link-failure", std::string("stop"));
   writer.add_unless("--precision", setup.model.precision, "");

@@ -61,6 +61,8 @@ std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Flee
   std::vector<std::string> beyond;
   if (!is_listed("systems", service.platform.system.name)) beyond.push_back("on " + service.platform.system.name);
   if (setup.per_domain || !setup.faults.empty()) beyond.emplace_back("on a rewired or damaged fabric");
+  if (setup.power_cap.value_or(service.platform.system.gpu.max_power) < service.platform.system.gpu.max_power)
+    beyond.emplace_back("under a power cap");
   if (!is_listed("families", service.model.family)) beyond.push_back("of this model's family");
   if (longest.input > limit("longest_input")) beyond.push_back("with prompts over " + show_count(limit("longest_input")) + " tokens");
   if (longest.output > limit("longest_output")) beyond.push_back("with answers over " + show_count(limit("longest_output")) + " tokens");
@@ -96,6 +98,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& 
   if (service.options.tiers.host) notes.push_back(fmt::format("{} of CPU memory may hold cache", show_percent(kHostCacheShare)));
   notes.push_back(fmt::format("the CUDA context, graphs and workspaces take {} of each GPU", show(service.platform.engine.cache.runtime)));
   notes.emplace_back(kPowerAssumption);
+  if (setup.power_cap) notes.push_back(power_cap_assumption(*setup.power_cap));
   return notes;
 }
 

@@ -2,6 +2,7 @@
 
 #include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/facility/serving_power.hpp"
 #include "racktwin/serving/router.hpp"
 
 namespace racktwin {
@@ -60,11 +61,14 @@ ResolvedSetup resolve_setup(const ServingSetup& setup, const Model& checkpoint, 
   Engine engine = blaming("--engine", [&] { return load_engine(setup.engine); });
   engine.settle_on(system.gpu.fp4 == FlopsPerSecond());
   engine.timing.expert_skew = setup.expert_skew.value_or(engine.timing.expert_skew);
+  ServingOptions options = setup.options;
+  if (setup.power_cap)
+    options.power_cap = blaming("--power-cap", [&] { return serving_cap(system.gpu, *setup.power_cap); });
   Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
   return {.service = {{system, std::move(engine), health},
                       std::move(subject.model),
                       subject.cache_format,
-                      setup.options},
+                      std::move(options)},
           .budget = budget,
           .usable = budget || !setup.faults.empty() ? usable_gpus_per_domain(system, health, cluster)
                                                     : std::vector<int>(),

@@ -21,6 +21,7 @@ struct ServingSetup {
   std::optional<double> expert_skew;
   Budget budget;
   std::optional<int> per_domain;  // rewires the system into smaller NVLink domains
+  std::optional<Watts> power_cap;  // for each GPU
   std::vector<std::string> faults;
   LinkFailure link_failure = LinkFailure::degrade;
   // For each GPU, by system name; under "" for every system.

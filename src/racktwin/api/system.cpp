@@ -4,7 +4,7 @@
 
 #include "racktwin/api/output.hpp"
 #include "racktwin/core/arithmetic.hpp"
-#include "racktwin/hardware/power.hpp"
+#include "racktwin/facility/rack_power.hpp"
 
 namespace racktwin {
 
@@ -29,7 +29,7 @@ SystemResult describe_system(const SystemRequest& request) {
           .fp4 = system.gpu.fp4 * gpus,
           .fp8 = system.gpu.fp8 * gpus,
           .bf16 = system.gpu.bf16 * gpus,
-          .max_power = wall_power(system, system.gpu.max_power) * gpus};
+          .max_power = wall_power_per_gpu(system, rack_design(system), system.gpu.max_power) * gpus};
 }
 
 std::string to_json(const SystemResult& result) {

@@ -6,7 +6,7 @@
 #include "racktwin/calibration/training_run.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/gpu_power.hpp"
-#include "racktwin/hardware/power.hpp"
+#include "racktwin/facility/rack_power.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/planner/training_search.hpp"
 #include "racktwin/training/timeline.hpp"
@@ -76,7 +76,7 @@ class Asker {
     const Step step = request_.layout ? given_step() : searched_step(answer);
     answer.best = point(step);
     answer.gpus_paid = gpus_paid(answer);
-    answer.power = wall_power(system, answer.best.gpu_power) * step.split.gpus();
+    answer.power = wall_power_per_gpu(system, rack_design(system), answer.best.gpu_power) * step.split.gpus();
     if (request_.with_scaling) answer.scaling = scaling(answer.best);
     if (request_.campaign.tokens > 0) {
       const FailureRates rates =

@@ -17,10 +17,11 @@ constexpr double kAttainedPeak = 0.72;
 // Assumed: a cap must leave this share of the range above idle.
 constexpr double kLeastCapShare = 0.1;
 
+// HBM takes some 3 pJ a bit, which sets its lower bound.
 constexpr std::array<Coefficient<PowerWeights>, 4> kCoefficients = {{
-    {"busy", &PowerWeights::busy, 0, 1, "share of the range above idle that any running kernel draws"},
+    {"busy", &PowerWeights::busy, 0, 1, "share of the range above idle that working cores draw"},
     {"arithmetic", &PowerWeights::arithmetic, 0, 3, "the same, added at the dense peak"},
-    {"memory", &PowerWeights::memory, 0, 1, "the same, added at peak HBM bandwidth"},
+    {"memory", &PowerWeights::memory, 0.2, 1, "the same, added at peak HBM bandwidth"},
     {"wire", &PowerWeights::wire, 0.02, 0.15, "the same, added at peak link bandwidth"},
 }};
 
@@ -32,8 +33,10 @@ double bandwidth_share(double clock) {
 
 GpuUse gpu_use(const StepTime& work, Seconds gpu_time) {
   if (gpu_time <= Seconds()) return {};
+  // The two overlap: small messages are nearly all floor.
+  const Seconds waiting = std::max(work.fixed, work[Work::communication]);
   const auto share = [&](Seconds part) { return std::clamp(part / gpu_time, 0.0, 1.0); };
-  return {share(work.total() - work.host), share(work.arithmetic_bound), share(work.memory_bound),
+  return {share(work.total() - work.host - waiting), share(work.arithmetic_bound), share(work.memory_bound),
           share(work.wire_bound)};
 }
 
@@ -67,20 +70,26 @@ System at_clock(System system, double clock) {
 StepTime slowed(const StepTime& step, double clock) {
   const Seconds kernels = step.total() - step.host - step[Work::communication];
   if (clock >= 1 || kernels <= Seconds()) return step;
-  const Seconds computing = std::min(kernels, step.arithmetic_bound / kAttainedPeak);
+  // A kernel's floor is a count of cycles too.
+  const Seconds computing = std::min(kernels, step.arithmetic_bound / kAttainedPeak + step.fixed);
   const Seconds added =
       computing * (1 / clock - 1) + (kernels - computing) * (1 / bandwidth_share(clock) - 1);
   StepTime slow = step;
   for (Seconds& part : slow.by_work) part *= 1 + added / kernels;
   slow[Work::communication] = step[Work::communication];
   slow.slowest_stage *= 1 + added / step.total();
+  slow.fixed *= 1 / clock;
   slow.arithmetic_bound *= 1 / clock;
   slow.memory_bound *= 1 / bandwidth_share(clock);
   return slow;
 }
 
+Watts least_power_cap(const Gpu& gpu) {
+  return Watts(std::ceil((gpu.idle_power + (gpu.max_power - gpu.idle_power) * kLeastCapShare).value()));
+}
+
 void check_power_cap(const Gpu& gpu, Watts cap) {
-  const Watts least(std::ceil((gpu.idle_power + (gpu.max_power - gpu.idle_power) * kLeastCapShare).value()));
+  const Watts least = least_power_cap(gpu);
   if (cap >= least && cap <= gpu.max_power) return;
   throw InputError("{} is out of range for one {} GPU; give {:.0f}W to {:.0f}W", show(cap), gpu.name,
                    least.value(), gpu.max_power.value());

@@ -14,7 +14,7 @@ namespace racktwin {
 
 // Shares of a span of time, each from 0 to 1.
 struct GpuUse {
-  double busy = 0;        // a kernel is running
+  double busy = 0;        // the cores work, and wait on neither a launch, a message nor the host
   double arithmetic = 0;  // of the dense peak at the clock in force
   double memory = 0;      // of the peak HBM bandwidth
   double wire = 0;        // of the links' peak
@@ -52,6 +52,7 @@ System at_clock(System system, double clock);
 // much. Its bounds are against the lowered peaks.
 StepTime slowed(const StepTime& step, double clock);
 
+Watts least_power_cap(const Gpu& gpu);
 // Throws InputError unless the GPU can be set to this cap.
 void check_power_cap(const Gpu& gpu, Watts cap);
 

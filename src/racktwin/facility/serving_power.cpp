@@ -1,46 +1,52 @@
-// GPU power = idle + (max - idle) * activity, where over the time that a GPU is busy
-//   activity = min(1, base + a * (share of peak arithmetic) + m * (share of peak HBM bandwidth)).
-// The three weights are assumptions, chosen to put prefill at 85-100% of the rating and decode at 50-75%.
 #include "racktwin/facility/serving_power.hpp"
 
 #include <algorithm>
 
-#include "racktwin/hardware/power.hpp"
-
 namespace racktwin {
-namespace {
 
-constexpr double kBusyActivity = 0.3;
-constexpr double kArithmeticActivity = 1.1;
-constexpr double kMemoryActivity = 0.5;
-
-Watts pool_power(const System& system, const Pool& pool, int replicas, const PoolActivity& activity,
-                 Seconds duration) {
-  Seconds active;
-  for (const PoolActivity::Steps* steps : {&activity.decode_only, &activity.with_prefill}) {
-    const Seconds used =
-        kArithmeticActivity * steps->work.arithmetic_bound + kMemoryActivity * steps->work.memory_bound;
-    active += std::min(steps->time, kBusyActivity * steps->time + used / pool.layout.pp);
-  }
-  const double share =
-      duration > Seconds() ? std::min(1.0, active / (duration * pool.workers * replicas)) : 0;
-  const Gpu& gpu = system.gpu;
-  return wall_power(system, gpu.idle_power + (gpu.max_power - gpu.idle_power) * share) * pool.gpus() *
-         replicas;
+std::vector<Duty> duties_of(const Deployment& deployment, const Measurement& measurement) {
+  std::vector<Duty> duties;
+  if (measurement.duration <= Seconds()) return duties;
+  const auto add = [&](const Layout& layout, const PoolActivity& activity) {
+    for (const PoolActivity::Steps* steps : {&activity.decode_only, &activity.with_prefill}) {
+      const Seconds working = std::min(steps->time, steps->work.total() / layout.pp);
+      duties.push_back({gpu_use(steps->work, working * layout.pp),
+                        working / measurement.duration * layout.gpus() / deployment.gpus()});
+    }
+  };
+  add(deployment.decode.pool.layout, measurement.decode);
+  if (deployment.prefill) add(deployment.prefill->pool.layout, measurement.prefill);
+  return duties;
 }
 
-}  // namespace
+// A step that the cap slowed would draw more than the cap at full voltage, so the lesser of the two is right.
+Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
+                     const PowerWeights& weights) {
+  Watts power = gpu.idle_power;
+  for (const Duty& duty : duties)
+    power += (std::min(cap, gpu_power(gpu, duty.use, 1, weights)) - gpu.idle_power) * duty.share;
+  return std::min(cap, power);
+}
 
 Watts serving_power(const Fleet& fleet, const Measurement& measurement) {
   const System& system = fleet.service().platform.system;
-  const Deployment& deployment = fleet.deployment();
-  Watts power = pool_power(system, deployment.decode.pool, deployment.replicas, measurement.decode,
-                           measurement.duration);
-  if (deployment.prefill) {
-    power += pool_power(system, deployment.prefill->pool, deployment.replicas, measurement.prefill,
-                        measurement.duration);
-  }
-  return power;
+  const std::optional<PowerCap>& cap = fleet.service().options.power_cap;
+  const Watts each = mean_gpu_power(system.gpu, duties_of(fleet.deployment(), measurement),
+                                    cap ? cap->limit : system.gpu.max_power);
+  return wall_power_per_gpu(system, rack_design(system), each) * fleet.deployment().gpus();
+}
+
+PowerCap serving_cap(const Gpu& gpu, Watts limit) {
+  check_power_cap(gpu, limit);
+  return {limit,
+          [gpu, limit](const StepTime& step) { return slowed(step, clock_under_cap(gpu, limit, step)); }};
+}
+
+std::string power_cap_assumption(Watts limit) {
+  return fmt::format(
+      "each step's clock falls until it draws {:.0f} W; voltage follows the clock down to 70%, and HBM slows "
+      "below 60%; the one check of this is at 1,000 W on GB200, so measure before relying on a deeper cap",
+      limit.value());
 }
 
 }  // namespace racktwin

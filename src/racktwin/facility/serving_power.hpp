@@ -1,15 +1,31 @@
 #pragma once
 
+#include "racktwin/facility/gpu_power.hpp"
 #include "racktwin/serving/measurement.hpp"
 
 namespace racktwin {
 
+// One kind of step in one pool, and its share of all the GPUs' time. For the rest of it they idle.
+struct Duty {
+  GpuUse use;
+  double share = 0;
+};
+
+std::vector<Duty> duties_of(const Deployment& deployment, const Measurement& measurement);
+
+Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
+                     const PowerWeights& weights = fitted_power_weights());
+
 // The mean power at the wall of the GPUs in use, with their share of hosts, switches and conversion losses.
 Watts serving_power(const Fleet& fleet, const Measurement& measurement);
 
+// Gives each step the clock that its own work allows. Throws InputError for a limit out of the GPU's range.
+PowerCap serving_cap(const Gpu& gpu, Watts limit);
+
 // For a result's list of assumptions.
 inline constexpr const char* kPowerAssumption =
-    "power is a first model, not fitted: GPUs draw by their use of arithmetic and HBM, all else its rated "
-    "power";
+    "GPU power is fitted on HGX B200 and B300 and scaled to other GPUs by their ratings; the idle draw of "
+    "hosts and switches is a guess";
+std::string power_cap_assumption(Watts limit);
 
 }  // namespace racktwin

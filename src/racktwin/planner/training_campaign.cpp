@@ -4,7 +4,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/facility/gpu_power.hpp"
-#include "racktwin/hardware/power.hpp"
+#include "racktwin/facility/rack_power.hpp"
 #include "racktwin/reliability/checkpointing.hpp"
 
 namespace racktwin::training {
@@ -75,8 +75,10 @@ Campaign with_spares(const System& system, const FailureRates& rates, const Powe
   // Work that is lost draws full power. Restarts and checkpoints leave the GPUs idle.
   const double running = std::exp(-(run.restart_time / run.mean_time_between_stops)) *
                          (run.checkpoint_interval / (run.checkpoint_interval + run.checkpoint_time));
-  const Watts idle = wall_power(system, system.gpu.idle_power);
-  run.energy = (idle * run.gpus_paid + (wall_power(system, powered.gpu_power) - idle) * (gpus * running)) *
+  const RackDesign design = rack_design(system);
+  const Watts idle = wall_power_per_gpu(system, design, system.gpu.idle_power);
+  run.energy = (idle * run.gpus_paid +
+                (wall_power_per_gpu(system, design, powered.gpu_power) - idle) * (gpus * running)) *
                run.duration;
   run.cost = basis.price * run.gpus_paid * run.duration;
   return run;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "racktwin/cost/platform.hpp"
+#include "racktwin/cost/step_time.hpp"
 #include "racktwin/model/model.hpp"
 #include "racktwin/sharding/layout.hpp"
 
@@ -55,6 +57,12 @@ std::string to_string(const CacheTiers& tiers);
 inline constexpr double kHostCacheShare = 0.8;
 Bytes host_memory_per_gpu(const System& system);
 
+// A limit on each GPU's power, and what it makes of a step that was priced at full clock.
+struct PowerCap {
+  Watts limit;
+  std::function<StepTime(const StepTime&)> apply;
+};
+
 // The settings that all workers share.
 struct ServingOptions {
   std::optional<double> memory_utilization;
@@ -66,6 +74,7 @@ struct ServingOptions {
   Bytes offloaded_weights;  // for each GPU, in CPU memory
   std::string router = "least-loaded";
   CacheTiers tiers;
+  std::optional<PowerCap> power_cap;
   // Off only to check striding against single steps.
   bool strides = true;
 

@@ -99,7 +99,8 @@ int WorkerModel::micro_batches(const Batch& batch) const {
 // A sequence's next token needs its last one to have left the pipeline, and each stage takes the
 // micro-batches in turn. A prefill worker starts its next chunk as soon as the stages are free for it.
 Round WorkerModel::round_of(const Batch& batch, const StepTime& micro_batch) const {
-  StepTime one = micro_batch;
+  const std::optional<PowerCap>& cap = service_->options.power_cap;
+  StepTime one = cap ? cap->apply(micro_batch) : micro_batch;
   if (memory_.offloaded > Bytes()) {
     const Seconds streaming = memory_.offloaded / host_bandwidth();
     one[Work::communication] += streaming * layout_.pp;

@@ -1,0 +1,60 @@
+// Refits data/power/gpu.toml, and prints the errors on models that were left out of the fit.
+#include <cstdio>
+#include <exception>
+#include <set>
+
+#include "racktwin/calibration/error_summary.hpp"
+#include "racktwin/calibration/power_fit.hpp"
+#include "racktwin/core/files.hpp"
+
+namespace racktwin {
+namespace {
+
+void print_errors(const std::vector<EnergySample>& samples, Throughput throughput, const char* title) {
+  const std::vector<double> errors = left_out_energy_errors(samples, throughput);
+  std::set<std::string> models = {""};
+  for (const EnergySample& sample : samples) models.insert(sample.model);
+  fmt::print("{:<42}{:>6}{:>9}{:>9}{:>9}\n", title, "rows", "median", "p90", "bias");
+  for (const std::string& model : models) {
+    std::vector<double> slice;
+    for (std::size_t at = 0; at < samples.size(); ++at) {
+      if (model.empty() || samples[at].model == model) slice.push_back(errors[at]);
+    }
+    const ErrorSummary error = summarise_errors(slice);
+    fmt::print("  {:<40}{:>6}{:>8.1f}%{:>8.1f}%{:>+8.1f}%\n", model.empty() ? "all" : model, error.rows,
+               100 * error.median, 100 * error.p90, 100 * error.bias);
+  }
+}
+
+void refit(const std::string& measurements, const std::string& output) {
+  std::vector<std::string> skipped;
+  const std::vector<EnergySample> samples = load_energy_samples(measurements + "/energy.csv", skipped);
+  for (const std::string& reason : skipped) fmt::print(stderr, "skipped {}\n", reason);
+  if (samples.empty()) throw InputError("{}/energy.csv has no row that can be simulated", measurements);
+  print_errors(samples, Throughput::measured, "Left out, at the measured throughput");
+  print_errors(samples, Throughput::simulated, "Left out, at the simulated throughput");
+  const std::string text = "# Written by racktwin-fit-power. docs/power.md has the formula.\nformat = 1\n" +
+                           write_coefficients(fit_power_weights(samples), power_coefficients());
+  if (output.empty()) {
+    fmt::print("\n{}", text);
+  } else {
+    write_file(output + "/gpu.toml", text);
+  }
+}
+
+}  // namespace
+}  // namespace racktwin
+
+int main(int argc, char** argv) {
+  if (argc < 2 || argc > 3 || argv[1][0] == '-') {
+    std::fputs("Usage: racktwin-fit-power MEASUREMENTS_FOLDER [OUTPUT_FOLDER]\n", stderr);
+    return 2;
+  }
+  try {
+    racktwin::refit(argv[1], argc == 3 ? argv[2] : "");
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "racktwin-fit-power: %s\n", error.what());
+    return 2;
+  }
+}

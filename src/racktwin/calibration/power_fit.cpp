@@ -1,0 +1,94 @@
+#include "racktwin/calibration/power_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "racktwin/calibration/least_squares.hpp"
+#include "racktwin/calibration/serving_run.hpp"
+
+namespace racktwin {
+namespace {
+
+EnergySample simulate_row(const TableReader& row, ServingRunReader& reader) {
+  const ServingRun run = reader.read(row);
+  Service service = *run.service;
+  service.options = run.options;
+  const Measurement measurement = serve(Fleet(service, run.deployment, typical_lengths(run.load)), run.load);
+  const double output_share = row.number("osl") / (row.number("isl") + row.number("osl"));
+  const EnergySample sample{
+      .model = row.text("model"),
+      .gpu = service.platform.system.gpu,
+      .duties = duties_of(run.deployment, measurement),
+      .simulated = measurement.per_second(measurement.output_tokens) / run.deployment.gpus(),
+      .measured = PerSecond(row.number("total_tok_s_per_gpu") * output_share),
+      .energy = Joules(row.number("gpu_joules_per_output_token"))};
+  if (sample.measured > PerSecond() && sample.energy > Joules()) return sample;
+  throw InputError("{}: throughput and energy must be above zero; mend or remove the row", row.where());
+}
+
+PowerWeights weights_from(std::span<const double> values) {
+  PowerWeights weights;
+  for (std::size_t at = 0; at < values.size(); ++at) weights.*power_coefficients()[at].member = values[at];
+  return weights;
+}
+
+}  // namespace
+
+std::vector<EnergySample> load_energy_samples(const std::string& path, std::vector<std::string>& skipped,
+                                              int stride) {
+  TableReader table(path, ServingRunReader::columns());
+  ServingRunReader reader("hgx-b200", "vllm");
+  std::vector<EnergySample> samples;
+  for (int row = 0; table.next(); ++row) {
+    if (row % stride != 0) continue;
+    try {
+      samples.push_back(simulate_row(table, reader));
+    } catch (const Infeasible& error) {
+      skipped.push_back(fmt::format("{}: {}", table.where(), error.what()));
+    }
+  }
+  return samples;
+}
+
+double energy_error(const EnergySample& sample, const PowerWeights& weights, Throughput throughput) {
+  const PerSecond tokens = throughput == Throughput::measured ? sample.measured : sample.simulated;
+  std::vector<Duty> duties = sample.duties;
+  for (Duty& duty : duties) {
+    for (double* share : {&duty.use.busy, &duty.use.arithmetic, &duty.use.memory, &duty.use.wire})
+      *share = std::min(1.0, *share * (tokens / sample.simulated));
+  }
+  return mean_gpu_power(sample.gpu, duties, sample.gpu.max_power, weights) / tokens / sample.energy - 1;
+}
+
+PowerWeights fit_power_weights(const std::vector<EnergySample>& samples) {
+  std::vector<Unknown> unknowns;
+  for (const auto& each : power_coefficients())
+    unknowns.push_back({std::lerp(each.least, each.most, 0.3), each.least, each.most});
+  return weights_from(fit_least_squares(unknowns, [&](std::span<const double> values) {
+    std::vector<double> residuals;
+    residuals.reserve(samples.size());
+    for (const EnergySample& sample : samples)
+      residuals.push_back(std::log1p(energy_error(sample, weights_from(values), Throughput::measured)));
+    return residuals;
+  }));
+}
+
+std::vector<double> left_out_energy_errors(const std::vector<EnergySample>& samples, Throughput throughput) {
+  std::map<std::string, PowerWeights> without;
+  std::vector<double> errors;
+  for (const EnergySample& sample : samples) {
+    const auto [fit, is_new] = without.try_emplace(sample.model);
+    if (is_new) {
+      std::vector<EnergySample> others = samples;
+      std::erase_if(others, [&](const EnergySample& other) { return other.model == sample.model; });
+      if (others.empty())
+        throw InputError("all rows are of {}; give a second model, to leave one out", sample.model);
+      fit->second = fit_power_weights(others);
+    }
+    errors.push_back(energy_error(sample, fit->second, throughput));
+  }
+  return errors;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "racktwin/facility/cooling_loop.hpp"
+
+// Where one rack settles.
+namespace racktwin {
+
+// What is out of order in a rack and its CDU.
+struct RackFaults {
+  int pumps = 0;
+  bool cdu = false;
+  int shelves = 0;
+  int trays = 0;  // powered off and valved off
+};
+
+enum class RackCondition { normal, short_of_power, throttled, shut_down };
+
+const char* name_of(RackCondition condition);
+
+struct RackState {
+  RackCondition condition = RackCondition::normal;
+  Watts gpu_power;
+  RackPower power;
+  Temperature gpu;
+  // Of the coolant. An air-cooled rack has only a supply: its inlet air.
+  Temperature supply, coolant_return;
+  Flow flow;
+  Pressure pressure_drop;
+};
+
+// Each GPU asks for `wanted`, and gets what the shelves carry and its temperature allows. `loop` is empty for
+// an air-cooled rack.
+RackState settle_rack(const System& system, const RackDesign& design, const std::optional<CoolingLoop>& loop,
+                      Temperature air, Watts wanted, const RackFaults& faults = {});
+
+}  // namespace racktwin

@@ -1,0 +1,232 @@
+#include "racktwin/facility/site.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/files.hpp"
+#include "racktwin/core/text.hpp"
+
+namespace racktwin {
+namespace {
+
+template <typename Parser>
+auto stated(const Settings& table, std::string_view key, Parser parser) {
+  using Value = decltype(parser(std::string_view()));
+  return table.has(key) ? std::optional<Value>(table.parsed(key, parser)) : std::nullopt;
+}
+
+auto count_within(int least, int most) {
+  return [=](std::string_view text) { return static_cast<int>(parse_count(text, least, most)); };
+}
+
+auto share_within(double least, double most) {
+  return [=](std::string_view text) {
+    const double share = parse_fraction(text);
+    if (share >= least && share <= most) return share;
+    throw InputError("{} is out of range; give {:g}% to {:g}%", quote(text), 100 * least, 100 * most);
+  };
+}
+
+auto temperature_within(double least, double most) {
+  return [=](std::string_view text) {
+    const Temperature temperature = parse_temperature(text);
+    if (temperature.celsius >= least && temperature.celsius <= most) return temperature;
+    throw InputError("{} is out of range; give {}C to {}C", quote(text), least, most);
+  };
+}
+
+Cooler parse_cooler(std::string_view name) {
+  return static_cast<Cooler>(
+      find_name("cooler", name, std::vector<std::string>{"none", "dry", "evaporative"}));
+}
+
+Settings table_or_empty(const Settings& file, std::string_view key) {
+  return file.has(key) ? file.table(key) : Settings::parse("", "");
+}
+
+std::string beside(const std::string& file, const std::string& path) {
+  return path.starts_with('/') ? path : file.substr(0, file.rfind('/') + 1) + path;
+}
+
+// A built-in name, or a TOML file beside the site's.
+std::string name_or_path(const Settings& file, std::string_view key, const std::string& site_path) {
+  const std::string name = file.text(key, "");
+  return lower_case(name).ends_with(".toml") ? beside(site_path, name) : name;
+}
+
+SitePower read_power(const Settings& table) {
+  return {.it_capacity = stated(table, "it_capacity", parse_positive<Watts>),
+          .utility_capacity = stated(table, "utility_capacity", parse_positive<Watts>),
+          .voltage = stated(table, "voltage", parse_amount<Voltage>),
+          .feeds = stated(table, "feeds", count_within(1, 8)),
+          .is_redundant = table.flag("redundant", true),
+          .whips_per_rack = stated(table, "whips_per_rack", count_within(1, 100)),
+          .breaker = stated(table, "breaker", parse_amount<Current>),
+          .derating = stated(table, "derating", share_within(0.1, 1)).value_or(SitePower().derating),
+          .busway = stated(table, "busway", parse_amount<Current>),
+          .racks_per_busway = stated(table, "racks_per_busway", count_within(1, 1000)),
+          .distribution_loss = stated(table, "distribution_loss", share_within(0, 0.5)),
+          .most_swing = stated(table, "most_swing", parse_positive<Watts>)};
+}
+
+SiteLiquid read_liquid(const Settings& table, const Settings& cdu) {
+  SiteLiquid liquid{.capacity = stated(table, "capacity", parse_quantity<Watts>),
+                    .rack_supply = stated(table, "rack_supply", parse_water_temperature),
+                    .facility_supply = stated(table, "facility_supply", parse_water_temperature),
+                    .facility_flow = stated(table, "facility_flow", parse_amount<Flow>)};
+  if (cdu.keys().empty()) return liquid;
+  liquid.cdu = read_cdu(cdu, {});
+  cdu.reject_unknown_keys();
+  for (const char* required : {"racks", "pumps", "heat", "approach", "flow", "head", "pump_power"})
+    cdu.text(required);
+  return liquid;
+}
+
+SiteAir read_air(const Settings& table) {
+  return {.capacity = stated(table, "capacity", parse_quantity<Watts>),
+          .per_rack = stated(table, "per_rack", parse_quantity<Watts>),
+          .supply = stated(table, "supply", temperature_within(5, 60)),
+          .humidity = stated(table, "humidity", parse_fraction)};
+}
+
+SitePlant read_plant(const Settings& table, const std::string& path) {
+  SitePlant plant{.cooler = stated(table, "cooler", parse_cooler),
+                  .hottest = stated(table, "hottest", temperature_within(-60, 60)),
+                  .mean = stated(table, "mean", temperature_within(-60, 60)),
+                  .humidity = stated(table, "humidity", parse_fraction),
+                  .reused_share = stated(table, "heat_reuse", parse_fraction).value_or(0)};
+  if (table.has("chiller")) plant.has_chiller = table.flag("chiller", false);
+  if (plant.hottest && plant.mean > plant.hottest) table.fail("mean", "this lies above hottest; lower it");
+  if (table.has("weather")) {
+    if (plant.mean) table.fail("mean", "the weather file gives the mean; remove one of the two");
+    plant.weather =
+        table.parsed("weather", [&](const std::string& name) { return read_weather(beside(path, name)); });
+  }
+  return plant;
+}
+
+SiteBuilding read_building(const Settings& table) {
+  return {.positions = stated(table, "positions", count_within(0, kMostGpus)),
+          .floor_load = stated(table, "floor_load", parse_amount<Pressure>),
+          .point_load = stated(table, "point_load", parse_amount<Mass>),
+          .clear_height = stated(table, "clear_height", parse_amount<Length>),
+          .door_height = stated(table, "door_height", parse_amount<Length>),
+          .door_width = stated(table, "door_width", parse_amount<Length>),
+          .route_load = stated(table, "route_load", parse_amount<Mass>)};
+}
+
+std::optional<TrainingRhythm> read_training(const Settings& table) {
+  if (table.keys().empty()) return std::nullopt;
+  const TrainingRhythm usual;
+  return TrainingRhythm{stated(table, "period", parse_positive<Seconds>).value_or(usual.period),
+                        stated(table, "compute_share", share_within(0.01, 1)).value_or(usual.compute_share),
+                        stated(table, "power_floor", share_within(0, 0.9)).value_or(usual.floor)};
+}
+
+}  // namespace
+
+UnitSystem parse_unit_system(std::string_view name) {
+  return static_cast<UnitSystem>(
+      find_name("system of units", name, std::vector<std::string>{"metric", "us"}));
+}
+
+Temperature parse_water_temperature(std::string_view text) {
+  return temperature_within(2, 60)(text);
+}
+
+Site read_site(const std::string& path) {
+  const Settings file = Settings::parse(read_text_file(path), path);
+  if (file.has("format") && file.count("format", 1, 1'000'000) > 1) {
+    file.fail("format", "this file was written for a newer racktwin; upgrade to read it");
+  }
+  const Site site{.name = file.text("name", path),
+                  .system = name_or_path(file, "system", path),
+                  .rack_design = name_or_path(file, "rack_design", path),
+                  .units = stated(file, "units", parse_unit_system).value_or(UnitSystem::metric),
+                  .racks = stated(file, "racks", count_within(1, kMostGpus)),
+                  .load = stated(file, "load", parse_fraction).value_or(1),
+                  .power_cap = stated(file, "power_cap", parse_positive<Watts>),
+                  .power_cap_origin = file.where("power_cap"),
+                  .power = read_power(table_or_empty(file, "power")),
+                  .liquid = read_liquid(table_or_empty(file, "liquid"), table_or_empty(file, "cdu")),
+                  .air = read_air(table_or_empty(file, "air")),
+                  .plant = read_plant(table_or_empty(file, "outdoors"), path),
+                  .building = read_building(table_or_empty(file, "building")),
+                  .training = read_training(table_or_empty(file, "training"))};
+  file.reject_unknown_keys();
+  if (!site.system.empty()) blaming(file.where("system"), [&] { load_system(site.system); });
+  return site;
+}
+
+std::string site_template() {
+  return R"toml(# A hall for `racktwin site`. Remove the # before each line that you can fill in.
+# What you leave out is reported as unknown. Quantities need their unit, metric or US:
+# "30C" or "86F", "120L/min" or "32gpm", "115kPa" or "17psi", "1200kg/m2" or "250psf", "2.4m" or "7ft 10in".
+format = 1
+name = "My hall"
+system = "gb200-nvl72"
+racks = 1
+# units = "us"                  # of the report
+# load = "100%"                 # from idle (0%) to the GPUs' rating
+# power_cap = "1200W"           # for each GPU
+
+[power]
+# it_capacity = "1MW"           # free for these racks, after the UPS, with a feed lost
+# utility_capacity = "1.5MW"    # free for these racks and their cooling
+# voltage = "415V"              # three-phase, line to line
+# feeds = 2                     # independent sources that reach each rack
+# redundant = true              # the racks must survive the loss of one feed
+# whips_per_rack = 8            # over all feeds
+# breaker = "60A"               # of each whip
+# derating = "80%"              # of a breaker, for a continuous load
+# busway = "800A"               # of each feed
+# racks_per_busway = 2
+# distribution_loss = "4%"      # in transformers and UPS
+# most_swing = "500kW"          # the largest swing in load that the supply takes; checked only if given
+
+[liquid]
+# capacity = "1MW"              # of the facility's water; "0kW" if the hall has none
+# facility_supply = "25C"       # water to the CDUs
+# facility_flow = "1000L/min"   # for all these racks
+# rack_supply = "30C"           # the CDUs' set point; by default the facility's supply plus the approach
+
+[cdu]                           # all of these or none, from its data sheet
+# racks = 1                     # that one CDU serves
+# pumps = 2                     # counting the spare
+# heat = "121kW"
+# approach = "4K"               # at that heat
+# flow = "120L/min"             # with the spare at rest
+# head = "115kPa"               # left for the racks at that flow
+# pump_power = "875W"
+
+[air]
+# capacity = "200kW"            # of the air handlers, free for these racks
+# per_rack = "20kW"             # the most that one position gets
+# supply = "24C"
+# humidity = "50%"              # the most, relative, at that temperature
+
+[outdoors]
+# cooler = "dry"                # dry, evaporative or none
+# chiller = true                # for the CDUs' water
+# hottest = "35C"               # the design day
+# mean = "12C"                  # of the year
+# humidity = "40%"
+# weather = "hours.csv"         # in place of mean: hour, dry_bulb_c or dry_bulb_f, relative_humidity_percent
+# heat_reuse = "0%"             # of the liquid's heat
+
+[building]
+# positions = 8                 # free places for racks
+# floor_load = "1200kg/m2"      # spread evenly
+# point_load = "450kg"          # on one foot
+# clear_height = "3m"
+# door_height = "2.5m"          # the lowest on the way from the dock
+# door_width = "1.2m"           # the narrowest
+# route_load = "2000kg"         # the weakest lift, ramp or floor on the way, under a rolling load
+
+[training]
+# period = "2s"                 # of a step
+# compute_share = "80%"         # of the step; for the rest the GPUs wait on the network
+# power_floor = "0%"            # smoothing: GPUs never draw less than this share of their rating, up to 90%
+)toml";
+}
+
+}  // namespace racktwin

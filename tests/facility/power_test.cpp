@@ -1,0 +1,113 @@
+#include "racktwin/cost/step_cost.hpp"
+#include "racktwin/facility/gpu_power.hpp"
+#include "racktwin/facility/ownership.hpp"
+#include "racktwin/facility/power_swing.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/sharding/lower.hpp"
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+StepTime price(const System& system, Batch batch) {
+  const Platform platform(system, load_engine("trtllm"));
+  batch.worker_tokens = batch.tokens();
+  return StepCost(platform, lower_stages(load_model("llama-3.1-70b"), {.tp = 2}, {})).price(batch);
+}
+
+Batch prefill() {
+  Batch batch;
+  batch.add_prefill(8192, 0, true);
+  return batch;
+}
+
+double speed_under(Watts cap, const Batch& batch) {
+  const System system = load_system("gb200-nvl72");
+  const CappedSystem capped =
+      under_power_cap(system, cap, [&](const System& each) { return gpu_use(price(each, batch)); });
+  EXPECT_LE(capped.gpu_power, cap);
+  return price(system, batch).total() / price(capped.system, batch).total();
+}
+
+TEST(RackPower, AFullRackDrawsWhatItsMakersSay) {
+  const System system = load_system("gb200-nvl72");
+  const RackPower full = rack_power(system, rack_design(system), system.gpu.max_power);
+  EXPECT_NEAR(full.wall() / kKilowatt, 127.5, 7.5);
+  EXPECT_NEAR(full.to_liquid / full.wall(), 0.875, 0.025);
+  EXPECT_NEAR(rack_power(system, rack_design(system), system.gpu.idle_power).wall() / kKilowatt, 30, 5);
+}
+
+TEST(RackPower, AUsersSystemFindsItsKin) {
+  const testing::ScratchFolder folder;
+  const System mine =
+      load_system(folder.write("mine.toml", "base = \"hgx-h200\"\n[rack]\ncompute_trays = 2\n"));
+  const RackDesign design = rack_design(mine);
+  EXPECT_EQ(design.name, "hgx-h200");
+  EXPECT_EQ(design.frame.mass, Mass(350));
+  EXPECT_FALSE(design.liquid);
+}
+
+// Meta plans on a loss of 5% in training at 1,000 W.
+TEST(PowerCap, SlowsComputeBoundWorkMoreThanMemoryBoundWork) {
+  const Batch decode{.decode_sequences = 8, .decode_context = 8 * 1024};
+  EXPECT_NEAR(speed_under(Watts(1000), prefill()), 0.95, 0.025);
+  EXPECT_LT(speed_under(Watts(700), prefill()), 0.85);
+  EXPECT_GT(speed_under(Watts(700), decode), 0.95);
+  EXPECT_EQ(speed_under(Watts(1200), prefill()), 1);
+}
+
+TEST(PowerCap, TheClosedFormIsNearPricingAgain) {
+  const System system = load_system("gb200-nvl72");
+  const StepTime step = price(system, prefill());
+  for (const Watts cap : {Watts(1000), Watts(800), Watts(600)}) {
+    const double speed = step.total() / slowed(step, clock_under_cap(system.gpu, cap, step)).total();
+    EXPECT_NEAR(speed, speed_under(cap, prefill()), 0.03);
+  }
+}
+
+TEST(PowerCap, EveryCapInRangeIsMet) {
+  for (const std::string& name : system_names()) {
+    const Gpu gpu = load_system(name).gpu;
+    StepTime step{.memory_bound = Seconds(0.9), .arithmetic_bound = Seconds(0.7), .wire_bound = Seconds(0.2)};
+    step.by_work.front() = kSecond;
+    const double clock = clock_under_cap(gpu, least_power_cap(gpu), step);
+    EXPECT_NEAR(gpu_power(gpu, gpu_use(slowed(step, clock)), clock) / least_power_cap(gpu), 1, 1e-3) << name;
+    EXPECT_TRUE(testing::refuses([&] { check_power_cap(gpu, Watts(50)); }, "out of range"));
+  }
+}
+
+TEST(PowerSwing, AFloorCostsEnergyAndStorageDoesNot) {
+  const System system = load_system("gb200-nvl72");
+  RackDesign design = rack_design(system);
+  const PowerSwing bare = training_swing(system, design, Watts(1200), {});
+  const PowerSwing floored = training_swing(system, design, Watts(1200), {.floor = 0.9});
+  EXPECT_LT(floored.size(), bare.size() / 4);
+  EXPECT_NEAR(floored.extra_energy, (floored.low - bare.low) / (4 * bare.high + bare.low), 1e-9);
+  design.power.storage_per_gpu = Joules(65);
+  const PowerSwing stored = training_swing(system, design, Watts(1200), {});
+  EXPECT_NEAR((bare.high - stored.high).value() * 1.6, 65 * 72, 1e-6);
+  EXPECT_NEAR((stored.low - bare.low).value() * 0.4, 65 * 72, 1e-6);
+}
+
+TEST(Ownership, MatchesALoanTableAndBreaksEvenWhereItSays) {
+  OwnershipTerms terms{.price_per_gpu = Dollars(87'600),
+                       .maintenance = 0,
+                       .retrofit_usd_per_mw = 0,
+                       .space_usd_per_kw_month = 0,
+                       .usd_per_kwh = 0.1,
+                       .pue = 1.5,
+                       .utilization = 0.5};
+  const GpuDraws draws{Watts(400), Watts(2000), Watts(2000)};
+  const Ownership half = own_against_rent(terms, draws, 8 * kDollarPerHour);
+  // Five years at 10% cost 0.263797 a year. An hour in use and an idle one take 2.4 kWh.
+  EXPECT_NEAR(half.own / kDollarPerHour, 2 * 2.63797 + 2.4 * 0.15, 1e-4);
+  DollarsPerSecond sum;
+  for (const CostItem& item : half.items) sum += item.per_gpu;
+  EXPECT_NEAR(sum / half.own, 1, 1e-12);
+  terms.utilization = half.break_even.value_or(1);
+  EXPECT_NEAR(own_against_rent(terms, draws, {}).own / kDollarPerHour, 8, 1e-9);
+  EXPECT_FALSE(own_against_rent(terms, draws, 0.1 * kDollarPerHour).break_even);
+}
+
+}  // namespace
+}  // namespace racktwin
