@@ -122,6 +122,15 @@ TEST_F(ReplayFaults, TooFewShelvesCapPower) {
   EXPECT_GT(capped.measurement.ttft.mean(), 1.1 * one_feed.measurement.ttft.mean());
 }
 
+TEST_F(ReplayFaults, APowerCapSlowsOnceAndPutsOffThrottling) {
+  const Faults pumps = {"pump:0@60s", "pump:1@60s"};
+  const Seconds uncapped = event(run("2xtp4", pumps, 8000), "throttled").time;
+  request_.setup.power_cap = Watts(500);
+  EXPECT_GT(event(run("2xtp4", pumps, 8000), "throttled").time, uncapped);
+  const Seconds capped = run("2xtp4", {}, 8000).measurement.e2e.mean();
+  EXPECT_NEAR(run("2xtp4", {"pump:0"}, 8000).measurement.e2e.mean() / capped, 1, 1e-3);
+}
+
 TEST_F(ReplayFaults, PartsThatTheClusterLacksAreRefused) {
   EXPECT_TRUE(testing::refuses([&] { run("tp8", {"pump:2@1s"}); }, "0 to 1"));
   EXPECT_TRUE(testing::refuses([&] { run("tp8", {"tray:18@1s"}); }, "0 to 17"));

@@ -38,9 +38,11 @@ FaultSupervisor::FaultSupervisor(const Fleet& fleet, Lengths typical, FaultScena
       is_active_(steady_among(scenario_.faults)),
       usable_(usable_gpus(system_, health(), scenario_.gpus)),
       seating_(fleet.deployment(), system_.gpus_per_domain(), usable_),
-      fleets_(fleet, typical),
+      fleets_(fleet, typical, plant == nullptr),
       rack_is_up_(divide_up(scenario_.gpus, system_.gpus_per_rack()), true),
       report_{.cluster_gpus = scenario_.gpus} {
+  if (const std::optional<PowerCap>& cap = fleet.service().options.power_cap)
+    own_limit_.power_cap = cap->limit;
   workers_.reserve(seating_.workers());
   for (int worker = 0; worker < seating_.workers(); ++worker) {
     workers_.push_back(
@@ -236,7 +238,7 @@ void FaultSupervisor::update_links(Controls& controls) {
 // Ranks step together, so the most limited rack sets a worker's pace.
 void FaultSupervisor::update_limits(Controls& controls) {
   for (int worker = 0; worker < seating_.workers(); ++worker) {
-    RackLimit tightest;
+    RackLimit tightest = own_limit_;
     for (const int rack : workers_[worker].racks) {
       const RackLimit limit = plant_->limit(rack);
       tightest.clock = std::min(tightest.clock, limit.clock);

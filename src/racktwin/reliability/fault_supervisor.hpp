@@ -68,6 +68,7 @@ class FaultSupervisor final : public Supervisor {
   const System& system_;
   FaultScenario scenario_;
   Plant* plant_;
+  RackLimit own_limit_;  // the service's power cap
   std::vector<Seconds> start_times_;
   std::vector<bool> is_active_;  // for each fault
   std::vector<bool> usable_;     // for each GPU

@@ -15,6 +15,7 @@ RoundPricer& DegradedFleets::pricer(int pool, const Health& health) {
   if (!priced) {
     Service service = fleet_.service();
     service.platform.fabric = Fabric(service.platform.system, health);
+    if (!keeps_power_cap_) service.options.power_cap.reset();
     priced = std::make_unique<Priced>(std::move(service), fleet_.deployment(), typical_);
   }
   return priced->pricers[pool];

@@ -12,7 +12,9 @@ namespace racktwin {
 // The fleet, priced again for each set of lost links that some worker runs on.
 class DegradedFleets {
  public:
-  DegradedFleets(const Fleet& fleet, Lengths typical) : fleet_(fleet), typical_(typical) {}
+  // Without `keeps_power_cap` steps are priced at full clock, for a plant to apply every limit at once.
+  DegradedFleets(const Fleet& fleet, Lengths typical, bool keeps_power_cap)
+      : fleet_(fleet), typical_(typical), keeps_power_cap_(keeps_power_cap) {}
 
   // `pool` is a place in Deployment::pools(). Only the links and switch trays of `health` count.
   RoundPricer& pricer(int pool, const Health& health);
@@ -28,6 +30,7 @@ class DegradedFleets {
 
   const Fleet& fleet_;
   Lengths typical_;
+  bool keeps_power_cap_;
   std::map<std::pair<std::vector<LinkId>, std::vector<int>>, std::unique_ptr<Priced>> priced_;
 };
 
