@@ -43,8 +43,8 @@ Sharing sharing_of(FaultKind kind, const System& system, const RackDesign& desig
 
 class RackPlant final : public Plant {
  public:
-  RackPlant(const System& system, Watts cap, const FaultScenario& scenario)
-      : system_(system), cap_(cap), design_(rack_design(system)), reboot_(scenario.rates.gpu_reset) {
+  RackPlant(const System& system, const FaultScenario& scenario)
+      : system_(system), design_(rack_design(system)), reboot_(scenario.rates.gpu_reset) {
     const int racks = divide_up(scenario.gpus, system.gpus_per_rack());
     for (const Fault& fault : scenario.faults) {
       if (fault.is_in_facility()) blaming(quote(to_string(fault)), [&] { watch(fault, racks); });
@@ -88,12 +88,11 @@ class RackPlant final : public Plant {
 
   PoweredRound run(const Round& round, int stages, const RackLimit& limit) const override {
     double clock = limit.clock;
-    if (limit.power_cap && *limit.power_cap < cap_)
-      clock = std::min(clock, clock_under_cap(system_.gpu, *limit.power_cap, round.work));
+    if (limit.power_cap) clock = std::min(clock, clock_under_cap(system_.gpu, *limit.power_cap, round.work));
     const StepTime work = slowed(round.work, clock);
     const double stretch = work.total() / round.work.total();
     const Round slow{work, round.period * stretch, round.drain * stretch};
-    return {slow, std::min(cap_, gpu_power(system_.gpu, gpu_use(work, slow.period * stages), clock))};
+    return {slow, gpu_power(system_.gpu, gpu_use(work, slow.period * stages), clock)};
   }
 
   void list_assumptions(std::vector<std::string>& assumptions) const {
@@ -193,7 +192,6 @@ class RackPlant final : public Plant {
   }
 
   System system_;
-  Watts cap_;  // the user's, which has already slowed each round
   RackDesign design_;
   Seconds reboot_;
   std::map<int, Rack> states_;
@@ -203,10 +201,10 @@ class RackPlant final : public Plant {
 
 }  // namespace
 
-std::unique_ptr<Plant> make_rack_plant(const System& system, std::optional<Watts> power_cap,
-                                       const FaultScenario& scenario, std::vector<std::string>& assumptions) {
+std::unique_ptr<Plant> make_rack_plant(const System& system, const FaultScenario& scenario,
+                                       std::vector<std::string>& assumptions) {
   if (std::ranges::none_of(scenario.faults, &Fault::is_in_facility)) return nullptr;
-  auto plant = std::make_unique<RackPlant>(system, power_cap.value_or(system.gpu.max_power), scenario);
+  auto plant = std::make_unique<RackPlant>(system, scenario);
   plant->list_assumptions(assumptions);
   return plant;
 }

@@ -54,7 +54,7 @@ TimedFaults::TimedFaults(const ServingSetup& setup, const std::string& system,
     for (const std::string& fault : setup.faults)
       scenario.faults.push_back(parse_fault(fault, machine, scenario.gpus));
     assumptions_ = assumed_figures(scenario.rates, figures_behind(scenario.faults));
-    plant_ = make_rack_plant(machine, setup.power_cap, scenario, assumptions_);
+    plant_ = make_rack_plant(machine, scenario, assumptions_);
     supervisor_ = std::make_unique<FaultSupervisor>(fleet, typical, scenario, plant_.get());
   });
   assumptions_.push_back(
