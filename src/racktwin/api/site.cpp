@@ -12,13 +12,13 @@ namespace {
 Site site_of(const SiteRequest& request) {
   Site site = request.path.empty() ? Site() : read_site(request.path);
   const auto replace = [](auto& stated, const auto& given) {
-    if (given) stated = *given;
+    if (given) stated = given;
   };
   if (!request.system.empty()) site.system = request.system;
   if (site.system.empty()) site.system = kDefaultSystem;
   replace(site.racks, request.racks);
-  replace(site.load, request.load);
-  replace(site.units, request.units);
+  site.load = request.load.value_or(site.load);
+  site.units = request.units.value_or(site.units);
   replace(site.power_cap, request.power_cap);
   if (request.power_cap) site.power_cap_origin = "--power-cap";
   replace(site.power.it_capacity, request.it_power);
