@@ -10,6 +10,7 @@ extern const CommandEntry kPlanCommand;
 extern const CommandEntry kEstimateCommand;
 extern const CommandEntry kReplayCommand;
 extern const CommandEntry kListCommand;
+extern const CommandEntry kClaimsCommand;
 
 extern const CommandEntry kSystemCommand;
 
@@ -31,9 +32,10 @@ extern const CommandEntry kPrecisionCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand, &kEstimateCommand, &kReplayCommand, &kTrainCommand,      &kJobCommand,
-    &kListCommand, &kSystemCommand,   &kModelCommand,  &kCollectiveCommand, &kCheckCommand,
-    &kSiteCommand, &kCostCommand,     &kRunCommand,    &kPrecisionCommand,  &kAvailabilityCommand,
+    &kPlanCommand,   &kEstimateCommand, &kReplayCommand,    &kTrainCommand,
+    &kJobCommand,    &kRunCommand,      &kPrecisionCommand, &kCollectiveCommand,
+    &kCheckCommand,  &kSiteCommand,     &kCostCommand,      &kAvailabilityCommand,
+    &kClaimsCommand, &kModelCommand,    &kSystemCommand,    &kListCommand,
 };
 
 }  // namespace racktwin::cli
