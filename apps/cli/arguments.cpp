@@ -33,7 +33,9 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
 
 [[noreturn]] void refuse_extra(const std::string& extra, const CommandEntry& command, const Flags& flags) {
   std::vector<std::string> names;
-  for (const Flag& flag : flags.all()) names.push_back(flag.name);
+  for (const Flag& flag : flags.all()) {
+    if (!flag.is_positional()) names.push_back(flag.name);
+  }
   const bool is_flag = extra.starts_with('-');
   const auto nearest = is_flag ? nearest_name(split(extra, '=').front(), names) : std::nullopt;
   throw InputError("{} {}; {}`racktwin {} --help` lists the flags",

@@ -11,6 +11,11 @@ void Common::refuse(std::string_view reason, std::initializer_list<std::string_v
   if (found != given.end()) throw InputError("{} {}; leave it out", *found, reason);
 }
 
+void Common::refuse_both(std::string_view flag, std::string_view other) const {
+  if (std::ranges::find(given, other) != given.end())
+    refuse(fmt::format("sets the same as {}", other), {flag});
+}
+
 void Common::allow_only(std::string_view mode, std::initializer_list<std::string_view> flags) const {
   for (const std::string& flag : given) {
     const bool is_common = flag == "--json" || flag == "--threads";

@@ -18,6 +18,7 @@ struct Common {
 
   // A flag that would be ignored is an error.
   void refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const;
+  void refuse_both(std::string_view flag, std::string_view other) const;
   void allow_only(std::string_view mode, std::initializer_list<std::string_view> flags) const;
 };
 

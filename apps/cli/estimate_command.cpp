@@ -23,7 +23,8 @@ void print_report(const EstimateResult& result) {
 class EstimateCommand : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.text("--table", "FILE", "Answer every row of a CSV table, in place of one question", table_);
+    flags.text("--table", "FILE", "Answer every row of a CSV table; --system and --engine fill empty cells",
+               table_);
     declare_model(flags, request_.setup.model, false);
     deployment_.declare(flags);
     declare_load(flags, request_.load);
@@ -36,6 +37,7 @@ class EstimateCommand : public Command {
   }
 
   Exit run(const Common& common) override {
+    common.refuse_both("--sessions", "--concurrency");
     if (!table_.empty()) {
       common.allow_only("--table", {"--system", "--engine"});
       const auto progress = [](double done) { show_progress("Estimating", done); };

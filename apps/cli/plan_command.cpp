@@ -65,6 +65,7 @@ void print_system(const SystemPlans& plans) {
   print_totals(*plan);
   print(fmt::format("\n  {}\n", shell_command(plan->argv)));
   print_frontier(plans);
+  print_list("Not served", plans.losses);
 }
 
 // Ratios are against the last system that meets the targets. One that misses them has none.
@@ -152,6 +153,7 @@ class PlanCommand : public Command {
   }
 
   Exit run(const Common& common) override {
+    common.refuse_both("--sessions", "--concurrency");
     if (request_.trace.path.empty()) {
       common.refuse("needs --trace", {"--speedup", "--from", "--until", "--columns", "--time-unit",
                                       "--date-order", "--block-size", "--burstiness", "--spread"});
@@ -169,6 +171,7 @@ class PlanCommand : public Command {
     const bool fits = std::ranges::any_of(result.systems, shown_plan);
     if (common.json) {
       print(site_power_ ? to_json(site) : to_json(result));
+      for (const std::string& loss : result.systems.front().losses) warn(loss);
     } else if (fits) {
       print_report(result, request_, !is_brief_);
       print_site_power(site);

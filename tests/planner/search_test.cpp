@@ -12,7 +12,8 @@ using testing::pick;
 using testing::service_of;
 
 PlanQuestion question_of(const Service& service, int gpus, const Load& load, const Targets& targets) {
-  return {.load = load, .targets = targets, .usable = usable_gpus_per_domain(service.platform.system, {}, gpus)};
+  return {
+      .load = load, .targets = targets, .usable = usable_gpus_per_domain(service.platform.system, {}, gpus)};
 }
 
 double best_output(const Service& service, const PlanQuestion& question) {
@@ -37,15 +38,18 @@ TEST(Search, EqualsBruteForceOnASmallBudget) {
   Random random(4, "brute force");
   for (int trial = 0; trial < (testing::kSanitized ? 1 : 6); ++trial) {
     const Service service = random_service(random);
-    PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(2, 4), random_load(random), random_targets(random));
+    PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(2, 4),
+                                        random_load(random), random_targets(random));
     const CandidateSpace space(service, question);
     double most = 0;
     for (const Candidate& candidate : space.all()) {
       const Plan plan = space.plan_of(candidate, space.seated_copies(candidate));
       const Measurement measured = testing::run(service, plan.deployment, plan.load);
-      if (target_ratio(measured, question.targets) <= 1) most = std::max(most, measured.per_second(measured.output_tokens).value());
+      if (target_ratio(measured, question.targets) <= 1)
+        most = std::max(most, measured.per_second(measured.output_tokens).value());
     }
-    EXPECT_EQ(best_output(service, question), most) << "trial " << trial << " of " << space.all().size() << " candidates";
+    EXPECT_EQ(best_output(service, question), most)
+        << "trial " << trial << " of " << space.all().size() << " candidates";
   }
 }
 
@@ -62,23 +66,35 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
       EXPECT_GE(next, output) << "trial " << trial << ", change " << change;
       output = next;
       if (change % 2 == 0) gpus += random.between(1, 6);
-      if (change % 2 == 1) (random.uniform() < 0.5 ? targets.ttft : targets.tpot)->limit *= 1 + random.uniform();
+      if (change % 2 == 1)
+        (random.uniform() < 0.5 ? targets.ttft : targets.tpot)->limit *= 1 + random.uniform();
     }
     EXPECT_GT(output, 0);
   }
+}
+
+TEST(Search, FindsTheClientsThatKeepAPrefillOnlyLoadBusy) {
+  const Service service = service_of("llama-3.1-8b");
+  const Measurement crowded =
+      testing::run(service, testing::aggregated("tp1"), testing::fixed_load(1024, 1, 256));
+  EXPECT_GT(best_output(service, question_of(service, 1, testing::fixed_load(1024, 1), {})),
+            0.97 * crowded.per_second(crowded.output_tokens).value());
 }
 
 TEST(Search, EightRacksGiveAtLeastEightTimesOne) {
   if (testing::kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
   const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
   const Targets targets{Target{2 * kSecond}, Target{20 * kMillisecond}};
-  const auto on = [&](int gpus) { return best_output(service, question_of(service, gpus, testing::fixed_load(8192, 1024), targets)); };
+  const auto on = [&](int gpus) {
+    return best_output(service, question_of(service, gpus, testing::fixed_load(8192, 1024), targets));
+  };
   EXPECT_GE(on(576), 8 * on(72) * (1 - 1e-12));
 }
 
 TEST(Search, GivesTheNearestPlanWhereNoneMeetsTheTargets) {
   const Service service = service_of("llama-3.1-70b");
-  const SearchResult result = search(service, question_of(service, 4, testing::fixed_load(1000, 100), {.tpot = Target{kMillisecond}}));
+  const SearchResult result = search(
+      service, question_of(service, 4, testing::fixed_load(1000, 100), {.tpot = Target{kMillisecond}}));
   ASSERT_TRUE(!result.best && result.nearest);
   // Reading 70 GB over four GPUs at 8 TB/s takes 2.2 ms.
   EXPECT_GT(result.nearest->token_time(), 2.2 * kMillisecond);
@@ -87,7 +103,8 @@ TEST(Search, GivesTheNearestPlanWhereNoneMeetsTheTargets) {
 
 TEST(Search, TheCheapestDeploymentCarriesTheRateAndNoSmallerOneOfItsKindDoes) {
   const Service service = service_of("llama-3.1-70b");
-  PlanQuestion question{.load = testing::fixed_load(4000, 200), .targets = {Target{2 * kSecond, 99}, Target{30 * kMillisecond}},
+  PlanQuestion question{.load = testing::fixed_load(4000, 200),
+                        .targets = {Target{2 * kSecond, 99}, Target{30 * kMillisecond}},
                         .billing = BillingUnit::gpu};
   question.load.rate = PerSecond(testing::kSanitized ? 5 : 60);
   const Plan best = *search(service, question).best;

@@ -35,22 +35,30 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
   Random random(3, "conservation");
   double preemptions = 0;
   for (int trial = 0; trial < (testing::kSanitized ? 20 : 150); ++trial) {
-    Service service = service_of(pick(random, std::array{"qwen3-0.6b", "gpt-oss-20b", "qwen3.5-35b-a3b"}), pick(random, engine_names()));
-    service.options = {.spec_tokens = pick(random, std::array{0, 0, 3}), .router = pick(random, router_names()),
+    Service service = service_of(pick(random, std::array{"qwen3-0.6b", "gpt-oss-20b", "qwen3.5-35b-a3b"}),
+                                 pick(random, engine_names()));
+    service.options = {.spec_tokens = pick(random, std::array{0, 0, 3}),
+                       .router = pick(random, router_names()),
                        .tiers = {.peer = random.uniform() < 0.5, .host = random.uniform() < 0.5}};
     const auto pool = [&] {
       return PoolSettings{{random.between(1, 3), testing::random_layout(random, service.model, 6)},
-                          pick(random, std::array{1, 7, 500}), pick(random, std::array{64, 700, 8192})};
+                          pick(random, std::array{1, 7, 500}),
+                          pick(random, std::array{64, 700, 8192})};
     };
     Deployment deployment{.decode = pool()};
     if (random.uniform() < 0.5) deployment.prefill = pool();
     testing::shrink_cache(service, deployment, pick(random, std::array{5000, 12'000}));
-    const Load load{.input = {100, 1000}, .output = {1, 900}, .prefix_tokens = pick(random, std::array{0, 100}),
-                    .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond}, .concurrency = random.between(1, 60),
-                    .requests = 150, .seed = random.bits()};
+    const Load load{.input = {100, 1000},
+                    .output = {1, 900},
+                    .prefix_tokens = pick(random, std::array{0, 100}),
+                    .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond},
+                    .concurrency = random.between(1, 60),
+                    .requests = 150,
+                    .seed = random.bits()};
     SCOPED_TRACE(fmt::format("trial {}: {}", trial, to_string(deployment)));
     Ledger ledger;
-    const Measurement measured = serve(Fleet(service, deployment, typical_lengths(load)), load, {}, {&ledger});
+    const Measurement measured =
+        serve(Fleet(service, deployment, typical_lengths(load)), load, {}, {&ledger});
     EXPECT_EQ(measured.completed, 150);
     EXPECT_TRUE(ledger.open.empty());
     preemptions += measured.preemptions;
@@ -78,16 +86,27 @@ TEST(Simulator, MatchesTheMD1Queue) {
   load.requests = 1;
   const Seconds alone = run(service, aggregated("tp2", 1), load).e2e.mean();
   for (const double utilisation : {0.3, 0.7}) {
-    load = {.input = load.input, .output = load.output, .rate = utilisation / alone, .requests = testing::kSanitized ? 40'000 : 200'000};
+    load = {.input = load.input,
+            .output = load.output,
+            .rate = utilisation / alone,
+            .requests = testing::kSanitized ? 40'000 : 200'000};
     const Seconds wait = run(service, aggregated("tp2", 1), load).e2e.mean() - alone;
     EXPECT_NEAR(wait / (alone * utilisation / (2 * (1 - utilisation))), 1, testing::kSanitized ? 0.08 : 0.03);
+  }
+  load.requests.reset();
+  for (const double utilisation : {0.97, 1.005}) {
+    load.rate = utilisation / alone;
+    EXPECT_EQ(run(service, aggregated("tp2", 1), load).overloaded, utilisation > 1);
   }
 }
 
 TEST(Simulator, StridingMatchesSingleSteps) {
   for (const std::string& engine : engine_names()) {
     Service service = service_of("qwen3-30b-a3b", engine);
-    const Load load{.input = {200, 6000}, .output = {100, 3000}, .rate = PerSecond(2), .requests = testing::kSanitized ? 150 : 800};
+    const Load load{.input = {200, 6000},
+                    .output = {100, 3000},
+                    .rate = PerSecond(2),
+                    .requests = testing::kSanitized ? 150 : 800};
     for (const Deployment& deployment : {aggregated("tp1"), testing::split("tp1", "dep2")}) {
       service.options.strides = true;
       const Measurement strided = run(service, deployment, load);
@@ -122,7 +141,9 @@ TEST(Simulator, ClientsBeyondTheCacheWaitAndAddNothing) {
 
 TEST(Simulator, TimeToFirstTokenGrowsWithThePrefillBacklog) {
   const Service service = service_of("deepseek-r1");
-  const auto at = [&](int clients) { return run(service, testing::split("2xdep8", "dep32"), fixed_load(8192, 1024, clients)); };
+  const auto at = [&](int clients) {
+    return run(service, testing::split("2xdep8", "dep32"), fixed_load(8192, 1024, clients));
+  };
   const Measurement before = at(1024);
   const Measurement after = at(2048);
   // Prefill is saturated, so the added clients all queue for it.
@@ -157,7 +178,9 @@ TEST(Simulator, OnlyEnginesThatOvercommitPreempt) {
   const auto preemptions = [](const char* engine) {
     Service service = service_of("llama-3.1-8b", engine);
     testing::shrink_cache(service, aggregated("tp1"), 30'000);
-    return run(service, aggregated("tp1"), {.input = {100, 200}, .output = {2000, 4000}, .concurrency = 64, .requests = 200}).preemptions;
+    return run(service, aggregated("tp1"),
+               {.input = {100, 200}, .output = {2000, 4000}, .concurrency = 64, .requests = 200})
+        .preemptions;
   };
   EXPECT_EQ(preemptions("trtllm"), 0);
   EXPECT_GT(preemptions("vllm"), preemptions("sglang"));
@@ -176,7 +199,8 @@ TEST(Simulator, OffloadedWeightsCrossToTheGpuInEveryStep) {
   Service service = service_of("llama-3.1-405b");
   EXPECT_THROW(run(service, aggregated("tp2"), fixed_load(100, 20, 1)), Infeasible);
   service.options.offloaded_weights = 45 * kGigabyte;
-  EXPECT_GT(run(service, aggregated("tp2"), fixed_load(100, 20, 1)).tpot.mean(), 45 * kGigabyte / BytesPerSecond(225e9));
+  EXPECT_GT(run(service, aggregated("tp2"), fixed_load(100, 20, 1)).tpot.mean(),
+            45 * kGigabyte / BytesPerSecond(225e9));
 }
 
 TEST(Simulator, KnowsAnOverloadFromABusyQueue) {
@@ -194,7 +218,9 @@ TEST(Simulator, ContextAndPipelineParallelismShortenAMillionTokenPrefill) {
   service.model.max_context = 2'000'000;
   Load load = fixed_load(1'000'000, 2, 1);
   load.requests = 1;
-  const auto ttft = [&](const char* prefill) { return run(service, testing::split(prefill, "tp8"), load).ttft.mean(); };
+  const auto ttft = [&](const char* prefill) {
+    return run(service, testing::split(prefill, "tp8"), load).ttft.mean();
+  };
   for (const char* four_times_the_gpus : {"tp=8,cp=4", "tp=8,pp=4"}) {
     const double gain = ttft("tp8") / ttft(four_times_the_gpus);
     EXPECT_TRUE(gain > 3 && gain < 4.05) << four_times_the_gpus << " gains " << gain;

@@ -23,20 +23,24 @@ std::string cell(double number) {
 
 void check_size(const Deployment& deployment) {
   if (1.0 * deployment.replicas * deployment.gpus_per_replica() > kMostGpus) {
-    throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment), show_count(kMostGpus));
+    throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment),
+                     show_count(kMostGpus));
   }
 }
 
 int default_cluster(const System& system, const Deployment& deployment) {
   const int domain = system.gpus_per_domain();
-  return std::max(kDefaultBudget, round_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain));
+  return std::max(kDefaultBudget,
+                  round_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain));
 }
 
-ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment) {
+ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system,
+                          const Deployment& deployment) {
   const System machine = blaming("--system", [&] { return load_system(system); });
   check_prices(setup, {machine});
   check_size(deployment);
-  ResolvedSetup resolved = resolve_setup(setup, load_model(setup.model.model), machine, default_cluster(machine, deployment));
+  ResolvedSetup resolved =
+      resolve_setup(setup, load_model(setup.model.model), machine, default_cluster(machine, deployment));
   const auto check_layout = [&](const char* flag, const PoolSettings& settings) {
     const std::string obstacle = layout_obstacle(resolved.service.model, settings.pool.layout);
     if (!obstacle.empty()) throw InputError("{}: {}", flag, obstacle);
@@ -49,33 +53,43 @@ ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, 
 
 EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
                                const LoadChoice& choice, const Load& load, Measurement measurement) {
-  EstimateResult result{serving_result(setup, resolved, fleet, std::move(measurement), longest_lengths(load)), load};
+  EstimateResult result{serving_result(setup, resolved, fleet, std::move(measurement), longest_lengths(load)),
+                        load};
   std::ranges::move(assumptions_of(choice, load), std::back_inserter(result.assumptions));
+  const PerSecond sessions = result.measurement.per_second(result.measurement.completed) / load.turns.count;
+  if (load.rate && load.concurrency && sessions < 0.9 * *load.rate) {
+    result.assumptions.push_back(
+        fmt::format("--concurrency holds arrivals to {} of the {} a second asked for", show(sessions.value()),
+                    show(load.rate->value())));
+  }
   return result;
 }
 
-std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment, const Load& load) {
+std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment,
+                                        const Load& load) {
   const System& system = service.platform.system;
   const bool spreads_experts = std::ranges::any_of(deployment.pools(), [&](const Pool& pool) {
     return pool.layout.ep > 1 && pool.layout.stage_ranks() > kServerDomain;
   });
-  if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0) return std::nullopt;
+  if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0)
+    return std::nullopt;
   Service rewired = service;
   rewired.platform = Platform(with_domain(system, kServerDomain), service.platform.engine);
   const Measurement measured = serve(Fleet(rewired, deployment, typical_lengths(load)), load);
-  return DomainWorth{kServerDomain, measured.per_second(measured.output_tokens), statistic(measured.ttft, std::nullopt),
-                     statistic(measured.tpot, std::nullopt)};
+  return DomainWorth{kServerDomain, measured.per_second(measured.output_tokens),
+                     statistic(measured.ttft, std::nullopt), statistic(measured.tpot, std::nullopt)};
 }
 
 EstimateResult estimate(const EstimateRequest& request) {
   const Load load = resolve_load(request.load);
   // A steady state has no clock, so there resolve_for refuses the faults that need one.
-  const ResolvedSetup resolved = resolve_for(load.requests ? steady_part(request.setup) : request.setup, request.system, request.deployment);
+  const ResolvedSetup resolved = resolve_for(load.requests ? steady_part(request.setup) : request.setup,
+                                             request.system, request.deployment);
   check_lengths(load, resolved.service.model);
   const Fleet fleet(resolved.service, request.deployment, typical_lengths(load));
   TimedFaults faults(request.setup, request.system, request.failure_rates, fleet, typical_lengths(load));
-  EstimateResult result =
-      estimate_result(request.setup, resolved, fleet, request.load, load, serve(fleet, load, request.setup.targets, faults.added_to({})));
+  EstimateResult result = estimate_result(request.setup, resolved, fleet, request.load, load,
+                                          serve(fleet, load, request.setup.targets, faults.added_to({})));
   faults.report_in(result);
   if (faults.is_empty()) result.domain_worth = domain_worth(resolved.service, request.deployment, load);
   return result;
@@ -114,7 +128,8 @@ AnsweredTable estimate_table(const std::string& path, const std::string& system,
               cell(figures.output_per_gpu.value())};
     };
   };
-  AnsweredTable table = answer_table(reader, {"predicted_ttft_ms", "predicted_tpot_ms", "predicted_output_tok_s_per_gpu"}, read_row);
+  AnsweredTable table = answer_table(
+      reader, {"predicted_ttft_ms", "predicted_tpot_ms", "predicted_output_tok_s_per_gpu"}, read_row);
   progress(1);
   return table;
 }

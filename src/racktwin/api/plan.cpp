@@ -51,6 +51,10 @@ class SystemPlanner {
       plans.exhaustive = found.exhaustive;
       if (found.best) plans.best = report(*found.best, true);
       if (found.nearest) plans.nearest = report(*found.nearest, false);
+      if (result_.trace) {
+        plans.losses = trace_losses(*result_.trace, (found.best ? found.best : found.nearest)->measurement,
+                                    resolved_.service.model.max_context);
+      }
       if (found.best) add_hints(*found.best, plans.hints);
       for (const Plan& each : found.frontier) plans.frontier.push_back(report(each, false));
     } catch (const Infeasible& error) {
@@ -188,6 +192,7 @@ std::string to_json(const PlanResult& result) {
                    {"nearest", plans.nearest ? plan_json(*plans.nearest) : ResultJson()},
                    {"frontier", ResultJson::array()},
                    {"error", plans.no_fit.empty() ? ResultJson() : ResultJson(plans.no_fit)},
+                   {"losses", plans.losses},
                    {"hints", plans.hints}});
     for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
   }

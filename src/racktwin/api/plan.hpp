@@ -31,7 +31,8 @@ struct SystemPlans {
   std::optional<PlanReport> best;
   std::optional<PlanReport> nearest;
   std::vector<PlanReport> frontier;
-  std::string no_fit;  // why there is no plan at all
+  std::string no_fit;               // why there is no plan at all
+  std::vector<std::string> losses;  // of a trace's rows
   std::vector<std::string> hints;
 };
 

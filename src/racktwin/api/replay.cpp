@@ -47,7 +47,8 @@ ResultJson series_json(const TimeSeries& series) {
 
 }  // namespace
 
-std::vector<std::string> ReplayResult::losses() const {
+std::vector<std::string> trace_losses(const TraceSummary& trace, const Measurement& measurement,
+                                      int max_context) {
   std::vector<std::string> lines;
   lines.reserve(trace.skipped.size());
   for (const SkippedRows& rows : trace.skipped) {

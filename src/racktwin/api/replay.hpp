@@ -19,13 +19,16 @@ struct ReplayRequest {
   std::function<void(double)> progress = [](double) {};
 };
 
+// A line for each reason that rows were skipped or requests rejected or lost.
+std::vector<std::string> trace_losses(const TraceSummary& trace, const Measurement& measurement,
+                                      int max_context);
+
 struct ReplayResult : ServingResult {
   TraceSummary trace;
   TimeSeries series;
   int max_context = 0;
 
-  // A line for each reason that rows were skipped or requests rejected or lost.
-  std::vector<std::string> losses() const;
+  std::vector<std::string> losses() const { return trace_losses(trace, measurement, max_context); }
 };
 
 ReplayResult replay(const ReplayRequest& request);

@@ -12,7 +12,8 @@ namespace {
 PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const PoolActivity& activity,
                      const Measurement& measurement) {
   pool.workers *= replicas;
-  const double tokens = measurement.input_tokens + (worker.role() == WorkerRole::prefill ? 0 : measurement.output_tokens);
+  const double tokens =
+      measurement.input_tokens + (worker.role() == WorkerRole::prefill ? 0 : measurement.output_tokens);
   const double typical = std::max(1.0, tokens / std::max(1.0, measurement.completed));
   const Seconds available = std::max(measurement.duration, kNanosecond) * pool.workers;
   return {.role = worker.role(),
@@ -20,7 +21,8 @@ PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const P
           .max_batch = worker.max_batch(),
           .max_step_tokens = worker.max_step_tokens(),
           .memory = worker.memory(),
-          .cache_tokens = worker.memory().cache / std::max(worker.memory().footprint.at(typical), kByte) * typical * pool.layout.dp,
+          .cache_tokens = worker.memory().cache / std::max(worker.memory().footprint.at(typical), kByte) *
+                          typical * pool.layout.dp,
           .busy = std::min(1.0, activity.busy() / available),
           .activity = activity};
 }
@@ -29,7 +31,8 @@ PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const P
 std::vector<int> domains_of(const ResolvedSetup& resolved, const Deployment& deployment) {
   if (!resolved.usable.empty()) return resolved.usable;
   const int domain = resolved.service.platform.system.gpus_per_domain();
-  std::vector<int> whole(divide_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain), domain);
+  std::vector<int> whole(divide_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain),
+                         domain);
   return whole;
 }
 
@@ -56,7 +59,8 @@ std::optional<Joules> ServingResult::energy_per_token() const {
 }
 
 double ServingResult::prefix_hit_ratio() const {
-  return std::reduce(measurement.hit_tokens.begin(), measurement.hit_tokens.end()) / std::max(1.0, measurement.input_tokens);
+  return std::reduce(measurement.hit_tokens.begin(), measurement.hit_tokens.end()) /
+         std::max(1.0, measurement.input_tokens);
 }
 
 std::vector<std::string> ServingResult::shortfalls() const {
@@ -64,14 +68,18 @@ std::vector<std::string> ServingResult::shortfalls() const {
   const auto check = [&](const char* name, const Histogram& times, const std::optional<Target>& target) {
     const Seconds measured = target ? statistic(times, target->percentile).value_or(Seconds()) : Seconds();
     if (!target || measured <= target->limit) return;
-    missed.push_back(fmt::format("{} {} is {}, {}x the target of {}", target->percentile ? fmt::format("p{}", *target->percentile) : "mean",
-                                 name, show(measured), show(measured / target->limit), show(target->limit)));
+    missed.push_back(fmt::format("{} {} is {}, {}x the target of {}",
+                                 target->percentile ? fmt::format("p{}", *target->percentile) : "mean", name,
+                                 show(measured), show(measured / target->limit), show(target->limit)));
   };
   if (measurement.overloaded) {
-    missed.push_back(fmt::format("overloaded: it completes {} requests a second, and the queue grows for as long as the load lasts",
-                                 show(measurement.per_second(measurement.completed).value())));
+    missed.push_back(fmt::format(
+        "overloaded: it completes {} requests a second, and the queue grows for as long as the load lasts",
+        show(measurement.per_second(measurement.completed).value())));
   }
-  if (has_targets() && measurement.lost() > 0) missed.push_back(fmt::format("{} lost to faults, and so past any target", show(measurement.lost())));
+  if (has_targets() && measurement.lost() > 0)
+    missed.push_back(fmt::format("{} lost to faults, and so past any target", show(measurement.lost())));
+  if (measurement.completed == 0) missed.emplace_back("no request was served");
   check("TTFT", measurement.ttft, targets.ttft);
   check("TPOT", measurement.tpot, targets.tpot);
   return missed;
@@ -83,11 +91,15 @@ void require_seats(const ResolvedSetup& resolved, const Deployment& deployment) 
   if (copies_that_fit(deployment.pools(), resolved.usable, domain) >= deployment.replicas) return;
   const int usable = std::reduce(resolved.usable.begin(), resolved.usable.end());
   if (deployment.gpus() > usable) {
-    throw Infeasible("{} needs {} GPUs, {} more than the {} usable; raise --gpus, or use fewer workers", to_string(deployment),
-                     show_count(deployment.gpus()), show_count(deployment.gpus() - usable), show_count(usable));
+    throw Infeasible("{} needs {} GPUs, {} more than the {} usable; raise --gpus, or use fewer workers",
+                     to_string(deployment), show_count(deployment.gpus()),
+                     show_count(deployment.gpus() - usable), show_count(usable));
   }
-  throw Infeasible("the {} GPUs of {} cannot be seated on the {} usable without splitting a worker over NVLink domains; whole domains would need {} GPUs",
-                   deployment.gpus(), to_string(deployment), usable, gpus_spanned(deployment.pools(), deployment.replicas, domain));
+  throw Infeasible(
+      "the {} GPUs of {} cannot be seated on the {} usable without splitting a worker over NVLink domains; "
+      "whole domains would need {} GPUs",
+      deployment.gpus(), to_string(deployment), usable,
+      gpus_spanned(deployment.pools(), deployment.replicas, domain));
 }
 
 ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
@@ -95,20 +107,23 @@ ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& res
   const System& system = resolved.service.platform.system;
   const Deployment& deployment = fleet.deployment();
   const int spanned = gpus_spanned(deployment.pools(), deployment.replicas, system.gpus_per_domain());
-  ServingResult result{.context = context_of(resolved),
-                       .deployment = deployment,
-                       .targets = setup.targets,
-                       .gpus_paid = resolved.budget.value_or(billed_gpus(system, setup.billing, deployment.gpus())),
-                       .racks = divide_up(spanned, system.gpus_per_rack()),
-                       .power = serving_power(fleet, measurement),
-                       .bottleneck = find_bottleneck(fleet, measurement),
-                       .seats = seat_workers(deployment.pools(), domains_of(resolved, deployment), system.gpus_per_domain()),
-                       .extrapolations = extrapolations_of(setup, fleet, longest),
-                       .assumptions = assumptions_of(setup, fleet, measurement, longest)};
+  ServingResult result{
+      .context = context_of(resolved),
+      .deployment = deployment,
+      .targets = setup.targets,
+      .gpus_paid = resolved.budget.value_or(billed_gpus(system, setup.billing, deployment.gpus())),
+      .racks = divide_up(spanned, system.gpus_per_rack()),
+      .power = serving_power(fleet, measurement),
+      .bottleneck = find_bottleneck(fleet, measurement),
+      .seats = seat_workers(deployment.pools(), domains_of(resolved, deployment), system.gpus_per_domain()),
+      .extrapolations = extrapolations_of(setup, fleet, longest),
+      .assumptions = assumptions_of(setup, fleet, measurement, longest)};
   if (fleet.prefill()) {
-    result.pools.push_back(report_of(*fleet.prefill(), deployment.prefill->pool, deployment.replicas, measurement.prefill, measurement));
+    result.pools.push_back(report_of(*fleet.prefill(), deployment.prefill->pool, deployment.replicas,
+                                     measurement.prefill, measurement));
   }
-  result.pools.push_back(report_of(fleet.decode(), deployment.decode.pool, deployment.replicas, measurement.decode, measurement));
+  result.pools.push_back(report_of(fleet.decode(), deployment.decode.pool, deployment.replicas,
+                                   measurement.decode, measurement));
   result.measurement = std::move(measurement);
   return result;
 }

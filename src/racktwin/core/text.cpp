@@ -125,7 +125,7 @@ std::size_t find_name(std::string_view kind, std::string_view name, std::span<co
   for (std::size_t index = 0; index < candidates.size(); ++index) {
     if (same_name(name, candidates[index])) return index;
   }
-  constexpr std::size_t kMostListed = 12;
+  constexpr std::size_t kMostListed = 24;
   const auto nearest = nearest_name(name, candidates);
   const std::string guess = nearest ? fmt::format("did you mean {}? ", *nearest) : "";
   const std::string choices = candidates.size() <= kMostListed ? "one of " + join(candidates, ", ")

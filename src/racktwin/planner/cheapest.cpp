@@ -234,18 +234,21 @@ class Cheapest {
       if (!shrink_to_budget(deployment)) return sizing;
     }
     std::optional<Plan> nearest;
+    int in_vain = 0;
     for (int growth = 0; !passes(deployment); ++growth) {
       const double missed = miss(sizing.nearest->measurement, targets);
       const bool gains = !nearest || missed < 0.99 * miss(nearest->measurement, targets);
       int& workers = is_decode_at_fault(*sizing.nearest, targets) ? deployment.decode.pool.workers
                                                                   : deployment.prefill->pool.workers;
       if (gains) nearest = sizing.nearest;
-      const bool was_cheap_enough = deployment.gpus() < ceiling;
+      // More workers cannot help where a lone request is too slow.
+      in_vain = gains ? 0 : in_vain + 1;
+      const bool is_worth_growing = deployment.gpus() < ceiling && in_vain < 2;
       const int before = workers;
       workers = static_cast<int>(
           std::ceil(workers * std::clamp(std::sqrt(missed), gains ? 1.03 : 1.3, growth == 0 ? 1.25 : 2.0)));
       while (workers > before && !fits(deployment)) workers = std::midpoint(before, workers);
-      if (growth == kMostGrowths || workers == before || !was_cheap_enough)
+      if (growth == kMostGrowths || workers == before || !is_worth_growing)
         return {.nearest = nearest, .simulated = sizing.simulated};
     }
     for (int* workers : pool_sizes(deployment)) {

@@ -78,6 +78,22 @@ std::optional<DecodePoint> with_prefill(const WorkerModel& worker, const Traffic
   return DecodePoint{static_cast<int>(batch), own_step / service.options.accept_length(), ttft, requests};
 }
 
+// Once prompts fill every step, further clients only cover the time that requests spend outside the
+// scheduler.
+void add_queueing_points(std::vector<DecodePoint>& points, const Service& service, int input) {
+  if (points.empty()) return;
+  const DecodePoint full = points.back();
+  const Seconds cycle = full.batch / full.requests;
+  const Seconds outside = std::min(full.ttft, 0.75 * cycle);
+  const PerSecond most = std::min(full.batch / (cycle - outside), 1 / intake_time(service, input));
+  for (const double times : {1.25, 1.5, 2.0, 3.0, 4.0, 6.0}) {
+    const int batch = static_cast<int>(std::ceil(full.batch * times));
+    const PerSecond requests = std::min(most, batch / cycle);
+    if (batch > points.back().batch)
+      points.push_back({batch, full.tpot, full.ttft + batch / requests - cycle, requests});
+  }
+}
+
 std::vector<DecodePoint> decode_points(const WorkerModel& worker, const Traffic& traffic) {
   const bool is_aggregated = worker.role() == WorkerRole::aggregated;
   const int lanes = worker.layout().dp;
@@ -99,6 +115,7 @@ std::vector<DecodePoint> decode_points(const WorkerModel& worker, const Traffic&
     } else if (const auto point = with_prefill(worker, traffic, decoding, life)) {
       points.push_back(*point);
     } else {
+      add_queueing_points(points, worker.service(), traffic.typical.input);
       break;
     }
   }

@@ -102,6 +102,16 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
     const double climb = result.submitted - result.completed;
     result.overloaded =
         clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
+    // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more
+    // clients.
+    if (!result.overloaded && result.waiting_time > 0.15 * result.running_time && load.turns.count == 1) {
+      Load pressed = load;
+      pressed.rate.reset();
+      pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
+      const Measurement most = serve_part(fleet, workers, pressed, targets, {});
+      result.overloaded =
+          most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
+    }
     // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
     if (!result.overloaded) result.duration = result.completed / (*load.rate * load.turns.count);
   }
