@@ -23,10 +23,11 @@ constexpr int kLargestReplica = 576;
 
 struct Shortlist {
   std::size_t prefill, decode, aggregated;
-  int precision;  // pools are sized to within one part in this
+  int precision;       // pools are sized to within one part in this
+  bool wants_nearest;  // where no kind of worker can meet the targets
 };
-constexpr Shortlist kForTheBest{4, 3, 5, 100};
-constexpr Shortlist kForTheFrontier{1, 1, 1, 20};
+constexpr Shortlist kForTheBest{4, 3, 5, 100, true};
+constexpr Shortlist kForTheFrontier{1, 1, 1, 20, false};
 constexpr double kFrontierSpeedups[] = {0.5, 1.4, 2, 3};
 
 // A pool as the closed forms size it, and the request rate that it must then carry.
@@ -158,6 +159,9 @@ class Cheapest {
     std::vector<SizedPool> aggregated;
     for (const DecodeCurve& curve : curves_.decode)
       (curve.is_aggregated ? aggregated : decodes).push_back(size_decode(curve, targets));
+    for (std::vector<SizedPool>* pools : {&decodes, &aggregated}) {
+      if (!counts.wants_nearest) std::erase_if(*pools, [](const SizedPool& pool) { return pool.miss > 1; });
+    }
     keep_best(decodes, counts.decode);
     keep_best(aggregated, counts.aggregated);
     std::vector<Deployment> deployments;
