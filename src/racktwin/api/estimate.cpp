@@ -4,6 +4,7 @@
 #include <atomic>
 #include <nlohmann/json.hpp>
 
+#include "racktwin/api/priced_systems.hpp"
 #include "racktwin/api/serving_notes.hpp"
 #include "racktwin/api/timed_faults.hpp"
 #include "racktwin/calibration/serving_run.hpp"

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/estimate.hpp"
+#include "racktwin/api/priced_systems.hpp"
 #include "racktwin/api/replay.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/load.hpp"
@@ -147,11 +148,7 @@ bool PlanResult::has_answer() const {
 PlanResult plan(const PlanRequest& request) {
   const std::vector<std::string> names =
       request.systems.empty() ? std::vector<std::string>{kDefaultSystem} : request.systems;
-  std::vector<System> systems;
-  systems.reserve(names.size());
-  for (const std::string& name : names)
-    systems.push_back(blaming("--system", [&] { return load_system(name); }));
-  check_prices(request.setup, systems);
+  const std::vector<System> systems = priced_systems(names, request.setup.prices);
   const Model checkpoint = load_model(request.setup.model.model);
 
   PlanQuestion question{.targets = request.setup.targets,

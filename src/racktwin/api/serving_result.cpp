@@ -45,7 +45,7 @@ ServingContext context_of(const ResolvedSetup& resolved) {
           .engine = service.platform.engine.name,
           .weights = main_format(service.model),
           .cache = service.cache_format,
-          .price = resolved.price,
+          .price = service.platform.system.price,
           .gpus_per_domain = service.platform.system.gpus_per_domain(),
           .gpus_per_tray = service.platform.system.tray.gpus};
 }

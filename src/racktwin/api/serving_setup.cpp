@@ -24,14 +24,6 @@ void check_offload(const ServingOptions& options, const System& system) {
                    show(options.offloaded_weights - host_memory_per_gpu(system)), system.name);
 }
 
-Price price_on(const ServingSetup& setup, const System& system) {
-  Price price = system.price;
-  for (const auto& [name, given] : setup.prices) {
-    if (name.empty() || same_name(name, system.name)) price = {given, "given by --gpu-hour-price"};
-  }
-  return price;
-}
-
 Load read_workload(const std::string& name) {
   const Settings file = open_settings("workloads", "workload", name);
   file.text("description", "");
@@ -71,16 +63,7 @@ ResolvedSetup resolve_setup(const ServingSetup& setup, const Model& checkpoint, 
                       std::move(options)},
           .budget = budget,
           .usable = budget || !setup.faults.empty() ? usable_gpus_per_domain(system, health, cluster)
-                                                    : std::vector<int>(),
-          .price = price_on(setup, system)};
-}
-
-void check_prices(const ServingSetup& setup, const std::vector<System>& systems) {
-  std::vector<std::string> names = system_names();
-  for (const System& system : systems) add_once(names, system.name);
-  for (const auto& entry : setup.prices) {
-    if (!entry.first.empty()) blaming("--gpu-hour-price", [&] { find_name("system", entry.first, names); });
-  }
+                                                    : std::vector<int>()};
 }
 
 Load resolve_load(const LoadChoice& choice) {

@@ -20,7 +20,7 @@ struct ServingSetup {
   ServingOptions options;
   std::optional<double> expert_skew;
   Budget budget;
-  std::optional<int> per_domain;  // rewires the system into smaller NVLink domains
+  std::optional<int> per_domain;   // rewires the system into smaller NVLink domains
   std::optional<Watts> power_cap;  // for each GPU
   std::vector<std::string> faults;
   LinkFailure link_failure = LinkFailure::degrade;
@@ -36,14 +36,12 @@ struct ResolvedSetup {
   std::optional<int> budget;
   // Of each domain; empty where neither a budget nor a fault bounds the cluster.
   std::vector<int> usable;
-  Price price;
 };
 
-// `checkpoint` is what load_model gave. Where faults are named and no budget is, the cluster has `least_gpus`.
-ResolvedSetup resolve_setup(const ServingSetup& setup, const Model& checkpoint, System system, int least_gpus = kDefaultBudget);
-
-// Throws if a price is given for a system that is not among these.
-void check_prices(const ServingSetup& setup, const std::vector<System>& systems);
+// `checkpoint` is what load_model gave, and `system` what priced_systems did. Where faults are named and no
+// budget is, the cluster has `least_gpus`.
+ResolvedSetup resolve_setup(const ServingSetup& setup, const Model& checkpoint, System system,
+                            int least_gpus = kDefaultBudget);
 
 // A synthetic load: a workload's lengths and turns, under whatever is given beside it.
 struct LoadChoice {
