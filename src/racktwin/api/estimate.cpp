@@ -37,8 +37,7 @@ int default_cluster(const System& system, const Deployment& deployment) {
 
 ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system,
                           const Deployment& deployment) {
-  const System machine = blaming("--system", [&] { return load_system(system); });
-  check_prices(setup, {machine});
+  const System machine = priced_systems({system}, setup.prices).front();
   check_size(deployment);
   ResolvedSetup resolved =
       resolve_setup(setup, load_model(setup.model.model), machine, default_cluster(machine, deployment));
