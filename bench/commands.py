@@ -33,7 +33,9 @@ def measure(arguments: str, repeats: int) -> Usage:
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             raise SystemExit(f"racktwin {arguments} failed")
-        runs.append(Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3))
+        runs.append(
+            Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3)
+        )
     return min(runs)
 
 

@@ -39,7 +39,9 @@ def compare_memory(folder: str) -> None:
     for name, arguments in commands.items():
         start = time.perf_counter()
         peak = peak_bytes(*arguments)
-        print(f"  {name}: {peak / MEGABYTE:.0f} MB, {peak / weights:.2f}x, in {time.perf_counter() - start:.1f} s")
+        print(
+            f"  {name}: {peak / MEGABYTE:.0f} MB, {peak / weights:.2f}x, in {time.perf_counter() - start:.1f} s"
+        )
 
 
 def our_times(folder: str) -> dict[str, Times]:
@@ -76,7 +78,10 @@ def compare_speed(folder: str) -> None:
     print(f"Time on {len(os.sched_getaffinity(0))} cores, against the other: wall; CPU")
     for name, other in [("score_1", "pytorch"), ("score_72", "score_1"), ("decode_72", "decode_1")]:
         pairs = zip(times[name], times[other], strict=True)
-        print(f"  {name} against {other}: " + "; ".join(f"{a:.2f} s / {b:.2f} s = {a / b:.2f}" for a, b in pairs))
+        print(
+            f"  {name} against {other}: "
+            + "; ".join(f"{a:.2f} s / {b:.2f} s = {a / b:.2f}" for a, b in pairs)
+        )
 
 
 if __name__ == "__main__":

@@ -52,17 +52,32 @@ LATENT = {
 QWEN_EXPERTS = {"num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 24, "head_dim": 32}
 MODELS = {
     "llama": ("llama", {"rope_parameters": LLAMA_3, "attention_bias": True, "mlp_bias": True}),
-    "llama-linear": ("llama", {"rope_parameters": {"rope_type": "linear", "rope_theta": 99.0, "factor": 3.0}}),
-    "qwen3": ("qwen3", {"head_dim": 24, "rope_parameters": YARN, "tie_word_embeddings": True, "rms_norm_eps": 0.01}),
+    "llama-linear": (
+        "llama",
+        {"rope_parameters": {"rope_type": "linear", "rope_theta": 99.0, "factor": 3.0}},
+    ),
+    "qwen3": (
+        "qwen3",
+        {"head_dim": 24, "rope_parameters": YARN, "tie_word_embeddings": True, "rms_norm_eps": 0.01},
+    ),
     "qwen3-window": ("qwen3", {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1}),
     "mixtral": ("mixtral", {"num_local_experts": 5, "sliding_window": 7}),
     "qwen3-moe": ("qwen3_moe", {**QWEN_EXPERTS, "mlp_only_layers": [1]}),
     "qwen3-moe-fused": ("qwen3_moe", {**QWEN_EXPERTS, "norm_topk_prob": True}),
     "mixtral-fused": ("mixtral", {"num_local_experts": 4}),
-    "deepseek": ("deepseek_v3", {**LATENT, "rope_parameters": {**YARN, "mscale": 1.0, "mscale_all_dim": 0.7}}),
+    "deepseek": (
+        "deepseek_v3",
+        {**LATENT, "rope_parameters": {**YARN, "mscale": 1.0, "mscale_all_dim": 0.7}},
+    ),
     "deepseek-fused": (
         "deepseek_v3",
-        {**LATENT, "q_lora_rank": None, "rope_interleave": False, "attention_bias": True, "rms_norm_eps": 0.01},
+        {
+            **LATENT,
+            "q_lora_rank": None,
+            "rope_interleave": False,
+            "attention_bias": True,
+            "rms_norm_eps": 0.01,
+        },
     ),
 }
 PROMPTS = [[(7 * at * at + 3) % 101 for at in range(21)], [5, 9]]
@@ -89,7 +104,9 @@ def make_model(name, folder):
 
 def run_ids(folder, *flags, status=0):
     prompts = [word for ids in PROMPTS for word in ("--prompt-ids", ",".join(map(str, ids)))]
-    return racktwin("run", folder, *prompts, "--max-tokens", 6, "--ignore-eos", "--logits", *flags, status=status)
+    return racktwin(
+        "run", folder, *prompts, "--max-tokens", 6, "--ignore-eos", "--logits", *flags, status=status
+    )
 
 
 def logit_error(model, result):
@@ -132,7 +149,13 @@ def edit_tensors(folder, changes):
 
 def test_reads_the_rope_keys_of_transformers_4(tmp_path):
     model = make_model("deepseek", tmp_path)
-    scaling = {"type": "yarn", "factor": 8, "original_max_position_embeddings": 32, "mscale": 1, "mscale_all_dim": 0.7}
+    scaling = {
+        "type": "yarn",
+        "factor": 8,
+        "original_max_position_embeddings": 32,
+        "mscale": 1,
+        "mscale_all_dim": 0.7,
+    }
     edit_config(tmp_path, rope_parameters=None, rope_theta=500, rope_scaling=scaling)
     assert logit_error(model, run_ids(tmp_path)) < 1e-4
 
@@ -175,7 +198,9 @@ def test_an_nvfp4_checkpoint_runs_as_its_decoded_weights_and_with_its_input_scal
     assert logit_error(model, run_ids(tmp_path, "--workers", "tp2")) < 1e-4
     dynamic = logit_error(model, run_ids(tmp_path, "--precision", "nvfp4"))
     # A calibrated range that is far too small clips every input.
-    edit_tensors(tmp_path, {key[:-14] + "input_scale": torch.tensor(1e-6) for key in packed if key.endswith("_2")})
+    edit_tensors(
+        tmp_path, {key[:-14] + "input_scale": torch.tensor(1e-6) for key in packed if key.endswith("_2")}
+    )
     assert 1e-3 < dynamic < logit_error(model, run_ids(tmp_path, "--precision", "nvfp4"))
 
 
@@ -237,7 +262,9 @@ def test_a_real_model_gives_the_greedy_tokens_of_transformers_on_1_and_72_gpus()
     expected = []
     for prompt in prompts:
         ids = tokenizer(prompt, return_tensors="pt")
-        expected.append(model.generate(**ids, max_new_tokens=24, do_sample=False)[0, ids.input_ids.shape[1] :].tolist())
+        expected.append(
+            model.generate(**ids, max_new_tokens=24, do_sample=False)[0, ids.input_ids.shape[1] :].tolist()
+        )
     for layout in ["tp1", "tp=3,cp=4,pp=6"]:
         result = racktwin(
             "run", SMOL, "--workers", layout, "--max-tokens", 24, *(f"--prompt={each}" for each in prompts)
@@ -251,7 +278,16 @@ def test_precision_gives_the_perplexity_of_transformers_and_a_recipe_that_other_
     text, recipe = tmp_path / "text.txt", tmp_path / "recipe.toml"
     text.write_text(TEXT)
     result = racktwin(
-        "precision", folder, "--text", text, "--max-kl", 0.1, "--sensitivity-tokens", 24, "--recipe-out", recipe
+        "precision",
+        folder,
+        "--text",
+        text,
+        "--max-kl",
+        0.1,
+        "--sensitivity-tokens",
+        24,
+        "--recipe-out",
+        recipe,
     )
     ids = tokenizer(TEXT, return_tensors="pt").input_ids
     with torch.no_grad():
@@ -264,8 +300,12 @@ def test_precision_gives_the_perplexity_of_transformers_and_a_recipe_that_other_
 
     again = racktwin("precision", folder, "--text", text, "--precision", recipe, "--threads", 1)
     assert again["formats"][1]["kl"] == result["recipe"]["kl"]
-    assert racktwin("model", folder, "--precision", recipe)["weight_bytes"] == result["recipe"]["weight_bytes"]
-    run = racktwin("run", folder, "--precision", recipe, "--prompt", "One, two,", "--max-tokens", 2, "--workers", "tp3")
+    assert (
+        racktwin("model", folder, "--precision", recipe)["weight_bytes"] == result["recipe"]["weight_bytes"]
+    )
+    run = racktwin(
+        "run", folder, "--precision", recipe, "--prompt", "One, two,", "--max-tokens", 2, "--workers", "tp3"
+    )
     assert run["kv_cache_dtype"] == result["recipe"]["kv_cache_dtype"]
 
 
@@ -295,6 +335,8 @@ def test_precision_gives_the_divergence_of_fake_quantisation_in_pytorch(name):
         p = model(ids).logits.log_softmax(-1)
         q = lowered(ids, cache=Fp8Cache()).logits.log_softmax(-1)
     expected = (p.exp() * (p - q)).sum(-1).mean().item()
-    found = racktwin("precision", folder, "--text", text, "--max-tokens", 384, "--precision", name)["formats"][1]
+    found = racktwin("precision", folder, "--text", text, "--max-tokens", 384, "--precision", name)[
+        "formats"
+    ][1]
     print(f"{name}: KL {found['kl']:.4f} against {expected:.4f}")
     assert found["kl"] == pytest.approx(expected, rel=0.2)
