@@ -39,13 +39,16 @@ def compare_memory(folder: str) -> None:
     for name, arguments in commands.items():
         start = time.perf_counter()
         peak = peak_bytes(*arguments)
-        print(
-            f"  {name}: {peak / MEGABYTE:.0f} MB, {peak / weights:.2f}x, in {time.perf_counter() - start:.1f} s"
-        )
+        seconds = time.perf_counter() - start
+        print(f"  {name}: {peak / MEGABYTE:.0f} MB, {peak / weights:.2f}x, in {seconds:.1f} s")
 
 
 def our_times(folder: str) -> dict[str, Times]:
-    command = [BUILD / "emulator_worker_bench", f"--benchmark_repetitions={RUNS}", "--benchmark_format=json"]
+    command = [
+        str(BUILD / "emulator_worker_bench"),
+        f"--benchmark_repetitions={RUNS}",
+        "--benchmark_format=json",
+    ]
     runs = json.loads(subprocess.check_output(command, env={**os.environ, "RACKTWIN_CHECKPOINT": folder}))
     best: dict[str, Times] = {}
     for run in runs["benchmarks"]:

@@ -28,7 +28,7 @@ SIDE = 4096
 def our_seconds(program: str, pattern: str) -> dict[str, float]:
     build = Path(os.environ.get("RACKTWIN_BUILD", ROOT / "build"))
     flags = [f"filter={pattern}", f"repetitions={RUNS}", f"min_time={RUN_SECONDS}", "format=json"]
-    command = [build / program, *(f"--benchmark_{flag}" for flag in flags)]
+    command = [str(build / program), *(f"--benchmark_{flag}" for flag in flags)]
     best: dict[str, float] = {}
     for run in json.loads(subprocess.check_output(command))["benchmarks"]:
         if run["run_type"] == "iteration":

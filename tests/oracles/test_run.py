@@ -18,9 +18,9 @@ from safetensors.torch import load_file, save_file
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = (
-    "A rack of seventy-two processors draws as much power as a street of houses, and nearly all of it leaves as "
-    "warm water. The pumps run day and night. When one of them stops, the others take up its share, and nobody "
-    "who is asking the machine a question notices anything at all."
+    "A rack of seventy-two processors draws as much power as a street of houses, and nearly all of it "
+    "leaves as warm water. The pumps run day and night. When one of them stops, the others take up its "
+    "share, and nobody who is asking the machine a question notices anything at all."
 )
 
 SIZES = {
