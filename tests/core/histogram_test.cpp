@@ -14,7 +14,8 @@ TEST(Histogram, MatchesTheExponentialDistribution) {
   Histogram times;
   for (int draw = 0; draw < 200'000; ++draw) times.add(Seconds(random.exponential()));
   EXPECT_NEAR(times.mean().value(), 1, 0.01);
-  for (const double share : {0.1, 0.5, 0.9, 0.99}) EXPECT_NEAR(times.quantile(share).value() / -std::log(1 - share), 1, 0.02);
+  for (const double share : {0.1, 0.5, 0.9, 0.99})
+    EXPECT_NEAR(times.quantile(share).value() / -std::log(1 - share), 1, 0.02);
 }
 
 TEST(Histogram, GivesARepeatedValueExactly) {

@@ -7,7 +7,8 @@
 namespace racktwin {
 namespace {
 
-Bytes cache_on_rank(const char* model, Layout layout, double tokens, Format format = Format::bf16, bool windows = true) {
+Bytes cache_on_rank(const char* model, Layout layout, double tokens, Format format = Format::bf16,
+                    bool windows = true) {
   return CacheFootprint(lower(load_model(model), layout, {}, {.cache = format}), windows).at(tokens);
 }
 
@@ -35,7 +36,8 @@ TEST(Memory, RecurrentStateDividesByTp) {
 
 TEST(Memory, EachEngineReadsTheFractionItsOwnWay) {
   const auto budget = [](const char* engine) {
-    return cache_budget(load_engine(engine).cache, 0.9, 180 * kGigabyte, 95 * kGigabyte, 5 * kGigabyte) / kGigabyte;
+    return cache_budget(load_engine(engine).cache, 0.9, 180 * kGigabyte, 95 * kGigabyte, 5 * kGigabyte) /
+           kGigabyte;
   };
   EXPECT_DOUBLE_EQ(budget("vllm"), 62);
   EXPECT_DOUBLE_EQ(budget("trtllm"), 72);
@@ -53,8 +55,8 @@ TEST(Memory, OneRankHoldsTheModelsWeightsAndScales) {
 
 TEST(Memory, TheTightestStageSetsTheCapacity) {
   // Of 80 layers in three stages, the first has 27 and the embedding.
-  const RankMemory memory = tightest_stage(lower_stages(load_model("llama-3.1-70b"), {.pp = 3}), load_engine("vllm").cache,
-                                           {.hbm = 80 * kGigabyte}, 1000);
+  const RankMemory memory = tightest_stage(lower_stages(load_model("llama-3.1-70b"), {.pp = 3}),
+                                           load_engine("vllm").cache, {.hbm = 80 * kGigabyte}, 1000);
   EXPECT_EQ(memory.footprint.at(1), Bytes(27 * 2 * 8 * 128 * 2));
 }
 

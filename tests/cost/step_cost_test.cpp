@@ -22,8 +22,9 @@ Batch random_batch(Random& random, int lanes) {
   return batch;
 }
 
-// The bounds come from the model's totals, not from the ops: the whole worker must read the weights that one token
-// uses, and make two operations of each for every token. The embedding is only looked up, and the head sees few rows.
+// The bounds come from the model's totals, not from the ops: the whole worker must read the weights that one
+// token uses, and make two operations of each for every token. The embedding is only looked up, and the head
+// sees few rows.
 TEST(StepCost, NoStepBeatsItsBandwidthOrArithmeticBound) {
   Random random(2, "steps");
   const std::vector<std::string> systems = system_names();
@@ -39,7 +40,8 @@ TEST(StepCost, NoStepBeatsItsBandwidthOrArithmeticBound) {
       const StepTime step = StepCost(platform, lower_stages(model, layout)).price(batch);
       SCOPED_TRACE(fmt::format("{} {} {}", name, platform.system.name, to_string(layout)));
       EXPECT_GE(step.total(), used * bytes_per_element(format) / (gpu.hbm_bandwidth * layout.stage_ranks()));
-      EXPECT_GE(step.total(), Flops(2 * used * batch.worker_tokens) / (gpu.rate(gpu.arithmetic_for({format})) * layout.stage_ranks()));
+      EXPECT_GE(step.total(), Flops(2 * used * batch.worker_tokens) /
+                                  (gpu.rate(gpu.arithmetic_for({format})) * layout.stage_ranks()));
       EXPECT_GE(step.total(), std::max({step.memory_bound, step.arithmetic_bound, step.wire_bound}));
       EXPECT_GE(step.slowest_stage * layout.pp * 1.000001, step.total());
     }
@@ -69,7 +71,8 @@ TEST(StepCost, ExpertExchangeIsSlowerAcrossDomains) {
   const auto transfers = [](const System& system) {
     const Platform platform(system, load_engine("trtllm"));
     const StepCost cost(platform, lower_stages(load_model("deepseek-r1"), parse_pool("dep32").layout));
-    return cost.price({.decode_sequences = 128, .decode_context = 128'000, .worker_tokens = 32 * 128})[Work::communication];
+    return cost.price(
+        {.decode_sequences = 128, .decode_context = 128'000, .worker_tokens = 32 * 128})[Work::communication];
   };
   EXPECT_GT(transfers(rack), Seconds());
   EXPECT_GT(transfers(with_domain(rack, 8)), 2 * transfers(rack));

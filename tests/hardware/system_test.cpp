@@ -24,7 +24,8 @@ TEST(System, EveryBuiltInFigureHasASource) {
     const System system = load_system(name);
     EXPECT_EQ(system.name, name);
     EXPECT_GE(system.figures.size(), 28) << name;
-    for (const Figure& figure : system.figures) EXPECT_FALSE(figure.source.empty() || figure.source.starts_with("data/")) << name << " " << figure.key;
+    for (const Figure& figure : system.figures)
+      EXPECT_FALSE(figure.source.empty() || figure.source.starts_with("data/")) << name << " " << figure.key;
   }
 }
 
@@ -39,7 +40,9 @@ TEST(System, HopperWidensFourBitWeights) {
 
 TEST(SystemFile, ChangesOnlyWhatItNamesHoweverItWasSaved) {
   const ScratchFolder folder;
-  const System small = load_system(folder.write("small.toml", "\xEF\xBB\xBF" "base = \"gb200-nvl72\"\r\n[GPU]\r\nHBM = \"8 GiB\"\r\n"));
+  const System small = load_system(folder.write("small.toml",
+                                                "\xEF\xBB\xBF"
+                                                "base = \"gb200-nvl72\"\r\n[GPU]\r\nHBM = \"8 GiB\"\r\n"));
   EXPECT_EQ(small.name, "small");
   EXPECT_EQ(small.gpu.hbm, 8 * kGibibyte);
   EXPECT_DOUBLE_EQ(small.gpu.hbm_bandwidth.value(), 8e12);
@@ -51,7 +54,8 @@ TEST(SystemFile, FaultsNameTheLineAndTheMend) {
     return [&folder, body] { load_system(folder.write("own.toml", "base = \"gb200-nvl72\"\n" + body)); };
   };
   EXPECT_TRUE(refuses(loading("[gpu]\nhbm = 80"), "own.toml:3: hbm: '80' has no unit"));
-  EXPECT_TRUE(refuses(loading("[gpu]\nhbm_bandwith = \"1TB/s\""), "own.toml:3: unknown key 'hbm_bandwith'; did you mean hbm_bandwidth?"));
+  EXPECT_TRUE(refuses(loading("[gpu]\nhbm_bandwith = \"1TB/s\""),
+                      "own.toml:3: unknown key 'hbm_bandwith'; did you mean hbm_bandwidth?"));
   EXPECT_TRUE(refuses(loading("[gpu]\nhbm = 80GiB"), "own.toml:3: not valid TOML"));
   EXPECT_TRUE(refuses(loading("[tray]\ngpus = 0"), "out of range"));
   EXPECT_TRUE(refuses(loading("format = 2"), "newer racktwin"));

@@ -26,7 +26,10 @@ class OneAtATime : public ArrivalStream {
 };
 
 Arrival prompt(std::vector<std::uint64_t> blocks) {
-  return {.input = 4096 * static_cast<int>(blocks.size()), .output = 2, .blocks = std::move(blocks), .block_tokens = 4096};
+  return {.input = 4096 * static_cast<int>(blocks.size()),
+          .output = 2,
+          .blocks = std::move(blocks),
+          .block_tokens = 4096};
 }
 
 Measurement replay(const Service& service, const char* pool, std::vector<Arrival> arrivals) {
@@ -59,9 +62,11 @@ TEST(PrefixCache, UnboundedHitsEqualThePublishedCounts) {
   Service service = service_of("llama-3.1-8b");
   service.model.max_context = 1'000'000;
   service.platform.system.gpu.hbm = Bytes(1e15);
-  for (const Case& each : {Case{"mooncake_conversation_trace", 105'710, 288'500}, Case{"mooncake_synthetic_trace", 77'953, 121'877},
-                           Case{"mooncake_arxiv_trace_head1000", 7479, 19'686}, Case{"mooncake_toolagent_trace_head94", 459, 1779},
-                           Case{"bailian_traceA_sample24", 315, 2211}}) {
+  for (const Case& each :
+       {Case{"mooncake_conversation_trace", 105'710, 288'500},
+        Case{"mooncake_synthetic_trace", 77'953, 121'877},
+        Case{"mooncake_arxiv_trace_head1000", 7479, 19'686},
+        Case{"mooncake_toolagent_trace_head94", 459, 1779}, Case{"bailian_traceA_sample24", 315, 2211}}) {
     if (testing::kSanitized && each.blocks > 20'000) continue;
     TraceReader reader({.path = testing::shared_path(fmt::format("traces/{}.jsonl", each.file))});
     std::vector<Arrival> arrivals;
@@ -105,7 +110,11 @@ TEST(PrefixCache, PeersLendOnlyInsideTheirDomain) {
 
 TEST(PrefixCache, ACacheAwareRouterKeepsASessionOnItsLane) {
   Service service = service_of("qwen3-30b-a3b");
-  const Load load{.input = {4000, 4000}, .output = {100, 100}, .turns = {5, {400, 400}, kSecond}, .concurrency = 16, .requests = 800};
+  const Load load{.input = {4000, 4000},
+                  .output = {100, 100},
+                  .turns = {5, {400, 400}, kSecond},
+                  .concurrency = 16,
+                  .requests = 800};
   const auto hit_ratio = [&](const char* router) {
     service.options.router = router;
     const Measurement measured = testing::run(service, aggregated("2xdep4"), load);

@@ -36,8 +36,13 @@ std::int64_t distinct_elements(const Model& model, const Layout& layout) {
         const auto* experts = std::get_if<RunExperts>(&op.action);
         for (const WeightSlice& slice : op.weights) {
           for (int copy = 0; copy < slice.copies; ++copy) {
-            const std::array key = {visit.block, static_cast<int>(slice.role), experts != nullptr ? experts->slots.expert_in(copy) : 0,
-                                    slice.outputs.begin, slice.outputs.end, slice.inputs.begin, slice.inputs.end};
+            const std::array key = {visit.block,
+                                    static_cast<int>(slice.role),
+                                    experts != nullptr ? experts->slots.expert_in(copy) : 0,
+                                    slice.outputs.begin,
+                                    slice.outputs.end,
+                                    slice.inputs.begin,
+                                    slice.inputs.end};
             if (slices.insert(key).second) total += slice.elements() / slice.copies;
           }
         }
@@ -61,14 +66,16 @@ TEST(Lowering, ShardsAddUpToTheWhole) {
 
 TEST(Lowering, EveryRankHoldsAllNorms) {
   std::int64_t elements = 0;
-  for (const Op& op : ops_of<Norm>(lower(load_model("llama-3.1-70b"), {.tp = 8}, {.tp = 5}))) elements += op.weights.front().elements();
+  for (const Op& op : ops_of<Norm>(lower(load_model("llama-3.1-70b"), {.tp = 8}, {.tp = 5})))
+    elements += op.weights.front().elements();
   EXPECT_EQ(elements, 1'318'912);
 }
 
 TEST(Lowering, NeverSplitsAQuantisationBlock) {
   const Model model = with_precision(load_model("deepseek-v4-pro"), Format::fp8);
   const auto width = [&](int tp, int rank) {
-    return std::get<RunExperts>(ops_of<RunExperts>(lower(model, {.tp = tp}, {.tp = rank})).back().action).block.width;
+    return std::get<RunExperts>(ops_of<RunExperts>(lower(model, {.tp = tp}, {.tp = rank})).back().action)
+        .block.width;
   };
   EXPECT_EQ(width(8, 0), 384);
   // 3,072 is 24 blocks of 128: eight ranks take two, and eight take one.
@@ -104,8 +111,10 @@ TEST(Layout, ReadsEverySpelling) {
   EXPECT_EQ(parse_pool("tep8").layout.expert_tp(), 1);
   EXPECT_EQ(parse_pool("tp8").layout.expert_tp(), 8);
   EXPECT_EQ(parse_pool("tp=2, dp=16,ep=32,pp=1,cp=1").gpus(), 32);
-  for (const char* text : {"tp1", "9xtp8", "tep4", "dep36", "2xtp=1,pp=3", "tp=2,dp=3,ep=6,cp=2"}) EXPECT_EQ(to_string(parse_pool(text)), text);
-  for (const char* text : {"", "tp", "tp0", "tp-2", "0xtp8", "x", "tp8,tp4", "ep=3", "qp8", "tp=16384,dp=16384", "tp8,"}) {
+  for (const char* text : {"tp1", "9xtp8", "tep4", "dep36", "2xtp=1,pp=3", "tp=2,dp=3,ep=6,cp=2"})
+    EXPECT_EQ(to_string(parse_pool(text)), text);
+  for (const char* text :
+       {"", "tp", "tp0", "tp-2", "0xtp8", "x", "tp8,tp4", "ep=3", "qp8", "tp=16384,dp=16384", "tp8,"}) {
     EXPECT_TRUE(refuses([&] { parse_pool(text); }, ";")) << text;
   }
 }

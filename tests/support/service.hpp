@@ -32,7 +32,8 @@ inline void shrink_cache(Service& service, const Deployment& deployment, double 
   service.options.memory_utilization = 1;
   const Fleet fleet(service, deployment, {1000, 1000});
   Bytes spare = fleet.decode().memory().cache - fleet.decode().memory().footprint.at(tokens);
-  if (fleet.prefill()) spare = std::min(spare, fleet.prefill()->memory().cache - fleet.prefill()->memory().footprint.at(tokens));
+  if (fleet.prefill())
+    spare = std::min(spare, fleet.prefill()->memory().cache - fleet.prefill()->memory().footprint.at(tokens));
   service.platform.system.gpu.hbm -= spare;
 }
 

@@ -22,8 +22,9 @@ std::string to_json(const EstimateResult& result);
 ResultJson estimate_json(const EstimateResult& result);
 
 // The system and engine stand in for a column that is absent.
-AnsweredTable estimate_table(const std::string& path, const std::string& system, const std::string& engine,
-                             const std::function<void(double)>& progress = [](double) {});
+AnsweredTable estimate_table(
+    const std::string& path, const std::string& system, const std::string& engine,
+    const std::function<void(double)>& progress = [](double) {});
 
 // For commands that estimate as part of their work.
 void check_size(const Deployment& deployment);
@@ -33,6 +34,7 @@ ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, 
 EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
                                const LoadChoice& choice, const Load& load, Measurement measurement);
 // Empty unless an expert-parallel worker is wider than a server's domain and narrower than the system's.
-std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment, const Load& load);
+std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment,
+                                        const Load& load);
 
 }  // namespace racktwin

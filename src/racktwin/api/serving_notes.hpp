@@ -11,8 +11,8 @@ namespace racktwin {
 // The ways in which the question lies outside the runs that were measured.
 std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Fleet& fleet, Lengths longest);
 
-std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet, const Measurement& measurement,
-                                        Lengths longest);
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet,
+                                        const Measurement& measurement, Lengths longest);
 
 // Those of a synthetic load.
 std::vector<std::string> assumptions_of(const LoadChoice& choice, const Load& load);

@@ -26,7 +26,8 @@ class StepSample {
   std::vector<Seconds> prices(const Fleet& fleet) const {
     std::vector<Seconds> prices;
     for (int at = 0; at < kSampleSteps && !steps_.empty(); ++at) {
-      const Step& step = *std::ranges::lower_bound(steps_, elapsed_ * ((at + 0.5) / kSampleSteps), {}, &Step::end);
+      const Step& step =
+          *std::ranges::lower_bound(steps_, elapsed_ * ((at + 0.5) / kSampleSteps), {}, &Step::end);
       const WorkerModel& worker = step.role == WorkerRole::prefill ? *fleet.prefill() : fleet.decode();
       prices.push_back(worker.round_of(step.batch).period);
     }
@@ -45,7 +46,9 @@ class StepSample {
 };
 
 struct StepSampler : Observer {
-  void stepped(const StepRecord& record) override { kinds[record.batch.prefill_tokens > 0 ? 1 : 0].add(record); }
+  void stepped(const StepRecord& record) override {
+    kinds[record.batch.prefill_tokens > 0 ? 1 : 0].add(record);
+  }
 
   std::array<StepSample, 2> kinds;  // decode only, and with prefill
 };
@@ -53,9 +56,11 @@ struct StepSampler : Observer {
 // Sums the times of a shortened run, weighting the requests after the opening burst as the whole run would.
 class WeightedTimes : public Observer {
  public:
-  WeightedTimes(const Load& whole, const Load& shortened) : burst_(whole.concurrency.value_or(0)), is_paced_(whole.rate) {
+  WeightedTimes(const Load& whole, const Load& shortened)
+      : burst_(whole.concurrency.value_or(0)), is_paced_(whole.rate) {
     if (whole.requests && shortened.requests && whole.requests != shortened.requests)
-      later_weight_ = static_cast<double>(*whole.requests - burst_) / static_cast<double>(*shortened.requests - burst_);
+      later_weight_ =
+          static_cast<double>(*whole.requests - burst_) / static_cast<double>(*shortened.requests - burst_);
   }
 
   void completed(const Request& request, Instant now) override {
@@ -84,7 +89,8 @@ class WeightedTimes : public Observer {
 
 Load shorten(Load load) {
   if (load.requests && load.concurrency)
-    load.requests = std::min<std::int64_t>(*load.requests, std::max(kShortestRun, kShortGenerations * *load.concurrency));
+    load.requests =
+        std::min<std::int64_t>(*load.requests, std::max(kShortestRun, kShortGenerations * *load.concurrency));
   return load;
 }
 
@@ -106,7 +112,9 @@ std::optional<bool> front_end_part(Member member, const Deployment& deployment) 
 class Prober {
  public:
   Prober(const ServingRun& run, const EngineTiming& timing)
-      : run_(run), service_(service_for(run, timing)), fleet_(service_, run.deployment, typical_lengths(run.load)),
+      : run_(run),
+        service_(service_for(run, timing)),
+        fleet_(service_, run.deployment, typical_lengths(run.load)),
         shortened_(shorten(run.load)) {}
 
   Response respond() {
@@ -123,7 +131,9 @@ class Prober {
   using Prices = std::array<std::vector<Seconds>, 2>;
 
   EngineTiming& timing() { return service_.platform.engine.timing; }
-  Prices sample_prices() const { return {sampler_.kinds[0].prices(fleet_), sampler_.kinds[1].prices(fleet_)}; }
+  Prices sample_prices() const {
+    return {sampler_.kinds[0].prices(fleet_), sampler_.kinds[1].prices(fleet_)};
+  }
 
   Metrics short_run() const {
     WeightedTimes times(run_.load, shortened_);
@@ -151,7 +161,8 @@ class Prober {
 
   Metrics simulated_slope(Member member, double step) {
     Metrics slope = after_step(member, step, [&] { return short_run(); });
-    for (const Metric metric : kMetrics) slope[metric] = times_[metric] > 0 ? (slope[metric] / times_[metric] - 1) / step : 0;
+    for (const Metric metric : kMetrics)
+      slope[metric] = times_[metric] > 0 ? (slope[metric] / times_[metric] - 1) / step : 0;
     return slope;
   }
 

@@ -31,7 +31,8 @@ const ServingIntervals& stored_intervals(bool is_extrapolated) {
 
 std::string to_toml(const ServingIntervals& measured, const ServingIntervals& extrapolated) {
   return fmt::format(
-      "# Written by racktwin-fit-engines: the 10th and 90th percentiles of measured / predicted, on runs left out.\n"
+      "# Written by racktwin-fit-engines: the 10th and 90th percentiles of measured / predicted, on runs "
+      "left out.\n"
       "# resolution is the 80th percentile of the error in the ratio of two deployments' TPOT.\n"
       "format = 1\n\n[measured]  # leaving out whole deployments\n{}\n"
       "[extrapolated]  # leaving out whole models, where that is wider\n{}",

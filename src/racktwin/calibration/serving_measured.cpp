@@ -23,7 +23,8 @@ MeasuredRun read_measured_run(ServingRunReader& runs, const TableReader& row) {
     if (!row.has(column)) continue;
     read.measured[metric] = row.number(column);
     if (read.measured[metric] < 0)
-      throw InputError("{}: a measurement cannot be negative; mend it, or leave it empty", row.where(row.column(column)));
+      throw InputError("{}: a measurement cannot be negative; mend it, or leave it empty",
+                       row.where(row.column(column)));
   }
   return read;
 }
@@ -45,7 +46,8 @@ Metrics try_predict(const ServingRun& run, const std::optional<EngineTiming>& ti
   }
 }
 
-std::vector<double> errors_of(std::span<const MeasuredRun> runs, std::span<const Metrics> predicted, Metric metric) {
+std::vector<double> errors_of(std::span<const MeasuredRun> runs, std::span<const Metrics> predicted,
+                              Metric metric) {
   std::vector<double> errors;
   for (std::size_t at = 0; at < runs.size(); ++at) {
     const double measured = runs[at].measured[metric];

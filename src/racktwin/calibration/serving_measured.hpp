@@ -34,6 +34,7 @@ std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::
 Metrics try_predict(const ServingRun& run, const std::optional<EngineTiming>& timing = std::nullopt);
 
 // Of predicted / measured - 1, where both are known.
-std::vector<double> errors_of(std::span<const MeasuredRun> runs, std::span<const Metrics> predicted, Metric metric);
+std::vector<double> errors_of(std::span<const MeasuredRun> runs, std::span<const Metrics> predicted,
+                              Metric metric);
 
 }  // namespace racktwin

@@ -36,7 +36,8 @@ double ScoredRuns::coverage() const {
 
 int ScoredRuns::count_within(const ServingIntervals& intervals, Metric metric) const {
   const Interval interval = std::array{intervals.tpot, intervals.ttft, intervals.output}[metric];
-  return static_cast<int>(std::ranges::count_if(errors(metric), [&](double error) { return interval.holds(1 / (1 + error)); }));
+  return static_cast<int>(
+      std::ranges::count_if(errors(metric), [&](double error) { return interval.holds(1 / (1 + error)); }));
 }
 
 ScoredRuns score_stored(std::vector<MeasuredRun> runs) {
@@ -54,7 +55,8 @@ Ranking rank_pairs(const ScoredRuns& scored) {
   std::vector<double> slips;
   Ranking ranking;
   for (std::size_t at = 0; at < scored.runs.size(); ++at) {
-    const Entry entry{scored.runs[at].deployment(), scored.runs[at].measured[kTpot], scored.predicted[at][kTpot]};
+    const Entry entry{scored.runs[at].deployment(), scored.runs[at].measured[kTpot],
+                      scored.predicted[at][kTpot]};
     if (entry.measured <= 0 || entry.predicted <= 0) continue;
     std::vector<Entry>& rivals = contests[contest_of(scored.runs[at])];
     for (const Entry& rival : rivals) {
@@ -79,8 +81,11 @@ ServingIntervals intervals_from(const ScoredRuns& left_out) {
 }
 
 ServingIntervals widest(const ServingIntervals& a, const ServingIntervals& b) {
-  const auto both = [](Interval x, Interval y) { return Interval{std::min(x.low, y.low), std::max(x.high, y.high)}; };
-  return {both(a.tpot, b.tpot), both(a.ttft, b.ttft), both(a.output, b.output), std::max(a.resolution, b.resolution)};
+  const auto both = [](Interval x, Interval y) {
+    return Interval{std::min(x.low, y.low), std::max(x.high, y.high)};
+  };
+  return {both(a.tpot, b.tpot), both(a.ttft, b.ttft), both(a.output, b.output),
+          std::max(a.resolution, b.resolution)};
 }
 
 }  // namespace racktwin

@@ -36,7 +36,7 @@ ScoredRuns score_stored(std::vector<MeasuredRun> runs);
 
 // Over pairs of deployments of one model, system, lengths and concurrency.
 struct Ranking {
-  int pairs = 0;  // whose measured TPOT differs by over 10%
+  int pairs = 0;       // whose measured TPOT differs by over 10%
   double ordered = 0;  // the share of those that are predicted in the right order
   double resolution = 0;
 };

@@ -20,7 +20,7 @@ class CacheFootprint {
   // What grows without end; windows and recurrent state do not.
   Bytes per_token() const { return per_token_; }
   bool has_bounded_state() const { return !bounded_.empty(); }
-// Blocks that keep a cache.
+  // Blocks that keep a cache.
   int layers() const { return layers_; }
 
  private:

@@ -129,8 +129,8 @@ System load_system(const std::string& name_or_path) {
 System with_domain(System system, int gpus) {
   if (gpus == system.gpus_per_domain()) return system;
   if (gpus % system.tray.gpus != 0 || gpus > system.gpus_per_island()) {
-    throw InputError("{} cannot be wired into domains of {} GPUs; give a multiple of {} up to {}", system.name, gpus,
-                     system.tray.gpus, system.gpus_per_island());
+    throw InputError("{} cannot be wired into domains of {} GPUs; give a multiple of {} up to {}",
+                     system.name, gpus, system.tray.gpus, system.gpus_per_island());
   }
   Nvlink& nvlink = system.nvlink;
   const Watts switch_power = nvlink.switch_tray_power * nvlink.switch_trays * gpus / system.gpus_per_domain();

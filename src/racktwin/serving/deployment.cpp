@@ -10,7 +10,8 @@ CacheTiers parse_cache_tiers(std::string_view text) {
   if (same_name(text, "none")) return {.local = false};
   CacheTiers tiers;
   for (const std::string_view name : split(text, ',')) {
-    const std::size_t tier = find_name("cache tier", name, std::vector<std::string>{"hbm", "peer", "grace", "cpu"});
+    const std::size_t tier =
+        find_name("cache tier", name, std::vector<std::string>{"hbm", "peer", "grace", "cpu"});
     if (tier > 0) (tier == 1 ? tiers.peer : tiers.host) = true;
   }
   return tiers;
@@ -23,7 +24,6 @@ std::string to_string(const CacheTiers& tiers) {
 Bytes host_memory_per_gpu(const System& system) {
   return system.cpu.memory * system.tray.cpus / system.tray.gpus * kHostCacheShare;
 }
-
 
 double ServingOptions::accept_length() const {
   // 1 + p + p^2 + ... + p^k

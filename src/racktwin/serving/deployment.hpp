@@ -32,8 +32,8 @@ struct Deployment {
   int replicas = 1;
 
   // The pool that prompts go to.
-const PoolSettings& entry() const { return prefill ? *prefill : decode; }
-std::vector<Pool> pools() const {
+  const PoolSettings& entry() const { return prefill ? *prefill : decode; }
+  std::vector<Pool> pools() const {
     return prefill ? std::vector{prefill->pool, decode.pool} : std::vector{decode.pool};
   }
   int gpus_per_replica() const { return decode.pool.gpus() + (prefill ? prefill->pool.gpus() : 0); }

@@ -103,8 +103,9 @@ void Recorder::completed(const Request& request, Instant now) {
   result_.drain = now - last_arrival_;
   result_.input_tokens += request.arrival.input;
   result_.output_tokens += request.arrival.output;
-  result_.longest = {std::max(result_.longest.input, request.arrival.input), std::max(result_.longest.output, request.arrival.output)};
-result_.preemptions += request.preemptions;
+  result_.longest = {std::max(result_.longest.input, request.arrival.input),
+                     std::max(result_.longest.output, request.arrival.output)};
+  result_.preemptions += request.preemptions;
   result_.blocks += static_cast<double>(request.arrival.blocks.size());
   result_.hit_blocks += request.hit_blocks;
   for (std::size_t tier = 0; tier < kTiers; ++tier) result_.hit_tokens[tier] += request.hit_tokens[tier];

@@ -37,7 +37,7 @@ struct Measurement {
   double input_tokens = 0;           // of completed requests
   double output_tokens = 0;
   Lengths longest;  // input and output, each by itself
-double preemptions = 0;
+  double preemptions = 0;
   double blocks = 0;
   double hit_blocks = 0;
   std::array<double, kTiers> hit_tokens{};
@@ -52,7 +52,7 @@ double preemptions = 0;
   PoolActivity prefill, decode;
 
   double all_rejected() const { return rejected[0] + rejected[1]; }
-PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
+  PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
   double lost() const { return rejected[static_cast<std::size_t>(Rejection::lost)]; }
   // Takes one replica's counts for those of `times` replicas.
   void scale(double times);

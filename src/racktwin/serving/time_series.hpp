@@ -6,7 +6,8 @@
 
 namespace racktwin {
 
-// A run in equal intervals. Whenever they would grow too many, neighbours are joined, so memory stays constant.
+// A run in equal intervals. Whenever they would grow too many, neighbours are joined, so memory stays
+// constant.
 class TimeSeries : public Observer {
  public:
   struct Interval {

@@ -28,7 +28,7 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
                   ? 0
                   : whole(model().memory().footprint.per_token() * accept_length_)) {
   const Bytes host_share = host_memory_per_gpu(model().service().platform.system);
-const Bytes host_cache =
+  const Bytes host_cache =
       model().service().options.tiers.host ? host_share - model().memory().offloaded : Bytes();
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {

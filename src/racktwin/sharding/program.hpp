@@ -25,7 +25,8 @@ enum class Rows {
 
 // Where a step's time goes, for reports.
 enum class Work { attention, projections, experts, head, pointwise, communication };
-inline constexpr std::array kWorkNames = {"attention", "projections", "experts", "head", "pointwise", "communication"};
+inline constexpr std::array kWorkNames = {"attention", "projections", "experts",
+                                          "head",      "pointwise",   "communication"};
 inline constexpr std::size_t kWorkKinds = kWorkNames.size();
 
 // The rows of weights[0] for each token; zeros for a token outside the slice.
