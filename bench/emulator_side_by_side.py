@@ -1,6 +1,6 @@
 """Times the emulator against PyTorch on a real model, and measures the memory of `run` and `precision`.
 
-Build the `racktwin` and `benchmarks` targets, then run this with the Python that scripts/test-oracles sets up.
+Build the `racktwin` and `benchmarks` targets, then run this with the Python of scripts/test-oracles.
 Each time is the best of several runs, so that other work on the machine disturbs it least.
 """
 
