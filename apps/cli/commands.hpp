@@ -30,12 +30,15 @@ extern const CommandEntry kJobCommand;
 extern const CommandEntry kRunCommand;
 extern const CommandEntry kPrecisionCommand;
 
+extern const CommandEntry kValidateCommand;
+extern const CommandEntry kCalibrateCommand;
+
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand,   &kEstimateCommand, &kReplayCommand,    &kTrainCommand,
-    &kJobCommand,    &kRunCommand,      &kPrecisionCommand, &kCollectiveCommand,
-    &kCheckCommand,  &kSiteCommand,     &kCostCommand,      &kAvailabilityCommand,
-    &kClaimsCommand, &kModelCommand,    &kSystemCommand,    &kListCommand,
+    &kPlanCommand,  &kEstimateCommand,     &kReplayCommand,     &kTrainCommand,     &kJobCommand,
+    &kRunCommand,   &kPrecisionCommand,    &kCollectiveCommand, &kCheckCommand,     &kSiteCommand,
+    &kCostCommand,  &kAvailabilityCommand, &kValidateCommand,   &kCalibrateCommand, &kClaimsCommand,
+    &kModelCommand, &kSystemCommand,       &kListCommand,
 };
 
 }  // namespace racktwin::cli

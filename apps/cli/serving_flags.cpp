@@ -93,7 +93,8 @@ void declare_trace(Flags& flags, TraceOptions& trace) {
 void EngineFlags::declare(Flags& flags, ServingSetup& setup) {
   ServingOptions& options = setup.options;
   flags.group("Engine");
-  flags.text("--engine", "NAME", "trtllm (default), sglang, vllm or a TOML file", setup.engine);
+  flags.text("--engine", "NAME", "trtllm (default), sglang or vllm, perhaps with @VERSION, or a TOML file",
+             setup.engine);
   const auto limit = [&](const char* name, const char* help, std::optional<int>& target) {
     flags.count(name, help, target, 1, kLargestLimit);
   };

@@ -56,6 +56,22 @@ void add_cache_and_goodput(TextTable& table, const ServingResult& result) {
     table.row({"Preemptions", show(measured.preemptions / measured.completed), "for each request"});
 }
 
+void add_intervals(TextTable& table, const ServingResult& result) {
+  const ServingIntervals& intervals = result.intervals();
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view pattern, auto value, Interval interval) {
+    parts.push_back(
+        fmt::format(fmt::runtime(pattern), show(value * interval.low), show(value * interval.high)));
+  };
+  if (!result.measurement.ttft.empty())
+    add("mean TTFT {} to {}", result.measurement.ttft.mean(), intervals.ttft);
+  if (!result.measurement.tpot.empty())
+    add("mean TPOT {} to {}", result.measurement.tpot.mean(), intervals.tpot);
+  if (result.is_closed_loop) add("{} to {} tok/s", result.output().value(), intervals.output);
+  if (!parts.empty())
+    table.row({"80% intervals", result.extrapolations.empty() ? "" : "at least", join(parts, "; ")});
+}
+
 void add_step_row(TextTable& table, const std::string& name, const PoolActivity::Steps& steps) {
   if (steps.count == 0) return;
   std::vector row = {name, show(steps.time / steps.count), show(steps.tokens / steps.count)};
@@ -145,6 +161,7 @@ void print_totals(const ServingResult& result) {
              fmt::format("{} running and {} waiting, on average",
                          show(measured.per_second(measured.running_time.value()).value()),
                          show(measured.per_second(measured.waiting_time.value()).value()))});
+  add_intervals(table, result);
   add_cache_and_goodput(table, result);
   if (output > 0) {
     table.row(

@@ -15,19 +15,12 @@ constexpr int kFolds = 5;
 // Early rounds take every so many runs. Starting from the stored timing, these are enough.
 constexpr std::array<std::size_t, 2> kStrides = {3, 1};
 
-template <typename Key>
-std::vector<std::string> keys_of(const std::vector<MeasuredRun>& runs, Key key) {
-  std::vector<std::string> keys;
-  keys.reserve(runs.size());
-  for (const MeasuredRun& run : runs) keys.push_back(std::invoke(key, run));
-  return keys;
-}
-
 void print_line(std::string_view name, const ScoredRuns& scored) {
   fmt::print("{:<36}{:>6}{:>8.1f}%", name, scored.runs.size(), 100 * scored.coverage());
   for (const Metric metric : kMetrics) {
     const ErrorSummary error = scored.summary(metric);
-    if (error.rows > 0) fmt::print("{:>11.1f}{:>7.1f}{:>+7.1f}", 100 * error.median, 100 * error.p90, 100 * error.bias);
+    if (error.rows > 0)
+      fmt::print("{:>11.1f}{:>7.1f}{:>+7.1f}", 100 * error.median, 100 * error.p90, 100 * error.bias);
   }
   fmt::print("\n");
 }
@@ -47,12 +40,14 @@ std::vector<double> print_slices(const ScoredRuns& scored, const std::vector<std
 void print_intervals(const ScoredRuns& left_out, const std::vector<int>& folds) {
   Metrics within{};
   for (int fold = 0; fold < kFolds; ++fold) {
-    const ServingIntervals intervals = intervals_from(left_out.where([&](std::size_t at) { return folds[at] != fold; }));
+    const ServingIntervals intervals =
+        intervals_from(left_out.where([&](std::size_t at) { return folds[at] != fold; }));
     const ScoredRuns own = left_out.where([&](std::size_t at) { return folds[at] == fold; });
     for (const Metric metric : kMetrics) within[metric] += own.count_within(intervals, metric);
   }
   for (const Metric metric : kMetrics) {
-    fmt::print("80% intervals hold {:.1f}% of {}\n", 100 * within[metric] / std::max(1, left_out.summary(metric).rows), kMetricNames[metric]);
+    fmt::print("80% intervals hold {:.1f}% of {}\n",
+               100 * within[metric] / std::max(1, left_out.summary(metric).rows), kMetricNames[metric]);
   }
 }
 
@@ -61,7 +56,8 @@ std::string to_csv(const ScoredRuns& scored) {
   for (const char* column : kMetricColumns) text += fmt::format(",{0},predicted_{0}", column);
   for (std::size_t at = 0; at < scored.runs.size(); ++at) {
     text += "\n" + scored.runs[at].run.service->platform.system.name;
-    for (const Metric metric : kMetrics) text += fmt::format(",{:.6g},{:.6g}", scored.runs[at].measured[metric], scored.predicted[at][metric]);
+    for (const Metric metric : kMetrics)
+      text += fmt::format(",{:.6g},{:.6g}", scored.runs[at].measured[metric], scored.predicted[at][metric]);
   }
   return text + "\n";
 }
@@ -78,18 +74,24 @@ int run(const std::vector<std::string>& arguments) {
 
   const std::vector<int> folds = deal_folds(keys_of(runs, &MeasuredRun::deployment), kFolds);
   const ScoredRuns by_deployment{runs, predict_left_out(fit.problem(), folds)};
-  fmt::print("{:<36}{:>6}{:>9}{:>25}{:>25}{:>25}\n", "Errors in %", "rows", "answered", "TPOT median, p90, bias", "TTFT", "output");
+  fmt::print("{:<36}{:>6}{:>9}{:>25}{:>25}{:>25}\n", "Errors in %", "rows", "answered",
+             "TPOT median, p90, bias", "TTFT", "output");
   print_line("Whole deployments left out", by_deployment);
-  print_slices(by_deployment, keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.system.name; }));
-  print_slices(by_deployment, keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.engine.name; }));
+  print_slices(by_deployment,
+               keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.system.name; }));
+  print_slices(by_deployment,
+               keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.engine.name; }));
 
   const std::vector<std::string> models = keys_of(runs, &MeasuredRun::model);
-  const ScoredRuns by_model{runs, predict_left_out(fit.problem(), deal_folds(models, static_cast<int>(runs.size())))};
+  const ScoredRuns by_model{
+      runs, predict_left_out(fit.problem(), deal_folds(models, static_cast<int>(runs.size())))};
   print_line("Whole models left out", by_model);
-  fmt::print("The median model's TPOT error is {:.1f}%\n", 100 * quantile_of(print_slices(by_model, models), 0.5));
+  fmt::print("The median model's TPOT error is {:.1f}%\n",
+             100 * quantile_of(print_slices(by_model, models), 0.5));
   print_intervals(by_deployment, folds);
   const Ranking ranking = rank_pairs(by_deployment);
-  fmt::print("{:.1f}% of {} pairs of deployments are in the right order\n", 100 * ranking.ordered, ranking.pairs);
+  fmt::print("{:.1f}% of {} pairs of deployments are in the right order\n", 100 * ranking.ordered,
+             ranking.pairs);
 
   if (arguments.size() < 2) return 0;
   for (const std::string& engine : engine_names()) {
@@ -97,7 +99,8 @@ int run(const std::vector<std::string>& arguments) {
     write_file(path, fit.rewritten(engine, read_text_file(path)));
   }
   const ServingIntervals intervals = intervals_from(by_deployment);
-  write_file(arguments[1] + "/measured/intervals.toml", to_toml(intervals, widest(intervals, intervals_from(by_model))));
+  write_file(arguments[1] + "/measured/intervals.toml",
+             to_toml(intervals, widest(intervals, intervals_from(by_model))));
   if (arguments.size() == 3) write_file(arguments[2], to_csv(by_deployment));
   return 0;
 }

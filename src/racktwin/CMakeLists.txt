@@ -45,7 +45,7 @@ racktwin_folder(reliability USES serving)
 
 racktwin_folder(planner USES facility training reliability)
 
-racktwin_folder(calibration USES facility training PRIVATE Eigen3::Eigen)
+racktwin_folder(calibration USES facility training PRIVATE Eigen3::Eigen ${json})
 
 racktwin_folder(api USES planner reliability calibration emulator PRIVATE ${json})
 

@@ -55,6 +55,7 @@ EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& r
                                const LoadChoice& choice, const Load& load, Measurement measurement) {
   EstimateResult result{serving_result(setup, resolved, fleet, std::move(measurement), longest_lengths(load)),
                         load};
+  result.is_closed_loop = load.concurrency && !load.rate && load.turns.count == 1;
   std::ranges::move(assumptions_of(choice, load), std::back_inserter(result.assumptions));
   const PerSecond sessions = result.measurement.per_second(result.measurement.completed) / load.turns.count;
   if (load.rate && load.concurrency && sessions < 0.9 * *load.rate) {

@@ -22,6 +22,36 @@ void append(Arguments& arguments, const Arguments& more) {
   arguments.insert(arguments.end(), more.begin(), more.end());
 }
 
+double output_for_gpus_paid(const PlanReport& plan) {
+  return plan.output().value() / plan.gpus_paid;
+}
+
+// Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
+void add_doubts(SystemPlans& plans, const PlanReport& best) {
+  const ServingIntervals& intervals = best.intervals();
+  for (const PlanReport& other : plans.frontier) {
+    const bool is_near =
+        output_for_gpus_paid(other) * (1 + intervals.resolution) >= output_for_gpus_paid(best);
+    if (is_near && other.meets_targets() && other.deployment.pools() != best.deployment.pools())
+      add_once(plans.ties, to_string(other.deployment));
+  }
+  if (!plans.ties.empty()) {
+    plans.hints.push_back(
+        fmt::format("on {}, {} cannot be told apart from {}: they are within {}, the error of a comparison; "
+                    "benchmark them",
+                    plans.context.system, to_string(best.deployment), join(plans.ties, " or "),
+                    show_percent(intervals.resolution)));
+  }
+  const auto check = [&](const char* name, const Targets& alone, Interval interval) {
+    if (target_ratio(best.measurement, alone) * interval.high <= 1) return;
+    plans.hints.push_back(
+        fmt::format("the {} target lies within the best plan's 80% interval; to be safe, ask for {} less",
+                    name, show_percent(1 - 1 / interval.high)));
+  };
+  check("TTFT", {.ttft = best.targets.ttft}, intervals.ttft);
+  check("TPOT", {.tpot = best.targets.tpot}, intervals.tpot);
+}
+
 // Plans on one system.
 class SystemPlanner {
  public:
@@ -58,6 +88,7 @@ class SystemPlanner {
       }
       if (found.best) add_hints(*found.best, plans.hints);
       for (const Plan& each : found.frontier) plans.frontier.push_back(report(each, false));
+      if (plans.best) add_doubts(plans, *plans.best);
     } catch (const Infeasible& error) {
       plans.no_fit = error.what();
     }
@@ -190,6 +221,7 @@ std::string to_json(const PlanResult& result) {
                    {"frontier", ResultJson::array()},
                    {"error", plans.no_fit.empty() ? ResultJson() : ResultJson(plans.no_fit)},
                    {"losses", plans.losses},
+                   {"ties", plans.ties},
                    {"hints", plans.hints}});
     for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
   }

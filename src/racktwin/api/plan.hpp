@@ -33,6 +33,8 @@ struct SystemPlans {
   std::vector<PlanReport> frontier;
   std::string no_fit;               // why there is no plan at all
   std::vector<std::string> losses;  // of a trace's rows
+  // Deployments on the frontier that the error of a comparison leaves as good as the best.
+  std::vector<std::string> ties;
   std::vector<std::string> hints;
 };
 

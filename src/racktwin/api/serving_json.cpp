@@ -14,15 +14,38 @@ ResultJson in_units(const std::optional<Q>& quantity, Q unit) {
 
 ResultJson latency_json(const Histogram& times) {
   if (times.empty()) return nullptr;
-  const auto at = [&](std::optional<double> percentile) { return in_units(statistic(times, percentile), kMillisecond); };
+  const auto at = [&](std::optional<double> percentile) {
+    return in_units(statistic(times, percentile), kMillisecond);
+  };
   return {{"mean", at(std::nullopt)}, {"p50", at(50)}, {"p90", at(90)}, {"p99", at(99)}};
+}
+
+ResultJson intervals_json(const ServingResult& result) {
+  const auto ends = [](std::optional<double> value, Interval interval) {
+    return value ? ResultJson{{"low", rounded(*value * interval.low)},
+                              {"high", rounded(*value * interval.high)}}
+                 : ResultJson();
+  };
+  const auto mean_ms = [](const Histogram& times) {
+    return times.empty() ? std::nullopt : std::optional(times.mean() / kMillisecond);
+  };
+  const auto output_over = [&](int gpus) {
+    return result.is_closed_loop ? std::optional(result.output().value() / gpus) : std::nullopt;
+  };
+  const ServingIntervals& intervals = result.intervals();
+  return {{"mean_ttft_ms", ends(mean_ms(result.measurement.ttft), intervals.ttft)},
+          {"mean_tpot_ms", ends(mean_ms(result.measurement.tpot), intervals.tpot)},
+          {"output_tok_s", ends(output_over(1), intervals.output)},
+          {"output_tok_s_per_gpu", ends(output_over(result.gpus()), intervals.output)}};
 }
 
 ResultJson step_json(const PoolActivity::Steps& steps) {
   if (steps.count == 0) return nullptr;
   const auto mean_ms = [&](Seconds time) { return rounded(time / kMillisecond / steps.count); };
-  ResultJson json = {{"time_ms", mean_ms(steps.time)}, {"tokens_per_rank", rounded(steps.tokens / steps.count)}};
-  for (std::size_t work = 0; work < kWorkKinds; ++work) json[fmt::format("{}_ms", kWorkNames[work])] = mean_ms(steps.work.by_work[work]);
+  ResultJson json = {{"time_ms", mean_ms(steps.time)},
+                     {"tokens_per_rank", rounded(steps.tokens / steps.count)}};
+  for (std::size_t work = 0; work < kWorkKinds; ++work)
+    json[fmt::format("{}_ms", kWorkNames[work])] = mean_ms(steps.work.by_work[work]);
   json["host_ms"] = mean_ms(steps.work.host);
   return json;
 }
@@ -52,8 +75,11 @@ ResultJson pool_json(const PoolReport& pool) {
 ResultJson placement_json(const ServingResult& result) {
   ResultJson seats = ResultJson::array();
   for (const Seat& seat : result.seats) {
-    seats.push_back({{"role", name_of(result.pools[seat.pool].role)}, {"worker", seat.worker}, {"domain", seat.domain},
-                     {"first_gpu", seat.first}, {"gpus", seat.gpus}});
+    seats.push_back({{"role", name_of(result.pools[seat.pool].role)},
+                     {"worker", seat.worker},
+                     {"domain", seat.domain},
+                     {"first_gpu", seat.first},
+                     {"gpus", seat.gpus}});
   }
   return seats;
 }
@@ -65,7 +91,8 @@ ResultJson serving_json(const ServingResult& result) {
   const auto rate = [&](double count) { return rounded(measured.per_second(count).value()); };
   const auto mean_count = [&](Seconds time) { return rate(time.value()); };
   const auto hit_ratio = [&](Tier tier) {
-    return rounded(measured.hit_tokens[static_cast<std::size_t>(tier)] / std::max(1.0, measured.input_tokens));
+    return rounded(measured.hit_tokens[static_cast<std::size_t>(tier)] /
+                   std::max(1.0, measured.input_tokens));
   };
   ResultJson json = {
       {"model", result.context.model},
@@ -86,14 +113,16 @@ ResultJson serving_json(const ServingResult& result) {
       {"output_tok_s_per_gpu", rate(measured.output_tokens / result.gpus())},
       {"output_tok_s_per_decode_gpu", rate(measured.output_tokens / result.pools.back().pool.gpus())},
       {"total_tok_s_per_gpu", rate((measured.input_tokens + measured.output_tokens) / result.gpus())},
-      {"output_tok_s_per_user", measured.tpot.empty() ? ResultJson() : ResultJson(rounded(kSecond / measured.tpot.mean()))},
+      {"output_tok_s_per_user",
+       measured.tpot.empty() ? ResultJson() : ResultJson(rounded(kSecond / measured.tpot.mean()))},
       {"requests_per_s", rate(measured.completed)},
       {"goodput_requests_per_s", rate(measured.within_targets)},
       {"running", mean_count(measured.running_time)},
       {"waiting", mean_count(measured.waiting_time)},
       {"preemptions_per_request", rounded(measured.preemptions / std::max(1.0, measured.completed))},
       {"prefix_hit_ratio", rounded(result.prefix_hit_ratio())},
-      {"prefix_hit_ratio_by_tier", {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
+      {"prefix_hit_ratio_by_tier",
+       {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
       {"lost", static_cast<std::int64_t>(measured.lost())},
       {"overloaded", measured.overloaded},
       {"meets_targets", result.meets_targets()},
@@ -106,6 +135,7 @@ ResultJson serving_json(const ServingResult& result) {
       {"price_basis", result.context.price.basis},
       {"bottleneck", result.bottleneck.name},
       {"bottleneck_reason", result.bottleneck.reason},
+      {"interval_80", intervals_json(result)},
       {"extrapolated", !result.extrapolations.empty()},
       {"assumptions", result.assumptions},
       {"pools", ResultJson::array()},

@@ -1,6 +1,7 @@
 #include "racktwin/api/serving_notes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
@@ -21,7 +22,8 @@ void add_scheduling(std::vector<std::string>& notes, const Fleet& fleet, Lengths
   const Engine& engine = service.platform.engine;
   const WorkerModel& entry = fleet.prefill() ? *fleet.prefill() : fleet.decode();
   const bool is_asked = service.options.chunked_prefill && fleet.deployment().entry().max_step_tokens;
-  if (!engine.scheduler.chunks_prefill && !is_asked && (entry.chunks_prefill() || longest.input > entry.round_tokens())) {
+  if (!engine.scheduler.chunks_prefill && !is_asked &&
+      (entry.chunks_prefill() || longest.input > entry.round_tokens())) {
     notes.push_back(fmt::format("chunked prefill is on, though {} has it off by default", engine.name));
   }
   if (engine.scheduler.admission != Scheduler::Admission::prompt) {
@@ -32,19 +34,29 @@ void add_scheduling(std::vector<std::string>& notes, const Fleet& fleet, Lengths
       add_once(notes, fmt::format("{} is not known to run attention TP and DP in one worker", engine.name));
     }
   }
+  if (!fleet.prefill() && entry.layout().dp > 1 && engine.timing.balance_steps >= 1) {
+    notes.push_back(fmt::format(
+        "attention-DP ranks let prompts gather for {} steps and prefill together, as tuned recipes do",
+        show(std::round(engine.timing.gather_steps(entry.layout().dp)))));
+  }
   if (service.options.spec_tokens == 0) return;
   if (!service.options.spec_accept_length) {
-    notes.push_back(fmt::format("speculation gains {} tokens a step, each draft being accepted {} of the time; set --spec-accept-length",
-                                show(service.options.accept_length()), show_percent(kAssumedAcceptance)));
+    notes.push_back(
+        fmt::format("speculation gains {} tokens a step, each draft being accepted {} of the time; set "
+                    "--spec-accept-length",
+                    show(service.options.accept_length()), show_percent(kAssumedAcceptance)));
   }
-  if (service.model.draft_blocks.empty()) notes.emplace_back("the model has no draft layer; one like its last layer drafts");
+  if (service.model.draft_blocks.empty())
+    notes.emplace_back("the model has no draft layer; one like its last layer drafts");
 }
 
 void add_stand_ins(std::vector<std::string>& notes, const Fleet& fleet, Lengths longest) {
   for (const WorkerModel* worker : workers_of(fleet)) {
     Batch batch{.decode_queries = worker->decode_queries()};
-    if (worker->role() != WorkerRole::prefill) batch.decode_context = (batch.decode_sequences = 8) * longest.input;
-    if (worker->role() != WorkerRole::decode) batch.add_prefill(std::min(longest.input, worker->max_step_tokens()), 0, true);
+    if (worker->role() != WorkerRole::prefill)
+      batch.decode_context = (batch.decode_sequences = 8) * longest.input;
+    if (worker->role() != WorkerRole::decode)
+      batch.add_prefill(std::min(longest.input, worker->max_step_tokens()), 0, true);
     for (const std::string& note : worker->cost().assumptions(batch)) add_once(notes, note);
   }
 }
@@ -59,15 +71,19 @@ std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Flee
   };
   const auto limit = [&](std::string_view key) { return measured.count(key, 1, kLongestSequence); };
   std::vector<std::string> beyond;
-  if (!is_listed("systems", service.platform.system.name)) beyond.push_back("on " + service.platform.system.name);
+  if (!is_listed("systems", service.platform.system.name))
+    beyond.push_back("on " + service.platform.system.name);
   if (setup.per_domain || !setup.faults.empty()) beyond.emplace_back("on a rewired or damaged fabric");
   if (setup.power_cap.value_or(service.platform.system.gpu.max_power) < service.platform.system.gpu.max_power)
     beyond.emplace_back("under a power cap");
   if (!is_listed("families", service.model.family)) beyond.push_back("of this model's family");
-  if (longest.input > limit("longest_input")) beyond.push_back("with prompts over " + show_count(limit("longest_input")) + " tokens");
-  if (longest.output > limit("longest_output")) beyond.push_back("with answers over " + show_count(limit("longest_output")) + " tokens");
+  if (longest.input > limit("longest_input"))
+    beyond.push_back("with prompts over " + show_count(limit("longest_input")) + " tokens");
+  if (longest.output > limit("longest_output"))
+    beyond.push_back("with answers over " + show_count(limit("longest_output")) + " tokens");
   for (const WorkerModel* worker : workers_of(fleet)) {
-    if (worker->layout().gpus() > limit("widest_worker")) add_once(beyond, fmt::format("with workers of over {} GPUs", limit("widest_worker")));
+    if (worker->layout().gpus() > limit("widest_worker"))
+      add_once(beyond, fmt::format("with workers of over {} GPUs", limit("widest_worker")));
     if (worker->layout().pp > 1) add_once(beyond, "with pipeline parallelism");
     if (worker->layout().cp > 1) add_once(beyond, "with context parallelism");
   }
@@ -75,11 +91,16 @@ std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Flee
   if (options.tiers.peer || options.tiers.host || options.offloaded_weights > Bytes()) {
     beyond.emplace_back("with cache or weights outside a rank's own HBM");
   }
+  const auto is_on_tail = [](const std::optional<Target>& target) {
+    return target && target->percentile > 50.0;
+  };
+  if (is_on_tail(setup.targets.ttft) || is_on_tail(setup.targets.tpot))
+    beyond.emplace_back("scored on tail percentiles");
   return beyond;
 }
 
-std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet, const Measurement& measurement,
-                                        Lengths longest) {
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet,
+                                        const Measurement& measurement, Lengths longest) {
   const Service& service = fleet.service();
   const System& system = service.platform.system;
   std::vector<std::string> notes = service.model.assumptions;
@@ -88,15 +109,21 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& 
   }
   const Format weights = main_format(service.model);
   if (traits(weights).element_bits == 4 && system.gpu.fp4 == FlopsPerSecond()) {
-    notes.push_back(fmt::format("{} has no FP4 tensor cores, so {} weights are widened to 16 bits for each product", system.gpu.name, name_of(weights)));
+    notes.push_back(
+        fmt::format("{} has no FP4 tensor cores, so {} weights are widened to 16 bits for each product",
+                    system.gpu.name, name_of(weights)));
   }
+  add_once(notes, service.platform.engine.version_note);
   add_scheduling(notes, fleet, longest);
   add_stand_ins(notes, fleet, longest);
-  if (measurement.blocks > 0 && service.options.tiers.local && fleet.decode().memory().footprint.has_bounded_state()) {
+  if (measurement.blocks > 0 && service.options.tiers.local &&
+      fleet.decode().memory().footprint.has_bounded_state()) {
     notes.emplace_back("a cached prefix also restores windows and recurrent state, at no cost");
   }
-  if (service.options.tiers.host) notes.push_back(fmt::format("{} of CPU memory may hold cache", show_percent(kHostCacheShare)));
-  notes.push_back(fmt::format("the CUDA context, graphs and workspaces take {} of each GPU", show(service.platform.engine.cache.runtime)));
+  if (service.options.tiers.host)
+    notes.push_back(fmt::format("{} of CPU memory may hold cache", show_percent(kHostCacheShare)));
+  notes.push_back(fmt::format("the CUDA context, graphs and workspaces take {} of each GPU",
+                              show(service.platform.engine.cache.runtime)));
   notes.emplace_back(kPowerAssumption);
   if (setup.power_cap) notes.push_back(power_cap_assumption(*setup.power_cap));
   return notes;
@@ -104,9 +131,14 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& 
 
 std::vector<std::string> assumptions_of(const LoadChoice& choice, const Load& load) {
   std::vector<std::string> notes;
-  if (!choice.workload.empty()) notes.push_back(fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own", choice.workload));
+  if (!choice.workload.empty())
+    notes.push_back(
+        fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own",
+                    choice.workload));
   if (!load.requests && !load.rate && load.turns.count == 1) {
-    notes.emplace_back("clients are evenly out of step, as long after a start; --requests counts a benchmark's opening burst");
+    notes.emplace_back(
+        "clients are evenly out of step, as long after a start; --requests counts a benchmark's opening "
+        "burst");
   }
   return notes;
 }

@@ -6,6 +6,7 @@
 
 #include "racktwin/api/output.hpp"
 #include "racktwin/api/serving_setup.hpp"
+#include "racktwin/calibration/serving_intervals.hpp"
 #include "racktwin/reliability/fault_report.hpp"
 #include "racktwin/serving/bottleneck.hpp"
 #include "racktwin/sharding/placement.hpp"
@@ -59,7 +60,11 @@ struct ServingResult {
   std::optional<FaultReport> faults;
   std::vector<std::string> extrapolations;
   std::vector<std::string> assumptions;
+  // Otherwise the arrivals set the output, and it has no interval.
+  bool is_closed_loop = false;
 
+  // For mean TTFT, mean TPOT and output.
+  const ServingIntervals& intervals() const { return stored_intervals(!extrapolations.empty()); }
   int gpus() const { return deployment.gpus(); }
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   DollarsPerSecond cost() const { return context.price.per_gpu * gpus_paid; }

@@ -82,14 +82,18 @@ std::string to_csv(const AnsweredTable& table) {
   return text;
 }
 
-std::string to_json(const AnsweredTable& table) {
+ResultJson rows_json(const AnsweredTable& table) {
   ResultJson rows = ResultJson::array();
   for (const auto& cells : table.rows) {
     ResultJson& row = rows.emplace_back();
     for (std::size_t column = 0; column < cells.size(); ++column)
       row[table.header[column]] = typed(cells[column]);
   }
-  return json_document({{"rows", rows}, {"unanswered", table.unanswered}});
+  return rows;
+}
+
+std::string to_json(const AnsweredTable& table) {
+  return json_document({{"rows", rows_json(table)}, {"unanswered", table.unanswered}});
 }
 
 }  // namespace racktwin

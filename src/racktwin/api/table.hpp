@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "racktwin/api/output.hpp"
 #include "racktwin/core/table_reader.hpp"
 
 namespace racktwin {
@@ -24,6 +25,7 @@ AnsweredTable answer_table(TableReader& reader, const std::vector<std::string>& 
                            const std::function<RowAnswer(const TableReader&)>& read_row);
 
 std::string to_csv(const AnsweredTable& table);
+ResultJson rows_json(const AnsweredTable& table);
 std::string to_json(const AnsweredTable& table);
 
 }  // namespace racktwin

@@ -14,7 +14,8 @@ constexpr EngineTiming kPrior{.kernel_floor_share = 0.5,
                               .launch_gap_us = 0.5,
                               .passes_share = 0.7,
                               .pointwise_share = 0.6,
-                              .pointwise_gap_us = 0.5,
+                              .qk_norm_us = 4,
+                              .biased_routing_us = 4,
                               .branch_overlap = 0.5,
                               .sustained_slowdown = 0.1,
                               .expert_skew = 0.5,
@@ -36,10 +37,12 @@ constexpr EngineTiming kPrior{.kernel_floor_share = 0.5,
                               .handoff_steps = 2,
                               .handoff_ratio = 2};
 
-constexpr double kCommonSpread = 1;
-constexpr double kEngineSpread = 0.7;
-constexpr double kHopperSpread = 0.35;
-constexpr double kEraSpread = 0.5;
+constexpr double kCommonSpread = 0.6;
+constexpr double kEngineSpread = 0.35;
+constexpr double kHopperSpread = 0.2;
+constexpr double kEraSpread = 0.3;
+// Engines share their kernels' physics, but each has host code of its own.
+constexpr double kHostWidening = 2;
 constexpr int kLeastRuns = 15;
 constexpr int kLeastModels = 2;
 // Runs along one curve repeat each other, and TTFT is several times as noisy as TPOT.
@@ -50,30 +53,43 @@ constexpr int kServerDomain = 8;
 
 const std::string kHopper = "hopper";
 
+// TOML lines for the factors that are not 1.
+std::string factor_lines(const TimingFactors& factors) {
+  std::string lines;
+  for (std::size_t at = 0; at < factors.size(); ++at) {
+    if (factors[at] != 1) lines += fmt::format("{} = {:.3g}\n", kEngineCoefficients[at].key, factors[at]);
+  }
+  return lines;
+}
+
 }  // namespace
 
 EngineFit::EngineFit(std::span<const MeasuredRun> runs) : problem_{.error_costs = kErrorCosts} {
   for (const MeasuredRun& each : runs) {
     const Platform& platform = each.run.service->platform;
-    problem_.runs.push_back({&each, profile_of(platform), platform.system.gpus_per_domain() > kServerDomain ? kRackWeight : 1});
+    problem_.runs.push_back(
+        {&each, profile_of(platform), platform.system.gpus_per_domain() > kServerDomain ? kRackWeight : 1});
   }
 }
 
 std::size_t EngineFit::layer_named(const std::string& engine, const std::string& name, double spread) {
   const auto [entry, is_new] = layers_.try_emplace({engine, name}, problem_.layers.size());
-  if (is_new) problem_.layers.push_back({spread, kLeastRuns, kLeastModels});
+  if (is_new)
+    problem_.layers.push_back(
+        {spread, engine.empty() && name.empty() ? spread : kHostWidening * spread, kLeastRuns, kLeastModels});
   return entry->second;
 }
 
 std::size_t EngineFit::profile_of(const Platform& platform) {
   const Engine& engine = platform.engine;
   std::vector layers = {layer_named("", "", kCommonSpread), layer_named(engine.name, "", kEngineSpread)};
-  if (platform.system.gpu.fp4 == FlopsPerSecond()) {
+  if (is_hopper(platform)) {
     layers.push_back(layer_named("", kHopper, kHopperSpread));
     layers.push_back(layer_named(engine.name, kHopper, kHopperSpread));
   }
   if (!engine.era.empty()) layers.push_back(layer_named(engine.name, engine.era, kEraSpread));
-  const std::size_t at = std::ranges::find(problem_.profiles, layers, &Profile::layers) - problem_.profiles.begin();
+  const std::size_t at =
+      std::ranges::find(problem_.profiles, layers, &Profile::layers) - problem_.profiles.begin();
   if (at == problem_.profiles.size()) problem_.profiles.push_back({kPrior, layers});
   return at;
 }
@@ -96,17 +112,20 @@ TimingFactors EngineFit::product(const std::string& engine, const std::string& n
   TimingFactors product(kEngineCoefficients.size(), 1);
   for (const std::string& owner : {std::string(), engine}) {
     const auto layer = layers_.find({owner, name});
-    if (layer != layers_.end()) std::ranges::transform(product, factors_[layer->second], product.begin(), std::multiplies());
+    if (layer != layers_.end())
+      std::ranges::transform(product, factors_[layer->second], product.begin(), std::multiplies());
   }
   return product;
 }
 
 std::string EngineFit::rewritten(const std::string& engine, const std::string& text) const {
-  std::string file = text.substr(0, text.find("\n[timing]")) +
-                     "\n[timing]  # From here on, written by racktwin-fit-engines. The newest era, on Blackwell.\n" +
-                     write_coefficients(with_factors(kPrior, product(engine, "")), kEngineCoefficients) +
-                     "\n# Each factor multiplies the odds (value - least) / (most - value) within a coefficient's bounds.\n"
-                     "[factors.hopper]\n" + factor_lines(product(engine, kHopper));
+  std::string file =
+      text.substr(0, text.find("\n[timing]")) +
+      "\n[timing]  # From here on, written by racktwin-fit-engines. The newest era, on Blackwell.\n" +
+      write_coefficients(with_factors(kPrior, product(engine, "")), kEngineCoefficients) +
+      "\n# Each factor multiplies the odds (value - least) / (most - value) within a coefficient's bounds.\n"
+      "[factors.hopper]\n" +
+      factor_lines(product(engine, kHopper));
   for (const auto& [key, layer] : layers_) {
     if (key.first == engine && !key.second.empty() && key.second != kHopper)
       file += fmt::format("\n[factors.{}]\n{}", key.second, factor_lines(factors_[layer]));
@@ -121,16 +140,9 @@ std::vector<int> deal_folds(const std::vector<std::string>& keys, int folds) {
   int dealt = 0;
   for (auto& [key, fold] : fold_of_key) fold = dealt++ % folds;
   std::vector<int> result(keys.size());
-  std::ranges::transform(keys, result.begin(), [&](const std::string& key) { return fold_of_key[shuffled(key)]; });
+  std::ranges::transform(keys, result.begin(),
+                         [&](const std::string& key) { return fold_of_key[shuffled(key)]; });
   return result;
-}
-
-std::string factor_lines(const TimingFactors& factors) {
-  std::string lines;
-  for (std::size_t at = 0; at < factors.size(); ++at) {
-    if (factors[at] != 1) lines += fmt::format("{} = {:.3g}\n", kEngineCoefficients[at].key, factors[at]);
-  }
-  return lines;
 }
 
 }  // namespace racktwin

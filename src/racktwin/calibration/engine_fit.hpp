@@ -6,6 +6,11 @@
 
 namespace racktwin {
 
+// Whether the engine's Hopper factors apply.
+inline bool is_hopper(const Platform& platform) {
+  return platform.system.gpu.fp4 == FlopsPerSecond();
+}
+
 // The fit of data/engines: layers for all engines, each engine, Hopper, each engine on Hopper, and each past
 // era of an engine.
 class EngineFit {
@@ -32,10 +37,15 @@ class EngineFit {
   LayerFactors factors_;
 };
 
+template <typename Key>
+std::vector<std::string> keys_of(const std::vector<MeasuredRun>& runs, Key key) {
+  std::vector<std::string> keys;
+  keys.reserve(runs.size());
+  for (const MeasuredRun& run : runs) keys.push_back(std::invoke(key, run));
+  return keys;
+}
+
 // Runs with equal keys share a fold. Keys are dealt to the folds in an order that is fixed but arbitrary.
 std::vector<int> deal_folds(const std::vector<std::string>& keys, int folds);
-
-// TOML lines for the factors that are not 1.
-std::string factor_lines(const TimingFactors& factors);
 
 }  // namespace racktwin

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "racktwin/calibration/least_squares.hpp"
 #include "racktwin/core/parallel.hpp"
@@ -38,7 +39,8 @@ struct Linearised {
 bool responds(const FitRun& run, std::size_t coefficient) {
   const double range = kEngineCoefficients[coefficient].most - kEngineCoefficients[coefficient].least;
   return std::ranges::any_of(kMetrics, [&](Metric metric) {
-    return run.measured->measured[metric] > 0 && std::abs(run.response.slopes[coefficient][metric]) * range > kLeastResponse;
+    return run.measured->measured[metric] > 0 &&
+           std::abs(run.response.slopes[coefficient][metric]) * range > kLeastResponse;
   });
 }
 
@@ -80,6 +82,14 @@ class Solver {
     return std::ranges::count(problem_.profiles[profile].layers, layer) > 0;
   }
 
+  double spread_of(FreeFactor factor) const {
+    const auto first_host = std::ranges::find(kEngineCoefficients, &EngineTiming::host_step_us,
+                                              &Coefficient<EngineTiming>::member);
+    const Layer& layer = problem_.layers[factor.layer];
+    return std::cmp_less(factor.coefficient, first_host - kEngineCoefficients.begin()) ? layer.spread
+                                                                                       : layer.host_spread;
+  }
+
   bool is_supported(FreeFactor factor) const {
     int runs = 0;
     std::set<std::string_view> models;
@@ -99,7 +109,8 @@ class Solver {
     constexpr double kLargestLog = 12;
     LayerFactors factors(problem_.layers.size(), TimingFactors(count_, 1));
     for (std::size_t at = 0; at < free_.size(); ++at)
-      factors[free_[at].layer][free_[at].coefficient] = std::exp(std::clamp(logs[at], -kLargestLog, kLargestLog));
+      factors[free_[at].layer][free_[at].coefficient] =
+          std::exp(std::clamp(logs[at], -kLargestLog, kLargestLog));
     return factors;
   }
 
@@ -116,7 +127,8 @@ class Solver {
       share += slope * (value - run.response.timing.*each.member);
       slopes[at] = slope * (value - each.least) * (each.most - value) / (each.most - each.least);
     }
-    const double error = std::log(std::max(share, kLeastShare) * (metric == kOutput ? measured / predicted : predicted / measured));
+    const double error = std::log(std::max(share, kLeastShare) *
+                                  (metric == kOutput ? measured / predicted : predicted / measured));
     const double size = std::hypot(error, kOutlierScale[metric]);
     const double price = run.weight * problem_.error_costs[metric];
     sum.cost += price * size;
@@ -144,16 +156,18 @@ class Solver {
     for (const std::size_t row : mine) {
       sum.descent[row] += own.descent[free_[row].coefficient];
       for (const std::size_t column : mine)
-        sum.curvature[row * free_.size() + column] += own.curvature[free_[row].coefficient * count_ + free_[column].coefficient];
+        sum.curvature[row * free_.size() + column] +=
+            own.curvature[free_[row].coefficient * count_ + free_[column].coefficient];
     }
   }
 
   Linearised linearise(const Vector& logs) const {
     Linearised sum(free_.size());
     const LayerFactors factors = factors_of(logs);
-    for (std::size_t profile = 0; profile < runs_by_profile_.size(); ++profile) add_profile(sum, profile, factors);
+    for (std::size_t profile = 0; profile < runs_by_profile_.size(); ++profile)
+      add_profile(sum, profile, factors);
     for (std::size_t at = 0; at < free_.size(); ++at) {
-      const double stiffness = std::pow(problem_.layers[free_[at].layer].spread, -2);
+      const double stiffness = std::pow(spread_of(free_[at]), -2);
       sum.cost += stiffness * logs[at] * logs[at] / 2;
       sum.descent[at] -= stiffness * logs[at];
       sum.curvature[at * free_.size() + at] += stiffness;
@@ -178,7 +192,9 @@ EngineTiming timing_of(const Profile& profile, const LayerFactors& factors) {
 void update_responses(LayerProblem& problem, const LayerFactors& factors, std::size_t stride) {
   parallel_for(problem.runs.size(), [&](std::size_t at) {
     FitRun& run = problem.runs[at];
-    run.response = at % stride == 0 ? respond(run.measured->run, timing_of(problem.profiles[run.profile], factors)) : Response();
+    run.response = at % stride == 0
+                       ? respond(run.measured->run, timing_of(problem.profiles[run.profile], factors))
+                       : Response();
   });
 }
 
@@ -189,12 +205,14 @@ LayerFactors solve_layers(const LayerProblem& problem, const std::function<bool(
 std::vector<Metrics> predict_left_out(const LayerProblem& problem, const std::vector<int>& fold_of_run) {
   std::vector<LayerFactors> fits(std::ranges::max(fold_of_run) + 1);
   parallel_for(fits.size(), [&](std::size_t fold) {
-    fits[fold] = solve_layers(problem, [&](std::size_t run) { return fold_of_run[run] != static_cast<int>(fold); });
+    fits[fold] =
+        solve_layers(problem, [&](std::size_t run) { return fold_of_run[run] != static_cast<int>(fold); });
   });
   std::vector<Metrics> predicted(problem.runs.size());
   parallel_for(predicted.size(), [&](std::size_t at) {
     const FitRun& run = problem.runs[at];
-    predicted[at] = try_predict(run.measured->run, timing_of(problem.profiles[run.profile], fits[fold_of_run[at]]));
+    predicted[at] =
+        try_predict(run.measured->run, timing_of(problem.profiles[run.profile], fits[fold_of_run[at]]));
   });
   return predicted;
 }

@@ -9,7 +9,8 @@
 namespace racktwin {
 
 struct Layer {
-  double spread = 0;  // the deviation that is expected of the logarithm of a factor
+  double spread = 0;       // the deviation that is expected of the logarithm of a factor
+  double host_spread = 0;  // the same for host_step_us and the coefficients after it
   // A factor stays at 1 unless so many runs, of so many models, respond to it.
   int least_runs = 0;
   int least_models = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
@@ -10,6 +11,9 @@ namespace racktwin {
 namespace {
 
 constexpr int kUsualRequestsPerClient = 10;
+constexpr int kLeastPromptRoom = 1024;
+constexpr Sequences kTypicalDecode{64, 1, 4096};
+constexpr double kClearlySlower = 1.5;
 
 std::optional<int> optional_count(const TableReader& row, const std::string& column, int least, int most) {
   return row.has(column) ? std::optional(row.count(column, least, most)) : std::nullopt;
@@ -60,6 +64,31 @@ Load read_load(const TableReader& row) {
   return load;
 }
 
+// An operator would not turn on an FP8 cache whose latent attention kernel is slower than the BF16 one.
+Format likely_cache_format(const Model& model, const Platform& platform) {
+  const Format usual = default_cache_format(model);
+  const auto* latent = std::get_if<LatentAttention>(&model.blocks.front().shape);
+  if (latent == nullptr || latent->indexer.top_k > 0) return usual;
+  const auto time_in = [&](Format cache) {
+    return platform.kernels
+        .latent_decode(
+            {kTypicalDecode, latent->heads, latent->kv_rank + latent->rope_dim, latent->kv_rank, cache})
+        .time;
+  };
+  return time_in(usual) > kClearlySlower * time_in(Format::bf16) ? Format::bf16 : usual;
+}
+
+// Prompts of one length would run in lockstep waves. Measured first tokens show that they do not, where the
+// engine mixes prefill into decode steps: such runs are tuned to take one prompt in each step.
+std::optional<int> likely_step_tokens(const ServingRun& run) {
+  const Load& load = run.load;
+  const bool mixes = run.service->platform.engine.scheduler.mixes_prefill_and_decode;
+  if (run.deployment.prefill || !mixes || !load.input.is_fixed() || !load.concurrency) return std::nullopt;
+  const double decoding = 1.0 * *load.concurrency * (run.options.spec_tokens + 1);
+  return static_cast<int>(
+      std::min<double>(std::max(load.input.most, kLeastPromptRoom) + decoding, kLargestLimit));
+}
+
 // The index of the cell among `names`; 0 if it is empty.
 std::size_t choice(const TableReader& row, std::string_view column, const std::vector<std::string>& names) {
   if (!row.has(column)) return 0;
@@ -72,14 +101,25 @@ std::vector<std::string> ServingRunReader::columns() {
   return {"system", "model", "engine", "isl", "osl", "concurrency", "decode_gpus", "decode_attn_tp"};
 }
 
+ServingRunReader::ServingRunReader(std::string system, std::string engine)
+    : system_(std::move(system)), engine_(std::move(engine)) {
+  if (is_file(engine_))
+    replaced_engine_ = blaming("--engine", [&] { return load_engine(engine_); }).kernel_libraries;
+}
+
+std::string ServingRunReader::engine_of(const TableReader& row) const {
+  const bool is_named = row.has("engine") && !same_name(row.text("engine"), replaced_engine_);
+  const std::string& engine = is_named ? row.text("engine") : engine_;
+  const bool takes_version =
+      row.has("engine_version") && engine.find('@') == std::string::npos && !is_file(engine);
+  return takes_version ? engine + "@" + row.text("engine_version") : engine;
+}
+
 std::shared_ptr<const Service> ServingRunReader::service_of(const TableReader& row) {
   const auto cell = [&](const char* column, const std::string& fallback) {
     return row.has(column) ? row.text(column) : fallback;
   };
-  std::string engine = cell("engine", engine_);
-  if (row.has("engine_version") && engine.find('@') == std::string::npos)
-    engine += "@" + row.text("engine_version");
-  const std::vector key = {cell("system", system_), engine, row.text("model"), cell("precision", ""),
+  const std::vector key = {cell("system", system_), engine_of(row), row.text("model"), cell("precision", ""),
                            cell("kv_cache_dtype", "")};
   std::shared_ptr<const Service>& service = services_[key];
   if (service) return service;
@@ -92,9 +132,9 @@ std::shared_ptr<const Service> ServingRunReader::service_of(const TableReader& r
   if (const auto* failure = std::get_if<std::string>(&loaded->second)) throw InputError("{}", *failure);
   Model model = std::get<Model>(loaded->second);
   if (!key[3].empty()) model = with_precision(std::move(model), parse_format(key[3]));
-  const Format cache = key[4].empty() ? default_cache_format(model) : parse_format(key[4]);
-  service =
-      std::make_shared<Service>(Service{{load_system(key[0]), load_engine(key[1])}, std::move(model), cache});
+  Platform platform(load_system(key[0]), load_engine(key[1]));
+  const Format cache = key[4].empty() ? likely_cache_format(model, platform) : parse_format(key[4]);
+  service = std::make_shared<Service>(Service{std::move(platform), std::move(model), cache});
   return service;
 }
 
@@ -117,6 +157,8 @@ ServingRun ServingRunReader::read(const TableReader& row) {
   if (is_split && row.has("statistic")) run.options.router = "round-robin";
   (is_split ? *run.deployment.prefill : run.deployment.decode).max_step_tokens =
       optional_count(row, "prefill_max_tokens", 1, kLargestLimit);
+  if (row.has("statistic") && !run.deployment.decode.max_step_tokens)
+    run.deployment.decode.max_step_tokens = likely_step_tokens(run);
   if (choice(row, "statistic", {"mean", "median"}) == 1) run.percentile = 50;
   return run;
 }

@@ -31,16 +31,18 @@ class ServingRunReader {
   static std::vector<std::string> columns();
 
   // The names stand in for a column that is absent or a cell that is empty.
-  ServingRunReader(std::string system, std::string engine)
-      : system_(std::move(system)), engine_(std::move(engine)) {}
+  // An engine's file also stands in for the built-in engine whose kernels it runs.
+  ServingRunReader(std::string system, std::string engine);
 
   ServingRun read(const TableReader& row);
 
  private:
+  std::string engine_of(const TableReader& row) const;
   std::shared_ptr<const Service> service_of(const TableReader& row);
 
   std::string system_;
   std::string engine_;
+  std::string replaced_engine_;
   // A name that fails is not tried again: the try may be a download.
   std::map<std::string, std::variant<Model, std::string>> models_;
   std::map<std::vector<std::string>, std::shared_ptr<const Service>> services_;

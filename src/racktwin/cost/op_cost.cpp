@@ -21,6 +21,15 @@ Sequences prefilling(const Batch& batch, int cp) {
   return {batch.prefill_sequences * cp, queries / cp, cached / cp};
 }
 
+// What the Program has as part of one op, and an engine runs as kernels of their own.
+Seconds small_kernels_in(const Op& op, const EngineTiming& timing) {
+  if (const auto* route = std::get_if<Route>(&op.action))
+    return (route->block.routing.biased ? timing.biased_routing_us : 0) * kMicrosecond;
+  const auto* write = std::get_if<WriteCache>(&op.action);
+  const auto* attention = write == nullptr ? nullptr : std::get_if<Attention>(&write->shard);
+  return (attention != nullptr && attention->qk_norm ? timing.qk_norm_us : 0) * kMicrosecond;
+}
+
 double ratio_for(const Op& op, const EngineTiming& timing) {
   if (std::holds_alternative<Exchange>(op.action)) return timing.exchange_ratio;
   if (op.work == Work::communication) return timing.collective_ratio;
@@ -158,7 +167,7 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
     const Bytes traffic = rows * (placed.read_width + op.width) * bytes_per_element(activations_);
     sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
-    sum.add_gap(timing.pointwise_gap_us * kMicrosecond);
+    sum.add_gap(small_kernels_in(op, timing));
   }
   return sum.finish(placed.on_side_branch);
 }

@@ -14,7 +14,8 @@ struct EngineTiming {
   double launch_gap_us = 0;
   double passes_share = 1;
   double pointwise_share = 1;
-  double pointwise_gap_us = 0;
+  double qk_norm_us = 0;
+  double biased_routing_us = 0;
   double branch_overlap = 0;
   double sustained_slowdown = 0;
   double dense_ratio = 1;

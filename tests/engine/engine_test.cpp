@@ -1,0 +1,58 @@
+#include "racktwin/engine/engine.hpp"
+
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+TEST(Engine, PlacesAVersionInItsEra) {
+  for (const auto& [name, era] :
+       std::vector<std::pair<std::string, std::string>>{{"sglang", ""},
+                                                        {"sglang@0.5.1.post1", "early"},
+                                                        {"sglang@v0.5.8", "middle"},
+                                                        {"sglang@0.5.10", ""},
+                                                        {"sglang@nightly-dev-20260216-d3bae71e", "middle"},
+                                                        {"trtllm@1.1.0rc2", "middle"},
+                                                        {"trtllm@dynamo-0.5.1-rc0", "middle"},
+                                                        {"trtllm@dynamo-0.8.1", ""},
+                                                        {"vllm@0.2", "early"},
+                                                        {"vllm@9.0", ""}}) {
+    const Engine engine = load_engine(name);
+    EXPECT_EQ(engine.era, era) << name;
+    EXPECT_EQ(engine.version_note, "") << name;
+  }
+}
+
+TEST(Engine, SaysThatAnUnplacedVersionTakesTheNewestTiming) {
+  for (const char* name : {"vllm@main", "vllm@dev-7", "vllm@99999999999999999999999"}) {
+    const Engine engine = load_engine(name);
+    EXPECT_EQ(engine.timing.eager_launch_us, load_engine("vllm").timing.eager_launch_us);
+    EXPECT_TRUE(testing::contains(engine.version_note, "newest"));
+  }
+  EXPECT_TRUE(testing::refuses([] { load_engine("vlm@0.12"); }, "vllm"));
+}
+
+TEST(Engine, AFactorMultipliesTheOddsOnce) {
+  const testing::ScratchFolder folder;
+  Engine engine = load_engine(folder.write(
+      "own@site.toml",
+      "base = \"vllm\"\n[timing]\nbranch_overlap = 0.5\n[factors.hopper]\nbranch_overlap = 3\n"));
+  EXPECT_EQ(engine.timing.branch_overlap, 0.5);
+  engine.settle_on(true);
+  engine.settle_on(true);
+  EXPECT_DOUBLE_EQ(engine.timing.branch_overlap, 0.75);
+}
+
+TEST(Engine, NoFactorPassesABound) {
+  for (const double factor : {1e-6, 1e6}) {
+    const EngineTiming timing =
+        with_factors(load_engine("trtllm").timing, TimingFactors(kEngineCoefficients.size(), factor));
+    for (const auto& each : kEngineCoefficients) {
+      EXPECT_GE(timing.*each.member, each.least) << each.key;
+      EXPECT_LE(timing.*each.member, each.most) << each.key;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace racktwin
