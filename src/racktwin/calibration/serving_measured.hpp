@@ -7,7 +7,10 @@
 namespace racktwin {
 
 // What a serving run is scored on, in the units of a table's columns. Zero where it is not known.
-enum Metric : std::size_t { kTpot, kTtft, kOutput };
+using Metric = std::size_t;
+inline constexpr Metric kTpot = 0;
+inline constexpr Metric kTtft = 1;
+inline constexpr Metric kOutput = 2;
 inline constexpr std::array kMetrics = {kTpot, kTtft, kOutput};
 inline constexpr std::array kMetricColumns = {"tpot_ms", "ttft_ms", "output_tok_s_per_gpu"};
 inline constexpr std::array kMetricNames = {"TPOT", "TTFT", "output per GPU"};
