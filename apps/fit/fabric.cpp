@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "main.hpp"
 #include "racktwin/calibration/collective_fit.hpp"
 #include "racktwin/core/files.hpp"
 
@@ -41,10 +42,5 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace racktwin
 
 int main(int argc, char** argv) {
-  try {
-    return racktwin::run({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "racktwin-fit-fabric: %s\n", error.what());
-    return 2;
-  }
+  return racktwin::fitter_main(argc, argv, racktwin::run);
 }

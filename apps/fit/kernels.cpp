@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "main.hpp"
 #include "racktwin/calibration/kernel_fitter.hpp"
 #include "racktwin/core/files.hpp"
 #include "racktwin/core/parallel.hpp"
@@ -45,8 +46,11 @@ void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpu
   fmt::print("\n");
 }
 
-void run(std::vector<std::string> arguments) {
-  if (std::erase(arguments, "--help") > 0) return fmt::print("{}\n", kUsage);
+int run(std::vector<std::string> arguments) {
+  if (std::erase(arguments, "--help") > 0) {
+    fmt::print("{}\n", kUsage);
+    return 0;
+  }
   const bool score_only = std::erase(arguments, "--score-only") > 0;
   if (arguments.size() != 2) throw InputError("{}", kUsage);
   for (const std::string& folder : arguments) {
@@ -59,17 +63,12 @@ void run(std::vector<std::string> arguments) {
   std::erase_if(gpus, [](const MeasuredGpu& each) { return each.rows.empty(); });
   if (!score_only) refit(arguments[0], gpus);
   print_scores(arguments[0], gpus);
+  return 0;
 }
 
 }  // namespace
 }  // namespace racktwin
 
-int main(int count, char** arguments) {
-  try {
-    racktwin::run({arguments + 1, arguments + count});
-    return 0;
-  } catch (const racktwin::InputError& error) {
-    fmt::print(stderr, "racktwin-fit-kernels: {}\n", error.what());
-    return 2;
-  }
+int main(int argc, char** argv) {
+  return racktwin::fitter_main(argc, argv, racktwin::run);
 }

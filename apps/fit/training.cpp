@@ -5,6 +5,7 @@
 #include <exception>
 #include <map>
 
+#include "main.hpp"
 #include "racktwin/calibration/training_fit.hpp"
 #include "racktwin/core/files.hpp"
 
@@ -63,10 +64,5 @@ int run(std::vector<std::string> arguments) {
 }  // namespace racktwin
 
 int main(int argc, char** argv) {
-  try {
-    return racktwin::run({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "racktwin-fit-training: %s\n", error.what());
-    return 2;
-  }
+  return racktwin::fitter_main(argc, argv, racktwin::run);
 }
