@@ -94,6 +94,7 @@ std::optional<std::vector<std::string>> apply_arguments(const CommandEntry& comm
   }
 
   std::vector<Given> given;
+  given.reserve(options.size());
   for (std::size_t at = 0; at < options.size(); ++at) {
     given.push_back({&flags.all()[at], flags.all()[at].name, options[at]->results()});
   }

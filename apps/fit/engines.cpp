@@ -4,6 +4,7 @@
 #include <exception>
 #include <set>
 
+#include "main.hpp"
 #include "racktwin/calibration/engine_fit.hpp"
 #include "racktwin/calibration/serving_scores.hpp"
 #include "racktwin/core/files.hpp"
@@ -109,10 +110,5 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace racktwin
 
 int main(int argc, char** argv) {
-  try {
-    return racktwin::run({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "racktwin-fit-engines: %s\n", error.what());
-    return 2;
-  }
+  return racktwin::fitter_main(argc, argv, racktwin::run);
 }

@@ -139,6 +139,18 @@ TEST(Simulator, ClientsBeyondTheCacheWaitAndAddNothing) {
   EXPECT_NEAR(crowded.per_second(crowded.output_tokens) / full.per_second(full.output_tokens), 1, 0.03);
 }
 
+TEST(Simulator, MoreClientsDoNotCollapseAttentionDpOutput) {
+  for (const std::string& engine : engine_names()) {
+    const Service service = service_of("deepseek-r1", engine, "gb200-nvl72", Format::nvfp4);
+    PerSecond most;
+    for (const int clients : {256, 1100, 3072}) {
+      const Measurement measured = run(service, aggregated("dep8"), fixed_load(8192, 1024, clients));
+      most = std::max(most, measured.per_second(measured.output_tokens));
+      EXPECT_GT(measured.per_second(measured.output_tokens), 0.8 * most) << engine << " " << clients;
+    }
+  }
+}
+
 TEST(Simulator, TimeToFirstTokenGrowsWithThePrefillBacklog) {
   const Service service = service_of("deepseek-r1");
   const auto at = [&](int clients) {

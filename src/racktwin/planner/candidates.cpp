@@ -46,10 +46,10 @@ CandidateSpace::CandidateSpace(const Service& service, const PlanQuestion& quest
       return;
     }
     const int copies = most_copies_[curve.settings.pool.gpus()];
-    for (std::uint16_t index = 0; copies > 0 && index < curve.points.size(); ++index) {
+    for (std::size_t index = 0; copies > 0 && index < curve.points.size(); ++index) {
       const DecodePoint& point = curve.points[index];
       found[at].push_back({.decode = decode,
-                           .point = index,
+                           .point = static_cast<std::uint16_t>(index),
                            .copies = copies,
                            .clients = point.batch,
                            .requests_per_s = static_cast<float>(copies * point.requests.value()),
@@ -67,8 +67,10 @@ std::vector<Candidate> CandidateSpace::split_candidates(std::uint16_t decode) co
   const int width = curve.settings.pool.gpus();
   std::vector<Candidate> found;
   for (std::uint16_t workers = 1; workers == 1 || workers * width < kLargestMixedCopy; ++workers) {
-    for (std::uint16_t prefill = 0; prefill < curves_.prefill.size(); ++prefill) {
-      add_split(found, {.decode = decode, .prefill = prefill, .decode_workers = workers});
+    for (std::size_t prefill = 0; prefill < curves_.prefill.size(); ++prefill) {
+      add_split(
+          found,
+          {.decode = decode, .prefill = static_cast<std::uint16_t>(prefill), .decode_workers = workers});
     }
   }
   return found;
@@ -81,8 +83,8 @@ void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) c
   const int decode_gpus = shape.decode_workers * decode.settings.pool.gpus();
   const int most_workers = ((shape.decode_workers == 1 ? kLargestCopy : kLargestMixedCopy) - decode_gpus) /
                            prefill.settings.pool.gpus();
-  for (shape.point = 0; shape.point < decode.points.size(); ++shape.point) {
-    const DecodePoint& point = decode.points[shape.point];
+  for (const DecodePoint& point : decode.points) {
+    shape.point = static_cast<std::uint16_t>(&point - decode.points.data());
     const PerSecond rate = point.requests * shape.decode_workers;
     if (rate / prefill.capacity() > most_workers) return;
     int tried = 0;

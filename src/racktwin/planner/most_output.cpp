@@ -173,6 +173,7 @@ class MostOutput {
         if (space_.seated_copies(all_[index]) == all_[index].copies) chosen[level] = index;
       }
       std::vector<Index> wave;
+      wave.reserve(chosen.size());
       for (const auto& [level, index] : chosen) wave.push_back(index);
       simulate(wave);
       for (const auto& [level, index] : chosen) {

@@ -132,6 +132,7 @@ class Worker {
   std::int64_t prefill_backlog_ = 0;
   std::int64_t decode_steps_ = 0;
   std::int64_t last_preemption_step_ = 0;
+  std::int64_t next_wave_step_ = 0;  // no prompt starts before this decode step
   Instant last_decode_end_;
   Blocked blocked_ = Blocked::nothing;
 

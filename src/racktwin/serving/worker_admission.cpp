@@ -35,7 +35,11 @@ void Worker::enqueue(RequestId id, Instant now) {
   }
 }
 
+// A prompt on one lane stalls all the others. So after a wave of prompts that left lanes idle, the next ones
+// wait for company; otherwise a steady trickle of them would make every step a slow one.
 void Worker::admit_waiting(Instant now) {
+  if (decoding_ > 0 && decode_steps_ < next_wave_step_) return;
+  const int running_before = running_;
   blocked_ = Blocked::nothing;
   if (queued_on_lanes_ > 0) {
     for (Lane& lane : lanes_) {
@@ -45,6 +49,10 @@ void Worker::admit_waiting(Instant now) {
     }
   }
   admit_from(queue_, lanes_, now);
+  const int wave = running_ - running_before;
+  if (model().role() == WorkerRole::aggregated && wave > 0 && wave < std::ssize(lanes_)) {
+    next_wave_step_ = decode_steps_ + std::llround(model().service().platform.engine.timing.balance_steps);
+  }
 }
 
 // First come, first served, each to the lane that has the least prefill in this step and then the fewest

@@ -134,6 +134,8 @@ int Worker::stride_length(const Batch& batch) {
   const double gentle = kMostStrideGrowth * batch.decode_context / (batch.decode_sequences * accept_length_);
   std::int64_t steps = std::min(finishes_.front().step - decode_steps_,
                                 static_cast<std::int64_t>(std::max(gentle, kShortestStrideLimit)));
+  if (next_wave_step_ > decode_steps_ && load_ > running_)
+    steps = std::min(steps, next_wave_step_ - decode_steps_);
   if (growth_ > 0) {
     for (const Lane& lane : lanes_) {
       const std::int64_t each_step = growth_ * std::ssize(lane.decoding);
