@@ -121,12 +121,17 @@ TEST(Simulator, StridingMatchesSingleSteps) {
 
 TEST(Simulator, OneReplicaStandsForAll) {
   const Service service = service_of("llama-3.1-8b");
-  const Load load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
+  Load load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
   const Fleet fleet(service, aggregated("4xtp1"), typical_lengths(load));
   Observer forces_every_worker;
-  const Measurement all = serve(fleet, load, {}, {&forces_every_worker});
-  const Measurement one = serve(fleet, load);
-  EXPECT_NEAR(one.per_second(one.output_tokens) / all.per_second(all.output_tokens), 1, 0.02);
+  constexpr int kSeeds = 8;
+  double mean_ratio = 0;
+  for (load.seed = 0; load.seed < kSeeds; ++load.seed) {
+    const Measurement all = serve(fleet, load, {}, {&forces_every_worker});
+    const Measurement one = serve(fleet, load);
+    mean_ratio += one.per_second(one.output_tokens) / all.per_second(all.output_tokens) / kSeeds;
+  }
+  EXPECT_NEAR(mean_ratio, 1, 0.02);
 }
 
 TEST(Simulator, ClientsBeyondTheCacheWaitAndAddNothing) {

@@ -54,7 +54,8 @@ CandidateSpace::CandidateSpace(const Service& service, const PlanQuestion& quest
                            .clients = point.batch,
                            .requests_per_s = static_cast<float>(copies * point.requests.value()),
                            .ttft_s = narrowed(point.ttft),
-                           .tpot_s = narrowed(point.tpot)});
+                           .tpot_s = narrowed(point.tpot),
+                           .latitude = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8))});
     }
   });
   candidates_.reserve(
@@ -103,6 +104,7 @@ void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) c
       shape.ttft_s =
           narrowed(std::max(prefill.overhead + prefill.tail_latency, (shape.clients - slots) / rate));
       shape.tpot_s = narrowed(point.tpot);
+      shape.latitude = static_cast<float>(1.015 + std::min(0.25 * (ttft / cycle), 0.05));
       found.push_back(shape);
     }
   }
@@ -133,11 +135,6 @@ Plan CandidateSpace::plan_of(const Candidate& candidate, int copies) const {
   const double clients = (candidate.clients + std::floor(pausing)) * copies;
   plan.load.concurrency = static_cast<int>(std::min<double>(clients, kMostRequests));
   return plan;
-}
-
-// Chance can bunch an aggregated worker's prompts, and bunched prompts interrupt decoding less.
-double CandidateSpace::latitude(const Candidate& candidate) {
-  return candidate.prefill_workers > 0 ? 1.015 : 1.08;
 }
 
 }  // namespace racktwin

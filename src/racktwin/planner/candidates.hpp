@@ -19,6 +19,9 @@ struct Candidate {
   float requests_per_s = 0;
   float ttft_s = 0;
   float tpot_s = 0;
+  // By what factor the simulator may beat those figures, where chance fills the batch less or bunches
+  // prompts.
+  float latitude = 1;
 };
 
 // The deployments that a budget allows. They do not depend on the targets, and a larger budget only adds to
@@ -34,9 +37,6 @@ class CandidateSpace {
   int seated_copies(const Candidate& candidate) const;
   // Not yet simulated.
   Plan plan_of(const Candidate& candidate, int copies) const;
-
-  // What the simulator may do better than the closed forms, as a factor.
-  static double latitude(const Candidate& candidate);
 
  private:
   std::vector<Candidate> split_candidates(std::uint16_t decode) const;

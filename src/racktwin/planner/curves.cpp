@@ -75,7 +75,13 @@ std::optional<DecodePoint> with_prefill(const WorkerModel& worker, const Traffic
   const Seconds own_step = mean_step - (mean_step - decode_step) / batch;
   const PerSecond requests =
       std::min(batch / (ttft + life * own_step), 1 / intake_time(service, traffic.typical.input));
-  return DecodePoint{static_cast<int>(batch), own_step / service.options.accept_length(), ttft, requests};
+  const Prefilling bunched =
+      prefilling(mixes ? decoding : Batch(), batch, tokens, traffic.cached, room, lanes);
+  const Seconds stall =
+      bunched.steps * (worker.round_of(bunched.batch).period - (mixes ? decode_step : Seconds()));
+  const double gain = own_step / (decode_step + stall / std::max(life, 1.0) * (1 - 1 / batch));
+  return DecodePoint{static_cast<int>(batch), own_step / service.options.accept_length(), ttft, requests,
+                     std::max(gain, 1.0)};
 }
 
 // Once prompts fill every step, further clients only cover the time that requests spend outside the
@@ -90,7 +96,8 @@ void add_queueing_points(std::vector<DecodePoint>& points, const Service& servic
     const int batch = static_cast<int>(std::ceil(full.batch * times));
     const PerSecond requests = std::min(most, batch / cycle);
     if (batch > points.back().batch)
-      points.push_back({batch, full.tpot, full.ttft + batch / requests - cycle, requests});
+      points.push_back(
+          {batch, full.tpot, full.ttft + batch / requests - cycle, requests, full.bunching_gain});
   }
 }
 

@@ -28,6 +28,8 @@ struct DecodePoint {
   Seconds tpot;
   Seconds ttft;  // an aggregated worker's, without queueing
   PerSecond requests;
+  // How many times faster an aggregated worker would decode if its prompts came bunched into full steps.
+  double bunching_gain = 1;
 };
 
 // Of a decode worker or an aggregated one, by growing batch.

@@ -15,8 +15,9 @@ namespace {
 // Simulated together. It is fixed so that the result does not depend on the number of threads.
 constexpr std::size_t kWave = 8;
 // Effort is counted in clients simulated. Past this much, the search for the best stops being exhaustive.
-constexpr double kMostEffort = 1.5e6;
-constexpr double kLeastEffortOfOne = 1500;
+constexpr double kMostEffort = 2e6;
+constexpr double kLeastEffortOfOne = 1000;
+constexpr double kAggregatedTtftLatitude = 1.5;
 constexpr int kFrontierLevels = 12;
 constexpr int kFrontierTries = 3;
 constexpr std::size_t kNearestTries = 16;
@@ -70,8 +71,7 @@ class MostOutput {
   }
 
   double output_bound(Index index) const {
-    return all_[index].requests_per_s * CandidateSpace::latitude(all_[index]) *
-           space_.traffic().typical.output;
+    return all_[index].requests_per_s * all_[index].latitude * space_.traffic().typical.output;
   }
 
   template <typename Keep>
@@ -121,8 +121,11 @@ class MostOutput {
   // headroom.
   bool find_best() {
     const Targets& targets = question_.targets;
+    // The closed form for an aggregated worker's first token is rougher than the rest.
     const auto ratio = [&](Index index) {
-      return expected(index, targets) / CandidateSpace::latitude(all_[index]);
+      const double slack = all_[index].prefill_workers == 0 ? kAggregatedTtftLatitude : all_[index].latitude;
+      return std::max(expected(index, {.ttft = targets.ttft}) / slack,
+                      expected(index, {.tpot = targets.tpot}) / all_[index].latitude);
     };
     std::vector<Index> heap = select([&](Index index) { return ratio(index) <= 1; });
     const auto lower = [&](Index a, Index b) {
