@@ -23,6 +23,12 @@ void normalise(std::string& argument) {
   std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
 }
 
+std::string key_of(std::string_view name) {
+  std::string key = lower_case(name.substr(std::min(name.size(), name.find_first_not_of('-'))));
+  std::ranges::replace(key, '_', '-');
+  return key;
+}
+
 CLI::Option* declare(CLI::App& app, const Flag& flag) {
   if (flag.value_name.empty() && !flag.is_positional())
     return app.add_flag(flag.name)->description(flag.help)->group(flag.group);
@@ -47,7 +53,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
 void add_from_config(const std::string& path, std::vector<Given>& given) {
   const Settings file = Settings::parse(read_text_file(path), path);
   for (Given& each : given) {
-    const std::string key = lower_case(each.flag->name.substr(each.flag->name.find_first_not_of('-')));
+    const std::string key = key_of(each.flag->name);
     std::vector<std::string> values = file.texts(key);
     if (!each.values.empty() || values.empty()) continue;
     each.origin = file.where(key);
@@ -69,8 +75,10 @@ void apply(const Given& given, const CommandEntry& command) {
 
 }  // namespace
 
-std::optional<std::vector<std::string>> apply_arguments(const CommandEntry& command, const Flags& flags,
-                                                        std::vector<std::string> arguments) {
+std::optional<std::vector<Option>> parse_arguments(const DeclaredCommand& declared,
+                                                   std::vector<std::string> arguments) {
+  const CommandEntry& command = declared.entry;
+  const Flags& flags = declared.flags;
   CLI::App app(std::string(command.summary), fmt::format("racktwin {}", command.name));
   app.allow_extras()->footer(fmt::format("Example: {}", command.example));
   app.get_formatter()->column_width(38);
@@ -93,18 +101,38 @@ std::optional<std::vector<std::string>> apply_arguments(const CommandEntry& comm
     if (extra != "--") refuse_extra(extra, command, flags);
   }
 
-  std::vector<Given> given;
-  given.reserve(options.size());
+  std::vector<Option> found;
+  if (!config.empty()) found.push_back({"config", {config}});
   for (std::size_t at = 0; at < options.size(); ++at) {
-    given.push_back({&flags.all()[at], flags.all()[at].name, options[at]->results()});
+    if (!options[at]->results().empty()) found.push_back({flags.all()[at].name, options[at]->results()});
+  }
+  return found;
+}
+
+void apply_options(DeclaredCommand& declared, const std::vector<Option>& options) {
+  std::vector<Given> given;
+  std::vector<std::string> keys;
+  for (const Flag& flag : declared.flags.all()) {
+    given.push_back({&flag, flag.name, {}});
+    keys.push_back(key_of(flag.name));
+  }
+  std::string config;
+  for (const Option& option : options) {
+    const std::string key = key_of(option.name);
+    if (const auto found = std::ranges::find(keys, key); found != keys.end()) {
+      std::vector<std::string>& values = given[found - keys.begin()].values;
+      values.insert(values.end(), option.values.begin(), option.values.end());
+    } else if (key != "config") {
+      refuse_extra("--" + key, declared.entry, declared.flags);
+    } else if (!option.values.empty()) {
+      config = option.values.back();
+    }
   }
   if (!config.empty()) add_from_config(config, given);
-  std::vector<std::string> names;
   for (const Given& each : given) {
-    apply(each, command);
-    if (!each.values.empty()) names.push_back(each.flag->name);
+    apply(each, declared.entry);
+    if (!each.values.empty()) declared.common.given.push_back(each.flag->name);
   }
-  return names;
 }
 
 }  // namespace racktwin::cli

@@ -70,11 +70,7 @@ class AvailabilityCommand : public Command {
     request_.deployment = deployment_.deployment({});
     request_.seed = common.seed;
     const AvailabilityResult result = availability(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     return Exit::answered;
   }
 

@@ -77,11 +77,7 @@ class CalibrateCommand : public Command {
     }
     request_.progress = [](double done) { show_progress("Calibrating", done); };
     const CalibrateResult result = calibrate(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     for (const std::string& warning : result.warnings) warn(warning);
     if (result.refusal.empty()) return Exit::answered;
     warn(result.refusal);

@@ -72,14 +72,12 @@ class CheckCommand : public Command {
 
   Exit run(const Common& common) override {
     const CheckResult result = check_logs(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
+    common.deliver(result, [&] {
       for (const Checked& log : result.logs) {
         if (&log != &result.logs.front()) print("\n");
         print_log(log);
       }
-    }
+    });
     return result.verdict() == Verdict::fail ? Exit::answer_is_no : Exit::answered;
   }
 

@@ -43,11 +43,7 @@ class ClaimsCommand : public Command {
 
   Exit run(const Common& common) override {
     const ClaimsResult result = check_claims([](double done) { show_progress("Planning", done); });
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     return Exit::answered;
   }
 };

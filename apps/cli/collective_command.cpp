@@ -95,14 +95,12 @@ class CollectiveCommand : public Command {
     if (!op_) return print_table(answer_file(), common);
     request_.op = *op_;
     const CollectiveResult result = time_collective(request_);
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    print_question(result);
-    print_rows(result);
-    print_links(result);
-    print_list("Assumptions", result.assumptions);
+    common.deliver(result, [&] {
+      print_question(result);
+      print_rows(result);
+      print_links(result);
+      print_list("Assumptions", result.assumptions);
+    });
     return Exit::answered;
   }
 

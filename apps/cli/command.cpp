@@ -2,9 +2,20 @@
 
 #include <algorithm>
 
+#include "cli/terminal.hpp"
 #include "racktwin/core/error.hpp"
 
 namespace racktwin::cli {
+
+void Common::deliver(const std::function<std::string()>& json_of,
+                     const std::function<void()>& print_report) const {
+  if (kept_json != nullptr) *kept_json = json_of();
+  if (json) {
+    print(json_of());
+  } else {
+    print_report();
+  }
+}
 
 void Common::refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const {
   const auto found = std::ranges::find_first_of(given, flags);

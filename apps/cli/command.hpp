@@ -14,7 +14,17 @@ enum class Exit { answered = 0, our_bug = 1, bad_input = 2, answer_is_no = 3 };
 struct Common {
   bool json = false;
   std::uint64_t seed = 0;
-  std::vector<std::string> given;  // the names of all flags that were set
+  std::optional<int> threads;
+  std::vector<std::string> given;    // the names of all flags that were set
+  std::string* kept_json = nullptr;  // for a caller in the same process, who gets the report too
+
+  // Every result leaves through here: as JSON, or as what `print_report` prints.
+  void deliver(const std::function<std::string()>& json_of, const std::function<void()>& print_report) const;
+  template <typename Result>
+  void deliver(const Result& result, const std::function<void()>& print_report) const {
+    deliver(std::function<std::string()>([&] { return to_json(result); }), print_report);
+  }
+  bool wants_json() const { return json || kept_json != nullptr; }
 
   // A flag that would be ignored is an error.
   void refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const;

@@ -113,11 +113,7 @@ class CostCommand : public Command {
 
   Exit run(const Common& common) override {
     const CostResult result = compare_costs(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     return Exit::answered;
   }
 

@@ -48,11 +48,7 @@ class EstimateCommand : public Command {
     request_.deployment = deployment_.deployment(engine_.limits());
     request_.load.seed = common.seed;
     const EstimateResult result = estimate(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     return verdict(result);
   }
 

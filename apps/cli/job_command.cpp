@@ -51,19 +51,17 @@ class JobCommand : public Command {
 
   Exit run(const Common& common) override {
     const JobResult result = price_job(request_);
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    const job::Job& job = result.job;
-    print(fmt::format("{}{}{}\n{} {} a step{}\n\n", bold(job.name), job.description.empty() ? "" : ": ",
-                      job.description, show_count(job.batch), job.items,
-                      job.gpus_per_copy
-                          ? fmt::format(", in independent copies; GPUs for each: {}", *job.gpus_per_copy)
-                          : ""));
-    print_systems(result);
-    for (const JobAnswer& answer : result.answers) print_ops(job, answer);
-    print_list("Assumptions", result.assumptions);
+    common.deliver(result, [&] {
+      const job::Job& job = result.job;
+      print(fmt::format("{}{}{}\n{} {} a step{}\n\n", bold(job.name), job.description.empty() ? "" : ": ",
+                        job.description, show_count(job.batch), job.items,
+                        job.gpus_per_copy
+                            ? fmt::format(", in independent copies; GPUs for each: {}", *job.gpus_per_copy)
+                            : ""));
+      print_systems(result);
+      for (const JobAnswer& answer : result.answers) print_ops(job, answer);
+      print_list("Assumptions", result.assumptions);
+    });
     return Exit::answered;
   }
 

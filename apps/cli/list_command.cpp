@@ -18,15 +18,13 @@ class ListCommand : public Command {
 
   Exit run(const Common& common) override {
     const ListResult result = list_builtins();
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    print("A TOML file of your own works wherever one of these names does.\n");
-    print_section("Systems", result.systems);
-    print_section("Models (or any Hugging Face id, folder or config.json)", result.models);
-    print_section("Engines", result.engines);
-    print_section("Workloads", result.workloads);
+    common.deliver(result, [&] {
+      print("A TOML file of your own works wherever one of these names does.\n");
+      print_section("Systems", result.systems);
+      print_section("Models (or any Hugging Face id, folder or config.json)", result.models);
+      print_section("Engines", result.engines);
+      print_section("Workloads", result.workloads);
+    });
     return Exit::answered;
   }
 };

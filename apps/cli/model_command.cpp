@@ -54,13 +54,11 @@ class ModelCommand : public Command {
 
   Exit run(const Common& common) override {
     const ModelResult result = describe_model(request_);
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    print_totals(result);
-    print_parts(result);
-    print_list("Assumptions", result.subject.model.assumptions);
+    common.deliver(result, [&] {
+      print_totals(result);
+      print_parts(result);
+      print_list("Assumptions", result.subject.model.assumptions);
+    });
     return Exit::answered;
   }
 

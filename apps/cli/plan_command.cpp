@@ -169,12 +169,16 @@ class PlanCommand : public Command {
     const SitePlanResult site = site_power_ ? plan_site(request_, *site_power_) : SitePlanResult();
     const PlanResult result = site_power_ ? site.plans : plan(request_);
     const bool fits = std::ranges::any_of(result.systems, shown_plan);
-    if (common.json) {
-      print(site_power_ ? to_json(site) : to_json(result));
-      for (const std::string& loss : result.systems.front().losses) warn(loss);
-    } else if (fits) {
+    const std::function<std::string()> json_of = [&] {
+      return site_power_ ? to_json(site) : to_json(result);
+    };
+    common.deliver(json_of, [&] {
+      if (!fits) return;
       print_report(result, request_, !is_brief_);
       print_site_power(site);
+    });
+    if (common.wants_json()) {
+      for (const std::string& loss : result.systems.front().losses) warn(loss);
     }
     if (result.has_answer()) return Exit::answered;
     for (const SystemPlans& plans : result.systems) {

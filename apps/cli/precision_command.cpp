@@ -84,20 +84,18 @@ class PrecisionCommand : public Command {
     request_.progress = show_progress;
     const PrecisionResult result = study_precision(request_);
     if (!recipe_path_.empty()) write_file(recipe_path_, to_toml(*result.recipe));
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    print(fmt::format("{} on {} tokens of {}; KL is the mean divergence from FP32, in nats\n\n",
-                      bold(result.model), show_count(result.scored_tokens), request_.text_path));
-    print_scores(result);
-    if (result.recipe) {
-      print_sensitivities(result.sensitivities);
-      print_recipe(result);
-      print(recipe_path_.empty() ? "--recipe-out FILE.toml saves it.\n"
-                                 : fmt::format("Saved: use it with --precision {}\n", recipe_path_));
-    }
-    print_list("Assumptions", result.assumptions);
+    common.deliver(result, [&] {
+      print(fmt::format("{} on {} tokens of {}; KL is the mean divergence from FP32, in nats\n\n",
+                        bold(result.model), show_count(result.scored_tokens), request_.text_path));
+      print_scores(result);
+      if (result.recipe) {
+        print_sensitivities(result.sensitivities);
+        print_recipe(result);
+        print(recipe_path_.empty() ? "--recipe-out FILE.toml saves it.\n"
+                                   : fmt::format("Saved: use it with --precision {}\n", recipe_path_));
+      }
+      print_list("Assumptions", result.assumptions);
+    });
     return Exit::answered;
   }
 

@@ -86,11 +86,9 @@ class ReplayCommand : public Command {
     request_.trace.seed = common.seed;
     request_.progress = [](double done) { show_progress("Replaying", done); };
     const ReplayResult result = replay(request_);
-    if (common.json) {
-      print(to_json(result));
+    common.deliver(result, [&] { print_report(result, request_.trace); });
+    if (common.wants_json()) {
       for (const std::string& loss : result.losses()) warn(loss);
-    } else {
-      print_report(result, request_.trace);
     }
     return verdict(result);
   }

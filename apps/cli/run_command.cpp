@@ -83,20 +83,18 @@ class RunCommand : public Command {
   Exit run(const Common& common) override {
     request_.progress = [](double done) { show_progress("Generating", done); };
     const RunResult result = run_checkpoint(request_);
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    const int gpus = result.layout.gpus();
-    print(fmt::format("{} on {} virtual GPU{} of {}: {}, {}, {} cache\n", bold(result.model), gpus,
-                      gpus == 1 ? "" : "s", result.system, to_string(result.layout), result.precision,
-                      name_of(result.cache_format)));
-    for (std::size_t index = 0; index < result.completions.size(); ++index) {
-      print_completion(result.completions[index],
-                       index < request_.prompts.size() ? request_.prompts[index] : "");
-    }
-    print_figures(result);
-    print_list("Assumptions", result.assumptions);
+    common.deliver(result, [&] {
+      const int gpus = result.layout.gpus();
+      print(fmt::format("{} on {} virtual GPU{} of {}: {}, {}, {} cache\n", bold(result.model), gpus,
+                        gpus == 1 ? "" : "s", result.system, to_string(result.layout), result.precision,
+                        name_of(result.cache_format)));
+      for (std::size_t index = 0; index < result.completions.size(); ++index) {
+        print_completion(result.completions[index],
+                         index < request_.prompts.size() ? request_.prompts[index] : "");
+      }
+      print_figures(result);
+      print_list("Assumptions", result.assumptions);
+    });
     return Exit::answered;
   }
 

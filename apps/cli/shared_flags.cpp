@@ -67,7 +67,7 @@ void declare_checkpoint(Flags& flags, ModelChoice& choice, std::string precision
 }
 
 Exit print_table(const AnsweredTable& table, const Common& common) {
-  print(common.json ? to_json(table) : to_csv(table));
+  common.deliver(table, [&] { print(to_csv(table)); });
   if (table.unanswered > 0) {
     warn(fmt::format("{} of {} rows have no answer; the error column says why", table.unanswered,
                      table.rows.size()));

@@ -166,11 +166,7 @@ class SiteCommand : public Command {
   Exit run(const Common& common) override {
     if (is_init_) return initialise(common);
     const SiteResult result = assess_site(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result, with_sources_);
-    }
+    common.deliver(result, [&] { print_report(result, with_sources_); });
     std::vector<std::string> failures;
     for (const SiteCheck& check : result.sheet.checks) {
       if (check.status == CheckStatus::fail)

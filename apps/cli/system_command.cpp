@@ -68,13 +68,11 @@ class SystemCommand : public Command {
 
   Exit run(const Common& common) override {
     const SystemResult result = describe_system(request_);
-    if (common.json) {
-      print(to_json(result));
-      return Exit::answered;
-    }
-    print(fmt::format("{}: {}\n\n", bold(result.system.name), result.system.description));
-    print_totals(result);
-    print_figures(result.system, with_sources_);
+    common.deliver(result, [&] {
+      print(fmt::format("{}: {}\n\n", bold(result.system.name), result.system.description));
+      print_totals(result);
+      print_figures(result.system, with_sources_);
+    });
     return Exit::answered;
   }
 

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "racktwin/core/error.hpp"
 
@@ -18,9 +20,13 @@ namespace {
 using Clock = std::chrono::steady_clock;
 const Clock::time_point kStart = Clock::now();
 
+thread_local const Capture* capture = nullptr;
+// Progress comes from any thread, so one capture anywhere hides every bar.
+std::atomic<int> captures = 0;
+
 std::string styled(std::string_view code, std::string_view text) {
   static const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-  return colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+  return colour && capture == nullptr ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
 }
 
 // In characters: UTF-8 continuation bytes take no room.
@@ -30,13 +36,31 @@ std::size_t width_of(std::string_view text) {
 
 }  // namespace
 
+Capture::Capture(std::string& into_text, std::vector<std::string>& into_warnings)
+    : text(into_text), warnings(into_warnings), outer_(std::exchange(capture, this)) {
+  ++captures;
+}
+
+Capture::~Capture() {
+  --captures;
+  capture = outer_;
+}
+
 void print(std::string_view text) {
+  if (capture != nullptr) {
+    capture->text += text;
+    return;
+  }
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw InputError("cannot write to standard output: {}", std::strerror(errno));
   }
 }
 
 void warn(std::string_view line) {
+  if (capture != nullptr) {
+    capture->warnings.emplace_back(line);
+    return;
+  }
   const bool may_show_bar = isatty(STDERR_FILENO) != 0;
   std::fputs(fmt::format("{}racktwin: {}\n", may_show_bar ? "\r\x1b[K" : "", line).c_str(), stderr);
 }
@@ -64,7 +88,7 @@ void show_progress(std::string_view label, double done) {
   constexpr int kWidth = 30;
   static std::mutex mutex;
   static int drawn = -1;
-  if (Clock::now() - kStart < kPatience || isatty(STDERR_FILENO) == 0) return;
+  if (captures > 0 || Clock::now() - kStart < kPatience || isatty(STDERR_FILENO) == 0) return;
   const std::scoped_lock lock(mutex);
   const int percent = static_cast<int>(100 * std::clamp(done, 0.0, 1.0));
   if (std::exchange(drawn, percent) == percent) return;

@@ -11,6 +11,21 @@ void print(std::string_view text);
 // One line to standard error.
 void warn(std::string_view line);
 
+// While it lives, what this thread prints and warns goes to these instead, without colour.
+class Capture {
+ public:
+  Capture(std::string& text, std::vector<std::string>& warnings);
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture();
+
+  std::string& text;
+  std::vector<std::string>& warnings;
+
+ private:
+  const Capture* outer_;
+};
+
 // In colour only on a terminal.
 std::string bold(std::string_view text);
 std::string dim(std::string_view text);

@@ -228,11 +228,7 @@ class TrainCommand : public Command {
                      "--spare-trays", "--failure-rates"});
     }
     const TrainResult result = train(request_);
-    if (common.json) {
-      print(to_json(result));
-    } else {
-      print_report(result);
-    }
+    common.deliver(result, [&] { print_report(result); });
     return Exit::answered;
   }
 

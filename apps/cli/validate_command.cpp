@@ -70,20 +70,18 @@ class ValidateCommand : public Command {
     if (common.json) common.refuse("does not apply to --json", {"--brief"});
     request_.progress = [](double done) { show_progress("Validating", done); };
     const std::vector<ScoredTable> tables = validate(request_);
-    if (common.json) {
-      print(to_json(tables));
-      return Exit::answered;
-    }
-    for (const ScoredTable& table : tables) {
-      if (&table != &tables.front()) print("\n");
-      if (!is_brief_) print(to_csv(table.answers) + "\n");
-      print_scores(table);
-      const auto& rows = table.answers.rows;
-      const auto failed = std::ranges::find_if(rows, [](const auto& row) { return !row.back().empty(); });
-      if (failed != rows.end())
-        warn(fmt::format("{} of {} rows have no answer; the first: {}", table.answers.unanswered, rows.size(),
-                         failed->back()));
-    }
+    common.deliver(tables, [&] {
+      for (const ScoredTable& table : tables) {
+        if (&table != &tables.front()) print("\n");
+        if (!is_brief_) print(to_csv(table.answers) + "\n");
+        print_scores(table);
+        const auto& rows = table.answers.rows;
+        const auto failed = std::ranges::find_if(rows, [](const auto& row) { return !row.back().empty(); });
+        if (failed != rows.end())
+          warn(fmt::format("{} of {} rows have no answer; the first: {}", table.answers.unanswered,
+                           rows.size(), failed->back()));
+      }
+    });
     return Exit::answered;
   }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 
 namespace racktwin {
 
@@ -11,6 +12,8 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
 
 // For the whole process. The default is one thread for each core.
 void limit_threads(int threads);
+// The same, for as long as `work` runs.
+void with_threads(std::optional<int> threads, const std::function<void()>& work);
 int thread_count();
 
 }  // namespace racktwin

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/serving/intake.hpp"
 #include "racktwin/serving/router.hpp"
 #include "racktwin/serving/supervision.hpp"
@@ -53,7 +54,8 @@ class Simulation final : public SupervisedHost {
   }
 
   void run(Clients& clients, const Stopwatch& stopwatch) {
-    while (!stopwatch.is_done()) {
+    for (unsigned turn = 1; !stopwatch.is_done(); ++turn) {
+      if (turn % 1024 == 0) check_interrupt();
       const std::optional<Instant> due = clients.due();
       if (supervision_ && supervise_before(due)) continue;
       if (due && (events_.empty() || *due <= events_.next_time())) {
