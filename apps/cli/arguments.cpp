@@ -132,6 +132,7 @@ void apply_options(DeclaredCommand& declared, const std::vector<Option>& options
   for (const Given& each : given) {
     apply(each, declared.entry);
     if (!each.values.empty()) declared.common.given.push_back(each.flag->name);
+    declared.common.html.note(*each.flag, each.values);
   }
 }
 

@@ -92,6 +92,7 @@ class CollectiveCommand : public Command {
         1)
       throw InputError("give one of OP (such as all_reduce), --table and --flows");
     if (engine_kernels_) request_.caller = Caller::engine;
+    if (!op_) common.refuse("goes with OP, not with a file of rows", {"--html"});
     if (!op_) return print_table(answer_file(), common);
     request_.op = *op_;
     const CollectiveResult result = time_collective(request_);

@@ -15,6 +15,7 @@ void Common::deliver(const std::function<std::string()>& json_of,
   } else {
     print_report();
   }
+  if (html.is_wanted()) html.write(json_of());
 }
 
 void Common::refuse(std::string_view reason, std::initializer_list<std::string_view> flags) const {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cli/flags.hpp"
+#include "cli/html_report.hpp"
 
 namespace racktwin::cli {
 
@@ -13,12 +14,13 @@ enum class Exit { answered = 0, our_bug = 1, bad_input = 2, answer_is_no = 3 };
 // The flags that every command has.
 struct Common {
   bool json = false;
+  HtmlReport html;
   std::uint64_t seed = 0;
   std::optional<int> threads;
   std::vector<std::string> given;    // the names of all flags that were set
   std::string* kept_json = nullptr;  // for a caller in the same process, who gets the report too
 
-  // Every result leaves through here: as JSON, or as what `print_report` prints.
+  // Every result leaves through here: as JSON, or as what `print_report` prints; and as --html.
   void deliver(const std::function<std::string()>& json_of, const std::function<void()>& print_report) const;
   template <typename Result>
   void deliver(const Result& result, const std::function<void()>& print_report) const {

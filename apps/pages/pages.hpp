@@ -12,7 +12,8 @@ inline constexpr std::string_view kMissing =
 bool are_built();
 
 // A whole HTML document that shows `json`. `view` is a command's name, "live" or "planner".
-// Without pages, the document says only that they are missing.
-std::string render(std::string_view view, std::string_view json);
+// `command` is the command line that a report quotes. Without pages, the document says only that they are
+// missing.
+std::string render(std::string_view view, std::string_view json, std::string_view command = "");
 
 }  // namespace racktwin::pages

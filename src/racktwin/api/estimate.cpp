@@ -97,15 +97,8 @@ EstimateResult estimate(const EstimateRequest& request) {
 }
 
 ResultJson estimate_json(const EstimateResult& result) {
-  const Load& load = result.load;
   ResultJson json = serving_json(result);
-  json["load"] = {{"isl", to_string(load.input)},
-                  {"osl", to_string(load.output)},
-                  {"prefix_tokens", load.prefix_tokens},
-                  {"turns", load.turns.count},
-                  {"concurrency", load.concurrency ? ResultJson(*load.concurrency) : ResultJson()},
-                  {"request_rate_per_s", load.rate ? ResultJson(load.rate->value()) : ResultJson()},
-                  {"requests", load.requests ? ResultJson(*load.requests) : ResultJson()}};
+  json["load"] = load_json(result.load);
   return json;
 }
 

@@ -225,8 +225,11 @@ std::string to_json(const PlanResult& result) {
                    {"hints", plans.hints}});
     for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
   }
-  return json_document(
-      {{"objective", result.is_for_cheapest ? "cheapest" : "most_output"}, {"results", results}});
+  return json_document({{"objective", result.is_for_cheapest ? "cheapest" : "most_output"},
+                        {"model", result.systems.front().context.model},
+                        {"load", result.load ? load_json(*result.load) : ResultJson()},
+                        {"targets", targets_json(result.targets)},
+                        {"results", results}});
 }
 
 }  // namespace racktwin

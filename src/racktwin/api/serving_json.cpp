@@ -86,6 +86,25 @@ ResultJson placement_json(const ServingResult& result) {
 
 }  // namespace
 
+ResultJson load_json(const Load& load) {
+  return {{"isl", to_string(load.input)},
+          {"osl", to_string(load.output)},
+          {"prefix_tokens", load.prefix_tokens},
+          {"turns", load.turns.count},
+          {"concurrency", load.concurrency ? ResultJson(*load.concurrency) : ResultJson()},
+          {"request_rate_per_s", load.rate ? ResultJson(load.rate->value()) : ResultJson()},
+          {"requests", load.requests ? ResultJson(*load.requests) : ResultJson()}};
+}
+
+ResultJson targets_json(const Targets& targets) {
+  const auto json_of = [](const std::optional<Target>& target) {
+    if (!target) return ResultJson();
+    return ResultJson{{"limit_ms", rounded(target->limit / kMillisecond)},
+                      {"percentile", target->percentile ? ResultJson(*target->percentile) : ResultJson()}};
+  };
+  return {{"ttft", json_of(targets.ttft)}, {"tpot", json_of(targets.tpot)}};
+}
+
 ResultJson serving_json(const ServingResult& result) {
   const Measurement& measured = result.measurement;
   const auto rate = [&](double count) { return rounded(measured.per_second(count).value()); };
@@ -125,6 +144,7 @@ ResultJson serving_json(const ServingResult& result) {
        {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
       {"lost", static_cast<std::int64_t>(measured.lost())},
       {"overloaded", measured.overloaded},
+      {"targets", targets_json(result.targets)},
       {"meets_targets", result.meets_targets()},
       {"shortfalls", result.shortfalls()},
       {"power_kw", rounded(result.power / kKilowatt)},
@@ -140,6 +160,10 @@ ResultJson serving_json(const ServingResult& result) {
       {"assumptions", result.assumptions},
       {"pools", ResultJson::array()},
       {"placement", placement_json(result)},
+      {"shape",
+       {{"gpus_per_tray", result.context.gpus_per_tray},
+        {"trays_per_rack", result.context.gpus_per_rack / result.context.gpus_per_tray},
+        {"gpus_per_domain", result.context.gpus_per_domain}}},
   };
   for (const PoolReport& pool : result.pools) json["pools"].push_back(pool_json(pool));
   if (result.faults) json["faults"] = faults_json(*result.faults);

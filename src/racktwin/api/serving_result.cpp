@@ -47,7 +47,8 @@ ServingContext context_of(const ResolvedSetup& resolved) {
           .cache = service.cache_format,
           .price = service.platform.system.price,
           .gpus_per_domain = service.platform.system.gpus_per_domain(),
-          .gpus_per_tray = service.platform.system.tray.gpus};
+          .gpus_per_tray = service.platform.system.tray.gpus,
+          .gpus_per_rack = service.platform.system.gpus_per_rack()};
 }
 
 std::optional<Dollars> ServingResult::cost_per_million() const {

@@ -23,6 +23,7 @@ struct ServingContext {
   Price price;
   int gpus_per_domain = 0;
   int gpus_per_tray = 0;
+  int gpus_per_rack = 0;
 };
 
 ServingContext context_of(const ResolvedSetup& resolved);
@@ -87,5 +88,7 @@ ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& res
 
 // The serving keys.
 ResultJson serving_json(const ServingResult& result);
+ResultJson load_json(const Load& load);
+ResultJson targets_json(const Targets& targets);
 
 }  // namespace racktwin

@@ -90,6 +90,7 @@ ResultJson rack_json(const SiteOperation& run, const RackState& rack) {
 ResultJson check_json(const SiteCheck& check) {
   return {
       {"name", check.name},
+      {"title", check.title},
       {"status", name_of(check.status)},
       {"needed", check.needed},
       {"available", text_or_null(check.available)},

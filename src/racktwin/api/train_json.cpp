@@ -74,6 +74,9 @@ ResultJson json_of(const TrainAnswer& answer) {
                        {"gpus_per_domain", std::min(answer.seating().per_domain, step.split.gpus())},
                        {"inside_domain", training_axes(answer, false)},
                        {"across_domains", training_axes(answer, true)}};
+  json["shape"] = {{"gpus_per_tray", answer.system.tray.gpus},
+                   {"trays_per_rack", answer.system.gpus_per_rack() / answer.system.tray.gpus},
+                   {"gpus_per_domain", answer.system.gpus_per_domain()}};
   json["evaluated"] = answer.evaluated;
   json["runners_up"] = json_of(answer.runners_up);
   if (!answer.scaling.empty()) json["scaling"] = json_of(answer.scaling);

@@ -1,0 +1,74 @@
+// The pieces that every page is laid out from.
+import { button, type Child, el } from "../dom";
+import { capitalised } from "../format";
+
+export type Verdict = "yes" | "no" | "unknown";
+
+const MARKS: Record<Verdict, string> = { yes: "✓", no: "✕", unknown: "?" };
+
+export function heading(title: string, question: string): HTMLElement {
+  return el("header", {}, el("h1", {}, title), el("p.note", {}, question));
+}
+
+export function badge(verdict: Verdict, text: string): HTMLElement {
+  return el("span.badge", { "data-verdict": verdict }, `${MARKS[verdict]} ${text}`);
+}
+
+export function answer(headline: Child, ...details: Child[]): HTMLElement {
+  return el("section.card.answer", {}, el("h2", {}, headline), details);
+}
+
+export function card(title: Child, ...content: Child[]): HTMLElement {
+  return el("section.card", {}, el("h2", {}, title), content);
+}
+
+export function columns(...cards: Child[]): HTMLElement {
+  return el("div.columns", {}, cards);
+}
+
+export function note(...content: Child[]): HTMLElement {
+  return el("p.note", {}, content);
+}
+
+export type Figure = [label: string, value: string, detail?: string];
+
+export function figures(...list: (Figure | false)[]): HTMLElement {
+  const tile = ([label, value, detail]: Figure): HTMLElement =>
+    el("div", {}, el("dt", {}, label), el("dd.value", {}, value), detail && el("dd.note", {}, detail));
+  return el("dl.figures", {}, list.filter((figure) => figure !== false).map(tile));
+}
+
+// Nothing, where there are no lines.
+export function list(title: string, lines: string[]): Child {
+  const items = [...new Set(lines)].map((line) => el("li", {}, line));
+  return items.length > 0 && card(title, el("ul", {}, items));
+}
+
+export function shortfalls(lines: string[]): Child {
+  return lines.map((line) => el("p.problem", {}, `${capitalised(line)}.`));
+}
+
+// Figures are set to the right, and text to the left.
+export type Column<Row> = [title: string, cell: (row: Row) => Child, kind?: "text" | "prose"];
+
+export function table<Row>(rows: Row[], ...layout: (Column<Row> | false)[]): HTMLElement {
+  const shown = layout.filter((column) => column !== false);
+  const titles = shown.map(([title, , kind]) => el("th", { scope: "col", class: kind }, title));
+  const cells = (row: Row): Child => shown.map(([, cell, kind]) => el("td", { class: kind }, cell(row)));
+  const body = el(
+    "tbody",
+    {},
+    rows.map((row) => el("tr", {}, cells(row))),
+  );
+  return el("div.scroll", { tabindex: 0 }, el("table", {}, el("thead", {}, el("tr", {}, titles)), body));
+}
+
+export function commandLine(command: string): HTMLElement {
+  const code = el("code", {}, command);
+  const copy = button("Copy", () => {
+    getSelection()?.selectAllChildren(code);
+    // Browsers offer the clipboard only to secure pages. Elsewhere the text is left selected.
+    if (isSecureContext) navigator.clipboard.writeText(command).catch(() => undefined);
+  });
+  return el("div.command", {}, code, copy);
+}

@@ -1,0 +1,65 @@
+// Observable Plot, sized to its place on the page. Series differ in symbol or dashes as well as in colour.
+import * as Plot from "@observablehq/plot";
+import { el, fill, svg } from "../dom";
+import { compact } from "../format";
+
+const COLOURS = [1, 2, 3, 4, 5, 6].map((index) => `var(--series-${index})`);
+const DASHES = ["none", "6 3", "1.5 3", "8 3 1.5 3"];
+
+export function chart(label: string, height: number, options: (width: number) => Plot.PlotOptions): HTMLElement {
+  const element = el("div.chart", { style: `min-height: ${height}px` });
+  let drawnWidth = 0;
+  new ResizeObserver(() => {
+    requestAnimationFrame(() => {
+      if (element.clientWidth === drawnWidth || element.clientWidth === 0) return;
+      drawnWidth = element.clientWidth;
+      fill(element, plot(label, drawnWidth, height, options(drawnWidth)));
+    });
+  }).observe(element);
+  return element;
+}
+
+export function plot(label: string, width: number, height: number, options: Plot.PlotOptions): Element {
+  const margins = { marginLeft: 44, marginRight: 20, marginTop: 26, marginBottom: 38 };
+  return Plot.plot({ ariaLabel: label, width, height, style: { fontSize: "12px" }, ...margins, ...options });
+}
+
+// For a measure that starts at zero.
+export function axis(label: string | null): Plot.ScaleOptions {
+  return { label, labelArrow: "none", grid: true, zero: true, nice: true, ticks: 5, tickFormat: compact };
+}
+
+// Scales that give each name a colour and a symbol.
+export function groups(names: string[]): Plot.PlotOptions {
+  const domain = [...new Set(names)];
+  return { color: { type: "categorical", domain, range: COLOURS }, symbol: { domain, legend: domain.length > 1 } };
+}
+
+function strokeOf(index: number): { stroke: string; strokeDasharray: string } {
+  return { stroke: COLOURS[index % COLOURS.length] ?? "", strokeDasharray: DASHES[index % DASHES.length] ?? "" };
+}
+
+export type Lines<Row> = Record<string, (row: Row) => number | null | undefined>;
+
+export function lineMarks<Row>(rows: Row[], x: (row: Row) => number, lines: Lines<Row>): Plot.Markish[] {
+  return Object.values(lines).flatMap((y, index) => {
+    const has = (at: number): boolean => rows[at] !== undefined && y(rows[at]) != null;
+    // A point between two gaps would have no line to show it.
+    const alone = rows.filter((_, at) => has(at) && !has(at - 1) && !has(at + 1));
+    return [
+      Plot.line(rows, { x, y, strokeWidth: 2, ...strokeOf(index) }),
+      Plot.dot(alone, { x, y, r: 2.5, fill: strokeOf(index).stroke }),
+    ];
+  });
+}
+
+// Nothing, for a single line.
+export function lineLegend<Row>(lines: Lines<Row>): HTMLElement | false {
+  const key = (name: string, index: number): HTMLElement => {
+    const { stroke, strokeDasharray } = strokeOf(index);
+    const line = svg("path", { d: "M0 4H24", stroke, "stroke-width": 2, "stroke-dasharray": strokeDasharray });
+    return el("span", {}, svg("svg", { width: 24, height: 8 }, line), name);
+  };
+  const names = Object.keys(lines);
+  return names.length > 1 && el("span.legend", {}, names.map(key));
+}

@@ -1,0 +1,49 @@
+// Which GPUs each worker gets.
+import { type Child, el, range } from "../dom";
+import { counted } from "../format";
+import type { Serving } from "../serving";
+import { card, note } from "./blocks";
+import { gpusPerRack, rackFront, type Shape, workerName } from "./rack";
+
+const MOST_RACKS = 4;
+
+export interface Occupant {
+  name: string;
+  role: string;
+  isOdd: boolean; // neighbours alternate in shade
+}
+
+// Draws the first few racks of those that the first `gpus` GPUs lie in.
+export function occupiedRacks(shape: Shape, gpus: number, occupant: (gpu: number) => Occupant | undefined): Child {
+  const gpu = (index: number): HTMLElement => {
+    const found = occupant(index);
+    return el("span.seat", { "data-role": found?.role, "data-odd": found?.isOdd, title: `GPU ${index}` }, found?.name);
+  };
+  const racks = Math.ceil(gpus / gpusPerRack(shape));
+  const draw = (rack: number): HTMLElement =>
+    el("figure", {}, el("figcaption", {}, `Rack ${rack}`), rackFront(shape, rack, { gpu }));
+  return [
+    el("div.racks", {}, range(Math.min(racks, MOST_RACKS)).map(draw)),
+    racks > MOST_RACKS && note(`And ${counted(racks - MOST_RACKS, "more rack")}.`),
+  ];
+}
+
+export function placement({ shape, placement, pools, replicas }: Serving): Child {
+  const seats = placement.map((seat) => ({ ...seat, start: seat.domain * shape.gpus_per_domain + seat.first_gpu }));
+  const occupant = (gpu: number): Occupant | undefined => {
+    const seat = seats.find(({ start, gpus }) => gpu >= start && gpu < start + gpus);
+    return seat && { name: workerName(seat.role, seat.worker), role: seat.role, isOdd: seat.worker % 2 === 1 };
+  };
+  const end = seats.reduce((last, seat) => Math.max(last, seat.start + seat.gpus), 0);
+  const keys = pools.map(({ role, layout }) => `${workerName(role, 0)} is ${role} worker 0 (${layout})`);
+  return (
+    seats.length > 0 &&
+    card(
+      replicas > 1 ? `Placement of one of the ${replicas} replicas` : "Placement",
+      occupiedRacks(shape, end, occupant),
+      note(
+        `A row is a tray and a cell a working GPU; an NVLink domain has ${shape.gpus_per_domain}. ${keys.join("; ")}.`,
+      ),
+    )
+  );
+}

@@ -1,0 +1,50 @@
+// Calls to the server that sent the page.
+import { el } from "../dom";
+import { field } from "./form";
+
+let apiKey = "";
+let asking: Promise<void> | undefined;
+
+// Calls that are refused together share one question.
+function askForKey(): Promise<void> {
+  asking ??= new Promise((resolve) => {
+    const input = el("input", { type: "password", required: true, autocomplete: "off", pattern: "[ -~]+" });
+    const dialog = el(
+      "dialog",
+      {},
+      el("h2", {}, apiKey ? "The server refused that key" : "This server needs its API key"),
+      el("form.fields", { method: "dialog" }, field("API key", input), el("button.primary", {}, "Connect")),
+    );
+    dialog.addEventListener("close", () => {
+      apiKey = input.value.trim();
+      dialog.remove();
+      asking = undefined;
+      resolve();
+    });
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+  return asking;
+}
+
+// Throws an Error that holds the server's own words.
+export async function call<Reply>(method: string, path: string, body?: unknown): Promise<Reply> {
+  const keySent = apiKey;
+  const response = await fetch(`/racktwin/v1/${path}`, {
+    method,
+    headers: {
+      ...(body !== undefined && { "Content-Type": "application/json" }),
+      ...(keySent && { Authorization: `Bearer ${keySent}` }),
+    },
+    body: JSON.stringify(body),
+  }).catch(() => {
+    throw new Error("the server does not answer; is racktwin still running?");
+  });
+  if (response.status === 401) {
+    if (keySent === apiKey) await askForKey();
+    return call(method, path, body);
+  }
+  if (response.ok) return (await response.json()) as Reply;
+  const refusal = (await response.json().catch(() => null)) as { error?: { message?: string } } | null;
+  throw new Error(refusal?.error?.message ?? `the server answered ${response.status}`);
+}

@@ -1,0 +1,49 @@
+import "./styles/page.css";
+import "./styles/rack.css";
+import "./styles/live.css";
+import { commandLine } from "./components/blocks";
+import { type Child, el } from "./dom";
+import { livePage } from "./live/live";
+import { plannerPage } from "./live/planner";
+import { collectiveReport } from "./reports/collective";
+import { estimateReport } from "./reports/estimate";
+import { planReport } from "./reports/plan";
+import { precisionReport } from "./reports/precision";
+import { replayReport } from "./reports/replay";
+import { siteReport } from "./reports/site";
+import { trainReport } from "./reports/train";
+import { validateReport } from "./reports/validate";
+
+// Written by pages::render.
+interface PageData {
+  view: string;
+  command: string;
+  result: never; // each view knows the form of its own
+}
+
+const views: Record<string, (result: never) => Child> = {
+  plan: planReport,
+  estimate: estimateReport,
+  replay: replayReport,
+  train: trainReport,
+  collective: collectiveReport,
+  site: siteReport,
+  precision: precisionReport,
+  validate: validateReport,
+  live: livePage,
+  planner: plannerPage,
+};
+
+const { view, command, result } = JSON.parse(document.getElementById("page-data")?.textContent ?? "") as PageData;
+const draw = views[view];
+if (!draw) throw new Error(`there is no view named ${view}`);
+document.body.append(
+  el(
+    "main",
+    {},
+    el("p.brand", {}, el("b", {}, "racktwin"), ` ${view}`),
+    draw(result),
+    command && el("footer", {}, el("h2", {}, "The command that made this report"), commandLine(command)),
+  ),
+);
+document.title = [document.querySelector("h1")?.textContent, `racktwin ${view}`].filter(Boolean).join(" · ");

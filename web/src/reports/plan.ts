@@ -1,0 +1,153 @@
+import { bars } from "../components/bars";
+import { answer, badge, card, commandLine, heading, list, note, shortfalls, table } from "../components/blocks";
+import { frontier, type Plan } from "../components/frontier";
+import { servingDetails, servingFigures, targetsBadge } from "../components/serving";
+import { type Child, el } from "../dom";
+import { counted, dollars, joined, kilowatts, milliseconds, number, quantity, shellCommand } from "../format";
+import { assumptionsOf, describeLoad, describeSetup, describeTargets, type Load, type Targets } from "../serving";
+
+interface Cap {
+  power_cap_w: number;
+  racks: number;
+  output_tok_s: number;
+}
+
+interface SystemPlans {
+  system: string;
+  evaluated: number;
+  simulated: number;
+  best: Plan | null;
+  nearest: Plan | null;
+  frontier: Plan[];
+  error: string | null;
+  losses: string[];
+  hints: string[];
+  site?: (Cap & { caps: Cap[] }) | null;
+}
+
+export interface PlanResult {
+  objective: "cheapest" | "most_output";
+  model: string;
+  load: Load | null;
+  targets: Targets;
+  site_power_kw?: number;
+  results: SystemPlans[];
+}
+
+function shownPlan(plans: SystemPlans): Plan | null {
+  return plans.best ?? plans.nearest;
+}
+
+function isSame(a: Plan, b: Plan | null): boolean {
+  return b !== null && shellCommand(a.argv) === shellCommand(b.argv);
+}
+
+function title(plan: Plan): string {
+  return plan.deployment + (plan.concurrency === null ? "" : `, for ${counted(plan.concurrency, "client")}`);
+}
+
+function systemAnswer(plans: SystemPlans): HTMLElement {
+  const plan = shownPlan(plans);
+  if (!plan) return answer([`${plans.system} `, badge("no", "No plan")], shortfalls([plans.error ?? "nothing fits"]));
+  return answer(
+    plans.best
+      ? [`${plans.system}: ${title(plan)} `, targetsBadge(plan)]
+      : [`${plans.system} `, badge("no", "No plan meets the targets")],
+    !plans.best && [el("p", {}, `The nearest is ${title(plan)}.`), shortfalls(plan.shortfalls)],
+    note(joined(describeSetup(plan), `${number(plans.evaluated)} candidates screened, ${plans.simulated} simulated`)),
+    servingFigures(plan),
+  );
+}
+
+function sideBySide(plans: Plan[]): Child {
+  return (
+    plans.length > 1 &&
+    card(
+      "Side by side",
+      table(
+        plans,
+        ["System", (plan) => plan.system, "text"],
+        ["GPUs", (plan) => number(plan.gpus)],
+        ["TTFT", (plan) => milliseconds(plan.ttft_ms?.mean)],
+        ["TPOT", (plan) => milliseconds(plan.tpot_ms?.mean)],
+        ["tok/s", (plan) => number(plan.output_tok_s)],
+        ["tok/s/GPU", (plan) => number(plan.output_tok_s_per_gpu)],
+        ["Power", (plan) => kilowatts(plan.power_kw)],
+        ["J/token", (plan) => number(plan.joules_per_output_token)],
+        ["$/M tok", (plan) => dollars(plan.usd_per_million_output_tokens)],
+        plans.some((plan) => !plan.meets_targets) && ["Targets", targetsBadge, "text"],
+      ),
+    )
+  );
+}
+
+function sitePower({ system, site }: SystemPlans, power: number | undefined): Child {
+  if (!site || site.output_tok_s === 0) return null;
+  const racksAt = (cap: Cap): string => `${counted(cap.racks, "rack")} at ${quantity(cap.power_cap_w, "W")}`;
+  const rows = site.caps.map((cap) => ({
+    label: racksAt(cap),
+    value: cap.output_tok_s,
+    text: cap.output_tok_s > 0 ? quantity(cap.output_tok_s, "tok/s") : "no plan",
+    isMarked: cap.power_cap_w === site.power_cap_w,
+  }));
+  return answer(
+    `${kilowatts(power)} of ${system}: ${racksAt(site)} a GPU give ${number(site.output_tok_s)} tokens a second`,
+    bars(rows),
+    note(
+      "Copies of the plan below, provisioned for every GPU at its cap; cooling and brief peaks are extra. This is the most output, not the cheapest.",
+    ),
+  );
+}
+
+function pickedPlan(plan: Plan): Child {
+  return [
+    card(
+      [`Picked: ${title(plan)}, on ${plan.system} `, targetsBadge(plan)],
+      shortfalls(plan.shortfalls),
+      servingFigures(plan),
+      el("h3", {}, "The command that gives these figures"),
+      commandLine(shellCommand(plan.argv)),
+    ),
+    servingDetails(plan),
+    list("Assumptions", assumptionsOf(plan)),
+  ];
+}
+
+export function planQuestion(result: PlanResult): string {
+  return joined(
+    result.objective === "cheapest"
+      ? "The cheapest deployment that carries the load"
+      : "The most output from the budget",
+    result.load ? describeLoad(result.load) : "a trace",
+    describeTargets(result.targets) || "no latency targets",
+  );
+}
+
+export function planAnswer({ results, targets, site_power_kw }: PlanResult): Child {
+  const shown = results.flatMap((plans) => shownPlan(plans) ?? []);
+  const best = results.flatMap((plans) => plans.best ?? []);
+  const plans = results.flatMap((each) => {
+    const own = shownPlan(each);
+    const others = each.frontier.filter((plan) => !isSame(plan, own));
+    return [...(own ? [own] : []), ...others].sort((a, b) => b.output_tok_s_per_gpu - a.output_tok_s_per_gpu);
+  });
+  const first = best[0] ?? shown[0];
+  return [
+    results.map((each) => sitePower(each, site_power_kw)),
+    results.map(systemAnswer),
+    sideBySide(shown),
+    list(
+      "Not served",
+      results.flatMap((each) => each.losses),
+    ),
+    list(
+      "Hints",
+      results.flatMap((each) => each.hints),
+    ),
+    first && frontier({ plans, best, targets }, first, pickedPlan),
+  ];
+}
+
+export function planReport(result: PlanResult): Child {
+  return [heading(`Serving ${result.model}`, planQuestion(result)), planAnswer(result)];
+}

@@ -1,0 +1,115 @@
+import { expect, type Page } from "@playwright/test";
+import { excuse, expectSound, figure, MARKUP, numberIn, racktwin, test } from "./harness";
+
+const RACK = "up deepseek-r1 --precision nvfp4 --prefill 8xdep4 --decode 2xdep16";
+const SMALL = "up llama-3.1-8b --workers 2xtp1";
+
+async function state(page: Page, url: string) {
+  return (await page.request.get(`${url}/racktwin/v1/state`)).json();
+}
+
+async function press(page: Page, part: string, action: string) {
+  await page.locator(`[data-faults~="${part}"]`).first().click();
+  await page.getByRole("button", { name: `${action} ${part}`, exact: true }).click();
+}
+
+async function planSmallModel(page: Page) {
+  await page.getByLabel("Model").selectOption("llama-3.1-8b");
+  await page.locator("[name=gpus]").fill("4");
+  await page.getByRole("button", { name: "Plan", exact: true }).click();
+}
+
+test("the live page shows a busy rack, and fails and repairs its parts", async ({ page, serve }) => {
+  const { url } = await serve(RACK);
+  await page.goto(url);
+  await expect(page.locator("[data-gpu]")).toHaveCount(72);
+  await expect(page.locator("[data-gpu=serving]")).toHaveCount(64);
+  await expect(page.getByText("1,296 of 1,296 links are up")).toBeVisible();
+
+  await page.getByRole("button", { name: "Set load" }).click();
+  await expect.poll(async () => numberIn(await figure(page, "Output").innerText())).toBeGreaterThan(0);
+  await expect(figure(page, "Mean TTFT")).toContainText("s");
+
+  await press(page, "switch-tray:2", "Fail");
+  // Every GPU loses 2 of its 18 links.
+  await expect(page.getByText("1,152 of 1,296 links are up")).toBeVisible();
+  await press(page, "switch-tray:2", "Repair");
+  await press(page, "tray:12", "Fail");
+  await expect(page.locator("[data-gpu][data-down]")).toHaveCount(4);
+  await press(page, "pump:0", "Fail");
+  await expect(page.getByText("Pump 0: down")).toBeVisible();
+  await page.getByLabel("Part", { exact: true }).fill("gpu:70");
+  await page.getByLabel("XID", { exact: true }).fill("79");
+  await page.getByRole("button", { name: "Fail", exact: true }).click();
+  await expect(page.locator(".faults")).toContainText("gpu:70, XID 79");
+  await expect(page.locator("h1")).toContainText("Degraded");
+  await expectSound(page, "live");
+
+  await page.getByLabel("Power cap").fill("900");
+  await page.getByRole("button", { name: "Set cap" }).click();
+  await expect(page.getByText("capped at 900 W")).toBeVisible();
+  for (const part of ["tray:12", "pump:0"]) await press(page, part, "Repair");
+  await expect(page.locator(".faults button")).toHaveCount(1);
+  expect(await state(page, url)).toMatchObject({
+    power_cap_w: 900,
+    faults: [{ part: "gpu:70" }],
+    load: { concurrency: 256 },
+  });
+});
+
+test("the live page shows air-cooled servers, a rack at a time", async ({ page, serve }) => {
+  const { url } = await serve("up llama-3.1-70b --system hgx-h100 --workers 6xtp8");
+  await page.goto(url);
+  await expect(page.getByText("cooled by air")).toBeVisible();
+  await page.getByLabel("Rack", { exact: true }).selectOption("1");
+  await expect(page.locator("[data-faults='gpu:47']")).toBeVisible();
+  await expectSound(page, "live-servers");
+});
+
+test("the live page shows a refusal as text, and says when the server has gone", async ({
+  page,
+  serve,
+  complaints,
+}) => {
+  const { url, stop } = await serve(SMALL);
+  await page.goto(url);
+  await page.getByLabel("Part", { exact: true }).fill(MARKUP);
+  await page.getByRole("button", { name: "Fail", exact: true }).click();
+  await expect(page.locator(".controls .problem").last()).toContainText("</script>");
+  await planSmallModel(page);
+  await expect(page.locator("#plans .answer")).toContainText("Meets the targets");
+  await stop();
+  await expect(page.getByRole("alert").first()).toContainText("does not answer");
+  excuse(complaints, /Failed to load resource/);
+});
+
+test("the live page asks for the API key", async ({ page, serve, complaints }) => {
+  await page.goto((await serve(`${SMALL} --api-key the-key-of-this-test`)).url);
+  await page.getByLabel("API key").fill("another");
+  await page.getByRole("button", { name: "Connect" }).click();
+  await expect(page.getByText("refused that key")).toBeVisible();
+  await page.getByLabel("API key").fill("the-key-of-this-test");
+  await page.getByRole("button", { name: "Connect" }).click();
+  await expect(page.locator("[data-gpu=serving]")).toHaveCount(2);
+  await expect(page.getByLabel("Model")).toBeVisible();
+  excuse(complaints, /status of 401/);
+});
+
+test("the planner gives the command line's plan, and the server's reason for a refusal", async ({
+  page,
+  serve,
+  complaints,
+}) => {
+  await page.goto((await serve("ui")).url);
+  await planSmallModel(page);
+  const words = "plan llama-3.1-8b --precision fastest --isl 8192 --osl 1024 --ttft 2s --tpot 20ms --gpus 4 --json";
+  const { best } = JSON.parse(racktwin(words).stdout).results[0];
+  await expect(page.locator(".picked .command code")).toHaveText(`racktwin ${best.argv.join(" ")}`);
+  await expectSound(page, "planner");
+
+  await page.getByLabel("TPOT target").fill("20");
+  await page.getByRole("button", { name: "Plan", exact: true }).click();
+  await expect(page.locator("form .problem")).toContainText("tpot");
+  await expect(page.locator("#plans")).toBeEmpty();
+  excuse(complaints, /status of 4/);
+});
