@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-oracles lint format bench clean
+.PHONY: all demo test test-sanitize test-oracles test-pages lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin
@@ -26,6 +26,9 @@ test-sanitize: build/build.ninja
 test-oracles: all
 	cmake --build --preset release --target oracle_probe
 	scripts/test-oracles
+
+test-pages: all
+	scripts/test-pages
 
 lint: build/build.ninja
 	scripts/lint
