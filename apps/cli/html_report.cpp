@@ -1,5 +1,6 @@
 #include "cli/html_report.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "pages/pages.hpp"
@@ -47,8 +48,13 @@ void HtmlReport::note(const Flag& flag, const std::vector<std::string>& values) 
   for (const std::string& value : values) {
     const bool is_switch = flag.value_name.empty() && !flag.is_positional();
     if (is_switch && same_name(value, "false")) continue;
-    if (!flag.is_positional()) arguments_.push_back(flag.name);
-    if (!is_switch) arguments_.push_back(value);
+    if (flag.is_positional()) {
+      const auto is_flag = [](const std::string& word) { return word.starts_with("--"); };
+      arguments_.insert(std::ranges::find_if(arguments_, is_flag), value);
+    } else {
+      arguments_.push_back(flag.name);
+      if (!is_switch) arguments_.push_back(value);
+    }
   }
 }
 

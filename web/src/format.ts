@@ -32,7 +32,7 @@ export function milliseconds(ms: Maybe): string {
 }
 
 export function seconds(s: number): string {
-  return s < 120 ? milliseconds(s * 1e3) : scaled(s, { min: 60, h: 3600, days: 86400 });
+  return s < 600 ? milliseconds(s * 1e3) : scaled(s, { min: 60, h: 3600, days: 86400 });
 }
 
 export function bytes(size: Maybe): string {

@@ -94,6 +94,11 @@ export interface Serving {
   faults?: Faults;
 }
 
+// "8xdep4 + dep32" becomes "prefill 8xdep4 + decode dep32".
+export function describeDeployment({ deployment }: { deployment: string }): string {
+  return deployment.replace(/([^ (]+) \+ (?!decode)/, "prefill $1 + decode ");
+}
+
 export function describeSetup(serving: Serving): string {
   return joined(
     serving.engine,

@@ -156,7 +156,7 @@ test("validate draws a point for each answered row", async ({ page }) => {
   const { tables } = await report(page, "validate", 0, "validate", table);
   await expectFigure(page, "Time: median error", 100 * tables[0].all.errors.time_us.median_ratio);
   await expect(page.locator("svg[aria-label='Time, µs'] [aria-label=dot] > *")).toHaveCount(10);
-  await expect(page.getByText("1 row: ")).toContainText("shuffle");
+  await expect(page.locator("section", { hasText: "without an answer" })).toContainText("shuffle");
 });
 
 test("users' names stay text", async ({ page }) => {

@@ -4,6 +4,8 @@ import { capitalised } from "../format";
 
 export type Verdict = "yes" | "no" | "unknown";
 
+// On a phone, each row of a wider table is folded over several lines.
+const PHONE_COLUMNS = 5;
 const MARKS: Record<Verdict, string> = { yes: "✓", no: "✕", unknown: "?" };
 
 export function heading(title: string, question: string): HTMLElement {
@@ -54,17 +56,32 @@ export type Column<Row> = [title: string, cell: (row: Row) => Child, kind?: "tex
 export function table<Row>(rows: Row[], ...layout: (Column<Row> | false)[]): HTMLElement {
   const shown = layout.filter((column) => column !== false);
   const titles = shown.map(([title, , kind]) => el("th", { scope: "col", class: kind }, title));
-  const cells = (row: Row): Child => shown.map(([, cell, kind]) => el("td", { class: kind }, cell(row)));
+  const cells = (row: Row): Child =>
+    shown.map(([title, cell, kind]) => el("td", { class: kind, "data-title": title }, cell(row)));
   const body = el(
     "tbody",
     {},
     rows.map((row) => el("tr", {}, cells(row))),
   );
-  return el("div.scroll", { tabindex: 0 }, el("table", {}, el("thead", {}, el("tr", {}, titles)), body));
+  return el(
+    "div.scroll",
+    { tabindex: 0 },
+    el(
+      "table",
+      { class: shown.length > PHONE_COLUMNS ? "wide" : undefined },
+      el("thead", {}, el("tr", {}, titles)),
+      body,
+    ),
+  );
 }
 
 export function commandLine(command: string): HTMLElement {
-  const code = el("code", {}, command);
+  // A line breaks between words, not at a flag's hyphens.
+  const code = el(
+    "code",
+    {},
+    command.split(" ").map((word, at) => [at > 0 && " ", el("span", {}, word)]),
+  );
   const copy = button("Copy", () => {
     getSelection()?.selectAllChildren(code);
     // Browsers offer the clipboard only to secure pages. Elsewhere the text is left selected.

@@ -1,9 +1,10 @@
 // Observable Plot, sized to its place on the page. Series differ in symbol or dashes as well as in colour.
 import * as Plot from "@observablehq/plot";
-import { el, fill, svg } from "../dom";
+import { el, fill, range, svg } from "../dom";
 import { compact } from "../format";
 
 const COLOURS = [1, 2, 3, 4, 5, 6].map((index) => `var(--series-${index})`);
+const SYMBOLS = ["circle", "square", "triangle", "diamond", "star", "wye", "cross"];
 const DASHES = ["none", "6 3", "1.5 3", "8 3 1.5 3"];
 
 export function chart(label: string, height: number, options: (width: number) => Plot.PlotOptions): HTMLElement {
@@ -29,10 +30,35 @@ export function axis(label: string | null): Plot.ScaleOptions {
   return { label, labelArrow: "none", grid: true, zero: true, nice: true, ticks: 5, tickFormat: compact };
 }
 
+// For values that span decades: a tick at each power of ten.
+export function decades(values: number[], tickFormat: (value: number) => string): Plot.ScaleOptions {
+  const logs = values.filter((value) => value > 0).map(Math.log10);
+  const first = Math.floor(logs.reduce((a, b) => Math.min(a, b)));
+  const last = Math.max(first + 1, Math.ceil(logs.reduce((a, b) => Math.max(a, b))));
+  const ticks = range(last - first + 1).map((at) => 10 ** (first + at));
+  return {
+    type: "log",
+    domain: [10 ** first, 10 ** last],
+    label: null,
+    labelArrow: "none",
+    grid: true,
+    ticks,
+    tickFormat,
+  };
+}
+
+// For sizes that double: a tick at as many of them as fit. Plot's log scale would drop their labels.
+export function doublings(values: number[], width: number, show: (value: number) => string): Plot.ScaleOptions {
+  const logs = [...new Set(values)].map(Math.log2).sort((a, b) => a - b);
+  const ticks = logs.filter((_, at) => at % Math.ceil(logs.length / (width / 90)) === 0);
+  return { transform: Math.log2, label: null, labelArrow: "none", ticks, tickFormat: (log: number) => show(2 ** log) };
+}
+
 // Scales that give each name a colour and a symbol.
 export function groups(names: string[]): Plot.PlotOptions {
   const domain = [...new Set(names)];
-  return { color: { type: "categorical", domain, range: COLOURS }, symbol: { domain, legend: domain.length > 1 } };
+  const legend = { legend: domain.length > 1, fill: "color", stroke: "none", style: { fontSize: "13px" } };
+  return { color: { type: "categorical", domain, range: COLOURS }, symbol: { domain, range: SYMBOLS, ...legend } };
 }
 
 function strokeOf(index: number): { stroke: string; strokeDasharray: string } {

@@ -35,12 +35,14 @@ export function placement({ shape, placement, pools, replicas }: Serving): Child
     return seat && { name: workerName(seat.role, seat.worker), role: seat.role, isOdd: seat.worker % 2 === 1 };
   };
   const end = seats.reduce((last, seat) => Math.max(last, seat.start + seat.gpus), 0);
+  // The other replicas' seats are not known here, and the rest of the rack must not look idle.
+  const own = { ...shape, trays_per_rack: Math.min(shape.trays_per_rack, Math.ceil(end / shape.gpus_per_tray)) };
   const keys = pools.map(({ role, layout }) => `${workerName(role, 0)} is ${role} worker 0 (${layout})`);
   return (
     seats.length > 0 &&
     card(
       replicas > 1 ? `Placement of one of the ${replicas} replicas` : "Placement",
-      occupiedRacks(shape, end, occupant),
+      occupiedRacks(replicas > 1 ? own : shape, end, occupant),
       note(
         `A row is a tray and a cell a working GPU; an NVLink domain has ${shape.gpus_per_domain}. ${keys.join("; ")}.`,
       ),

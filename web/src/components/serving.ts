@@ -2,6 +2,7 @@
 import { type Child, el } from "../dom";
 import { bytes, capitalised, counted, dollars, kilowatts, milliseconds, number, percent, quantity } from "../format";
 import {
+  describeDeployment,
   describeTargets,
   type FaultEvent,
   type Interval,
@@ -51,7 +52,12 @@ export function servingFigures(serving: Serving): Child {
       ],
     ),
     serving.output_tok_s > 0 &&
-      el("p", {}, el("b", {}, `Bottleneck: ${serving.bottleneck}. `), `${capitalised(serving.bottleneck_reason)}.`),
+      el(
+        "p",
+        {},
+        el("b", {}, `Bottleneck: ${serving.bottleneck.replaceAll("_", " ")}. `),
+        `${capitalised(serving.bottleneck_reason)}.`,
+      ),
     serving.extrapolated &&
       el(
         "p",
@@ -69,7 +75,7 @@ export function targetsBadge(serving: Serving): Child {
 }
 
 export function servingAnswer(serving: Serving, ...more: Child[]): HTMLElement {
-  const headline = `${serving.deployment} gives ${number(serving.output_tok_s)} tokens a second `;
+  const headline = `${describeDeployment(serving)} gives ${number(serving.output_tok_s)} tokens a second `;
   return answer([headline, targetsBadge(serving)], shortfalls(serving.shortfalls), servingFigures(serving), more);
 }
 

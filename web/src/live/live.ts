@@ -5,6 +5,7 @@ import { workerName } from "../components/rack";
 import { eventTable } from "../components/serving";
 import { type Child, el, fill } from "../dom";
 import { celsius, counted, joined, kilowatts, milliseconds, number, percent, quantity, seconds } from "../format";
+import { describeDeployment } from "../serving";
 import { controls } from "./controls";
 import { cooling } from "./cooling";
 import { elevation } from "./elevation";
@@ -30,7 +31,7 @@ function headline(state: State): Child {
     "header",
     {},
     el("h1", {}, `${state.model} on ${state.system} `, status),
-    note(joined(state.deployment, state.engine, clock)),
+    note(joined(describeDeployment(state), state.engine, clock)),
     state.is_lagging &&
       el("p.problem", {}, `The host cannot keep the pace: the rack's clock is ${seconds(state.lag_s)} behind.`),
   );

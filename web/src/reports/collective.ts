@@ -1,7 +1,7 @@
 import * as Plot from "@observablehq/plot";
 import { bars } from "../components/bars";
 import { answer, card, columns, figures, heading, list, note, table } from "../components/blocks";
-import { axis, chart, lineLegend, lineMarks, type Lines } from "../components/chart";
+import { axis, chart, decades, doublings, lineLegend, lineMarks, type Lines } from "../components/chart";
 import type { Child } from "../dom";
 import { binaryBytes, bytes, counted, joined, milliseconds, number, percent } from "../format";
 
@@ -39,17 +39,18 @@ const microseconds = (us: number): string => milliseconds(us / 1000);
 const rate = (bytesPerSecond: number): string => `${bytes(bytesPerSecond)}/s`;
 
 function againstSize(title: string, rows: Row[], lines: Lines<Row>, y: Plot.ScaleOptions): HTMLElement {
-  const options = (width: number): Plot.PlotOptions => {
-    const stride = Math.ceil(rows.length / (width / 80));
-    const ticks = rows.filter((_, at) => at % stride === 0).map((row) => row.bytes);
-    return {
-      marginLeft: 54,
-      marginRight: 26,
-      x: { type: "log", label: null, ticks, tickFormat: binaryBytes },
-      y,
-      marks: lineMarks(rows, (row) => row.bytes, lines),
-    };
-  };
+  const options = (width: number): Plot.PlotOptions => ({
+    marginLeft: 54,
+    marginRight: 26,
+    marginBottom: 24,
+    x: doublings(
+      rows.map((row) => row.bytes),
+      width,
+      binaryBytes,
+    ),
+    y,
+    marks: lineMarks(rows, (row) => row.bytes, lines),
+  });
   return card(title, lineLegend(lines), chart(title, 260, options));
 }
 
@@ -72,14 +73,10 @@ export function collectiveReport(result: Collective): Child {
     result.kernels === "nccl" ? "NCCL's kernels" : "an engine's kernels",
     result.faults.length > 0 && `failed: ${result.faults.join(", ")}`,
   );
-  const logTime: Plot.ScaleOptions = {
-    type: "log",
-    label: null,
-    grid: true,
-    nice: true,
-    ticks: 4,
-    tickFormat: microseconds,
-  };
+  const logTime = decades(
+    rows.flatMap((row) => [row.time_us, row.latency_us]),
+    microseconds,
+  );
   return [
     heading(`${result.op} on ${result.system}`, question),
     answer(
@@ -105,7 +102,7 @@ export function collectiveReport(result: Collective): Child {
         ["Time", (row) => microseconds(row.time_us)],
         ["algbw", (row) => rate(row.algbw_bytes_per_s)],
         ["busbw", (row) => rate(row.busbw_bytes_per_s)],
-        ["Algorithm", (row) => row.algorithm, "text"],
+        ["Algorithm", (row) => row.algorithm],
       ),
       note("With reduction in the switches, busbw can exceed the links' rate."),
     ),

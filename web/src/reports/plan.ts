@@ -1,10 +1,18 @@
 import { bars } from "../components/bars";
-import { answer, badge, card, commandLine, heading, list, note, shortfalls, table } from "../components/blocks";
+import { answer, badge, card, commandLine, heading, list, note, shortfalls } from "../components/blocks";
 import { frontier, type Plan } from "../components/frontier";
 import { servingDetails, servingFigures, targetsBadge } from "../components/serving";
 import { type Child, el } from "../dom";
-import { counted, dollars, joined, kilowatts, milliseconds, number, quantity, shellCommand } from "../format";
-import { assumptionsOf, describeLoad, describeSetup, describeTargets, type Load, type Targets } from "../serving";
+import { counted, dollars, joined, kilowatts, number, quantity, shellCommand } from "../format";
+import {
+  assumptionsOf,
+  describeDeployment,
+  describeLoad,
+  describeSetup,
+  describeTargets,
+  type Load,
+  type Targets,
+} from "../serving";
 
 interface Cap {
   power_cap_w: number;
@@ -43,7 +51,7 @@ function isSame(a: Plan, b: Plan | null): boolean {
 }
 
 function title(plan: Plan): string {
-  return plan.deployment + (plan.concurrency === null ? "" : `, for ${counted(plan.concurrency, "client")}`);
+  return describeDeployment(plan) + (plan.concurrency === null ? "" : `, for ${counted(plan.concurrency, "client")}`);
 }
 
 function systemAnswer(plans: SystemPlans): HTMLElement {
@@ -59,23 +67,25 @@ function systemAnswer(plans: SystemPlans): HTMLElement {
   );
 }
 
-function sideBySide(plans: Plan[]): Child {
+// Only plans that meet the targets can be compared fairly.
+function sideBySide(best: Plan[]): Child {
+  const compare = (title: string, value: (plan: Plan) => number, show: (value: number) => string): HTMLElement =>
+    el(
+      "div",
+      {},
+      el("h3", {}, title),
+      bars(best.map((plan) => ({ label: plan.system, value: value(plan), text: show(value(plan)) }))),
+    );
   return (
-    plans.length > 1 &&
+    best.length > 1 &&
     card(
-      "Side by side",
-      table(
-        plans,
-        ["System", (plan) => plan.system, "text"],
-        ["GPUs", (plan) => number(plan.gpus)],
-        ["TTFT", (plan) => milliseconds(plan.ttft_ms?.mean)],
-        ["TPOT", (plan) => milliseconds(plan.tpot_ms?.mean)],
-        ["tok/s", (plan) => number(plan.output_tok_s)],
-        ["tok/s/GPU", (plan) => number(plan.output_tok_s_per_gpu)],
-        ["Power", (plan) => kilowatts(plan.power_kw)],
-        ["J/token", (plan) => number(plan.joules_per_output_token)],
-        ["$/M tok", (plan) => dollars(plan.usd_per_million_output_tokens)],
-        plans.some((plan) => !plan.meets_targets) && ["Targets", targetsBadge, "text"],
+      "The best plans side by side",
+      el(
+        "div.thirds",
+        {},
+        compare("Tokens a second per GPU paid for", (plan) => plan.output_tok_s / plan.gpus_paid, number),
+        compare("Joules per output token", (plan) => plan.joules_per_output_token ?? 0, number),
+        compare("A million output tokens", (plan) => plan.usd_per_million_output_tokens ?? 0, dollars),
       ),
     )
   );
@@ -135,7 +145,7 @@ export function planAnswer({ results, targets, site_power_kw }: PlanResult): Chi
   return [
     results.map((each) => sitePower(each, site_power_kw)),
     results.map(systemAnswer),
-    sideBySide(shown),
+    sideBySide(best),
     list(
       "Not served",
       results.flatMap((each) => each.losses),

@@ -45,6 +45,7 @@ function scoreAnswer(headline: string, score: Score): HTMLElement {
 }
 
 function sensitivities({ sensitivities: blocks }: Precision): Child {
+  const layers = [...new Set(blocks.map((each) => each.layer))];
   const options = (): Plot.PlotOptions => ({
     ...groups(blocks.map((each) => each.block)),
     marginLeft: 54,
@@ -52,7 +53,8 @@ function sensitivities({ sensitivities: blocks }: Precision): Child {
       label: "Layer",
       labelArrow: "none",
       inset: 8,
-      tickFormat: (layer: number) => (Number.isInteger(layer) ? layer : ""),
+      ticks: layers.filter((_, at) => at % Math.ceil(layers.length / 10) === 0),
+      tickFormat: number,
     },
     y: axis("KL"),
     marks: [
@@ -101,11 +103,11 @@ export function precisionReport(result: Precision): Child {
     scoreAnswer(headline, chosen),
     columns(
       card(
-        "What it costs: KL",
+        "KL from FP32",
         compare((score) => score.kl, nats),
       ),
       card(
-        "What it saves: size",
+        "Size of the weights",
         compare((score) => score.weight_bytes, bytes),
       ),
     ),

@@ -13,7 +13,7 @@ import {
   shortfalls,
   table,
 } from "../components/blocks";
-import { axis, chart, groups } from "../components/chart";
+import { axis, chart, doublings, groups } from "../components/chart";
 import { occupiedRacks } from "../components/placement";
 import type { Shape } from "../components/rack";
 import { type Child, el } from "../dom";
@@ -173,9 +173,16 @@ function details(run: Answer): Child {
 function scaling(runs: Answer[]): Child {
   const points = runs.flatMap(({ system, scaling = [] }) => scaling.map((point) => ({ ...point, system })));
   const position = { x: "gpus", y: "tokens_s_per_gpu" };
-  const options = (): Plot.PlotOptions => ({
+  const options = (width: number): Plot.PlotOptions => ({
     ...groups(points.map((point) => point.system)),
-    x: { type: "log", base: 2, label: "GPUs", labelArrow: "none", tickFormat: number },
+    x: {
+      ...doublings(
+        points.map((point) => point.gpus),
+        width,
+        number,
+      ),
+      label: "GPUs",
+    },
     y: axis("Tokens a second for each GPU"),
     marks: [
       Plot.line(points, { ...position, stroke: "system" }),
@@ -197,7 +204,7 @@ export function trainReport(result: Training): Child {
   const runs = results.filter((each) => each.layout !== null);
   const batch = `${counted(result.global_batch, "sequence")} of ${number(result.seq_len)} tokens a step`;
   return [
-    heading(`Training ${result.model}`, joined(batch, result.software)),
+    heading(`Training ${result.model}`, joined(batch, `NeMo ${result.software}`)),
     results.map((each) =>
       each.layout === null
         ? answer([`${each.system} `, badge("no", "No layout")], shortfalls([each.error]))

@@ -1,6 +1,7 @@
 import * as Plot from "@observablehq/plot";
+import { bars } from "../components/bars";
 import { answer, card, type Figure, figures, heading, list, note, table } from "../components/blocks";
-import { chart, groups } from "../components/chart";
+import { chart, decades, groups } from "../components/chart";
 import { type Child, el } from "../dom";
 import { compact, counted, number, percent, signed } from "../format";
 
@@ -36,8 +37,10 @@ const TITLES: Record<string, string> = {
   tokens_s_per_gpu: "Tokens/s per GPU",
 };
 const BAND = 0.2;
+const MOST_REASONS = 10;
 
 const nameOf = (metric: string): string => TITLES[metric]?.split(",")[0] ?? metric;
+const fileOf = ({ path }: Scored): string => path.slice(path.lastIndexOf("/") + 1);
 const lean = (errors: Errors): string => signed(errors.signed_ratio, percent);
 
 function scoredMetrics({ all }: Scored): [string, Errors][] {
@@ -52,7 +55,7 @@ function tableAnswer(scored: Scored): HTMLElement {
   ]);
   const { answered, rows } = scored.all;
   return answer(
-    `${scored.path}: ${number(answered)} of ${number(rows)} ${scored.kind} rows answered`,
+    `${fileOf(scored)}: ${number(answered)} of ${number(rows)} ${scored.kind} rows answered`,
     figures(...tiles),
   );
 }
@@ -66,17 +69,12 @@ function scatter({ rows }: Scored, column: string): Child {
     }))
     .filter(({ x, y }) => x > 0 && y > 0);
   if (points.length === 0) return null;
-  const least = points.reduce((end, { x, y }) => Math.min(end, x, y), Infinity) / 2;
-  const most = points.reduce((end, { x, y }) => Math.max(end, x, y), 0) * 2;
-  const scale: Plot.ScaleOptions = {
-    type: "log",
-    domain: [least, most],
-    labelArrow: "none",
-    ticks: 4,
-    tickFormat: compact,
-  };
+  const scale = decades(
+    points.flatMap(({ x, y }) => [x, y]),
+    compact,
+  );
   const guide = (ratio: number): Plot.Markish =>
-    Plot.line([least, most], {
+    Plot.line(scale.domain, {
       x: Plot.identity,
       y: (x: number) => x * ratio,
       clip: true,
@@ -95,6 +93,21 @@ function scatter({ rows }: Scored, column: string): Child {
   });
   const title = TITLES[column] ?? column;
   return el("figure", {}, el("figcaption", {}, el("b", {}, title)), chart(title, 320, options));
+}
+
+function bySystem(scored: Scored): Child {
+  const draw = (metric: string): Child => {
+    const rows = Object.entries(scored.by.system ?? {}).flatMap(([label, slice]) => {
+      const value = slice.errors[metric]?.median_ratio;
+      return value === undefined ? [] : { label, value, text: percent(value) };
+    });
+    return rows.length > 0 && [el("h3", {}, `${nameOf(metric)}: median error`), bars(rows)];
+  };
+  return el(
+    "div",
+    {},
+    scoredMetrics(scored).map(([metric]) => draw(metric)),
+  );
 }
 
 function slices(scored: Scored, metric: string): HTMLElement {
@@ -125,17 +138,19 @@ function slices(scored: Scored, metric: string): HTMLElement {
 }
 
 function details(scored: Scored): Child {
-  const reasons = new Map<string, number>();
-  for (const { error } of scored.rows) if (error) reasons.set(String(error), (reasons.get(String(error)) ?? 0) + 1);
+  const reasons = scored.rows.flatMap(({ error }) => (error ? String(error) : []));
+  const more =
+    reasons.length > MOST_REASONS ? [`and ${number(reasons.length - MOST_REASONS)} more, which --json lists`] : [];
   return [
     scored.worst.length > 0 && [
       card(
-        `Predicted against measured: ${scored.path}`,
+        `Predicted against measured: ${fileOf(scored)}`,
         note(`A point on the solid line is exact; the dashed lines are ${percent(BAND)} off.`),
         el(
           "div.series",
           {},
           Object.keys(TITLES).map((column) => scatter(scored, column)),
+          bySystem(scored),
         ),
         scoredMetrics(scored).map(([metric]) => slices(scored, metric)),
       ),
@@ -151,10 +166,7 @@ function details(scored: Scored): Child {
         ),
       ),
     ],
-    list(
-      `Rows of ${scored.path} without an answer`,
-      [...reasons].map(([reason, rows]) => `${counted(rows, "row")}: ${reason}`),
-    ),
+    list(`Rows of ${fileOf(scored)} without an answer`, [...reasons.slice(0, MOST_REASONS), ...more]),
   ];
 }
 
