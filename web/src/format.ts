@@ -69,7 +69,8 @@ export function counted(count: number, noun: string): string {
 }
 
 export function capitalised(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  // A name, such as p99 or llama-3.1-8b, keeps its case.
+  return /^[a-z]+([ :,]|$)/.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
 }
 
 export function joined(...parts: (string | false | null | undefined)[]): string {

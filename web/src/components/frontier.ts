@@ -40,7 +40,14 @@ function clickTargets({ plans, pick }: Choice): Plot.Markish {
 
 function options(choice: Choice, picked: Plan): Plot.PlotOptions {
   const { plans, best, targets } = choice;
-  const limit = targets.tpot?.percentile === null ? [1000 / targets.tpot.limit_ms] : [];
+  const fastest = Math.max(...plans.map((plan) => plan.output_tok_s_per_user ?? 0));
+  // A target far out of reach would squeeze the plans into a corner.
+  const limit = (targets.tpot?.percentile === null ? [1000 / targets.tpot.limit_ms] : []).filter(
+    (speed) => speed < 2 * fastest,
+  );
+  const side = limit.some((speed) => speed > fastest / 2)
+    ? ({ textAnchor: "end", dx: -5 } as const)
+    : ({ textAnchor: "start", dx: 5 } as const);
   const fill = (plan: Plan): string | null => (plan.meets_targets ? plan.system : null);
   return {
     ...groups(plans.map((plan) => plan.system)),
@@ -48,7 +55,7 @@ function options(choice: Choice, picked: Plan): Plot.PlotOptions {
     y: axis("Tokens a second for each GPU"),
     marks: [
       Plot.ruleX(limit, { strokeDasharray: "4 4", strokeOpacity: 0.6 }),
-      Plot.text(limit, { x: Plot.identity, text: () => "TPOT target", frameAnchor: "top", textAnchor: "start", dx: 5 }),
+      Plot.text(limit, { x: Plot.identity, text: () => "TPOT target", frameAnchor: "top", ...side }),
       Plot.line(plans, { ...position, stroke: "system", sort: position.x, strokeOpacity: 0.6 }),
       Plot.dot(plans, { ...position, symbol: "system", r: 4.5, fill: "var(--card)", stroke: "system" }),
       Plot.dot(plans, { ...position, symbol: "system", r: 4.5, fill }),
@@ -87,7 +94,7 @@ function planTable(choice: Choice, picked: Plan): HTMLElement {
 
 // `describe` draws what follows the chart, for the plan that is picked.
 export function frontier(all: Omit<Choice, "pick">, first: Plan, describe: (plan: Plan) => Child): Child {
-  const drawing = el("div", {});
+  const drawing = el("div.frontier", {});
   const details = el("div.stack.picked", {});
   const choice = { ...all, pick };
   const rows = planTable(choice, first);

@@ -44,7 +44,7 @@ export function placement({ shape, placement, pools, replicas }: Serving): Child
       replicas > 1 ? `Placement of one of the ${replicas} replicas` : "Placement",
       occupiedRacks(replicas > 1 ? own : shape, end, occupant),
       note(
-        `A row is a tray and a cell a working GPU; an NVLink domain has ${shape.gpus_per_domain}. ${keys.join("; ")}.`,
+        `A row is a tray and a cell a GPU (any that have failed are left out, and the rest close up). An NVLink domain has ${shape.gpus_per_domain}. ${keys.join("; ")}.`,
       ),
     )
   );

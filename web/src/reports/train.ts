@@ -6,6 +6,7 @@ import {
   card,
   type Column,
   columns,
+  commandLine,
   figures,
   heading,
   list,
@@ -110,12 +111,8 @@ function systemAnswer(run: Answer): HTMLElement {
       : `${counted(run.days, "day")} and ${dollars(run.usd)}`;
   return answer(
     `${run.system} in ${run.precision}: ${outcome}`,
-    el(
-      "p",
-      {},
-      el("code", {}, `--layout ${run.layout} --micro-batch ${run.micro_batch}`),
-      run.evaluated > 0 && ` is the best of ${number(run.evaluated)}.`,
-    ),
+    commandLine(`--layout ${run.layout} --micro-batch ${run.micro_batch}`),
+    run.evaluated > 0 && note(`The best of ${counted(run.evaluated, "layout")}.`),
     figures(
       ["Step", seconds(run.step_s)],
       ["Tokens/s per GPU", number(run.tokens_s_per_gpu), `${number(run.tokens_s)} in all`],
