@@ -7,7 +7,7 @@
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/gpu_power.hpp"
-#include "racktwin/facility/rack_thermal.hpp"
+#include "racktwin/facility/plant_parts.hpp"
 
 namespace racktwin {
 namespace {
@@ -19,36 +19,16 @@ constexpr std::size_t kMostSamples = 2000;
 // A GPU that hovers at its limit would otherwise fill the report.
 constexpr Kelvins kCoolAgain{3};
 
-// Pumps, CDUs and shelves are numbered across the cluster: `each` of them serve a group of `racks`.
-struct Sharing {
-  int each = 1;
-  int racks = 1;
-
-  int count_serving(int rack, const std::vector<int>& parts) const {
-    return static_cast<int>(
-        std::ranges::count_if(parts, [&](int part) { return part / each == rack / racks; }));
-  }
-};
-
-Sharing sharing_of(FaultKind kind, const System& system, const RackDesign& design) {
-  if (kind == FaultKind::shelf) {
-    if (design.power.shelves == 0)
-      throw InputError("{} has no power shelves; fail a tray, which is a server", system.name);
-    return {design.power.shelves, 1};
-  }
-  if (!design.liquid)
-    throw InputError("{} is air cooled and has no {}; fail a tray or a gpu", system.name, name_of(kind));
-  return {kind == FaultKind::pump ? design.liquid->cdu.pumps : 1, design.liquid->cdu.racks};
-}
-
 class RackPlant final : public Plant {
  public:
-  RackPlant(const System& system, const FaultScenario& scenario)
+  RackPlant(const System& system, const FaultScenario& scenario, PlantScope scope)
       : system_(system), design_(rack_design(system)), reboot_(scenario.rates.gpu_reset) {
     const int racks = divide_up(scenario.gpus, system.gpus_per_rack());
     for (const Fault& fault : scenario.faults) {
       if (fault.is_in_facility()) blaming(quote(to_string(fault)), [&] { watch(fault, racks); });
     }
+    for (int number = 0; scope == PlantScope::every_rack && number < racks; ++number)
+      states_[number] = {.number = number, .may_overheat = true};
     for (const auto& entry : states_) racks_.push_back(entry.first);
   }
 
@@ -92,7 +72,7 @@ class RackPlant final : public Plant {
     const StepTime work = slowed(round.work, clock);
     const double stretch = work.total() / round.work.total();
     const Round slow{work, round.period * stretch, round.drain * stretch};
-    return {slow, gpu_power(system_.gpu, gpu_use(work, slow.period * stages), clock)};
+    return {slow, gpu_power(system_.gpu, gpu_use(work, slow.period * stages), clock), clock};
   }
 
   void list_assumptions(std::vector<std::string>& assumptions) const {
@@ -123,8 +103,7 @@ class RackPlant final : public Plant {
 
   void watch(const Fault& fault, int racks) {
     const Sharing sharing = sharing_of(fault.kind, system_, design_);
-    const int parts = divide_up(racks, sharing.racks) * sharing.each;
-    if (fault.index >= parts) throw InputError("the cluster has {} of these; give 0 to {}", parts, parts - 1);
+    sharing.check(fault.index, racks);
     const int first = fault.index / sharing.each * sharing.racks;
     for (int number = first; number < std::min(racks, first + sharing.racks); ++number) {
       states_[number].number = number;
@@ -139,8 +118,7 @@ class RackPlant final : public Plant {
   void cool(Rack& rack, Seconds span, Watts gpu_power, const Health& health, FaultReport& report) const {
     RackThermal& thermal = rack.thermal ? *rack.thermal : rack.thermal.emplace(system_, design_, gpu_power);
     thermal.advance(span, rack.has_power ? gpu_power : Watts(), rack.cooling);
-    rack.cooling = {sharing_of(FaultKind::pump, system_, design_).count_serving(rack.number, health.pumps),
-                    sharing_of(FaultKind::cdu, system_, design_).count_serving(rack.number, health.cdus) > 0};
+    rack.cooling = cooling_state(design_, health, rack.number);
     if (!rack.limit.is_up) thermal.restart();
     rack.limit.clock = throttled_clock(design_.thermal, thermal.gpu());
     if (!rack.is_throttling && rack.limit.clock < 1) {
@@ -202,9 +180,10 @@ class RackPlant final : public Plant {
 }  // namespace
 
 std::unique_ptr<Plant> make_rack_plant(const System& system, const FaultScenario& scenario,
-                                       std::vector<std::string>& assumptions) {
-  if (std::ranges::none_of(scenario.faults, &Fault::is_in_facility)) return nullptr;
-  auto plant = std::make_unique<RackPlant>(system, scenario);
+                                       std::vector<std::string>& assumptions, PlantScope scope) {
+  if (scope == PlantScope::faulty_racks && std::ranges::none_of(scenario.faults, &Fault::is_in_facility))
+    return nullptr;
+  auto plant = std::make_unique<RackPlant>(system, scenario, scope);
   plant->list_assumptions(assumptions);
   return plant;
 }

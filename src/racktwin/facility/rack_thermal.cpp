@@ -51,7 +51,7 @@ Joules RackThermal::heat_held() const {
 }
 
 void RackThermal::advance(Seconds span, Watts gpu_power, const CoolingState& cooling) {
-  const RackPower running = rack_power(system_, design_, gpu_power);
+  const RackPower running = rack_power(system_, design_, gpu_power, cooling.trays_off);
   double longest = kLongestStep;
   if (loop_) {
     const double lump = std::min(loop_->liquid.rack_j_per_k, loop_->liquid.loop_j_per_k);

@@ -16,6 +16,7 @@ struct CoolingState {
   int failed_pumps = 0;     // of the rack's CDU
   bool cdu_failed = false;  // it neither pumps nor takes heat
   bool facility_water_lost = false;
+  int trays_off = 0;  // they draw nothing, and `gpu_power` is the mean of the others
 };
 
 // Since the start. wall = to_air + to_water + stored.
@@ -38,6 +39,9 @@ class RackThermal {
   Temperature supply() const { return supply_; }
   Temperature coolant_return() const { return return_; }
   Flow flow() const { return flow_; }
+  const std::optional<CoolingLoop>& loop() const { return loop_; }
+  // W/K: from one GPU to the supply.
+  double conductance() const;
   // What throttling allows: 1 while cool, 0 once shut down.
   double clock() const;
   bool is_shut_down() const { return is_shut_down_; }
@@ -49,7 +53,7 @@ class RackThermal {
   // Returns false once nothing moves any more.
   bool step(double seconds, const RackPower& power, const CoolingState& cooling);
   void book(double seconds, const RackPower& power, double to_water);
-  double conductance() const;
+
   Joules heat_held() const;
 
   System system_;

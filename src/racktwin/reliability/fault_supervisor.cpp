@@ -21,6 +21,10 @@ std::vector<bool> usable_gpus(const System& system, const Health& health, int gp
   return usable;
 }
 
+bool is_same_part(const Fault& a, const Fault& b) {
+  return a.kind == b.kind && a.index == b.index && a.link == b.link;
+}
+
 class NoSimulation final : public Controls {
  public:
   int stop(std::span<const int> /*workers*/) override { return 0; }
@@ -36,6 +40,7 @@ FaultSupervisor::FaultSupervisor(const Fleet& fleet, Lengths typical, FaultScena
       plant_(plant),
       start_times_(start_times(scenario_.rates.serving, fleet)),
       is_active_(steady_among(scenario_.faults)),
+      failed_at_(scenario_.faults.size()),
       usable_(usable_gpus(system_, health(), scenario_.gpus)),
       seating_(fleet.deployment(), system_.gpus_per_domain(), usable_),
       fleets_(fleet, typical, plant == nullptr),
@@ -60,6 +65,51 @@ void FaultSupervisor::schedule(int fault) {
   events_.schedule(failure, {Event::Kind::fail, fault});
   const Seconds repair = planned.repair.value_or(repair_time(scenario_.rates, planned.kind));
   if (planned.at) events_.schedule(failure + repair, {Event::Kind::repair, fault});
+}
+
+void FaultSupervisor::fail(const Fault& fault) {
+  std::vector<Fault>& faults = scenario_.faults;
+  // A part has one entry however often it fails, beside any that a schedule will repair.
+  const auto at =
+      std::ranges::find_if(faults, [&](const Fault& each) { return is_same_part(each, fault) && !each.at; }) -
+      faults.begin();
+  if (at == std::ssize(faults)) {
+    faults.push_back({fault.kind, fault.index, fault.link});
+    is_active_.push_back(false);
+    failed_at_.emplace_back();
+  }
+  events_.schedule(now_, {Event::Kind::fail, static_cast<int>(at)});
+}
+
+bool FaultSupervisor::repair(const Fault& fault) {
+  bool has_failed = false;
+  for (int at = 0; at < std::ssize(scenario_.faults); ++at) {
+    if (!is_active_[at] || !is_same_part(scenario_.faults[at], fault)) continue;
+    events_.schedule(now_, {Event::Kind::repair, at});
+    has_failed = true;
+  }
+  return has_failed;
+}
+
+void FaultSupervisor::set_power_cap(std::optional<Watts> cap) {
+  own_limit_.power_cap = cap;
+  plant_due_ = now_;
+  tell(cap ? "capped" : "supplied", cap ? "each GPU is capped at " + show(*cap) : "the power cap is lifted");
+}
+
+std::vector<FaultSupervisor::ActiveFault> FaultSupervisor::active_faults() const {
+  std::vector<ActiveFault> active;
+  for (std::size_t at = 0; at < is_active_.size(); ++at) {
+    const Fault& fault = scenario_.faults[at];
+    const auto is_listed = [&](const ActiveFault& each) { return is_same_part(each.fault, fault); };
+    if (is_active_[at] && std::ranges::none_of(active, is_listed)) active.push_back({fault, failed_at_[at]});
+  }
+  return active;
+}
+
+std::vector<FaultEvent> FaultSupervisor::take_news() {
+  report_.heat.clear();
+  return std::exchange(report_.events, {});
 }
 
 RetryRule FaultSupervisor::retry_rule() const {
@@ -103,7 +153,9 @@ bool FaultSupervisor::take_events(Controls& controls) {
     const Fault& fault = scenario_.faults[event.subject];
     const bool fails = event.kind == Event::Kind::fail;
     if (is_over_ && (!is_active_[event.subject] || fault.is_in_facility())) continue;
+    if (is_active_[event.subject] == fails) continue;
     is_active_[event.subject] = fails;
+    failed_at_[event.subject] = now_;
     parts_changed = true;
     tell(fails ? "failed" : "repaired", to_string(fault) + (fails ? " fails" : " is repaired"));
   }
@@ -231,6 +283,10 @@ void FaultSupervisor::update_links(Controls& controls) {
     controls.set_pace(worker, &workers_[worker].pace);
     (links.links.empty() && links.switch_trays.empty() ? restored : slowed).push_back(worker);
   }
+  std::vector<const RoundPricer*> in_use;
+  in_use.reserve(workers_.size());
+  for (const WorkerState& worker : workers_) in_use.push_back(&worker.pace.pricer());
+  fleets_.keep_only(in_use);
   if (!slowed.empty()) tell("slowed", name_workers(slowed) + " left with fewer links", slowed);
   if (!restored.empty()) tell("restored", name_workers(restored) + " on all links again", restored);
 }

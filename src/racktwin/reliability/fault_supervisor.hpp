@@ -31,6 +31,24 @@ class FaultSupervisor final : public Supervisor {
   void stepped(const StepRecord& record) override { workers_[record.worker].pace.rest(); }
   void completed(const Request& request, Instant now) override;
 
+  // For a run that is steered as it goes. Each brings the next turn forward to now.
+  void fail(const Fault& fault);
+  // Returns false if that part has not failed.
+  bool repair(const Fault& fault);
+  void set_power_cap(std::optional<Watts> cap);
+
+  struct ActiveFault {
+    Fault fault;
+    Instant since;
+  };
+  std::vector<ActiveFault> active_faults() const;
+  Health health() const;
+  const Seating& seating() const { return seating_; }
+  const WorkerPace& pace(int worker) const { return workers_[worker].pace; }
+  std::optional<Watts> power_cap() const { return own_limit_.power_cap; }
+  // What has happened since the last call, which finish() then leaves out.
+  std::vector<FaultEvent> take_news();
+
   // After the run. Follows the workers that are still stopped, as far as repairs in the cluster take them.
   FaultReport finish();
 
@@ -53,7 +71,6 @@ class FaultSupervisor final : public Supervisor {
   // Returns whether a part failed or was repaired.
   bool take_events(Controls& controls);
   void resume(Controls& controls, const std::vector<int>& workers);
-  Health health() const;
   Health links_of(int worker) const;
   // Returns whether a rack went down or came up.
   bool advance_plant();
@@ -70,8 +87,9 @@ class FaultSupervisor final : public Supervisor {
   Plant* plant_;
   RackLimit own_limit_;  // the service's power cap
   std::vector<Seconds> start_times_;
-  std::vector<bool> is_active_;  // for each fault
-  std::vector<bool> usable_;     // for each GPU
+  std::vector<bool> is_active_;     // for each fault
+  std::vector<Instant> failed_at_;  // for each fault
+  std::vector<bool> usable_;        // for each GPU
   Seating seating_;
   DegradedFleets fleets_;
   std::vector<WorkerState> workers_;

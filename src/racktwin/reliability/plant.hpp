@@ -19,6 +19,7 @@ struct RackLimit {
 struct PoweredRound {
   Round round;
   Watts gpu_power;
+  double clock = 1;
 };
 
 // The power and cooling of the racks that some fault of a pump, a CDU or a shelf will reach.

@@ -1,5 +1,6 @@
 #include "racktwin/reliability/worker_paces.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace racktwin {
@@ -21,6 +22,14 @@ RoundPricer& DegradedFleets::pricer(int pool, const Health& health) {
   return priced->pricers[pool];
 }
 
+void DegradedFleets::keep_only(std::span<const RoundPricer* const> in_use) {
+  std::erase_if(priced_, [&](const auto& entry) {
+    return std::ranges::none_of(entry.second->pricers, [&](const RoundPricer& pricer) {
+      return std::ranges::find(in_use, &pricer) != in_use.end();
+    });
+  });
+}
+
 WorkerPace::WorkerPace(RoundPricer& pricer, const Plant* plant, const Instant& now)
     : pricer_(&pricer), plant_(plant), now_(&now) {
   rest();
@@ -31,6 +40,7 @@ Round WorkerPace::price(const Batch& batch) {
   if (plant_ == nullptr) return round;
   const PoweredRound powered = plant_->run(round, pricer_->model().layout().pp, limit_);
   draw(powered.gpu_power);
+  clock_ = powered.clock;
   return powered.round;
 }
 
@@ -48,7 +58,7 @@ void WorkerPace::rest() {
 
 Joules WorkerPace::take_energy() {
   draw(power_);
-  return std::exchange(energy_, Joules());
+  return energy_ - std::exchange(taken_, energy_);
 }
 
 void WorkerPace::draw(Watts power) {

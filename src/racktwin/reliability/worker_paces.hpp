@@ -18,6 +18,8 @@ class DegradedFleets {
 
   // `pool` is a place in Deployment::pools(). Only the links and switch trays of `health` count.
   RoundPricer& pricer(int pool, const Health& health);
+  // Frees the others, which a long run with many faults would pile up.
+  void keep_only(std::span<const RoundPricer* const> in_use);
 
  private:
   struct Priced {
@@ -49,6 +51,12 @@ class WorkerPace final : public Pace {
   void rest();
   // Since the last call.
   Joules take_energy();
+  // Since the start.
+  Joules energy() const { return energy_ + power_ * (*now_ - since_); }
+  // Of its last step.
+  double clock() const { return clock_; }
+  const RackLimit& limit() const { return limit_; }
+  const RoundPricer& pricer() const { return *pricer_; }
 
  private:
   void draw(Watts power);
@@ -60,6 +68,8 @@ class WorkerPace final : public Pace {
   Watts power_;
   Instant since_;
   Joules energy_;
+  Joules taken_;
+  double clock_ = 1;
 };
 
 }  // namespace racktwin

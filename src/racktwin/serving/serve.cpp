@@ -30,15 +30,6 @@ class StreamClients : public Clients {
   std::optional<Arrival> next_;
 };
 
-WorkerCounts per_replica(const Deployment& deployment, int replicas) {
-  return {deployment.prefill ? replicas * deployment.prefill->pool.workers : 0,
-          replicas * deployment.decode.pool.workers};
-}
-
-WorkerCounts whole(const Deployment& deployment) {
-  return per_replica(deployment, deployment.replicas);
-}
-
 struct Division {
   WorkerCounts part;
   int parts = 1;
@@ -51,13 +42,13 @@ Division independent_part(const Fleet& fleet, const Load& load) {
   const auto divides = [&](int parts) {
     return !load.concurrency || *load.concurrency % parts == 0 || *load.concurrency / parts >= kEvenEnough;
   };
-  const int workers = whole(deployment).decode;
+  const int workers = all_workers(deployment).decode;
   const bool keeps_clients = !deployment.prefill && !load.rate && load.turns.count == 1 &&
                              fleet.service().options.router == ServingOptions().router;
   if (!load.requests && keeps_clients && divides(workers)) return {{0, 1}, workers};
   if (!load.requests && divides(deployment.replicas))
-    return {per_replica(deployment, 1), deployment.replicas};
-  return {whole(deployment), 1};
+    return {all_workers({deployment.prefill, deployment.decode}), deployment.replicas};
+  return {all_workers(deployment), 1};
 }
 
 Recorder::SteadyState steady_state_of(const Load& load) {
@@ -145,7 +136,7 @@ Measurement serve(const Fleet& fleet, const Load& load, const Targets& targets,
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
   fleet.require_room_for(longest_lengths(load));
   const auto [part, parts] =
-      observers.empty() ? independent_part(fleet, load) : Division{whole(fleet.deployment()), 1};
+      observers.empty() ? independent_part(fleet, load) : Division{all_workers(fleet.deployment()), 1};
   Load share = load;
   if (load.rate) share.rate = *load.rate / parts;
   if (load.concurrency) share.concurrency = divide_up(*load.concurrency, parts);
@@ -158,7 +149,7 @@ Measurement serve(const Fleet& fleet, ArrivalStream& arrivals, const Targets& ta
                   const std::vector<Observer*>& observers) {
   StreamClients clients(arrivals);
   Recorder recorder(targets);
-  simulate(fleet, whole(fleet.deployment()), clients, recorder, observers);
+  simulate(fleet, all_workers(fleet.deployment()), clients, recorder, observers);
   Measurement result = recorder.finish();
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;

@@ -6,6 +6,7 @@
 
 #include "racktwin/core/interrupt.hpp"
 #include "racktwin/serving/intake.hpp"
+#include "racktwin/serving/live_simulation.hpp"
 #include "racktwin/serving/router.hpp"
 #include "racktwin/serving/supervision.hpp"
 
@@ -28,7 +29,11 @@ struct PoolState {
   int count = 0;
 };
 
-class Simulation final : public SupervisedHost {
+std::optional<Instant> earlier(std::optional<Instant> a, std::optional<Instant> b) {
+  return a && (!b || *a < *b) ? a : b;
+}
+
+class Simulation : public SupervisedHost {
  public:
   Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers)
       : fleet_(fleet), observers_(std::move(observers)) {
@@ -56,18 +61,9 @@ class Simulation final : public SupervisedHost {
   void run(Clients& clients, const Stopwatch& stopwatch) {
     for (unsigned turn = 1; !stopwatch.is_done(); ++turn) {
       if (turn % 1024 == 0) check_interrupt();
-      const std::optional<Instant> due = clients.due();
-      if (supervision_ && supervise_before(due)) continue;
-      if (due && (events_.empty() || *due <= events_.next_time())) {
-        advance_to(*due);
-        submit(clients.send(now_));
-      } else if (!events_.empty()) {
-        advance_to(events_.next_time());
-        handle(events_.take());
-      } else {
-        audit();
-        return;
-      }
+      if (take_next(clients, std::nullopt)) continue;
+      audit();
+      return;
     }
   }
 
@@ -80,6 +76,12 @@ class Simulation final : public SupervisedHost {
     events_.schedule(time, {Event::Kind::hand_off, id});
   }
   void running_changed(int by) override { running_ += by; }
+  void admitted(RequestId /*id*/) override {}
+  bool is_abandoned(RequestId /*id*/) const override { return false; }
+  void dropped(RequestId id) override {
+    release_source(id);
+    turn_away(id, Rejection::lost);
+  }
 
   Instant pull_cache(RequestId id, Instant now) override {
     const Holding& source = sources_[id];
@@ -155,9 +157,26 @@ class Simulation final : public SupervisedHost {
     return cut_off;
   }
 
- private:
+ protected:
+  // Does whatever comes next, unless nothing does by `until`.
+  bool take_next(Clients& clients, std::optional<Instant> until) {
+    const std::optional<Instant> due = clients.due();
+    if (supervision_ && supervise_before(earlier(due, until))) return true;
+    const bool is_clients_turn = due && (events_.empty() || *due <= events_.next_time());
+    if (!is_clients_turn && events_.empty()) return false;
+    const Instant time = is_clients_turn ? *due : events_.next_time();
+    if (until && time > *until) return false;
+    advance_to(time);
+    if (is_clients_turn) {
+      submit(clients.send(now_));
+    } else {
+      handle(events_.take());
+    }
+    return true;
+  }
+
   bool supervise_before(std::optional<Instant> next) {
-    if (!events_.empty()) next = std::min(events_.next_time(), next.value_or(events_.next_time()));
+    if (!events_.empty()) next = earlier(next, events_.next_time());
     const std::optional<Instant> due = supervision_->due_before(next);
     if (!due) return false;
     advance_to(*due);
@@ -264,6 +283,8 @@ class Simulation final : public SupervisedHost {
     complete(id, now_);
   }
 
+  virtual void received(RequestId /*id*/) {}
+
   void handle(const Event& event) {
     switch (event.kind) {
       case Event::Kind::reach_worker:
@@ -277,6 +298,7 @@ class Simulation final : public SupervisedHost {
         break;
       case Event::Kind::receive:
         release_source(event.subject);
+        received(event.subject);
         workers_[requests_[event.subject].worker].receive(event.subject, now_);
         break;
     }
@@ -319,7 +341,78 @@ class Simulation final : public SupervisedHost {
   std::optional<Supervision> supervision_;
 };
 
+class Live final : public Simulation, public LiveSimulation {
+ public:
+  Live(const Fleet& fleet, LiveClients& clients, std::vector<Observer*> observers)
+      : Simulation(fleet, all_workers(fleet.deployment()), std::move(observers)),
+        clients_(clients),
+        has_news_(workers_.size()) {}
+
+  Instant now() const override { return now_; }
+
+  std::optional<Instant> next_event() const override {
+    std::optional<Instant> next = clients_.due();
+    if (!events_.empty()) next = earlier(next, events_.next_time());
+    return supervision_ ? earlier(next, supervision_->due_before(now_ + kHour)) : next;
+  }
+
+  bool run_until(Instant time, int most_events) override {
+    for (; most_events > 0; --most_events) {
+      if (take_next(clients_, time)) continue;
+      advance_to(time);
+      return true;
+    }
+    return false;
+  }
+
+  void drop_abandoned() override {
+    for (Worker& worker : workers_) worker.look_for_abandoned(now_);
+  }
+  void ask_supervisor() override { supervision_->ask_for_next_turn(); }
+
+  void report_tokens(const TokenReport& report) override {
+    for (const int worker : std::exchange(with_news_, {})) {
+      has_news_[worker] = false;
+      workers_[worker].report_tokens(report);
+    }
+  }
+
+  std::span<const Worker> workers() const override { return workers_; }
+  bool is_serving() const override { return Simulation::is_serving(); }
+
+  void admitted(RequestId id) override { clients_.admitted(requests_[id], now_); }
+  bool is_abandoned(RequestId id) const override { return clients_.has_left(requests_[id]); }
+  void stepped(const StepRecord& record) override {
+    Simulation::stepped(record);
+    note_news(record.worker);
+  }
+  void received(RequestId id) override { note_news(requests_[id].worker); }
+
+ private:
+  void note_news(int worker) {
+    if (has_news_[worker]) return;
+    has_news_[worker] = true;
+    with_news_.push_back(worker);
+  }
+
+  LiveClients& clients_;
+  std::vector<bool> has_news_;
+  std::vector<int> with_news_;
+};
+
 }  // namespace
+
+WorkerCounts all_workers(const Deployment& deployment) {
+  return {deployment.prefill ? deployment.replicas * deployment.prefill->pool.workers : 0,
+          deployment.replicas * deployment.decode.pool.workers};
+}
+
+std::unique_ptr<LiveSimulation> start_live(const Fleet& fleet, LiveClients& clients,
+                                           const std::vector<Observer*>& others) {
+  std::vector<Observer*> observers = others;
+  observers.push_back(&clients);
+  return std::make_unique<Live>(fleet, clients, std::move(observers));
+}
 
 void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
               const std::vector<Observer*>& others) {

@@ -27,6 +27,8 @@ struct WorkerCounts {
   int decode = 0;
 };
 
+WorkerCounts all_workers(const Deployment& deployment);
+
 // Runs this many of the fleet's workers behind one router, until the stopwatch is done or the clients
 // have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
 // itself checks that every request and every byte of cache is accounted for. One of `others` may be a

@@ -30,6 +30,7 @@ class Supervision final : public Controls {
   // When it must next act, unless the simulation's own next event comes first.
   std::optional<Instant> due_before(std::optional<Instant> next_event) const;
   void act(Instant now);
+  void ask_for_next_turn() { turn_ = supervisor_.next_turn(); }
 
   // Sends a request to a worker, or keeps it until there is one.
   void send(RequestId id, Instant now);

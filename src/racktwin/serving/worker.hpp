@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,6 +11,8 @@
 namespace racktwin {
 
 class Worker;
+
+using TokenReport = std::function<void(const Request& request, int generated)>;
 
 // The simulation around a worker.
 class WorkerHost {
@@ -28,6 +31,10 @@ class WorkerHost {
   virtual void complete(RequestId id, Instant now) = 0;
   virtual void stepped(const StepRecord& record) = 0;
   virtual void running_changed(int by) = 0;
+  virtual void admitted(RequestId id) = 0;
+  virtual bool is_abandoned(RequestId id) const = 0;
+  // The worker has let go of an abandoned request.
+  virtual void dropped(RequestId id) = 0;
 
  protected:
   ~WorkerHost() = default;
@@ -59,6 +66,10 @@ class Worker {
   void set_pace(Pace* pace, Instant now);
   // Gives up a request whose cache was still to come from a prefill worker.
   void withdraw(RequestId id, Instant now);
+
+  // For live clients, in worker_live.cpp.
+  void look_for_abandoned(Instant now);
+  void report_tokens(const TokenReport& report) const;
 
   const WorkerModel& model() const { return pricer_->model(); }
   std::span<const Lane> lanes() const { return lanes_; }
@@ -93,6 +104,8 @@ class Worker {
   void start_decoding(RequestId id);
   void stop_decoding(RequestId id);
   void finish(RequestId id, Instant now);
+  int generated_by_now(const Request& request) const;
+  void drop_abandoned();
 
   // Admission and cache
   void admit_waiting(Instant now);
@@ -116,6 +129,7 @@ class Worker {
   WorkerHost* host_;
   Pace* pace_ = nullptr;
   bool is_stopped_ = false;
+  bool may_hold_abandoned_ = false;
   const Scheduler* rules_;
   double accept_length_;
   std::int64_t

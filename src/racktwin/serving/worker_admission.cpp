@@ -126,6 +126,7 @@ void Worker::admit(RequestId id, Lane& lane, Instant now) {
   request.pinned_blocks = 0;
   lane.held += request.held;
   change_running(lane, 1);
+  host_->admitted(id);
 
   if (request.arrives_prefilled) {
     pin_blocks(request, lane, static_cast<int>(cacheable_blocks(request).size()));

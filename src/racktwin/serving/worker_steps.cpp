@@ -67,6 +67,7 @@ void Worker::nudge(Instant now) {
 void Worker::wake(std::uint32_t ticket, Instant now) {
   if (ticket != ticket_) return;
   if (step_) end_step(now);
+  if (may_hold_abandoned_) drop_abandoned();
   start_step(now);
 }
 
@@ -216,6 +217,12 @@ void Worker::start_decoding(RequestId id) {
   std::push_heap(finishes_.begin(), finishes_.end());
 }
 
+int Worker::generated_by_now(const Request& request) const {
+  if (decode_steps_ == request.finish_step) return request.arrival.output;
+  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * accept_length_;
+  return std::min(request.generated + static_cast<int>(gained), request.arrival.output - 1);
+}
+
 // Brings the request's own counts up to date: while it decodes, only its lane's sums move.
 void Worker::stop_decoding(RequestId id) {
   Request& request = host_->request(id);
@@ -228,10 +235,7 @@ void Worker::stop_decoding(RequestId id) {
   lane.decode_context = lane.decoding.empty() ? 0 : lane.decode_context - request.context() - gained;
   lane.promised -= (request.finish_step - decode_steps_) * growth_;
   request.held += steps * growth_;
-  request.generated =
-      decode_steps_ == request.finish_step
-          ? request.arrival.output
-          : std::min(request.generated + static_cast<int>(gained), request.arrival.output - 1);
+  request.generated = generated_by_now(request);
   ++request.ticket;
   --decoding_;
 }
