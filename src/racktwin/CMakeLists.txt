@@ -32,6 +32,8 @@ racktwin_folder(fabric USES hardware)
 racktwin_folder(sharding USES hardware model)
 
 racktwin_folder(cost USES sharding fabric engine)
+# Loading as a pair two numbers that were just stored one by one stalls the processor.
+target_compile_options(racktwin_cost PRIVATE -fno-tree-slp-vectorize)
 
 racktwin_folder(emulator USES sharding fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 

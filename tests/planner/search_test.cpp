@@ -1,6 +1,6 @@
 #include "racktwin/planner/search.hpp"
 
-#include "racktwin/planner/candidates.hpp"
+#include "racktwin/planner/ranking.hpp"
 #include "support/random_layout.hpp"
 #include "support/service.hpp"
 #include "support/support.hpp"
@@ -34,6 +34,38 @@ Targets random_targets(Random& random) {
   return {Target{Seconds(0.3 + 2 * random.uniform())}, Target{(6 + 30 * random.uniform()) * kMillisecond}};
 }
 
+std::vector<Candidate> every_candidate(const CandidateSpace& space) {
+  const Screening screening = space.screen([](const Candidate&) { return Score(); });
+  std::vector<Candidate> all;
+  for (const Scored& leader : screening.leaders)
+    std::ranges::copy(space.family_of(leader.candidate), std::back_inserter(all));
+  EXPECT_EQ(std::ssize(all), screening.evaluated);
+  return all;
+}
+
+TEST(Ranking, HandsOutWhatSortingEveryCandidateWould) {
+  Random random(6, "ranking");
+  const Service service = random_service(random);
+  const PlanQuestion question = question_of(service, 4, random_load(random), {});
+  const CandidateSpace space(service, question);
+  // It leaves some out, and gives many the same score.
+  const Merit merit = [](const Candidate& candidate) {
+    return candidate.clients % 3 == 0 ? std::nullopt : std::optional(Score{1.0 * (candidate.clients % 7)});
+  };
+  std::vector<std::pair<int, Candidate::Key>> sorted;
+  for (const Candidate& candidate : every_candidate(space)) {
+    if (merit(candidate)) sorted.emplace_back(-(candidate.clients % 7), candidate.key());
+  }
+  std::ranges::sort(sorted);
+
+  Ranking ranking(space, merit);
+  const std::vector<Scored> leaders = space.screen(merit).leaders;
+  ASSERT_LT(leaders.size(), sorted.size());
+  for (const Scored& leader : leaders) ranking.add_family(leader);
+  for (const auto& [score, key] : sorted) ASSERT_EQ(ranking.next().value().key(), key);
+  EXPECT_FALSE(ranking.next());
+}
+
 TEST(Search, EqualsBruteForceOnASmallBudget) {
   Random random(4, "brute force");
   for (int trial = 0; trial < (testing::kSanitized ? 1 : 6); ++trial) {
@@ -42,14 +74,15 @@ TEST(Search, EqualsBruteForceOnASmallBudget) {
                                         random_load(random), random_targets(random));
     const CandidateSpace space(service, question);
     double most = 0;
-    for (const Candidate& candidate : space.all()) {
+    const std::vector<Candidate> all = every_candidate(space);
+    for (const Candidate& candidate : all) {
       const Plan plan = space.plan_of(candidate, space.seated_copies(candidate));
       const Measurement measured = testing::run(service, plan.deployment, plan.load);
       if (target_ratio(measured, question.targets) <= 1)
         most = std::max(most, measured.per_second(measured.output_tokens).value());
     }
     EXPECT_EQ(best_output(service, question), most)
-        << "trial " << trial << " of " << space.all().size() << " candidates";
+        << "trial " << trial << " of " << all.size() << " candidates";
   }
 }
 

@@ -75,7 +75,8 @@ std::optional<DomainWorth> domain_worth(const Service& service, const Deployment
   if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0)
     return std::nullopt;
   Service rewired = service;
-  rewired.platform = Platform(with_domain(system, kServerDomain), service.platform.engine);
+  rewired.platform.system = with_domain(system, kServerDomain);
+  rewired.platform.fabric = Fabric(rewired.platform.system);
   const Measurement measured = serve(Fleet(rewired, deployment, typical_lengths(load)), load);
   return DomainWorth{kServerDomain, measured.per_second(measured.output_tokens),
                      statistic(measured.ttft, std::nullopt), statistic(measured.tpot, std::nullopt)};

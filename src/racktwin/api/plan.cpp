@@ -6,6 +6,7 @@
 #include "racktwin/api/estimate.hpp"
 #include "racktwin/api/priced_systems.hpp"
 #include "racktwin/api/replay.hpp"
+#include "racktwin/core/parallel.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tensors.hpp"
@@ -80,14 +81,17 @@ class SystemPlanner {
       plans.evaluated = found.evaluated;
       plans.simulated = found.simulated;
       plans.exhaustive = found.exhaustive;
-      if (found.best) plans.best = report(*found.best, true);
+      plans.frontier.resize(found.frontier.size());
+      parallel_for(1 + found.frontier.size(), [&](std::size_t at) {
+        if (at == 0 && found.best) plans.best = report(*found.best, true);
+        if (at > 0) plans.frontier[at - 1] = report(found.frontier[at - 1], false);
+      });
       if (found.nearest) plans.nearest = report(*found.nearest, false);
       if (result_.trace) {
         plans.losses = trace_losses(*result_.trace, (found.best ? found.best : found.nearest)->measurement,
                                     resolved_.service.model.max_context);
       }
       if (found.best) add_hints(*found.best, plans.hints);
-      for (const Plan& each : found.frontier) plans.frontier.push_back(report(each, false));
       if (plans.best) add_doubts(plans, *plans.best);
     } catch (const Infeasible& error) {
       plans.no_fit = error.what();

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <type_traits>
 
 #include "racktwin/core/arithmetic.hpp"
 
@@ -70,13 +72,26 @@ ExpertLoad load_of_whole_tokens(const ExpertSpread& spread, double tokens) {
   return load;
 }
 
+// A layer's dispatch, experts and combine ask the same question in turn.
+ExpertLoad remembered_load(const ExpertSpread& spread, double tokens) {
+  const std::tuple question(spread.experts, spread.top_k, spread.ranks, spread.slots_per_rank, spread.skew,
+                            tokens);
+  thread_local std::remove_const_t<decltype(question)> last_question;
+  thread_local ExpertLoad last_answer;
+  if (question != last_question) {
+    last_question = question;
+    last_answer = load_of_whole_tokens(spread, tokens);
+  }
+  return last_answer;
+}
+
 }  // namespace
 
 ExpertLoad busiest_rank_load(const ExpertSpread& spread, double tokens) {
   if (tokens <= 0 || spread.experts <= 0 || spread.top_k <= 0) return {};
-  if (tokens >= 1) return load_of_whole_tokens(spread, tokens);
+  if (tokens >= 1) return remembered_load(spread, tokens);
   // A mean below one token is one token some of the time.
-  const ExpertLoad one = load_of_whole_tokens(spread, 1);
+  const ExpertLoad one = remembered_load(spread, 1);
   return {tokens, tokens * one.assignments, tokens * one.active, tokens * one.choices};
 }
 

@@ -19,10 +19,10 @@ constexpr double kMergeRows = 64;
 
 // Two limits that overlap imperfectly. A softness of 0 gives the larger; 1 gives their sum where they are
 // equal. It never falls as either grows.
-Seconds meet(Seconds a, Seconds b, double softness) {
-  const Seconds larger = std::max(a, b);
-  const Seconds smaller = std::min(a, b);
-  return smaller > Seconds() ? larger + smaller * (softness * (smaller / larger)) : larger;
+inline Seconds meet(Seconds a, Seconds b, double softness) {
+  const double larger = std::max(a.value(), b.value());
+  const double smaller = std::min(a.value(), b.value());
+  return Seconds(smaller > 0 ? larger + smaller * (softness * (smaller / larger)) : larger);
 }
 
 // Rises from 0 to 1, and is half way at `knee`.

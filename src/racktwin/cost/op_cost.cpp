@@ -8,6 +8,11 @@
 namespace racktwin {
 namespace {
 
+// On the bare numbers this is one instruction; std::max on quantities branches.
+Seconds longer(Seconds a, Seconds b) {
+  return Seconds(std::max(a.value(), b.value()));
+}
+
 Sequences decoding(const Batch& batch, int cp) {
   return {batch.decode_sequences, 1.0 * batch.decode_queries,
           batch.decode_context / (batch.decode_sequences * cp)};
@@ -44,14 +49,15 @@ double ratio_for(const Op& op, const EngineTiming& timing) {
 class OpCost::Sum {
  public:
   // `ratio` is the time of this kind of work in a step, over its time alone.
-  Sum(const EngineTiming& timing, double ratio) : timing_(timing), ratio_(ratio) {}
+  Sum(OpTime& total, const EngineTiming& timing, double ratio)
+      : timing_(timing), ratio_(ratio), total_(total) {}
 
   void add(const KernelCost& kernel, double unfused = 1) {
     if (kernel.time == Seconds()) return;
     const Seconds fixed = kernel.floor * timing_.kernel_floor_share + timing_.launch_gap_us * kMicrosecond;
-    const Seconds work = std::max({(kernel.time - kernel.floor - kernel.passes) * ratio_ +
-                                       kernel.arithmetic_bound * timing_.sustained_slowdown,
-                                   kernel.memory_bound, kernel.arithmetic_bound});
+    const Seconds work = longer((kernel.time - kernel.floor - kernel.passes) * ratio_ +
+                                    kernel.arithmetic_bound * timing_.sustained_slowdown,
+                                longer(kernel.memory_bound, kernel.arithmetic_bound));
     total_.time += unfused * (fixed + work + kernel.passes * timing_.passes_share);
     total_.fixed += unfused * fixed;
     if (!kernel.assumption.empty()) total_.assumption = kernel.assumption;
@@ -66,25 +72,23 @@ class OpCost::Sum {
 
   void add(const TransferCost& transfer, double latency_ratio) {
     const Seconds fixed = transfer.latency * latency_ratio;
-    total_.time += std::max((transfer.time - transfer.latency) * ratio_ + fixed, transfer.wire_bound);
+    total_.time += longer((transfer.time - transfer.latency) * ratio_ + fixed, transfer.wire_bound);
     total_.fixed += fixed;
     total_.wire_bound += transfer.wire_bound;
     total_.assumption = transfer.assumption;
   }
 
-  OpTime finish(bool on_side_branch) {
-    if (on_side_branch) {
-      const Seconds bound = std::max({total_.memory_bound, total_.arithmetic_bound, total_.wire_bound});
-      total_.time -= (total_.time - bound) * timing_.branch_overlap;
-      total_.fixed *= 1 - timing_.branch_overlap;
-    }
-    return total_;
+  // It runs beside the routed experts.
+  void overlap() {
+    const Seconds bound = longer(longer(total_.memory_bound, total_.arithmetic_bound), total_.wire_bound);
+    total_.time -= (total_.time - bound) * timing_.branch_overlap;
+    total_.fixed *= 1 - timing_.branch_overlap;
   }
 
  private:
   const EngineTiming& timing_;
   double ratio_;
-  OpTime total_;
+  OpTime& total_;
 };
 
 OpCost::OpCost(const Platform& platform, const Program& program)
@@ -152,7 +156,8 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   const Op& op = placed.op;
   const double rows = count_rows(op.rows, batch, layout_);
   const EngineTiming& timing = platform_->engine.timing;
-  Sum sum(timing, ratio_for(op, timing));
+  OpTime total;
+  Sum sum(total, timing, ratio_for(op, timing));
   if (op.work == Work::communication) {
     const bool is_exchange = std::holds_alternative<Exchange>(op.action);
     sum.add(transfer(placed, batch), is_exchange ? timing.exchange_ratio : timing.collective_latency_ratio);
@@ -169,7 +174,8 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
     sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
     sum.add_gap(small_kernels_in(op, timing));
   }
-  return sum.finish(placed.on_side_branch);
+  if (placed.on_side_branch) sum.overlap();
+  return total;
 }
 
 void OpCost::add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, const Batch& batch) const {
@@ -207,10 +213,11 @@ void OpCost::add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, c
 }
 
 OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
-  Sum sum(platform_->engine.timing, platform_->engine.timing.attention_ratio);
+  OpTime total;
+  Sum sum(total, platform_->engine.timing, platform_->engine.timing.attention_ratio);
   if (batch.decode_sequences > 0) add_mix(sum, placed.op, Phase::decode, decoding(batch, layout_.cp), batch);
   if (batch.prefill_tokens > 0) add_mix(sum, placed.op, Phase::prefill, prefilling(batch, layout_.cp), batch);
-  return sum.finish(false);
+  return total;
 }
 
 }  // namespace racktwin

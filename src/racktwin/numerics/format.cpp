@@ -1,5 +1,6 @@
 #include "racktwin/numerics/format.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
@@ -23,6 +24,16 @@ constexpr std::array<FormatTraits, 9> kFormats = {{
     {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8, Element::e2m1, Element::e8m0, false},
     {"int4", 4, 1, 32, 16, Arithmetic::bf16, Element::int4, Element::bf16, false},
 }};
+
+// Worked out ahead, because pricing a step asks for dozens.
+constexpr auto kElementBytes = [] {
+  std::array<Bytes, kFormats.size()> sizes;
+  std::ranges::transform(kFormats, sizes.begin(), [](const FormatTraits& row) {
+    return Bytes(
+        (row.element_bits + static_cast<double>(row.scale_bits) / (row.block_rows * row.block_columns)) / 8);
+  });
+  return sizes;
+}();
 
 constexpr std::array<std::pair<std::string_view, Format>, 7> kOtherSpellings = {{
     {"float32", Format::fp32},
@@ -55,9 +66,7 @@ Format parse_format(std::string_view name) {
 }
 
 Bytes bytes_per_element(Format format) {
-  const FormatTraits& row = traits(format);
-  return Bytes(
-      (row.element_bits + static_cast<double>(row.scale_bits) / (row.block_rows * row.block_columns)) / 8);
+  return kElementBytes[static_cast<std::size_t>(format)];
 }
 
 }  // namespace racktwin

@@ -21,89 +21,116 @@ float narrowed(Seconds time) {
   return static_cast<float>(time.value());
 }
 
+std::optional<Scored> best_among(const std::vector<Candidate>& family, const Merit& merit) {
+  std::optional<Scored> best;
+  for (const Candidate& candidate : family) {
+    const std::optional<Score> score = merit(candidate);
+    if (score && (!best || best->is_worse_than({*score, candidate}))) best = {*score, candidate};
+  }
+  return best;
+}
+
 }  // namespace
 
 CandidateSpace::CandidateSpace(const Service& service, const PlanQuestion& question)
     : question_(&question),
       gpus_per_domain_(service.platform.system.gpus_per_domain()),
-      traffic_(traffic_of(question, service.model)) {
-  const int budget = std::reduce(question.usable.begin(), question.usable.end());
-  curves_ = work_out_curves(service, question, traffic_, budget);
-  most_copies_.resize(kLargestCopy + 1);
+      budget_(std::reduce(question.usable.begin(), question.usable.end())),
+      traffic_(traffic_of(question, service.model)),
+      curves_(work_out_curves(service, question, traffic_, budget_)),
+      most_copies_(kLargestCopy + 1) {
   for (int gpus = 1; gpus <= kLargestCopy; ++gpus) {
     const Pool block{1, {.dp = gpus}};
     most_copies_[gpus] = gpus <= gpus_per_domain_
                              ? copies_that_fit({&block, 1}, question.usable, gpus_per_domain_)
-                             : budget / gpus;
+                             : budget_ / gpus;
   }
-
-  std::vector<std::vector<Candidate>> found(curves_.decode.size());
-  parallel_for(found.size(), [&](std::size_t at) {
-    const auto decode = static_cast<std::uint16_t>(at);
-    const DecodeCurve& curve = curves_.decode[at];
-    if (!curve.is_aggregated) {
-      found[at] = split_candidates(decode);
-      return;
-    }
-    const int copies = most_copies_[curve.settings.pool.gpus()];
-    for (std::size_t index = 0; copies > 0 && index < curve.points.size(); ++index) {
-      const DecodePoint& point = curve.points[index];
-      found[at].push_back({.decode = decode,
-                           .point = static_cast<std::uint16_t>(index),
-                           .copies = copies,
-                           .clients = point.batch,
-                           .requests_per_s = static_cast<float>(copies * point.requests.value()),
-                           .ttft_s = narrowed(point.ttft),
-                           .tpot_s = narrowed(point.tpot),
-                           .latitude = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8))});
-    }
-  });
-  candidates_.reserve(
-      std::transform_reduce(found.begin(), found.end(), std::size_t{0}, std::plus(), std::ranges::size));
-  for (auto& some : found) std::ranges::copy(std::exchange(some, {}), std::back_inserter(candidates_));
 }
 
-std::vector<Candidate> CandidateSpace::split_candidates(std::uint16_t decode) const {
-  const DecodeCurve& curve = curves_.decode[decode];
-  const int width = curve.settings.pool.gpus();
-  std::vector<Candidate> found;
-  for (std::uint16_t workers = 1; workers == 1 || workers * width < kLargestMixedCopy; ++workers) {
-    for (std::size_t prefill = 0; prefill < curves_.prefill.size(); ++prefill) {
-      add_split(
-          found,
-          {.decode = decode, .prefill = static_cast<std::uint16_t>(prefill), .decode_workers = workers});
+Screening CandidateSpace::screen(const Merit& merit) const {
+  std::vector<Screening> by_curve(curves_.decode.size());
+  parallel_for(by_curve.size(), [&](std::size_t decode) {
+    Screening screening;
+    std::vector<Candidate> family;
+    for (std::size_t point = 0; point < curves_.decode[decode].points.size(); ++point) {
+      family.clear();
+      add_family(family, {static_cast<std::uint16_t>(decode), static_cast<std::uint16_t>(point)});
+      screening.evaluated += std::ssize(family);
+      if (const auto leader = best_among(family, merit)) screening.leaders.push_back(*leader);
     }
+    by_curve[decode] = std::move(screening);
+  });
+  Screening all;
+  all.leaders.reserve(std::transform_reduce(by_curve.begin(), by_curve.end(), std::size_t{0}, std::plus(),
+                                            [](const Screening& each) { return each.leaders.size(); }));
+  for (const Screening& each : by_curve) {
+    all.leaders.insert(all.leaders.end(), each.leaders.begin(), each.leaders.end());
+    all.evaluated += each.evaluated;
   }
-  return found;
+  return all;
+}
+
+std::vector<Candidate> CandidateSpace::family_of(const Candidate& member) const {
+  std::vector<Candidate> family;
+  add_family(family, {member.decode, member.point});
+  return family;
+}
+
+void CandidateSpace::add_family(std::vector<Candidate>& found, Candidate shape) const {
+  const DecodeCurve& curve = curves_.decode[shape.decode];
+  shape.tpot_s = narrowed(curve.points[shape.point].tpot);
+  if (curve.is_aggregated) {
+    add_aggregated(found, shape);
+    return;
+  }
+  const int width = curve.settings.pool.gpus();
+  for (; shape.decode_workers == 1 || shape.decode_workers * width < kLargestMixedCopy;
+       ++shape.decode_workers)
+    add_split(found, shape);
+}
+
+void CandidateSpace::add_aggregated(std::vector<Candidate>& found, Candidate shape) const {
+  const DecodeCurve& curve = curves_.decode[shape.decode];
+  const DecodePoint& point = curve.points[shape.point];
+  shape.copies = most_copies_[curve.settings.pool.gpus()];
+  if (shape.copies == 0) return;
+  shape.clients = point.batch;
+  shape.requests_per_s = static_cast<float>(shape.copies * point.requests.value());
+  shape.ttft_s = narrowed(point.ttft);
+  shape.latitude = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8));
+  found.push_back(shape);
 }
 
 // Decode sets the rate. The clients are its slots, and those that Little's law puts in prefill.
 void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) const {
   const DecodeCurve& decode = curves_.decode[shape.decode];
-  const PrefillCurve& prefill = curves_.prefill[shape.prefill];
+  const DecodePoint& point = decode.points[shape.point];
   const int decode_gpus = shape.decode_workers * decode.settings.pool.gpus();
-  const int most_workers = ((shape.decode_workers == 1 ? kLargestCopy : kLargestMixedCopy) - decode_gpus) /
-                           prefill.settings.pool.gpus();
-  for (const DecodePoint& point : decode.points) {
-    shape.point = static_cast<std::uint16_t>(&point - decode.points.data());
-    const PerSecond rate = point.requests * shape.decode_workers;
-    if (rate / prefill.capacity() > most_workers) return;
+  const int most_gpus = std::min(shape.decode_workers == 1 ? kLargestCopy : kLargestMixedCopy, budget_);
+  const PerSecond rate = point.requests * shape.decode_workers;
+  const int slots = point.batch * shape.decode_workers;
+  for (const PrefillCurve& prefill : curves_.prefill) {
+    const int width = prefill.settings.pool.gpus();
+    // The curves come narrowest first.
+    if (decode_gpus + width > most_gpus) return;
+    shape.prefill = static_cast<std::uint16_t>(&prefill - curves_.prefill.data());
+    const double busy_workers = rate / prefill.capacity();
     int tried = 0;
     for (const double load : kPrefillLoads) {
-      const int workers = static_cast<int>(std::ceil(rate / prefill.capacity() / load));
-      if (workers > most_workers || std::exchange(tried, workers) == workers) continue;
-      shape.copies = most_copies_[decode_gpus + workers * prefill.settings.pool.gpus()];
+      const double needed = std::ceil(busy_workers / load);
+      if (decode_gpus + needed * width > most_gpus) break;
+      const int workers = static_cast<int>(needed);
+      if (std::exchange(tried, workers) == workers) continue;
+      shape.copies = most_copies_[decode_gpus + workers * width];
       // Twice the workers in half the copies is the same deployment.
       if (shape.copies == 0 || std::gcd(workers, int{shape.decode_workers}) > 1) continue;
       const Seconds ttft = prefill.ttft_at(rate / workers);
-      const int slots = point.batch * shape.decode_workers;
       shape.prefill_workers = static_cast<std::uint16_t>(workers);
       shape.clients = slots + static_cast<int>(std::min(rate * ttft, 1.0 * kMostClients));
       const Seconds cycle = slots / rate + prefill.overhead + prefill.points.front().latency;
       shape.requests_per_s = static_cast<float>(shape.copies * std::min(rate, shape.clients / cycle).value());
       shape.ttft_s =
           narrowed(std::max(prefill.overhead + prefill.tail_latency, (shape.clients - slots) / rate));
-      shape.tpot_s = narrowed(point.tpot);
       shape.latitude = static_cast<float>(1.015 + std::min(0.25 * (ttft / cycle), 0.05));
       found.push_back(shape);
     }

@@ -56,7 +56,8 @@ struct PrefillCurve {
   Seconds ttft_at(PerSecond rate) const;
 };
 
-// Every worker that holds the longest request. Prefill workers that a smaller one beats are left out.
+// Every worker that holds the longest request. Prefill workers come narrowest first, without those that
+// a smaller one beats.
 struct Curves {
   std::vector<DecodeCurve> decode;
   std::vector<PrefillCurve> prefill;

@@ -1,11 +1,13 @@
 // Branch and bound: candidates are simulated in order of the most that they could deliver, until none that is
 // left could beat the best one so far.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "racktwin/core/parallel.hpp"
-#include "racktwin/planner/candidates.hpp"
+#include "racktwin/planner/ranking.hpp"
 #include "racktwin/planner/search.hpp"
 #include "racktwin/serving/serve.hpp"
 
@@ -22,8 +24,6 @@ constexpr int kFrontierLevels = 12;
 constexpr int kFrontierTries = 3;
 constexpr std::size_t kNearestTries = 16;
 
-using Index = std::uint32_t;
-
 // How far the closed forms are from the targets: at most 1 within them.
 double expected_ratio(const Candidate& candidate, const Targets& targets, bool has_tpot) {
   // A low percentile may lie below the mean.
@@ -37,12 +37,13 @@ double expected_ratio(const Candidate& candidate, const Targets& targets, bool h
 class MostOutput {
  public:
   MostOutput(const Service& service, const PlanQuestion& question)
-      : service_(service), question_(question), space_(service, question), all_(space_.all()) {}
+      : service_(service), question_(question), space_(service, question) {}
 
   SearchResult run() {
-    SearchResult result{.evaluated = std::ssize(all_)};
+    SearchResult result;
     question_.progress(0.1);
     result.exhaustive = find_best();
+    result.evaluated = evaluated_;
     question_.progress(0.7);
     const Targets first_token_only{.ttft = question_.targets.ttft};
     sweep_frontier(first_token_only);
@@ -51,7 +52,7 @@ class MostOutput {
     const Targets frontier_targets = best(first_token_only) != nullptr ? first_token_only : Targets();
 
     std::vector<Plan> eligible;
-    for (const auto& [index, plan] : plans_) {
+    for (const auto& [key, plan] : plans_) {
       if (target_ratio(plan.measurement, frontier_targets) <= 1) eligible.push_back(plan);
     }
     result.frontier =
@@ -66,31 +67,34 @@ class MostOutput {
   }
 
  private:
-  double expected(Index index, const Targets& targets) const {
-    return expected_ratio(all_[index], targets, space_.traffic().typical.output > 1);
+  double expected(const Candidate& candidate, const Targets& targets) const {
+    return expected_ratio(candidate, targets, space_.traffic().typical.output > 1);
   }
 
-  double output_bound(Index index) const {
-    return all_[index].requests_per_s * all_[index].latitude * space_.traffic().typical.output;
+  double output_bound(const Candidate& candidate) const {
+    return candidate.requests_per_s * candidate.latitude * space_.traffic().typical.output;
   }
 
-  template <typename Keep>
-  std::vector<Index> select(Keep keep) const {
-    std::vector<Index> kept;
-    for (Index index = 0; index < all_.size(); ++index) {
-      if (keep(index)) kept.push_back(index);
-    }
-    return kept;
+  Ranking ranked_by(const Merit& merit) {
+    const Screening screening = space_.screen(merit);
+    evaluated_ = screening.evaluated;
+    Ranking ranking(space_, merit);
+    for (const Scored& leader : screening.leaders) ranking.add_family(leader);
+    return ranking;
   }
 
   // Returns the effort.
-  double simulate(std::vector<Index> wave) {
-    std::erase_if(wave, [&](Index index) { return plans_.contains(index); });
+  double simulate(std::vector<Candidate> wave) {
+    std::erase_if(wave, [&](const Candidate& candidate) { return plans_.contains(candidate.key()); });
     std::vector<std::optional<Plan>> plans(wave.size());
-    parallel_for(wave.size(), [&](std::size_t at) {
-      const int copies = space_.seated_copies(all_[wave[at]]);
+    // The longest start first, so that the threads finish together.
+    std::ranges::stable_sort(wave, std::greater(), &Candidate::clients);
+    std::atomic<std::size_t> started = 0;
+    parallel_for(wave.size(), [&](std::size_t) {
+      const std::size_t at = started++;
+      const int copies = space_.seated_copies(wave[at]);
       if (copies == 0) return;
-      Plan plan = space_.plan_of(all_[wave[at]], copies);
+      Plan plan = space_.plan_of(wave[at], copies);
       plan.measurement =
           serve(Fleet(service_, plan.deployment, typical_lengths(plan.load)), plan.load, question_.targets);
       plans[at] = std::move(plan);
@@ -99,10 +103,10 @@ class MostOutput {
     for (std::size_t at = 0; at < wave.size(); ++at) {
       if (!plans[at]) continue;
       const Load& load = plans[at]->load;
-      const int alike = load.turns.count == 1 && !load.requests ? all_[wave[at]].copies : 1;
+      const int alike = load.turns.count == 1 && !load.requests ? wave[at].copies : 1;
       effort +=
           std::max(kLeastEffortOfOne, 1.0 * *load.concurrency / alike * load.turns.count * load.turns.count);
-      plans_.emplace(wave[at], std::move(*plans[at]));
+      plans_.emplace(wave[at].key(), std::move(*plans[at]));
     }
     return effort;
   }
@@ -110,7 +114,7 @@ class MostOutput {
   const Plan* best(const Targets& targets) const {
     const auto rank = [](const Plan& plan) { return std::pair(plan.output(), -plan.deployment.gpus()); };
     const Plan* found = nullptr;
-    for (const auto& [index, plan] : plans_) {
+    for (const auto& [key, plan] : plans_) {
       if (target_ratio(plan.measurement, targets) <= 1 && (found == nullptr || rank(plan) > rank(*found)))
         found = &plan;
     }
@@ -122,26 +126,24 @@ class MostOutput {
   bool find_best() {
     const Targets& targets = question_.targets;
     // The closed form for an aggregated worker's first token is rougher than the rest.
-    const auto ratio = [&](Index index) {
-      const double slack = all_[index].prefill_workers == 0 ? kAggregatedTtftLatitude : all_[index].latitude;
-      return std::max(expected(index, {.ttft = targets.ttft}) / slack,
-                      expected(index, {.tpot = targets.tpot}) / all_[index].latitude);
+    const auto ratio = [&](const Candidate& candidate) {
+      const double slack = candidate.prefill_workers == 0 ? kAggregatedTtftLatitude : candidate.latitude;
+      return std::max(expected(candidate, {.ttft = targets.ttft}) / slack,
+                      expected(candidate, {.tpot = targets.tpot}) / candidate.latitude);
     };
-    std::vector<Index> heap = select([&](Index index) { return ratio(index) <= 1; });
-    const auto lower = [&](Index a, Index b) {
-      return std::pair(output_bound(a), b) < std::pair(output_bound(b), a);
-    };
-    std::ranges::make_heap(heap, lower);
     double effort = 0;
     double allowed = 1;
+    Ranking ranking = ranked_by([&](const Candidate& candidate) {
+      return ratio(candidate) <= allowed ? std::optional(Score{output_bound(candidate)}) : std::nullopt;
+    });
     while (true) {
       const Plan* leader = best(targets);
       const double to_beat = leader != nullptr ? leader->output().value() : 0;
-      std::vector<Index> wave;
-      while (wave.size() < kWave && !heap.empty() && output_bound(heap.front()) >= to_beat) {
-        std::ranges::pop_heap(heap, lower);
-        if (ratio(heap.back()) <= allowed && is_seatable(heap.back(), to_beat)) wave.push_back(heap.back());
-        heap.pop_back();
+      std::vector<Candidate> wave;
+      while (wave.size() < kWave) {
+        const std::optional<Candidate> next = ranking.next();
+        if (!next || output_bound(*next) < to_beat) break;
+        if (ratio(*next) <= allowed && is_seatable(*next, to_beat)) wave.push_back(*next);
       }
       if (wave.empty()) return allowed == 1;
       if (effort > kMostEffort && leader != nullptr) return false;
@@ -151,54 +153,68 @@ class MostOutput {
     }
   }
 
-  bool is_seatable(Index index, double to_beat) const {
-    const int copies = space_.seated_copies(all_[index]);
-    return copies > 0 && output_bound(index) * copies / all_[index].copies >= to_beat;
+  bool is_seatable(const Candidate& candidate, double to_beat) const {
+    const int copies = space_.seated_copies(candidate);
+    return copies > 0 && output_bound(candidate) * copies / candidate.copies >= to_beat;
   }
 
-  // For each of a ladder of speeds, the most promising candidate; after a miss, one with more headroom.
+  // The candidates that are expected to meet the targets, by promise, at each of a ladder of speeds.
+  std::vector<Ranking> ladder(const Targets& targets) const {
+    const Merit promise = [this, targets](const Candidate& candidate) {
+      return expected(candidate, targets) <= 1 ? std::optional(Score{candidate.requests_per_s})
+                                               : std::nullopt;
+    };
+    const std::vector<Scored> leaders = space_.screen(promise).leaders;
+    if (leaders.empty()) return {};
+    const auto tpot = [](const Scored& leader) { return leader.candidate.tpot_s; };
+    const double fastest = tpot(std::ranges::min(leaders, {}, tpot)) * 1.02;
+    const double span =
+        std::max(1.0001, tpot(std::ranges::max(leaders, &Scored::is_worse_than)) * 1.001 / fastest);
+    std::vector<Ranking> levels(kFrontierLevels, Ranking(space_, promise));
+    for (const Scored& leader : leaders) {
+      const double level =
+          std::ceil(std::log(tpot(leader) / fastest) / std::log(span) * (kFrontierLevels - 1));
+      if (level < kFrontierLevels) levels[static_cast<std::size_t>(std::max(level, 0.0))].add_family(leader);
+    }
+    return levels;
+  }
+
+  // For each speed, the most promising candidate; after a miss, one with more headroom.
   void sweep_frontier(const Targets& targets) {
-    const std::vector<Index> eligible = select([&](Index index) { return expected(index, targets) <= 1; });
-    if (eligible.empty()) return;
-    const auto promise = [&](Index index) { return all_[index].requests_per_s; };
-    const auto tpot = [&](Index index) { return all_[index].tpot_s; };
-    const double fastest = tpot(std::ranges::min(eligible, {}, tpot)) * 1.02;
-    const double span = std::max(1.0001, tpot(std::ranges::max(eligible, {}, promise)) * 1.001 / fastest);
-    std::vector<double> allowed(kFrontierLevels, 1);
+    std::vector<Ranking> levels = ladder(targets);
+    std::map<std::size_t, double> allowed;  // for the levels that have no plan yet
+    for (std::size_t level = 0; level < levels.size(); ++level) allowed[level] = 1;
     for (int attempt = 0; attempt < kFrontierTries; ++attempt) {
-      std::map<int, Index> chosen;
-      for (const Index index : eligible) {
-        const int level = std::max(0, static_cast<int>(std::ceil(std::log(tpot(index) / fastest) /
-                                                                 std::log(span) * (kFrontierLevels - 1))));
-        if (level >= kFrontierLevels || expected(index, targets) > allowed[level]) continue;
-        const auto rival = chosen.find(level);
-        if (rival != chosen.end() && promise(index) <= promise(rival->second)) continue;
-        if (space_.seated_copies(all_[index]) == all_[index].copies) chosen[level] = index;
+      std::vector<Candidate> wave;
+      std::vector<std::size_t> tried;
+      for (const auto& [level, most] : std::exchange(allowed, {})) {
+        while (const std::optional<Candidate> next = levels[level].next()) {
+          if (expected(*next, targets) > most || space_.seated_copies(*next) < next->copies) continue;
+          wave.push_back(*next);
+          tried.push_back(level);
+          break;
+        }
       }
-      std::vector<Index> wave;
-      wave.reserve(chosen.size());
-      for (const auto& [level, index] : chosen) wave.push_back(index);
       simulate(wave);
-      for (const auto& [level, index] : chosen) {
-        const double miss = target_ratio(plans_.at(index).measurement, targets);
-        allowed[level] = miss <= 1 ? -1 : expected(index, targets) / (1.05 * miss);
+      for (std::size_t at = 0; at < wave.size(); ++at) {
+        const double miss = target_ratio(plans_.at(wave[at].key()).measurement, targets);
+        if (miss > 1) allowed[tried[at]] = expected(wave[at], targets) / (1.05 * miss);
       }
     }
   }
 
   // The candidates that come nearest, and among those that are about as near, the ones that deliver most.
   void approach_targets() {
-    std::vector<Index> order = select([](Index) { return true; });
-    const auto distance = [&](Index index) {
-      return std::pair(std::ceil(50 * std::log(std::max(expected(index, question_.targets), 1e-9))),
-                       -output_bound(index));
-    };
-    const auto tries = static_cast<std::ptrdiff_t>(std::min(16 * kNearestTries, order.size()));
-    std::ranges::partial_sort(order, order.begin() + tries, {}, distance);
-    order.resize(tries);
-    std::erase_if(order, [&](Index index) { return !is_seatable(index, 0); });
-    order.resize(std::min(kNearestTries, order.size()));
-    simulate(std::move(order));
+    Ranking ranking = ranked_by([&](const Candidate& candidate) {
+      return Score{-std::ceil(50 * std::log(std::max(expected(candidate, question_.targets), 1e-9))),
+                   output_bound(candidate)};
+    });
+    std::vector<Candidate> wave;
+    for (std::size_t seen = 0; seen < 16 * kNearestTries && wave.size() < kNearestTries; ++seen) {
+      const std::optional<Candidate> next = ranking.next();
+      if (next && is_seatable(*next, 0)) wave.push_back(*next);
+    }
+    simulate(std::move(wave));
   }
 
   const Plan& nearest() const {
@@ -231,8 +247,8 @@ class MostOutput {
   const Service& service_;
   const PlanQuestion& question_;
   CandidateSpace space_;
-  const std::vector<Candidate>& all_;
-  std::map<Index, Plan> plans_;
+  std::int64_t evaluated_ = 0;
+  std::map<Candidate::Key, Plan> plans_;
 };
 
 }  // namespace
