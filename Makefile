@@ -38,7 +38,7 @@ format:
 
 bench: all
 	cmake --build --preset release --target benchmarks
-	python3 bench/commands.py
+	python3 bench/scaling.py
 	for each in build/*_bench; do $$each || exit; done
 
 clean:
