@@ -11,7 +11,7 @@ macro(racktwin_need package repository tag)
 endmacro()
 
 foreach(unwanted BUILD_TESTING TBB_TEST TBB_STRICT HWY_ENABLE_TESTS HWY_ENABLE_EXAMPLES EIGEN_BUILD_DOC
-                 BENCHMARK_ENABLE_TESTING)
+                 BENCHMARK_ENABLE_TESTING YAML_CPP_BUILD_TOOLS)
   set(${unwanted} OFF CACHE BOOL "")
 endforeach()
 
@@ -26,6 +26,11 @@ racktwin_need(Eigen3 eigen-mirror/eigen 3.4.0)
 racktwin_need(hwy google/highway 1.0.3)
 if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
+endif()
+# Its target has had a namespace since 0.8.
+racktwin_need(yaml-cpp jbeder/yaml-cpp 0.8.0)
+if(NOT TARGET yaml-cpp::yaml-cpp)
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
 
 # For the tokenizer. Distributions ship these two without CMake packages.

@@ -61,19 +61,20 @@ class CalibrateCommand : public Command {
     flags.add("--request-rate", "RATE", "The same, such as 10/s",
               [this](const std::string& text) { request_.rate = parse_positive<PerSecond>(text); });
     deployment_.declare(flags);
-    flags.count("--max-batch-per-worker", "Most running requests", limits_.decode_max_batch, 1,
-                kLargestLimit);
-    flags.count("--max-step-tokens-per-rank", "Token budget of a step with prefill",
-                limits_.prefill_max_step_tokens, 1, kLargestLimit);
+    flags.count("--max-model-len", "Replaces the model's context limit", request_.model.max_context, 1,
+                kMostTokens);
+    engine_.declare_workers(flags, request_.options);
   }
 
   Exit run(const Common& common) override {
     const auto is_given = [&](std::string_view flag) { return std::ranges::count(common.given, flag) > 0; };
     if (is_given("--workers") || is_given("--prefill") || is_given("--decode")) {
-      request_.deployment = deployment_.deployment(limits_);
+      request_.deployment = deployment_.deployment(engine_.limits());
     } else {
       common.refuse("needs a deployment, such as --workers tp8",
-                    {"--replicas", "--max-batch-per-worker", "--max-step-tokens-per-rank"});
+                    {"--replicas", "--max-batch-per-worker", "--max-step-tokens-per-rank",
+                     "--prefill-max-batch-per-worker", "--decode-max-batch-per-worker",
+                     "--prefill-max-step-tokens-per-rank", "--decode-max-step-tokens-per-rank"});
     }
     request_.progress = [](double done) { show_progress("Calibrating", done); };
     const CalibrateResult result = calibrate(request_);
@@ -87,7 +88,7 @@ class CalibrateCommand : public Command {
  private:
   CalibrateRequest request_;
   DeploymentFlags deployment_;
-  FixedLimits limits_;
+  EngineFlags engine_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/fault_report.hpp"
+#include "cli/launch_flags.hpp"
 #include "cli/serving_flags.hpp"
 #include "cli/serving_report.hpp"
 #include "cli/shared_flags.hpp"
@@ -27,6 +28,7 @@ class EstimateCommand : public Command {
                table_);
     declare_model(flags, request_.setup.model, false);
     deployment_.declare(flags);
+    launch_.declare_reading(flags);
     declare_load(flags, request_.load);
     declare_targets(flags, request_.setup.targets);
     flags.group("Machine");
@@ -34,6 +36,7 @@ class EstimateCommand : public Command {
     declare_machine(flags, request_.setup);
     declare_failure_rates(flags, request_.failure_rates);
     engine_.declare(flags, request_.setup);
+    launch_.declare_export(flags, "this deployment");
   }
 
   Exit run(const Common& common) override {
@@ -43,12 +46,19 @@ class EstimateCommand : public Command {
       const auto progress = [](double done) { show_progress("Estimating", done); };
       return print_table(estimate_table(table_, request_.system, request_.setup.engine, progress), common);
     }
-    if (request_.setup.model.model.empty())
-      throw InputError("MODEL is missing; for example: {}", kEstimateCommand.example);
-    request_.deployment = deployment_.deployment(engine_.limits());
+    launch_.check(common);
     request_.load.seed = common.seed;
+    if (request_.setup.model.model.empty() && !launch_.reads())
+      throw InputError("MODEL is missing; for example: {}", kEstimateCommand.example);
+    if (launch_.reads()) {
+      launch_.read_into(request_, engine_.limits(), deployment_.replicas(), common);
+    } else {
+      request_.deployment = deployment_.deployment(engine_.limits());
+    }
+
     const EstimateResult result = estimate(request_);
-    common.deliver(result, [&] { print_report(result); });
+    launch_.write(request_, result);
+    launch_.deliver(common, [&] { return to_json(result); }, [&] { print_report(result); });
     return verdict(result);
   }
 
@@ -56,6 +66,7 @@ class EstimateCommand : public Command {
   EstimateRequest request_;
   DeploymentFlags deployment_;
   EngineFlags engine_;
+  LaunchFlags launch_;
   std::string table_;
 };
 

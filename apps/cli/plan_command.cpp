@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/launch_flags.hpp"
 #include "cli/serving_flags.hpp"
 #include "cli/serving_report.hpp"
 #include "cli/shared_flags.hpp"
@@ -150,6 +151,7 @@ class PlanCommand : public Command {
               "Find the power cap and rack count that make the most of this IT power",
               [this](const std::string& value) { site_power_ = parse_positive<Watts>(value); });
     engine_.declare(flags, request_.setup);
+    launch_.declare_export(flags, "the best plan");
   }
 
   Exit run(const Common& common) override {
@@ -162,6 +164,7 @@ class PlanCommand : public Command {
                     {"--isl", "--osl", "--prefix-tokens", "--concurrency", "--requests", "--workload",
                      "--sessions", "--turns", "--turn-tokens", "--turn-delay"});
     }
+    launch_.check(common, request_.systems.size());
     request_.limits = engine_.limits();
     request_.load.seed = request_.trace.seed = common.seed;
     request_.trace.request_rate = request_.load.rate;
@@ -172,7 +175,10 @@ class PlanCommand : public Command {
     const std::function<std::string()> json_of = [&] {
       return site_power_ ? to_json(site) : to_json(result);
     };
-    common.deliver(json_of, [&] {
+    if (!site.sweeps.empty())
+      request_.setup.power_cap = site.sweeps.front().caps[site.sweeps.front().best].cap;
+    launch_.write(request_, result);
+    launch_.deliver(common, json_of, [&] {
       if (!fits) return;
       print_report(result, request_, !is_brief_);
       print_site_power(site);
@@ -192,6 +198,7 @@ class PlanCommand : public Command {
  private:
   PlanRequest request_;
   EngineFlags engine_;
+  LaunchFlags launch_;
   std::optional<Watts> site_power_;
   bool is_brief_ = false;
 };

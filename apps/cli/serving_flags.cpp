@@ -95,6 +95,17 @@ void EngineFlags::declare(Flags& flags, ServingSetup& setup) {
   flags.group("Engine");
   flags.text("--engine", "NAME", "trtllm (default), sglang or vllm, perhaps with @VERSION, or a TOML file",
              setup.engine);
+  declare_workers(flags, options);
+  flags.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity",
+            into(setup.expert_skew, number_within(0, 4)));
+  flags.text("--router", "POLICY", "least-loaded (default), round-robin or cache-aware", options.router);
+  flags.add("--cache-tiers", "LIST", "Of the prefix cache: hbm (default), peer, grace; or none",
+            into(options.tiers, parse_cache_tiers));
+  flags.add("--offload-weights", "SIZE", "Keep this much of each GPU's weights in CPU memory",
+            into(options.offloaded_weights, parse_quantity<Bytes>));
+}
+
+void EngineFlags::declare_workers(Flags& flags, ServingOptions& options) {
   const auto limit = [&](const char* name, const char* help, std::optional<int>& target) {
     flags.count(name, help, target, 1, kLargestLimit);
   };
@@ -114,15 +125,8 @@ void EngineFlags::declare(Flags& flags, ServingSetup& setup) {
               kMostDraftTokens);
   flags.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",
             into(options.spec_accept_length, parse_number));
-  flags.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity",
-            into(setup.expert_skew, number_within(0, 4)));
   flags.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
               options.redundant_experts, 0, 100'000);
-  flags.text("--router", "POLICY", "least-loaded (default), round-robin or cache-aware", options.router);
-  flags.add("--cache-tiers", "LIST", "Of the prefix cache: hbm (default), peer, grace; or none",
-            into(options.tiers, parse_cache_tiers));
-  flags.add("--offload-weights", "SIZE", "Keep this much of each GPU's weights in CPU memory",
-            into(options.offloaded_weights, parse_quantity<Bytes>));
 }
 
 FixedLimits EngineFlags::limits() const {

@@ -18,6 +18,8 @@ void declare_trace(Flags& flags, TraceOptions& trace);
 class EngineFlags {
  public:
   void declare(Flags& flags, ServingSetup& setup);
+  // Of those, the ones that a worker is started with.
+  void declare_workers(Flags& flags, ServingOptions& options);
   // A limit with a pool's prefix wins over one without.
   FixedLimits limits() const;
 
@@ -31,6 +33,7 @@ class DeploymentFlags {
  public:
   void declare(Flags& flags);
   Deployment deployment(const FixedLimits& limits) const;
+  int replicas() const { return replicas_; }
 
  private:
   std::optional<Pool> workers_, prefill_, decode_;

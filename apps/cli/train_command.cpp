@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/launch_flags.hpp"
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "racktwin/api/train.hpp"
@@ -209,6 +210,7 @@ class TrainCommand : public Command {
     flags.add("--power-cap", "POWER", "For each GPU, such as 1000W", positive(request_.power_cap));
     declare_prices(flags, request_.prices, request_.billing);
     declare_campaign(flags);
+    launch_.declare_export(flags, "the layout, under Megatron-LM,");
   }
 
   Exit run(const Common& common) override {
@@ -227,8 +229,10 @@ class TrainCommand : public Command {
                     {"--storage-bandwidth", "--checkpoint-time", "--checkpoint-interval", "--restart-time",
                      "--spare-trays", "--failure-rates"});
     }
+    launch_.check(common, request_.systems.size());
     const TrainResult result = train(request_);
-    common.deliver(result, [&] { print_report(result); });
+    launch_.write(request_, result);
+    launch_.deliver(common, [&] { return to_json(result); }, [&] { print_report(result); });
     return Exit::answered;
   }
 
@@ -275,6 +279,7 @@ class TrainCommand : public Command {
   }
 
   TrainRequest request_;
+  LaunchFlags launch_;
   std::string table_;
 };
 

@@ -45,7 +45,9 @@ racktwin_folder(facility USES serving)
 
 racktwin_folder(reliability USES serving)
 
-racktwin_folder(planner USES facility training reliability)
+racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp)
+
+racktwin_folder(planner USES facility training reliability launch)
 
 racktwin_folder(calibration USES facility training PRIVATE Eigen3::Eigen ${json})
 

@@ -82,10 +82,21 @@ class RunCollector {
     return service;
   }
 
+  ServingOptions options_of(const BenchmarkResult& found) const {
+    ServingOptions options = request_.options;
+    if (options.spec_tokens == 0) options.spec_tokens = found.options.spec_tokens;
+    if (found.options.spec_accept_length) options.spec_accept_length = found.options.spec_accept_length;
+    if (const double gained = options.accept_length(); gained < 1 || gained > options.spec_tokens + 1)
+      throw InputError(
+          "{} tokens cannot be gained with {} drafts; change --spec-accept-length or --spec-tokens", gained,
+          options.spec_tokens);
+    return options;
+  }
+
   MeasuredRun run_of(const BenchmarkResult& found) {
     if (!request_.deployment && !found.workers)
       throw InputError("the file does not record the deployment; add --workers, or --prefill and --decode");
-    ServingRun run{service_of(found), found.options,
+    ServingRun run{service_of(found), options_of(found),
                    request_.deployment ? *request_.deployment : Deployment{.decode = *found.workers},
                    found.load};
     for (const Pool& pool : run.deployment.pools()) {

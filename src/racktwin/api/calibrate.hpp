@@ -14,6 +14,8 @@ struct CalibrateRequest {
   std::string engine;
   ModelChoice model;
   std::optional<Deployment> deployment;
+  // Of these, speculation, chunking, the memory fraction and spare expert slots are taken.
+  ServingOptions options;
   std::optional<int> concurrency;
   std::optional<PerSecond> rate;
   std::function<void(double)> progress = [](double) {};

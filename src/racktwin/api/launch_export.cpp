@@ -1,0 +1,267 @@
+#include "racktwin/api/launch_export.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "racktwin/api/launch_import.hpp"
+#include "racktwin/core/files.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/launch/folder.hpp"
+#include "racktwin/launch/megatron.hpp"
+#include "racktwin/launch/serving_files.hpp"
+#include "racktwin/model/hub.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/model/tensors.hpp"
+
+namespace racktwin {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The scripts run from their own folder.
+std::string from_anywhere(const std::string& name) {
+  const bool is_path = is_file(name) || is_file(name + "/config.json");
+  return is_path ? fs::absolute(name).lexically_normal().string() : name;
+}
+
+ExportResult write(const ExportRequest& to, launch::Bundle bundle, std::string_view version,
+                   const std::string& summary) {
+  std::string readme = fmt::format("# Launch files\n\n{}\n\n{}", launch::provenance(version), summary);
+  if (!bundle.caveats.empty())
+    readme +=
+        fmt::format("\n## Where this differs from what was priced\n\n- {}\n", join(bundle.caveats, "\n- "));
+  bundle.files.insert(bundle.files.begin(), {"README.md", readme});
+  blaming("--export", [&] { launch::write_folder(to.folder, bundle.files, to.overwrites); });
+  ExportResult result{to.folder, std::string(version), {}, std::move(bundle.caveats)};
+  for (const launch::File& file : bundle.files) result.files.push_back(file.name);
+  return result;
+}
+
+class ServingExport {
+ public:
+  // `load` is null for a trace. `argv` reproduces the result.
+  ServingExport(const ServingSetup& setup, const std::string& system, const ServingResult& result,
+                const Load* load, Arguments argv)
+      : setup_(setup),
+        system_(system),
+        result_(result),
+        load_(load),
+        argv_(std::move(argv)),
+        service_(service_of(setup, system, result.deployment)) {}
+
+  ExportResult write_to(const ExportRequest& to) {
+    const Deployment deployment = with_limits();
+    const std::string checkpoint = name_checkpoint();
+    const std::optional<int> max_context = context_limit();
+    const launch::BenchmarkLoad benchmark = benchmark_load();
+    add_caveats();
+    launch::Bundle bundle = blaming("--export", [&] {
+      return launch::serving_files(
+          {service_, deployment, checkpoint, max_context, benchmark, calibrate_arguments(deployment)});
+    });
+    bundle.caveats.insert(bundle.caveats.begin(), caveats_.begin(), caveats_.end());
+    return write(to, std::move(bundle), launch::dialect_of(service_.platform.engine)->version, summary());
+  }
+
+ private:
+  static Service service_of(ServingSetup setup, const std::string& system, const Deployment& deployment) {
+    setup.faults.clear();
+    Service service = resolve_for(setup, system, deployment).service;
+    // Without a step budget, chunking was priced as on; and the files always give one.
+    service.options.chunked_prefill = setup.options.chunked_prefill || !deployment.entry().max_step_tokens;
+    return service;
+  }
+
+  // An engine's defaults change with its version and its other flags, so the priced ones are written out.
+  Deployment with_limits() const {
+    Deployment deployment = result_.deployment;
+    for (const PoolReport& pool : result_.pools) {
+      PoolSettings& settings = pool.role == WorkerRole::prefill ? *deployment.prefill : deployment.decode;
+      const int decoded = divide_up(pool.max_batch, pool.pool.layout.dp) * (setup_.options.spec_tokens + 1);
+      settings.max_batch = pool.max_batch;
+      settings.max_step_tokens =
+          pool.role == WorkerRole::decode ? std::min(decoded, pool.max_step_tokens) : pool.max_step_tokens;
+    }
+    return deployment;
+  }
+
+  // Where no checkpoint of the priced weights is known, a path that fails until the user supplies one.
+  std::string name_checkpoint() {
+    const std::string& given = setup_.model.model;
+    const Model original = load_model(given);
+    std::string found;
+    if (is_file(given + "/config.json")) {
+      found = from_anywhere(given);
+    } else if (is_file(given)) {
+      if (fs::path(given).filename() == "config.json") found = fs::path(from_anywhere(given)).parent_path();
+    } else {
+      std::vector<std::string> ids = catalog_aliases(original.name);
+      ids.insert(ids.begin(), given);
+      if (const auto id = std::ranges::find_if(ids, is_hub_id); id != ids.end()) found = *id;
+    }
+    const Format weights = main_format(service_.model);
+    if (original.cache_format && original.cache_format != service_.cache_format &&
+        service_.cache_format == Format::bf16)
+      caveats_.emplace_back(
+          "a bf16 cache was priced, but the checkpoint names another format, which `auto` would take");
+    if (!found.empty() && weights == main_format(original) && !names_a_recipe(setup_.model.precision))
+      return found;
+    const std::string_view format = name_of(weights == Format::fp8_block ? Format::fp8 : weights);
+    std::string stand_in =
+        fmt::format("./checkpoints/{}-{}", fs::path(original.name).filename().string(), format);
+    caveats_.push_back(
+        fmt::format("no checkpoint of the priced {} weights is known; put one at {}, or set MODEL", format,
+                    quote(stand_in)));
+    return stand_in;
+  }
+
+  // Engines refuse to start with a context limit that their cache cannot hold.
+  std::optional<int> context_limit() {
+    double room = service_.model.max_context;
+    for (const PoolReport& pool : result_.pools)
+      room = std::min(room, pool.cache_tokens / pool.pool.layout.dp);
+    if (room >= service_.model.max_context) return setup_.model.max_context;
+    constexpr double kMargin = 0.9;
+    const int longest = load_ != nullptr ? load_->longest_input() + load_->output.most : 1;
+    const int limit = std::max(longest, static_cast<int>(kMargin * room));
+    caveats_.push_back(fmt::format(
+        "the context limit is lowered to {} tokens, about what one rank's cache holds", show_count(limit)));
+    return limit;
+  }
+
+  int copies() const {
+    const Deployment& deployment = result_.deployment;
+    return deployment.replicas * (deployment.prefill ? 1 : deployment.decode.pool.workers);
+  }
+
+  launch::BenchmarkLoad benchmark_load() {
+    const Measurement& measured = result_.measurement;
+    const auto mean = [&](double tokens) {
+      return static_cast<int>(std::lround(std::max(1.0, tokens / std::max(1.0, measured.completed))));
+    };
+    launch::BenchmarkLoad benchmark{
+        {mean(measured.input_tokens), mean(measured.output_tokens), true},
+        std::max(1e-3, measured.per_second(measured.completed).value() / copies())};
+    const bool is_single_turn = load_ != nullptr && load_->turns.count == 1;
+    if (is_single_turn) {
+      benchmark.order = {load_->input.mean(), load_->output.mean(), !result_.is_closed_loop};
+      if (result_.is_closed_loop) benchmark.load = divide_up(*load_->concurrency, copies());
+      if (load_->rate && !load_->concurrency) benchmark.load = load_->rate->value() / copies();
+    }
+    if (!is_single_turn || !load_->input.is_fixed() || !load_->output.is_fixed() || load_->prefix_tokens > 0)
+      caveats_.emplace_back(
+          "the benchmark sends the mean lengths at a steady load, with no shared prefixes: it tests the "
+          "timing, not the traffic");
+    return benchmark;
+  }
+
+  void add_caveats() {
+    const ServingOptions& options = setup_.options;
+    const auto add = [&](bool applies, std::string_view line) {
+      if (applies) caveats_.emplace_back(line);
+    };
+    add(options.tiers.peer || options.tiers.host,
+        "the peer and grace cache tiers were priced, but need a cache connector that is not set up here");
+    add(options.offloaded_weights > Bytes(),
+        "weights were priced as partly in CPU memory, which is not set here; the model may not fit");
+    add(options.spec_tokens > 0 && service_.model.draft_blocks.empty(),
+        "speculation is written as MTP, but the model has no such layer; name a draft model");
+    add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
+    add(setup_.per_domain.has_value(),
+        "a rewired system was priced, which `calibrate` needs as a system file");
+    add(!service_.platform.engine.era.empty(),
+        "an earlier version of the engine was priced, whose flags may differ");
+    if (setup_.power_cap)
+      caveats_.push_back(
+          fmt::format("a power cap was priced, which no engine sets: run `nvidia-smi -pl {:.0f}` on each "
+                      "node; `calibrate` takes no cap",
+                      setup_.power_cap->value()));
+  }
+
+  Arguments calibrate_arguments(Deployment deployment) const {
+    deployment.replicas = 1;
+    if (!deployment.prefill) deployment.decode.pool.workers = 1;
+    const ServingOptions& options = service_.options;
+    const ServingSetup said{
+        .model = {"", from_anywhere(setup_.model.precision), service_.cache_format, setup_.model.max_context},
+        .options = {.memory_utilization = options.memory_utilization,
+                    .spec_tokens = options.spec_tokens,
+                    .spec_accept_length = options.spec_accept_length,
+                    .chunked_prefill = options.chunked_prefill,
+                    .redundant_experts = options.redundant_experts}};
+    Arguments arguments = {"--model", from_anywhere(setup_.model.model), "--engine",
+                           from_anywhere(setup_.engine)};
+    for (const Arguments& more : {arguments_of(deployment), arguments_of(said, from_anywhere(system_))})
+      arguments.insert(arguments.end(), more.begin(), more.end());
+    return arguments;
+  }
+
+  std::string summary() const {
+    const auto mean = [](const Histogram& times) { return times.empty() ? "none" : show(times.mean()); };
+    return fmt::format(
+        "{} on {} GPUs of {}, as {}. Predicted: {} output tokens a second, with a mean TTFT of {} and TPOT "
+        "of {}, by\n\n    {}\n\n"
+        "1. `sbatch job.sbatch` starts every server, and lists their addresses in endpoints.txt. `MODEL` "
+        "replaces the checkpoint.\n"
+        "   The servers listen on every interface, without a key.\n"
+        "2. `./benchmark.sh`, once they answer, measures one {} of {}. Its first run is the predicted load.\n"
+        "3. `./calibrate.sh` prints the prediction's error, and writes a profile for `--engine`.\n",
+        result_.context.model, show_count(result_.gpus()), result_.context.system,
+        to_string(result_.deployment), show(result_.output().value()), mean(result_.measurement.ttft),
+        mean(result_.measurement.tpot), shell_command(argv_),
+        result_.deployment.prefill ? "replica" : "worker", show_count(copies()));
+  }
+
+  const ServingSetup& setup_;
+  const std::string& system_;
+  const ServingResult& result_;
+  const Load* load_;
+  Arguments argv_;
+  Service service_;
+  std::vector<std::string> caveats_;
+};
+
+}  // namespace
+
+ExportResult export_launch(const ExportRequest& to, const EstimateRequest& request,
+                           const EstimateResult& result) {
+  return ServingExport(request.setup, request.system, result, &result.load, arguments_of(request))
+      .write_to(to);
+}
+
+std::optional<ExportResult> export_launch(const ExportRequest& to, const PlanRequest& request,
+                                          const PlanResult& result) {
+  const std::optional<PlanReport>& best = result.systems.front().best;
+  if (!best) return std::nullopt;
+  ServingSetup setup = request.setup;
+  setup.options.chunked_prefill = true;
+  std::optional<Load> load = result.load;
+  if (load) load->concurrency = best->concurrency;
+  const std::string system = request.systems.empty() ? kDefaultSystem : request.systems.front();
+  return ServingExport(setup, system, *best, load ? &*load : nullptr, best->argv).write_to(to);
+}
+
+ExportResult export_launch(const ExportRequest& to, const TrainRequest& request, const TrainResult& result) {
+  const TrainAnswer& answer = result.answers.front();
+  const training::Split& split = answer.best.step.split;
+  launch::Bundle bundle =
+      launch::megatron_files({load_model(request.model), answer.precision, request.global_batch,
+                              request.sequence_length, request.with_mtp, request.lora_rank},
+                             split, answer.system);
+  if (request.power_cap)
+    bundle.caveats.push_back(fmt::format("a power cap was priced: run `nvidia-smi -pl {:.0f}` on each node",
+                                         request.power_cap->value()));
+  return write(to, std::move(bundle), launch::kMegatronVersion,
+               fmt::format("{} in {} on {} GPUs of {}, as {} with micro-batches of {}. Predicted: {} a step, "
+                           "and {} tokens a second for each GPU.\n\n"
+                           "`sbatch job.sbatch` times fifty steps on mock data; set `MEGATRON` to your "
+                           "checkout. Compare the log's elapsed time\n"
+                           "per iteration. The model has the priced shapes; your data, tokenizer, schedule "
+                           "and numerical settings go in train.sh.\n",
+                           result.model, name_of(answer.precision), show_count(split.gpus()),
+                           answer.system.name, to_string(split), split.micro_batch,
+                           show(answer.best.step.time), show(answer.best.per_gpu())));
+}
+
+}  // namespace racktwin

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "racktwin/launch/dialect.hpp"
+
+// What several engines spell alike.
+namespace racktwin::launch {
+
+// Without any folder.
+std::string_view program_name(const Word& word);
+// Whether words[at] is `program`, and the next word `verb`.
+bool is_subcommand(std::span<const Word> words, std::size_t at, std::string_view program,
+                   std::string_view verb);
+
+// Whether the setting is a number above 0. A variable that is not set is not.
+bool is_above_zero(const Options& options, Options::Names names);
+// 1 by default.
+int read_axis(Options& options, Options::Names names);
+// Of a limit for each of `lanes`, the whole worker's.
+std::optional<int> for_all_lanes(std::optional<int> limit, int lanes);
+int lane_batch(const Worker& worker);
+// Empty for "auto", which is the checkpoint's.
+std::optional<Format> read_cache_format(Options& options, Options::Names names);
+// vLLM's and SGLang's --quantization, where it names one format.
+std::optional<Format> read_quantization(Options& options);
+// Whether a method of speculation drafts with a layer like the model's own.
+bool drafts_with_a_layer(std::string_view method);
+
+// vllm-router is a fork of SGLang's router, and keeps its flags.
+FrontEnd read_router(Options& options);
+void add_router_flags(CommandText& command, const FrontEndOrder& order);
+std::string url_of(const Address& address);
+
+// NVIDIA's recipes set these for NVLink between nodes.
+inline constexpr std::string_view kRackNvlinkVariables = "export NCCL_MNNVL_ENABLE=1 NCCL_CUMEM_ENABLE=1\n";
+// A worker's other ports, above its PORT.
+inline constexpr int kRendezvousOffset = 10'000;
+inline constexpr int kHandoffOffset = 20'000;
+
+}  // namespace racktwin::launch

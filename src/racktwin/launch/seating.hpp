@@ -1,0 +1,26 @@
+#pragma once
+
+#include "racktwin/hardware/system.hpp"
+#include "racktwin/serving/deployment.hpp"
+
+// Which nodes and GPUs of a Slurm job each worker gets. Engines want the same number of GPUs on each of a
+// worker's nodes, and Slurm segments of one size, so this can take more nodes than the priced seating.
+namespace racktwin::launch {
+
+struct WorkerSeat {
+  int replica = 0;
+  bool is_prefill = false;
+  std::vector<int> nodes;  // ascending
+  int first_gpu = 0;       // the same on each node
+};
+
+struct JobSeating {
+  int nodes = 0;
+  int segment = 1;  // nodes that Slurm keeps in one NVLink domain
+  std::vector<WorkerSeat> workers;
+};
+
+// With the fewest nodes. A worker, and a replica of split pools, lies in one segment if it fits a domain.
+JobSeating seat_job(const Deployment& deployment, const System& system);
+
+}  // namespace racktwin::launch
