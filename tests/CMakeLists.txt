@@ -22,8 +22,9 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
-# tests/cli runs the command itself.
+# These run the command itself.
 add_dependencies(cli_test racktwin)
+add_dependencies(launch_test racktwin)
 
 
 # What tests/oracles drives from Python.

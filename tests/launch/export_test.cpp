@@ -17,7 +17,8 @@ using Call = std::vector<std::string>;
 using launch::shell_word;
 
 int run(const std::string& command) {
-  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): the scripts are the subject
+  const int status =
+      std::system(command.c_str());  // NOLINT(bugprone-command-processor): the scripts are the subject
   return WEXITSTATUS(status);
 }
 
@@ -40,8 +41,9 @@ class Cluster {
       add(name, "printf '%s\\0' \"${0##*/}\" \"$@\" >\"$CALLS/$$\"");
     add("trtllm-llmapi-launch", "exec \"$@\"");
     add("scontrol", "seq -f n%02g 0 99");
-    add("srun", "nodes=1\nwhile [[ $1 == --* ]]; do [[ $1 == --nodes=* ]] && nodes=${1#*=}; shift; done\n"
-                "for ((n = 0; n < nodes; n++)); do SLURM_NODEID=$n SLURM_PROCID=$n \"$@\"; done");
+    add("srun",
+        "nodes=1\nwhile [[ $1 == --* ]]; do [[ $1 == --nodes=* ]] && nodes=${1#*=}; shift; done\n"
+        "for ((n = 0; n < nodes; n++)); do SLURM_NODEID=$n SLURM_PROCID=$n \"$@\"; done");
     fs::create_symlink(built_path("racktwin"), scratch.path() + "/bin/racktwin");
   }
 
@@ -53,8 +55,10 @@ class Cluster {
   int start(const std::string& script) const {
     fs::remove_all(calls_);
     fs::create_directory(calls_);
-    return run(fmt::format("cd {} && HF_HUB_OFFLINE=1 CALLS={} SLURM_JOB_NODELIST=n PATH={}/bin:$PATH bash -c 'set -o pipefail; bash {} | cat >../log'",
-                           shell_word(folder), calls_, scratch.path(), script));
+    return run(
+        fmt::format("cd {} && HF_HUB_OFFLINE=1 CALLS={} SLURM_JOB_NODELIST=n PATH={}/bin:$PATH bash -c 'set "
+                    "-o pipefail; bash {} | cat >../log'",
+                    shell_word(folder), calls_, scratch.path(), script));
   }
 
   std::vector<Call> calls() const {
@@ -81,7 +85,8 @@ class Cluster {
 };
 
 class EachEngine : public ::testing::TestWithParam<std::string> {};
-INSTANTIATE_TEST_SUITE_P(Export, EachEngine, ::testing::Values("vllm", "sglang", "trtllm"), [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(Export, EachEngine, ::testing::Values("vllm", "sglang", "trtllm"),
+                         [](const auto& each) { return each.param; });
 
 std::string random_deployment(Random& random, const std::string& engine) {
   const auto one_of = [&](std::initializer_list<const char*> choices) {
@@ -92,14 +97,18 @@ std::string random_deployment(Random& random, const std::string& engine) {
   const auto pool = [&](const std::string& flag, const std::string& prefix) {
     const int tp = 1 << random.between(0, 3);
     const int dp = has_experts && (tp == 1 || engine != "trtllm") ? random.between(1, 6) : 1;
-    const int ep = !has_experts || random.between(0, 3) == 0 ? 1 : engine == "vllm" || random.between(0, 1) == 0 ? tp * dp : tp;
+    const int ep = !has_experts || random.between(0, 3) == 0       ? 1
+                   : engine == "vllm" || random.between(0, 1) == 0 ? tp * dp
+                                                                   : tp;
     const int pp = drafts > 0 && engine == "sglang" ? 1 : random.between(1, 3);
-    std::string text = fmt::format(" --{} {}xtp={},dp={},ep={},pp={} --{}max-batch-per-worker {}", flag, random.between(1, 4), tp, dp, ep, pp,
-                                   prefix, dp * random.between(1, 40));
-    if (flag != "decode" && random.between(0, 1) == 0) text += fmt::format(" --{}max-step-tokens-per-rank {}", prefix, 512 << random.between(0, 6));
+    std::string text = fmt::format(" --{} {}xtp={},dp={},ep={},pp={} --{}max-batch-per-worker {}", flag,
+                                   random.between(1, 4), tp, dp, ep, pp, prefix, dp * random.between(1, 40));
+    if (flag != "decode" && random.between(0, 1) == 0)
+      text += fmt::format(" --{}max-step-tokens-per-rank {}", prefix, 512 << random.between(0, 6));
     return text;
   };
-  std::string text = fmt::format("{} --engine {} --spec-tokens {}", has_experts ? "qwen3-30b-a3b" : "llama-3.1-8b", engine, drafts);
+  std::string text = fmt::format("{} --engine {} --spec-tokens {}",
+                                 has_experts ? "qwen3-30b-a3b" : "llama-3.1-8b", engine, drafts);
   if (random.between(0, 1) == 0) {
     text += pool("workers", "");
   } else {
@@ -110,27 +119,32 @@ std::string random_deployment(Random& random, const std::string& engine) {
   }
   text += one_of({"", " --precision fp8", " --precision nvfp4"});
   text += one_of({"", " --kv-cache-dtype bf16", " --kv-cache-dtype fp8", " --kv-cache-dtype nvfp4"});
-  text += one_of({"", " --gpu-memory-utilization 0.85", " --max-model-len 9000", " --cache-tiers none", " --redundant-experts 16"});
+  text += one_of({"", " --gpu-memory-utilization 0.85", " --max-model-len 9000", " --cache-tiers none",
+                  " --redundant-experts 16"});
   return text + one_of({"", " --enable-chunked-prefill"});
 }
 
 // Comments and the README go first, so only what the engine itself would read is left.
 void keep_only_commands(const std::string& folder) {
-  ASSERT_EQ(run(fmt::format("cd {} && rm README.md benchmark.sh calibrate.sh && sed -i '/^ *#/d' ./*", shell_word(folder))), 0);
+  ASSERT_EQ(run(fmt::format("cd {} && rm README.md benchmark.sh calibrate.sh && sed -i '/^ *#/d' ./*",
+                            shell_word(folder))),
+            0);
 }
 
 TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
   Random random(1, GetParam());
   for (int trial = 0; trial < (kSanitized ? 4 : 40); ++trial) {
-    const std::string load = fmt::format(" --isl 700 --osl 20 --prefix-tokens 256 --concurrency 48 --requests 96 --system {}",
-                                         trial % 4 == 3 ? "hgx-b200" : "gb200-nvl72");
+    const std::string load =
+        fmt::format(" --isl 700 --osl 20 --prefix-tokens 256 --concurrency 48 --requests 96 --system {}",
+                    trial % 4 == 3 ? "hgx-b200" : "gb200-nvl72");
     const std::string deployment = random_deployment(random, GetParam());
     SCOPED_TRACE(deployment + load);
     const Cluster cluster;
     const Outcome written = cluster.export_from("estimate " + deployment + load);
     ASSERT_EQ(written.status, 0) << written.err;
     keep_only_commands(cluster.folder);
-    const Outcome read = racktwin(fmt::format("estimate --launch {} --json{}", shell_word(cluster.folder), load));
+    const Outcome read =
+        racktwin(fmt::format("estimate --launch {} --json{}", shell_word(cluster.folder), load));
     ASSERT_EQ(read.status, 0) << read.err;
     nlohmann::json before = written.json();
     nlohmann::json after = read.json();
@@ -143,8 +157,10 @@ TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
   }
 }
 
-constexpr const char* kSplit = " --prefill 2xtep2 --decode dep8 --decode-max-batch-per-worker 256 --prefill-max-step-tokens-per-rank 4096 "
-                               "--enable-chunked-prefill --isl 512 --osl 32 --concurrency 16";
+constexpr const char* kSplit =
+    " --prefill 2xtep2 --decode dep8 --decode-max-batch-per-worker 256 --prefill-max-step-tokens-per-rank "
+    "4096 "
+    "--enable-chunked-prefill --isl 512 --osl 32 --concurrency 16";
 
 TEST_P(EachEngine, AHostileModelPathStaysOneArgument) {
   const Cluster cluster;
@@ -154,7 +170,8 @@ TEST_P(EachEngine, AHostileModelPathStaysOneArgument) {
           "num_key_value_heads": 8, "vocab_size": 1000, "max_position_embeddings": 4096, "torch_dtype": "bfloat16"})");
   const std::string model = fs::path(config).parent_path();
   const std::string load = " --isl 64 --osl 8 --concurrency 4";
-  const Outcome written = cluster.export_from(fmt::format("estimate {} --engine {} --workers tp8{}", shell_word(model), GetParam(), load));
+  const Outcome written = cluster.export_from(
+      fmt::format("estimate {} --engine {} --workers tp8{}", shell_word(model), GetParam(), load));
   ASSERT_EQ(written.status, 0) << written.err;
   for (const auto& [script, count] : {std::pair{"job.sbatch", 2}, {"benchmark.sh", 6}}) {
     ASSERT_EQ(cluster.start(script), 0);
@@ -166,7 +183,9 @@ TEST_P(EachEngine, AHostileModelPathStaysOneArgument) {
   ASSERT_EQ(cluster.start("calibrate.sh"), 0);
   EXPECT_EQ(value_of(cluster.calls().at(0), "--model"), model);
   EXPECT_FALSE(fs::exists(cluster.folder + "/hit"));
-  EXPECT_EQ(racktwin("estimate --json --launch " + shell_word(cluster.folder) + load).json()["launch"]["argv"][1], model);
+  EXPECT_EQ(
+      racktwin("estimate --json --launch " + shell_word(cluster.folder) + load).json()["launch"]["argv"][1],
+      model);
   if (run("command -v shellcheck >/dev/null") == 0) {
     EXPECT_EQ(run(fmt::format("cd {} && shellcheck ./*.sh job.sbatch", shell_word(cluster.folder))), 0);
   }
@@ -175,15 +194,20 @@ TEST_P(EachEngine, AHostileModelPathStaysOneArgument) {
 TEST(Export, ScriptsPassShellcheckAndEveryFileSaysWhatItIsFor) {
   if (run("command -v shellcheck >/dev/null") != 0) GTEST_SKIP() << "shellcheck is not installed";
   std::vector<std::pair<std::string, std::string>> cases = {
-      {"train deepseek-v3 --gpus 256 --global-batch 2048 --seq-len 4096 --layout pp=4,vp=4,ep=64 --mtp", "Megatron-LM, core 0.20"}};
-  for (const auto& [engine, version] : {std::pair{"vllm", "vLLM main of 2026"}, {"sglang", "SGLang 0.5.17"}, {"trtllm", "TensorRT-LLM 1.3"}}) {
-    for (const char* deployment : {kSplit, " --workers 3xtp8 --spec-tokens 1 --isl 64 --osl 8 --request-rate 5/s"})
+      {"train deepseek-v3 --gpus 256 --global-batch 2048 --seq-len 4096 --layout pp=4,vp=4,ep=64 --mtp",
+       "Megatron-LM, core 0.20"}};
+  for (const auto& [engine, version] : {std::pair{"vllm", "vLLM main of 2026"},
+                                        {"sglang", "SGLang 0.5.17"},
+                                        {"trtllm", "TensorRT-LLM 1.3"}}) {
+    for (const char* deployment :
+         {kSplit, " --workers 3xtp8 --spec-tokens 1 --isl 64 --osl 8 --request-rate 5/s"})
       cases.emplace_back(fmt::format("estimate qwen3-30b-a3b --engine {}{}", engine, deployment), version);
   }
   for (const auto& [command, version] : cases) {
     const Cluster cluster;
     ASSERT_EQ(cluster.export_from(command).status, 0) << command;
-    EXPECT_EQ(run(fmt::format("cd {} && shellcheck ./*.sh job.sbatch", shell_word(cluster.folder))), 0) << command;
+    EXPECT_EQ(run(fmt::format("cd {} && shellcheck ./*.sh job.sbatch", shell_word(cluster.folder))), 0)
+        << command;
     for (const std::string& name : names_in(cluster.folder)) {
       EXPECT_TRUE(contains(cluster.file(name), version)) << name;
       EXPECT_TRUE(contains(cluster.file(name), "not run on hardware")) << name;
@@ -200,11 +224,18 @@ TEST_P(EachEngine, TheJobStartsEachNodeWithItsEnginesFlags) {
   for (const Call& call : cluster.calls()) all += join(call, " ") + "\n";
   EXPECT_EQ(cluster.calls().size(), 2 + 2 + 1);
   const std::map<std::string, Call> expected = {
-      {"vllm", {"--tensor-parallel-size 1 --data-parallel-size 8 --enable-expert-parallel", "--max-num-seqs 32", "--data-parallel-address n00",
-                "--headless --data-parallel-start-rank 4", R"("kv_role":"kv_producer")", "--prefill http://n02:8200 --prefill http://n02:8600 --decode http://n00:8100"}},
-      {"sglang", {"--tp-size 8 --dp-size 8 --enable-dp-attention", "--max-running-requests 256", "--nnodes 2 --node-rank 1 --dist-init-addr n00:18100",
-                  "--disaggregation-bootstrap-port 28600", "--prefill http://n02:8600 28600"}},
-      {"trtllm", {"tensor_parallel_size: 8", "enable_attention_dp: true", "max_batch_size: 32", "--port 8600 --config prefill.yaml", "- n02:8600"}}};
+      {"vllm",
+       {"--tensor-parallel-size 1 --data-parallel-size 8 --enable-expert-parallel", "--max-num-seqs 32",
+        "--data-parallel-address n00", "--headless --data-parallel-start-rank 4",
+        R"("kv_role":"kv_producer")",
+        "--prefill http://n02:8200 --prefill http://n02:8600 --decode http://n00:8100"}},
+      {"sglang",
+       {"--tp-size 8 --dp-size 8 --enable-dp-attention", "--max-running-requests 256",
+        "--nnodes 2 --node-rank 1 --dist-init-addr n00:18100", "--disaggregation-bootstrap-port 28600",
+        "--prefill http://n02:8600 28600"}},
+      {"trtllm",
+       {"tensor_parallel_size: 8", "enable_attention_dp: true", "max_batch_size: 32",
+        "--port 8600 --config prefill.yaml", "- n02:8600"}}};
   if (GetParam() == "trtllm") all += cluster.file("decode.yaml") + cluster.file("front-end-1.yaml");
   for (const std::string& part : expected.at(GetParam())) EXPECT_TRUE(contains(all, part));
   EXPECT_TRUE(contains(cluster.file("job.sbatch"), "--nodes=3\n#SBATCH --segment=3\n"));
@@ -215,11 +246,14 @@ TEST_P(EachEngine, TheJobStartsEachNodeWithItsEnginesFlags) {
 TEST_P(EachEngine, CalibrateTakesTheBenchmarksResults) {
   SKIP_WITHOUT_SHARED_DATA();
   const Cluster cluster;
-  ASSERT_EQ(cluster.export_from("estimate qwen3-30b-a3b --spec-tokens 1 --engine " + GetParam() + kSplit).status, 0);
+  ASSERT_EQ(
+      cluster.export_from("estimate qwen3-30b-a3b --spec-tokens 1 --engine " + GetParam() + kSplit).status,
+      0);
   ASSERT_EQ(cluster.start("job.sbatch"), 0);
   ASSERT_EQ(cluster.start("benchmark.sh"), 0);
-  const std::map<std::string, std::string> samples = {
-      {"vllm", "vllm_bench_serve.json"}, {"sglang", "sglang_bench_serving.jsonl"}, {"trtllm", "aiperf_profile_export.json"}};
+  const std::map<std::string, std::string> samples = {{"vllm", "vllm_bench_serve.json"},
+                                                      {"sglang", "sglang_bench_serving.jsonl"},
+                                                      {"trtllm", "aiperf_profile_export.json"}};
   for (const Call& call : cluster.calls()) {
     Json result = read_json_file(shared_path("samples/benchmark-results/" + samples.at(GetParam())));
     std::string path = value_of(call, "--output-file");
@@ -243,7 +277,8 @@ TEST_P(EachEngine, CalibrateTakesTheBenchmarksResults) {
 TEST_P(EachEngine, WhateverPlanOffersExports) {
   for (const char* question : {"--isl 40000 --osl 200", "--isl 500 --osl 500 --spec-tokens 1"}) {
     const Cluster cluster;
-    const Outcome planned = cluster.export_from(fmt::format("plan qwen3-30b-a3b --gpus {} --engine {} {}", kSanitized ? 4 : 16, GetParam(), question));
+    const Outcome planned = cluster.export_from(fmt::format("plan qwen3-30b-a3b --gpus {} --engine {} {}",
+                                                            kSanitized ? 4 : 16, GetParam(), question));
     ASSERT_EQ(planned.status, 0) << planned.err;
     const nlohmann::json json = planned.json();
     EXPECT_EQ(json["export"]["files"].size(), names_in(cluster.folder).size());
@@ -265,7 +300,10 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
   EXPECT_TRUE(exits(3, start + "--workers cp=2" + to, "context parallelism"));
   EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --engine sglang" + to, "in a pipeline"));
   EXPECT_FALSE(fs::exists(cluster.folder));
-  const std::string caveats = cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,grace --power-cap 900W").json()["export"]["caveats"].dump();
+  const std::string caveats =
+      cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,grace --power-cap 900W")
+          .json()["export"]["caveats"]
+          .dump();
   for (const char* part : {"nvfp4 weights", "cache tiers", "nvidia-smi -pl 900"}) {
     EXPECT_TRUE(contains(caveats, part));
     EXPECT_TRUE(contains(cluster.file("README.md"), part));
@@ -274,20 +312,33 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
 
 TEST(Export, MegatronGetsTheLayoutThatWasPriced) {
   const Cluster cluster;
-  ASSERT_EQ(cluster.export_from("train deepseek-v3 --gpus 256 --global-batch 2048 --seq-len 4096 --precision mxfp8 --micro-batch 1 "
-                                "--layout tp=2,pp=4,vp=4,ep=64 --mtp").status, 0);
+  ASSERT_EQ(cluster
+                .export_from("train deepseek-v3 --gpus 256 --global-batch 2048 --seq-len 4096 --precision "
+                             "mxfp8 --micro-batch 1 "
+                             "--layout tp=2,pp=4,vp=4,ep=64 --mtp")
+                .status,
+            0);
   ASSERT_EQ(cluster.start("job.sbatch"), 0);
   const Call call = cluster.calls().at(0);
-  for (const auto& [flag, value] : {std::pair{"--nnodes", "64"}, {"--nproc-per-node", "4"}, {"--master-addr", "n00"}, {"--tensor-model-parallel-size", "2"},
-                                    {"--pipeline-model-parallel-size", "4"}, {"--expert-model-parallel-size", "64"}, {"--expert-tensor-parallel-size", "1"},
-                                    {"--global-batch-size", "2048"}, {"--fp8-recipe", "mxfp8"}, {"--num-layers", "61"}, {"--num-experts", "256"}})
+  for (const auto& [flag, value] : {std::pair{"--nnodes", "64"},
+                                    {"--nproc-per-node", "4"},
+                                    {"--master-addr", "n00"},
+                                    {"--tensor-model-parallel-size", "2"},
+                                    {"--pipeline-model-parallel-size", "4"},
+                                    {"--expert-model-parallel-size", "64"},
+                                    {"--expert-tensor-parallel-size", "1"},
+                                    {"--global-batch-size", "2048"},
+                                    {"--fp8-recipe", "mxfp8"},
+                                    {"--num-layers", "61"},
+                                    {"--num-experts", "256"}})
     EXPECT_EQ(value_of(call, flag), value) << flag;
   const std::string layout = value_of(call, "--pipeline-model-parallel-layout");
   EXPECT_EQ(std::ranges::count(layout, 't'), 61);
   EXPECT_EQ(std::ranges::count(layout, '|'), 15);
   EXPECT_TRUE(layout.starts_with('E') && layout.ends_with("mL")) << layout;
   EXPECT_TRUE(contains(cluster.file("job.sbatch"), "--nodes=64\n#SBATCH --segment=16\n"));
-  EXPECT_TRUE(contains(cluster.file("topology.conf"), "BlockName=rack4 Nodes=gb[055-072]\nBlockSizes=18,36,72\n"));
+  EXPECT_TRUE(
+      contains(cluster.file("topology.conf"), "BlockName=rack4 Nodes=gb[055-072]\nBlockSizes=18,36,72\n"));
 }
 
 TEST(Export, OverwritesOnlyWithForce) {
@@ -316,7 +367,8 @@ TEST(Export, AFailedWriteLeavesEverythingAsItWas) {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   const auto into_old = refuses([&] { launch::write_folder(folder.path(), files, true); }, "cannot write");
-  const auto into_new = refuses([&] { launch::write_folder(folder.path() + "/new", files, false); }, "cannot write");
+  const auto into_new =
+      refuses([&] { launch::write_folder(folder.path() + "/new", files, false); }, "cannot write");
   setrlimit(RLIMIT_FSIZE, &limit);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(into_old);
@@ -326,12 +378,16 @@ TEST(Export, AFailedWriteLeavesEverythingAsItWas) {
 }
 
 TEST(Import, FlagsBesideTheLaunchWinAndTheResultSaysWhatWasRead) {
-  const std::string start = "estimate --isl 64 --osl 8 --concurrency 8 --launch 'vllm serve /models/Llama-3.1-8B-Instruct-FP8 -dp 2 --max-num-seqs 9 --port 1' ";
+  const std::string start =
+      "estimate --isl 64 --osl 8 --concurrency 8 --launch 'vllm serve /models/Llama-3.1-8B-Instruct-FP8 -dp "
+      "2 --max-num-seqs 9 --port 1' ";
   const nlohmann::json read = racktwin(start + "--json").json()["launch"];
-  EXPECT_EQ(join(read["argv"].get<Call>(), " "), "estimate llama-3.1-8b --workers 2xtp1 --max-batch-per-worker 9 --isl 64 --osl 8 --concurrency 8 "
-                                                 "--precision fp8 --kv-cache-dtype bf16 --engine vllm");
+  EXPECT_EQ(join(read["argv"].get<Call>(), " "),
+            "estimate llama-3.1-8b --workers 2xtp1 --max-batch-per-worker 9 --isl 64 --osl 8 --concurrency 8 "
+            "--precision fp8 --kv-cache-dtype bf16 --engine vllm");
   EXPECT_EQ(read["ignored"], Call{"--port"});
-  EXPECT_TRUE(contains(racktwin(start + "qwen3-8b --max-batch-per-worker 3 --engine vllm@0.12").out, "estimate qwen3-8b --workers 2xtp1 --max-batch-per-worker 3"));
+  EXPECT_TRUE(contains(racktwin(start + "qwen3-8b --max-batch-per-worker 3 --engine vllm@0.12").out,
+                       "estimate qwen3-8b --workers 2xtp1 --max-batch-per-worker 3"));
   EXPECT_TRUE(exits(2, start + "--engine sglang", "not the launch's vllm"));
   EXPECT_TRUE(exits(2, start + "--workers tp2", "the same as --launch"));
   EXPECT_TRUE(exits(2, "estimate --launch 'vllm serve /model'", "give MODEL"));

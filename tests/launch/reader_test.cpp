@@ -29,14 +29,18 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
            "vllm serve org/m \\ \r\n  -tp 8 \\\r\n  --max-num-seqs 64\r\n",
            "vllm serve org/m \\ -tp 8 \\ --max-num-seqs 64",
            "vllm serve org/m \\\n> -tp 8 \\\n> --max-num-seqs 64",
-           "```bash\nvllm serve org/m\n  -tp 8  # don't change\n  # --max-num-seqs 1\n  --max-num-seqs 64\n```",
+           "```bash\nvllm serve org/m\n  -tp 8  # don't change\n  # --max-num-seqs 1\n  --max-num-seqs "
+           "64\n```",
            "vllm\u00a0serve org/m \u2014tensor-parallel-size\u00a08 \u2013max-num-seqs 64",
            "python3 -m vllm.entrypoints.openai.api_server --model org/m -tp 8 --max-num-seqs 64",
            "docker run --gpus all -p 8000:8000 vllm/vllm-openai:latest --model org/m -tp 8 --max-num-seqs 64",
            "srun -N2 bash -c \"cd /w && vllm serve org/m -tp 8 --max-num-seqs 64\"",
-           "#!/bin/sh\nexport TP=${TP:-8}\nM=org/m; A=\"-tp $TP\"\necho vllm serve $M\nvllm serve \"${M}\" $A --max-num-seqs 64",
-           "args=(\n  -tp 8 # wide\n)\nargs+=(--max-num-seqs 64)\nexec vllm serve org/m \"${args[@]}\" \"$@\"",
-           "cat >c.yaml <<'EOF'\nmodel: org/m\ntensor-parallel-size: 2\nmax_num_seqs: 64\nEOF\nvllm serve --config ./c.yaml -tp 8",
+           "#!/bin/sh\nexport TP=${TP:-8}\nM=org/m; A=\"-tp $TP\"\necho vllm serve $M\nvllm serve \"${M}\" "
+           "$A --max-num-seqs 64",
+           "args=(\n  -tp 8 # wide\n)\nargs+=(--max-num-seqs 64)\nexec vllm serve org/m \"${args[@]}\" "
+           "\"$@\"",
+           "cat >c.yaml <<'EOF'\nmodel: org/m\ntensor-parallel-size: 2\nmax_num_seqs: 64\nEOF\nvllm serve "
+           "--config ./c.yaml -tp 8",
            "main() {\n  local tp=8\n  vllm serve org/m -tp $tp --max-num-seqs 64\n}\nmain",
            "python -m sglang.launch_server --model-path org/m --tp 8 --max-running-requests 64",
            "sglang serve --model org/m --tp-size=8 --max-running-requests 64",
@@ -52,16 +56,18 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
 
 // Each engine's spelling of 16 ranks with 32 requests and 4,096 tokens for each.
 TEST(LaunchReader, KnowsWhichLimitsAreForARankAndWhichForAWorker) {
-  for (const char* text : {
-           R"(vllm serve m -dp 16 -ep --max-num-seqs 32 --max-num-batched-tokens 4K --kv-cache-dtype fp8 --gpu-memory-utilization 0.8
+  for (
+      const char* text : {
+          R"(vllm serve m -dp 16 -ep --max-num-seqs 32 --max-num-batched-tokens 4K --kv-cache-dtype fp8 --gpu-memory-utilization 0.8
               --no-enable-prefix-caching --speculative-config '{"method": "deepseek_mtp", "num_speculative_tokens": 2}')",
-           R"(python -m sglang.launch_server --model-path m --tp-size 16 --dp-size 16 --enable-dp-attention --moe-a2a-backend deepep
+          R"(python -m sglang.launch_server --model-path m --tp-size 16 --dp-size 16 --enable-dp-attention --moe-a2a-backend deepep
               --max-running-requests 512 --chunked-prefill-size 65536 --kv-cache-dtype fp8_e4m3 --mem-fraction-static 0.8
               --disable-radix-cache --speculative-algorithm EAGLE --speculative-num-steps 2)",
-           "tensor_parallel_size: 16\nmoe_expert_parallel_size: 16\nenable_attention_dp: True\nmax_batch_size: 32\nmax_num_tokens: 4096\n"
-           "kv_cache_config: {dtype: fp8, free_gpu_memory_fraction: 0.8, enable_block_reuse: false}\n"
-           "speculative_config:\n  decoding_type: MTP\n  num_nextn_predict_layers: 2\n",
-       }) {
+          "tensor_parallel_size: 16\nmoe_expert_parallel_size: 16\nenable_attention_dp: "
+          "True\nmax_batch_size: 32\nmax_num_tokens: 4096\n"
+          "kv_cache_config: {dtype: fp8, free_gpu_memory_fraction: 0.8, enable_block_reuse: false}\n"
+          "speculative_config:\n  decoding_type: MTP\n  num_nextn_predict_layers: 2\n",
+      }) {
     SCOPED_TRACE(text);
     const Launch launch = read_launch(text);
     EXPECT_EQ(launch.deployment.decode, (PoolSettings{{1, {.dp = 16, .ep = 16}}, 512, 4096}));
@@ -76,33 +82,43 @@ TEST(LaunchReader, KnowsWhichLimitsAreForARankAndWhichForAWorker) {
 TEST(LaunchReader, CountsWorkersAndNotTheirFurtherNodes) {
   EXPECT_EQ(deployment_of("sglang serve --model m --tp 2 --dp 4"), "4xtp2");
   EXPECT_EQ(deployment_of("for i in 0 1 2; do vllm serve m -tp 2 --port 800$i & done"), "3xtp2");
-  EXPECT_EQ(deployment_of("for a in {1..2}\ndo\nfor b in $(seq 0 2); do\nvllm serve m &\ndone\ndone"), "6xtp1");
-  EXPECT_EQ(deployment_of("for r in 0 1; do sglang serve --model m --tp 8 --nnodes 2 --node-rank $r; done"), "tp8");
+  EXPECT_EQ(deployment_of("for a in {1..2}\ndo\nfor b in $(seq 0 2); do\nvllm serve m &\ndone\ndone"),
+            "6xtp1");
+  EXPECT_EQ(deployment_of("for r in 0 1; do sglang serve --model m --tp 8 --nnodes 2 --node-rank $r; done"),
+            "tp8");
   EXPECT_EQ(deployment_of("vllm serve m -tp 8 --headless"), "tp8");
 }
 
 TEST(LaunchReader, FindsPrefillAndDecodePools) {
   EXPECT_EQ(deployment_of("sglang serve --model m --tp 4 --disaggregation-mode prefill &\n"
                           "sglang serve --model m --tp 8 --ep 8 --disaggregation-mode decode &\n"
-                          "python -m sglang_router.launch_router --pd-disaggregation --prefill http://a:1 8998 --prefill http://b:1 --decode http://c:1"),
+                          "python -m sglang_router.launch_router --pd-disaggregation --prefill http://a:1 "
+                          "8998 --prefill http://b:1 --decode http://c:1"),
             "2xtp4 + tep8");
   EXPECT_EQ(deployment_of(R"(K='{"kv_connector":"NixlConnector","kv_role":"kv_both"}'
                              vllm serve m -tp 4 --port 8200 --kv-transfer-config "$K" &
                              vllm serve m -tp 2 --port 8100 --kv-transfer-config "$K" &
                              vllm-router --vllm-pd-disaggregation --prefill http://a:8100 --decode http://a:8200)"),
             "tp2 + tp4");
-  EXPECT_EQ(deployment_of("model: m\ncontext_servers:\n  num_instances: 3\n  tensor_parallel_size: 2\n"
-                          "generation_servers:\n  urls: ['a:1']\n  tensor_parallel_size: 8\n  moe_tensor_parallel_size: 1\n"),
-            "3xtp2 + tep8");
-  EXPECT_EQ(deployment_of("cat >ctx.yml <<E\ncache_transceiver_config: {backend: UCX}\nE\ncat >gen.yml <<E\ncache_transceiver_config: {backend: UCX}\nE\n"
-                          "trtllm-serve m --tp_size 4 --extra_llm_api_options gen.yml\ntrtllm-serve m --config ctx.yml"),
-            "tp1 + tp4");
+  EXPECT_EQ(
+      deployment_of(
+          "model: m\ncontext_servers:\n  num_instances: 3\n  tensor_parallel_size: 2\n"
+          "generation_servers:\n  urls: ['a:1']\n  tensor_parallel_size: 8\n  moe_tensor_parallel_size: 1\n"),
+      "3xtp2 + tep8");
+  EXPECT_EQ(
+      deployment_of(
+          "cat >ctx.yml <<E\ncache_transceiver_config: {backend: UCX}\nE\ncat >gen.yml "
+          "<<E\ncache_transceiver_config: {backend: UCX}\nE\n"
+          "trtllm-serve m --tp_size 4 --extra_llm_api_options gen.yml\ntrtllm-serve m --config ctx.yml"),
+      "tp1 + tp4");
 }
 
 TEST(LaunchReader, ListsWhatItIgnoresWithoutTheValues) {
-  const Launch launch = read_launch(R"(HF_TOKEN=secret vllm serve m --api-key secret --tensor-paralel-size 8 $MORE --enforce-eager
+  const Launch launch = read_launch(
+      R"(HF_TOKEN=secret vllm serve m --api-key secret --tensor-paralel-size 8 $MORE --enforce-eager
       --speculative-config '{"method":"ngram"}')");
-  EXPECT_EQ(launch.ignored, (Names{"--api-key", "--tensor-paralel-size", "$MORE", "--enforce-eager", "--speculative-config.method", "HF_TOKEN"}));
+  EXPECT_EQ(launch.ignored, (Names{"--api-key", "--tensor-paralel-size", "$MORE", "--enforce-eager",
+                                   "--speculative-config.method", "HF_TOKEN"}));
 }
 
 TEST(LaunchReader, RefusesToGuess) {
@@ -140,13 +156,45 @@ TEST(LaunchReader, HasLimits) {
 }
 
 TEST(LaunchReader, AnswersOrRefusesAnyJumble) {
-  const Names pieces = {"vllm serve m ", "trtllm-serve m ", "sglang serve ", "-tp ", "--dp ", "8 ", "\n", "'", "\"", "\\", "$", "{", "}", "(", ")",
-                        "for a in 1 2; do ", "done", "if ", "fi ", "<<E", "E", ">", "a=", "a", ":-", ": ", "`", ";", "&", " ", "#", "--config ", "bash -c "};
+  const Names pieces = {"vllm serve m ",
+                        "trtllm-serve m ",
+                        "sglang serve ",
+                        "-tp ",
+                        "--dp ",
+                        "8 ",
+                        "\n",
+                        "'",
+                        "\"",
+                        "\\",
+                        "$",
+                        "{",
+                        "}",
+                        "(",
+                        ")",
+                        "for a in 1 2; do ",
+                        "done",
+                        "if ",
+                        "fi ",
+                        "<<E",
+                        "E",
+                        ">",
+                        "a=",
+                        "a",
+                        ":-",
+                        ": ",
+                        "`",
+                        ";",
+                        "&",
+                        " ",
+                        "#",
+                        "--config ",
+                        "bash -c "};
   Random random(1, "jumble");
   int answered = 0;
   for (int trial = 0; trial < 3000; ++trial) {
     std::string text;
-    for (int count = random.between(1, 12); count > 0; --count) text += pieces[random.between(0, static_cast<int>(pieces.size()) - 1)];
+    for (int count = random.between(1, 12); count > 0; --count)
+      text += pieces[random.between(0, static_cast<int>(pieces.size()) - 1)];
     try {
       answered += read_launch(text).deployment.gpus() > 0 ? 1 : 0;
     } catch (const InputError& error) {
@@ -161,8 +209,10 @@ TEST(CheckpointName, IsTrustedOnlyWhereAllOfItIsUnderstood) {
     const CheckpointName name = parse_checkpoint_name(path);
     return std::pair(name.catalog_name, name.weights);
   };
-  EXPECT_EQ(read("/models/DeepSeek-R1-0528-NVFP4-v2/"), std::pair(std::string("deepseek-r1"), std::optional(Format::nvfp4)));
-  EXPECT_EQ(read("$HF/models--Qwen--Qwen3-32B-FP8/snapshots/1a"), std::pair(std::string("qwen3-32b"), std::optional(Format::fp8)));
+  EXPECT_EQ(read("/models/DeepSeek-R1-0528-NVFP4-v2/"),
+            std::pair(std::string("deepseek-r1"), std::optional(Format::nvfp4)));
+  EXPECT_EQ(read("$HF/models--Qwen--Qwen3-32B-FP8/snapshots/1a"),
+            std::pair(std::string("qwen3-32b"), std::optional(Format::fp8)));
   EXPECT_EQ(read("/models/DeepSeek-R1-Distill-Llama-70B").first, "");
 }
 

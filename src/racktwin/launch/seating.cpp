@@ -19,17 +19,20 @@ struct Part {
 // The parts that must share a segment.
 using Piece = std::vector<Part>;
 
-// As many as a node has or, to leave no gaps, a number that tiles the node. No tensor group, stage or
-// data-parallel rank may start in the middle of one node and end in the middle of another.
+// As many as a node has or, to leave no gaps, a number that tiles the node. Where a domain has the nodes for
+// it, no stage or data-parallel rank starts in the middle of one node and ends in the middle of another.
 int gpus_per_node(const Layout& layout, const System& system, bool tiles) {
   const int run = WorkerPlacement(layout, system.gpus_per_domain()).ranks_per_domain();
-  for (int gpus = std::min(run, system.tray.gpus); gpus > 1; --gpus) {
+  int loose = 1;
+  for (int gpus = std::min(run, system.tray.gpus); gpus >= 1; --gpus) {
+    if (layout.gpus() % gpus != 0 || run % gpus != 0) continue;
+    loose = std::max(loose, gpus);
     const auto nests = [&](int group) { return group % gpus == 0 || gpus % group == 0; };
-    if (layout.gpus() % gpus == 0 && run % gpus == 0 && (!tiles || system.tray.gpus % gpus == 0) &&
+    if (run / gpus <= system.nvlink.compute_trays && (!tiles || system.tray.gpus % gpus == 0) &&
         nests(layout.stage_ranks()) && nests(layout.tp * layout.pp))
       return gpus;
   }
-  return 1;
+  return loose;
 }
 
 class Seater {
@@ -50,7 +53,7 @@ class Seater {
 
   // First fit, widest first. Empty if some piece does not fit a segment.
   std::optional<JobSeating> seat(int segment) const {
-    JobSeating job{.segment = segment, .workers = workers_};
+    JobSeating job{.segment = segment, .crosses_more_domains = crosses_more_domains_, .workers = workers_};
     std::vector<int> taken;  // GPUs of each node
     std::size_t first = 0;   // the segments before this have no room for a piece like the last
     for (std::size_t at = 0; at < pieces_.size(); ++at) {
@@ -74,8 +77,9 @@ class Seater {
   void add(const Pool& pool, const WorkerSeat& seat, const System& system, bool tiles, bool joins_last) {
     const int gpus = gpus_per_node(pool.layout, system, tiles);
     const int nodes = pool.layout.gpus() / gpus;
-    const int run = std::min(WorkerPlacement(pool.layout, system.gpus_per_domain()).ranks_per_domain() / gpus,
-                             system.nvlink.compute_trays);
+    const int priced = WorkerPlacement(pool.layout, system.gpus_per_domain()).ranks_per_domain() / gpus;
+    const int run = std::min(priced, system.nvlink.compute_trays);
+    crosses_more_domains_ = crosses_more_domains_ || run < priced;
     for (int worker = 0; worker < pool.workers; ++worker) {
       for (int left = nodes; left > 0; left -= run) {
         if (!joins_last) pieces_.emplace_back();
@@ -110,6 +114,7 @@ class Seater {
   }
 
   int tray_;
+  bool crosses_more_domains_ = false;
   std::vector<WorkerSeat> workers_;
   std::vector<Piece> pieces_;
 };
@@ -118,11 +123,10 @@ class Seater {
 
 JobSeating seat_job(const Deployment& deployment, const System& system) {
   const int trays = system.nvlink.compute_trays;
+  const bool fits_a_domain = deployment.prefill && deployment.gpus_per_replica() <= system.gpus_per_domain();
   std::optional<JobSeating> best;
   for (const bool keeps_replicas_whole : {true, false}) {
-    if (keeps_replicas_whole &&
-        (!deployment.prefill || deployment.gpus_per_replica() > system.gpus_per_domain()))
-      continue;
+    if (keeps_replicas_whole && !fits_a_domain) continue;
     for (const bool tiles : {false, true}) {
       // Spreading a worker thinly over nodes is free only where NVLink joins them.
       if (tiles && trays == 1) continue;
@@ -133,6 +137,7 @@ JobSeating seat_job(const Deployment& deployment, const System& system) {
         if (job && (!best || job->nodes < best->nodes)) best = std::move(job);
       }
     }
+    if (best && fits_a_domain && !keeps_replicas_whole) best->crosses_more_domains = true;
     if (best) break;
   }
   return *best;

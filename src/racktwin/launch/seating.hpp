@@ -17,6 +17,8 @@ struct WorkerSeat {
 struct JobSeating {
   int nodes = 0;
   int segment = 1;  // nodes that Slurm keeps in one NVLink domain
+  // Whether a worker or a replica that was priced inside a domain has too many nodes for one.
+  bool crosses_more_domains = false;
   std::vector<WorkerSeat> workers;
 };
 

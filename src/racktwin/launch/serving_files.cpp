@@ -118,6 +118,9 @@ class ServingWriter {
     if (settings.max_batch.value_or(0) % layout.dp != 0)
       caveat(fmt::format("the engine limits each rank's batch, so {} for {} ranks is not kept exactly",
                          *settings.max_batch, layout.dp));
+    if (order.nodes > divide_up(layout.gpus(), system_.tray.gpus))
+      caveat(fmt::format("{} is spread over {} nodes, to have as many GPUs on each and leave no gaps",
+                         to_string(layout), order.nodes));
     if (slots > experts)
       caveat(fmt::format(
           "{} has {} slots for {} experts, which needs the engine's expert balancer to support this model",
@@ -190,6 +193,10 @@ class ServingWriter {
         listing.text(), kEndpointsFile, benchmarked_.host, benchmarked_.port);
     add_slurm_files(bundle_, system_, {seating_.nodes, seating_.segment, system_.tray.gpus}, dialect_.version,
                     body);
+    if (seating_.crosses_more_domains)
+      caveat(
+          "a worker or replica that was priced inside one NVLink domain spans several, as its GPUs do not "
+          "share out evenly over one domain's nodes");
     if (endpoints.size() > 1)
       caveat(
           fmt::format("the load was priced as shared over {} endpoints, which the job lists in {}; put your "
