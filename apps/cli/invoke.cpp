@@ -61,6 +61,8 @@ Exit reporting_errors(Work work) {
     return report(Exit::bad_input, error.what());
   } catch (const Infeasible& error) {
     return report(Exit::answer_is_no, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(Exit::bad_input, "out of memory; ask a smaller question, or run it with more memory");
   } catch (const std::exception& error) {
     return report(Exit::our_bug, fmt::format("internal error, please report it: {}", error.what()));
   }

@@ -17,7 +17,7 @@ endfunction()
 
 set(json nlohmann_json::nlohmann_json)
 
-racktwin_folder(core PRIVATE ${json} tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB)
+racktwin_folder(core PRIVATE ${json} tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB PkgConfig::utf8proc)
 
 racktwin_folder(numerics USES core PRIVATE hwy::hwy)
 

@@ -142,5 +142,18 @@ TEST(BenchmarkResult, ReadsSglangsServerAndRefusesOtherJson) {
   EXPECT_FALSE(read_benchmark_results(folder.write("c.csv", "")).has_value());
 }
 
+TEST(BenchmarkResult, TakesNumbersAsTextAndLinesThatWerePasted) {
+  const testing::ScratchFolder folder;
+  const std::string path = folder.write(
+      "runs.jsonl",
+      "```json\n# Monday\n"
+      R"({"completed": "10", "total_input_tokens": 1000, "total_output_tokens": 50, "request_rate": "2.5"})"
+      "\n```");
+  const BenchmarkResult result = read_benchmark_results(path).value().at(0);
+  EXPECT_EQ(result.origin, path + ":3");
+  EXPECT_EQ(result.load.input.most, 100);
+  EXPECT_EQ(result.load.rate, PerSecond(2.5));
+}
+
 }  // namespace
 }  // namespace racktwin

@@ -14,6 +14,7 @@ TEST(Json, TakesWhatPythonAndEditorsWrite) {
     /* and ] another */ "text": "NaN, ] // \" kept", })",
                                "a.json");
   EXPECT_EQ(read.dump(), R"({"limit":[-1e+308,1e+308,null],"text":"NaN, ] // \" kept"})");
+  EXPECT_EQ(parse_json("```json\n{\"a\":\u00A01}\n```", "a.json").dump(), R"({"a":1})");
 }
 
 TEST(Json, NamesTheFileAndLine) {

@@ -66,6 +66,8 @@ TEST(TableReader, RefusesBrokenTables) {
 
 TEST(CsvLine, QuotesMarksAndDisarmsFormulas) {
   EXPECT_EQ(csv_line(std::vector<std::string>{"a,\"b\"", "=1+1", "-2"}), "\"a,\"\"b\"\"\",'=1+1,-2\n");
+  EXPECT_EQ(csv_line(std::vector<std::string>{"@SUM(A1)", "+A1", "-inf", "-", "a;=B2", "\t=B2", "a-b"}),
+            "'@SUM(A1),'+A1,'-inf,-,a;'=B2,\t'=B2,a-b\n");
 }
 
 }  // namespace

@@ -82,12 +82,20 @@ TEST(HeatPlant, ChillsOnlyWhatTheCoolerCannotReach) {
 TEST(HeatPlant, ReadsWeatherInEitherScale) {
   const testing::ScratchFolder folder;
   const auto hours = read_weather(
-      folder.write("us.csv", "Hour;Dry bulb F;Relative humidity percent\r\n1;86;40\r\n2;32;\r\n"));
-  ASSERT_EQ(hours.size(), 2);
+      folder.write("us.csv",
+                   "Hour;Dry bulb F;Relative humidity percent\r\n1;86;40\r\n2;32;\r\n3;\u22124;12,5 %\r\n"),
+      0.9);
+  ASSERT_EQ(hours.size(), 3);
   EXPECT_NEAR(hours[0].dry_bulb.celsius, 30, 1e-9);
   EXPECT_EQ(hours[0].humidity, 0.4);
+  EXPECT_EQ(hours[1].humidity, 0.9);
+  EXPECT_NEAR(hours[2].dry_bulb.celsius, -20, 1e-9);
+  EXPECT_EQ(hours[2].humidity, 0.125);
+  EXPECT_TRUE(
+      testing::refuses([&] { read_weather(folder.write("dry.csv", "timestamp,dry_bulb_c\n1,20\n"), {}); },
+                       "set outdoors.humidity"));
   EXPECT_TRUE(testing::refuses(
-      [&] { read_weather(folder.write("slip.csv", "hour,dry_bulb_c\n1,20\n2,86\n")); }, "slip.csv:3"));
+      [&] { read_weather(folder.write("slip.csv", "hour,dry_bulb_c\n1,20\n2,86\n"), 0.5); }, "slip.csv:3"));
 }
 
 }  // namespace

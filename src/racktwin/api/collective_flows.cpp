@@ -2,6 +2,7 @@
 
 #include "racktwin/api/collective.hpp"
 #include "racktwin/calibration/collective_row.hpp"
+#include "racktwin/core/kept_rows.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
@@ -43,7 +44,8 @@ AnsweredTable simulate_flow_table(const std::string& path, const CollectiveReque
   table.header.insert(table.header.end(), {"end_at_peak_us", "mean_gbs"});
   std::vector<Transfer> transfers;
   int gpus = request.budget.on(system).value_or(system.gpus_per_domain());
-  while (reader.next()) {
+  for (KeptRows kept; reader.next();) {
+    kept.add(reader);
     if (transfers.size() == kMostTransfers)
       throw InputError("{}: too many transfers; give at most {}", reader.where(), kMostTransfers);
     const Transfer& transfer = transfers.emplace_back(read_transfer(reader));

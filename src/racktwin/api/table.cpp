@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/output.hpp"
+#include "racktwin/core/kept_rows.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/text.hpp"
 
@@ -51,7 +52,9 @@ AnsweredTable answer_table(TableReader& reader, const std::vector<std::string>& 
   table.header.insert(table.header.end(), added.begin(), added.end());
 
   std::vector<RowAnswer> answers;
+  KeptRows kept_rows;
   while (reader.next()) {
+    kept_rows.add(reader);
     std::vector<std::string>& row = table.rows.emplace_back(table.header.size());
     std::ranges::transform(kept, row.begin(),
                            [&](TableReader::Column column) { return reader.text(column); });

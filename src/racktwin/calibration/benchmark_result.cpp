@@ -1,6 +1,7 @@
 #include "racktwin/calibration/benchmark_result.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +9,7 @@
 #include "racktwin/core/json.hpp"
 #include "racktwin/core/table_reader.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 #include "racktwin/hardware/system.hpp"
 
 namespace racktwin {
@@ -15,6 +17,8 @@ namespace {
 
 // Anything above this is a client's way to write "no limit".
 constexpr double kLargestFigure = 1e12;
+constexpr std::size_t kMostRuns = 10'000;
+constexpr std::int64_t kMostMetricRows = 10'000;
 
 // `path` is keys joined by dots. Null where any is absent.
 const Json& find(const Json& root, std::string_view path) {
@@ -28,12 +32,21 @@ const Json& find(const Json& root, std::string_view path) {
   return *node;
 }
 
+// Shell scripts and --metadata write numbers as text. Zero for anything else.
+double number_in(const Json& node) {
+  if (!node.is_string()) return node.is_number() ? node.get<double>() : 0;
+  const std::string_view text = trim(node.get_ref<const std::string&>());
+  double number = 0;
+  return std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()
+             ? number
+             : 0;
+}
+
 // The first of these that is a number above zero; otherwise zero.
 double figure(const Json& root, std::initializer_list<std::string_view> paths) {
   for (const std::string_view path : paths) {
-    const Json& node = find(root, path);
-    if (node.is_number() && node.get<double>() > 0 && node.get<double>() < kLargestFigure)
-      return node.get<double>();
+    const double number = number_in(find(root, path));
+    if (number > 0 && number < kLargestFigure) return number;
   }
   return 0;
 }
@@ -149,7 +162,10 @@ Json aiperf_csv_as_json(const std::string& path) {
   Json metrics = Json::object();
   std::vector<std::string> header = table.header();
   while (table.next()) {
-    const std::string label = lower_case(table.text("Metric"));
+    if (table.line_number() > kMostMetricRows)
+      throw InputError("{}: over {} rows; give AIPerf's summary, not its records", table.where(),
+                       show_count(kMostMetricRows));
+    const std::string label = lower_case(plain_marks(table.text("Metric")));
     if (label == "metric") header.assign(table.cells().begin(), table.cells().end());
     const std::size_t bracket = std::min(label.rfind('('), label.size());
     std::string key(trim(std::string_view(label).substr(0, bracket)));
@@ -190,6 +206,8 @@ BenchmarkResult read_guidellm(const Json& file, const Json& run) {
 
 void add_results(std::vector<BenchmarkResult>& results, const Json& file, const std::string& origin) {
   const auto add = [&](const std::string& place, auto read) {
+    if (results.size() == kMostRuns)
+      throw InputError("{}: over {} runs; give fewer", place, show_count(kMostRuns));
     results.push_back(blaming(place, read));
     results.back().origin = place;
   };
@@ -206,22 +224,48 @@ void add_results(std::vector<BenchmarkResult>& results, const Json& file, const 
   }
 }
 
+// The lines of a text that are not blank, a comment or a Markdown fence.
+class FilledLines {
+ public:
+  explicit FilledLines(std::string_view text) : rest_(text) {}
+
+  // Empty at the end.
+  std::string_view next() {
+    while (!rest_.empty()) {
+      const std::size_t end = std::min(rest_.find('\n'), rest_.size() - 1) + 1;
+      const std::string_view line = trim(rest_.substr(0, end));
+      rest_.remove_prefix(end);
+      ++number_;
+      if (!line.empty() && !line.starts_with('#') && !line.starts_with("//") && !line.starts_with("```"))
+        return line;
+    }
+    return {};
+  }
+  std::int64_t number() const { return number_; }
+
+ private:
+  std::string_view rest_;
+  std::int64_t number_ = 0;
+};
+
 }  // namespace
 
 std::optional<std::vector<BenchmarkResult>> read_benchmark_results(const std::string& path) {
   const std::string text = read_text_file(path);
-  const std::vector<std::string_view> lines = split(text, '\n');
-  const std::string_view first = trim(split(trim(text), '\n').front());
+  FilledLines lines(text);
+  const std::string_view first = lines.next();
   std::vector<BenchmarkResult> results;
   if (first.starts_with('{') && first.ends_with('}')) {
-    for (std::size_t at = 0; at < lines.size(); ++at) {
-      const std::string origin = fmt::format("{}:{}", path, at + 1);
-      if (!trim(lines[at]).empty()) add_results(results, parse_json(lines[at], origin), origin);
+    for (std::string_view line = first; !line.empty(); line = lines.next()) {
+      const std::string origin = fmt::format("{}:{}", path, lines.number());
+      add_results(results, parse_json(line, origin), origin);
     }
   } else if (first.starts_with('{') || first.starts_with('[')) {
     const Json file = parse_json(text, path);
-    for (const Json& each : file.is_array() ? file : Json::array({file})) add_results(results, each, path);
-  } else if (lower_case(text).find("input sequence length") != std::string::npos) {
+    if (!file.is_array()) add_results(results, file, path);
+    for (std::size_t at = 0; file.is_array() && at < file.size(); ++at) add_results(results, file[at], path);
+  } else if (lower_case(plain_marks(std::string_view(text).substr(0, 1 << 20)))
+                 .find("input sequence length") != std::string::npos) {
     add_results(results, aiperf_csv_as_json(path), path);
   } else {
     return std::nullopt;

@@ -16,6 +16,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 constexpr auto kAbsent = std::string_view::npos;
+// The rest of a longer line is not read: no row or header comes near this.
+constexpr std::size_t kLongestLine = 1 << 16;
+constexpr std::size_t kMostRows = 200'000;
+constexpr std::size_t kMostRuns = 10'000;
+constexpr std::size_t kMostListedGpus = 200'000;
 
 bool holds(std::string_view text, std::string_view part) {
   return text.find(part) != kAbsent;
@@ -132,6 +137,13 @@ class Parser {
     }
   }
 
+  // The limit that the log has passed, if any.
+  std::string_view excess() const {
+    if (rows_ > kMostRows) return "200,000 rows";
+    if (log_.runs.size() > kMostRuns) return "10,000 runs";
+    return log_.gpus.size() > kMostListedGpus ? "200,000 GPUs" : "";
+  }
+
   NcclLog finish() && {
     end_run();
     std::erase_if(log_.gpus, [](const GpuLinks& gpu) { return gpu.gbs.empty(); });
@@ -157,6 +169,7 @@ class Parser {
       end_row();
       if (is_over_) end_run();
       row_.assign(first, words.end());
+      ++rows_;
       return true;
     }
     // What is left of a row that a message broke: four or eight results, after any prefix.
@@ -228,6 +241,7 @@ class Parser {
 
   NcclLog log_;
   NcclRun run_;
+  std::size_t rows_ = 0;  // of all runs
   bool is_over_ = false;  // the run has printed its summary
   Words row_;             // the last row, which may go on in a later line
   std::map<std::string, std::size_t> current_gpu_;
@@ -238,7 +252,11 @@ class Parser {
 NcclLog read_nccl_log(const std::string& path) {
   Parser parser;
   LineReader lines(path);
-  while (const auto line = lines.next()) parser.read(plain_text(*line));
+  while (const auto line = lines.next()) {
+    parser.read(plain_text(line->substr(0, kLongestLine)));
+    if (const std::string_view excess = parser.excess(); !excess.empty())
+      throw InputError("{}:{}: the log has over {}; split it", lines.name(), lines.line_number(), excess);
+  }
   NcclLog log = std::move(parser).finish();
   if (log.runs.empty() && log.gpus.empty()) {
     throw InputError(

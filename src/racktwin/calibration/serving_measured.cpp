@@ -2,6 +2,8 @@
 
 #include "racktwin/model/tensors.hpp"
 
+#include "racktwin/core/kept_rows.hpp"
+
 namespace racktwin {
 
 Metrics metrics_of(const ServingFigures& figures) {
@@ -34,7 +36,10 @@ std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::
   TableReader table(path, ServingRunReader::columns());
   ServingRunReader reader(system, engine);
   std::vector<MeasuredRun> runs;
-  while (table.next()) runs.push_back(read_measured_run(reader, table));
+  for (KeptRows kept; table.next();) {
+    kept.add(table);
+    runs.push_back(read_measured_run(reader, table));
+  }
   return runs;
 }
 

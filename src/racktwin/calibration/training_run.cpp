@@ -63,27 +63,33 @@ std::vector<std::string> TrainingRunReader::columns() {
   return {"model", "gpus", "global_batch", "seq_len"};
 }
 
-TrainingRun TrainingRunReader::read(const TableReader& row) {
-  const std::string system = row.has("system") ? row.text("system") : default_system_;
-  if (!machines_.contains(system)) {
-    machines_[system] =
-        blaming(row.where(), [&] { return std::make_shared<training::Machine>(load_system(system)); });
-  }
+training::Task TrainingRunReader::read_task(const TableReader& row, const Gpu& gpu) {
   const std::string& model = row.text("model");
   if (!models_.contains(model)) models_.emplace(model, parsed(row, "model", load_model));
-
-  const auto machine = machines_[system];
   training::Task task{.model = models_[model],
                       .global_batch = row.count("global_batch", 1, training::kMostBatch),
                       .sequence_length = row.count("seq_len", 1, training::kLongestSequence)};
   if (row.has("precision")) {
     task.precision = parsed(row, "precision", [&](const std::string& name) {
-      return training::parse_training_precision(name, machine->system.gpu);
+      return training::parse_training_precision(name, gpu);
     });
   }
   if (row.has("flags")) parsed(row, "flags", [&](const std::string& flags) { apply_flags(flags, task); });
-  return {machine, std::make_shared<training::Task>(std::move(task)), read_split(row),
-          row.has("software_version") ? row.text("software_version") : ""};
+  return task;
+}
+
+TrainingRun TrainingRunReader::read(const TableReader& row) {
+  const auto cell = [&](const char* column) { return row.has(column) ? row.text(column) : ""; };
+  const std::string system = row.has("system") ? row.text("system") : default_system_;
+  if (!machines_.contains(system)) {
+    machines_[system] =
+        blaming(row.where(), [&] { return std::make_shared<training::Machine>(load_system(system)); });
+  }
+  const auto machine = machines_[system];
+  auto& task = tasks_[{system, cell("model"), cell("global_batch"), cell("seq_len"), cell("precision"),
+                       cell("flags")}];
+  if (!task) task = std::make_shared<training::Task>(read_task(row, machine->system.gpu));
+  return {machine, task, read_split(row), cell("software_version")};
 }
 
 double predict_tokens_per_second_per_gpu(const TrainingRun& run,

@@ -32,9 +32,13 @@ class TrainingRunReader {
   TrainingRun read(const TableReader& row);
 
  private:
+  training::Task read_task(const TableReader& row, const Gpu& gpu);
+
   std::string default_system_;
   std::map<std::string, std::shared_ptr<const training::Machine>> machines_;
   std::map<std::string, Model> models_;
+  // Each holds a copy of its model, so rows that differ only in their split share one.
+  std::map<std::vector<std::string>, std::shared_ptr<const training::Task>> tasks_;
 };
 
 // Throws Infeasible if the run does not fit in memory.

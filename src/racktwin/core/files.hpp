@@ -14,7 +14,7 @@ bool is_same_file(const std::string& a, const std::string& b);
 // For settings and logs: a file over 256 MiB is refused.
 std::string read_text_file(const std::string& path);
 
-// A file that is written beside its path and renamed by commit(), so that a failure leaves the old one whole.
+// A file that has no name until commit(), so that no failure or signal leaves a part of it, or harms the old.
 class FileDraft {
  public:
   explicit FileDraft(const std::string& path);

@@ -12,6 +12,27 @@ namespace {
 
 // Copying and printing a value recurse.
 constexpr int kDeepest = 100;
+// These keep a document under a gigabyte. The largest tokenizers have two million strings and lists.
+constexpr std::size_t kMostValues = 10'000'000;
+constexpr std::size_t kMostAllocated = 4'000'000;
+
+// What has been read so far.
+struct Extent {
+  int depth = 0;
+  std::size_t values = 0;
+  std::size_t allocated = 0;
+
+  // By the first character of a token. Returns the limit that is passed, if any.
+  std::string_view add(char first) {
+    const bool opens = first == '[' || first == '{';
+    if (opens && ++depth > kDeepest) return "JSON nested over 100 deep";
+    if (first == ']' || first == '}') depth = std::max(depth - 1, 0);
+    if (first == ',' && ++values > kMostValues) return "over 10 million JSON values";
+    if ((opens || first == '"') && ++allocated > kMostAllocated)
+      return "over 4 million JSON strings, lists and objects";
+    return {};
+  }
+};
 
 std::size_t line_at(std::string_view text, std::size_t offset) {
   return 1 + std::ranges::count(text.substr(0, offset), '\n');
@@ -24,7 +45,7 @@ std::size_t string_length(std::string_view text) {
 }
 
 std::size_t comment_length(std::string_view text) {
-  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
+  if (text.starts_with("//") || text.starts_with("```")) return std::min(text.find('\n'), text.size());
   if (!text.starts_with("/*")) return 0;
   return std::min(text.find("*/", 2), text.size() - 2) + 2;
 }
@@ -33,10 +54,12 @@ std::size_t comment_length(std::string_view text) {
 std::string make_strict(std::string_view text, const std::string& origin) {
   std::string strict;
   strict.reserve(text.size());
-  int depth = 0;
+  Extent extent;
   for (std::size_t at = 0, length = 1; at < text.size(); at += length) {
     const std::string_view rest = text.substr(at);
     length = 1;
+    if (const std::string_view excess = extent.add(rest[0]); !excess.empty())
+      throw InputError("{}:{}: {}; is it the right file?", origin, line_at(text, at), excess);
     if (rest[0] == '"') {
       length = string_length(rest);
       strict += rest.substr(0, length);
@@ -46,13 +69,11 @@ std::string make_strict(std::string_view text, const std::string& origin) {
     } else if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
       length = rest[0] == 'I' ? 8 : 3;
       strict += rest[0] == 'I' ? "1e308" : "null";
+    } else if (rest.starts_with("\u00A0")) {
+      length = 2;
+      strict += ' ';
     } else {
-      if ((rest[0] == '[' || rest[0] == '{') && ++depth > kDeepest) {
-        throw InputError("{}:{}: JSON nested over {} deep; is it the right file?", origin, line_at(text, at),
-                         kDeepest);
-      }
       if (rest[0] == ']' || rest[0] == '}') {
-        depth = std::max(depth - 1, 0);
         const std::size_t last = strict.find_last_not_of(" \t\r\n");
         if (last != std::string::npos && strict[last] == ',') strict[last] = ' ';
       }

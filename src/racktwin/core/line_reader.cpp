@@ -16,6 +16,9 @@ namespace {
 
 constexpr unsigned kChunk = 1 << 17;
 constexpr std::size_t kLongestLine = std::size_t{64} << 20;
+// Real traces and logs pack to a thirtieth at best, and gzip's limit is a thousandth.
+constexpr std::int64_t kMostUnpacking = 200;
+constexpr std::int64_t kAlwaysUnpacked = 16 << 20;
 
 // Searches a short stretch at a time, as a file may hold only one of the two marks.
 std::size_t find_line_end(std::string_view text, std::size_t from) {
@@ -50,6 +53,13 @@ struct LineReader::Source {
       throw InputError("cannot read {}: {}; check the path", quote(name), std::strerror(errno));
     if (got < 0 || (got == 0 && status != Z_OK)) {
       throw InputError("{} is a damaged or cut-short gzip file; fetch it again", quote(name));
+    }
+    // A pipe has no offset.
+    if (const std::int64_t packed = gzoffset(file.get());
+        packed >= 0 && gzdirect(file.get()) == 0 &&
+        gztell(file.get()) > kAlwaysUnpacked + kMostUnpacking * packed) {
+      throw InputError("{} unpacks to over {} times its size; if that is right, unpack it first", quote(name),
+                       kMostUnpacking);
     }
     bytes.resize(got);
     return bytes;

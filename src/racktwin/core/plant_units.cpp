@@ -6,6 +6,7 @@
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin {
 namespace {
@@ -60,8 +61,11 @@ struct Written {
   std::string unit;  // in lower case, without spaces, degree signs or raised digits
 };
 
-Written read_written(std::string_view text, std::string_view example) {
-  text = trim(text);
+Written read_written(std::string_view typed, std::string_view example) {
+  constexpr std::size_t kLongest = 100;
+  const std::string plain = plain_marks(typed);
+  const std::string_view text = trim(plain);
+  if (text.size() > kLongest) throw InputError("{} is too long; write it like {}", quote(text), example);
   const std::size_t end = std::min(text.find_first_not_of("+-0123456789.,_e"), text.size());
   std::string unit = lower_case(text.substr(end));
   using Swap = std::pair<std::string_view, std::string_view>;

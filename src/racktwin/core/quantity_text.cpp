@@ -7,6 +7,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin {
 namespace {
@@ -83,8 +84,8 @@ struct Written {
 };
 
 Written read_written(std::string_view text, std::string_view example) {
-  std::string plain = without_digit_groups(trim(text));
-  if (plain.starts_with('+')) plain.erase(0, 1);
+  std::string plain = without_digit_groups(trim(plain_marks(text)));
+  if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
   double number = 0;
   const auto [rest, status] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
   if (status != std::errc() || !std::isfinite(number)) {

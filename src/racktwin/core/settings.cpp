@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin {
 
@@ -34,6 +35,30 @@ namespace {
 using Node = Settings::Node;
 using Kind = Node::Kind;
 
+constexpr std::size_t kLargestFile = 1 << 20;
+constexpr std::size_t kMostEntries = 10'000;
+constexpr int kDeepest = 32;
+
+// The library bounds the nesting of brackets but not of dotted keys, and frees them by recursion.
+void refuse_endless_keys(std::string_view text, const std::string& file) {
+  constexpr int kMostDots = 200;
+  for (int line = 1; !text.empty(); ++line) {
+    const std::size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    if (end > kMostDots && std::ranges::count(text.substr(0, end), '.') > kMostDots)
+      throw InputError("{}:{}: over {} dots on one line; break it up", file, line, kMostDots);
+    text.remove_prefix(end);
+  }
+}
+
+void check_size(const Node& node, std::size_t entries, int depth) {
+  if (depth > kDeepest)
+    throw InputError("{}: TOML nested over {} deep; is it the right file?", node.place, kDeepest);
+  if (entries > kMostEntries) {
+    throw InputError("{}: over {} entries in one table or list; is it the right file?", node.place,
+                     show_count(kMostEntries));
+  }
+}
+
 std::string value_text(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
@@ -60,22 +85,26 @@ void fold_into_figure(Node& table) {
   table.children.clear();
 }
 
-std::shared_ptr<Node> convert(const toml::node& from, std::string_view key, const std::string& file) {
+std::shared_ptr<Node> convert(const toml::node& from, std::string_view key, const std::string& file,
+                              int depth) {
   auto node = std::make_shared<Node>();
   node->key = key;
   node->folded_key = fold_name(key);
   node->place = fmt::format("{}:{}", file, from.source().begin.line);
   if (const auto* table = from.as_table()) {
+    check_size(*node, table->size(), depth);
     node->kind = Kind::table;
     std::vector<std::pair<std::string_view, const toml::node*>> entries;
     for (const auto& [name, child] : *table) entries.emplace_back(name.str(), &child);
     std::ranges::stable_sort(entries, {},
                              [](const auto& entry) { return entry.second->source().begin.line; });
-    for (const auto& [name, child] : entries) node->children.push_back(convert(*child, name, file));
+    for (const auto& [name, child] : entries)
+      node->children.push_back(convert(*child, name, file, depth + 1));
     if (!key.empty()) fold_into_figure(*node);
   } else if (const auto* array = from.as_array()) {
+    check_size(*node, array->size(), depth);
     node->kind = Kind::array;
-    for (const toml::node& child : *array) node->children.push_back(convert(child, key, file));
+    for (const toml::node& child : *array) node->children.push_back(convert(child, key, file, depth + 1));
   } else {
     node->text = value_text(from);
   }
@@ -122,8 +151,12 @@ void reject_unread(const Node& node) {
 }  // namespace
 
 Settings Settings::parse(std::string_view toml, const std::string& file_name) {
+  if (toml.size() > kLargestFile)
+    throw InputError("{} is over 1 MiB; is it the right file?", quote(file_name));
+  const std::string plain = plain_lines(toml);
+  refuse_endless_keys(plain, file_name);
   try {
-    return Settings(convert(toml::parse(toml), "", file_name));
+    return Settings(convert(toml::parse(plain), "", file_name, 0));
   } catch (const toml::parse_error& error) {
     std::string cause(error.description());
     std::ranges::replace(cause, '\n', ' ');

@@ -7,6 +7,7 @@
 
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 constexpr int kMostTitleLines = 100;
 constexpr int kMostLinesInCell = 1000;
 constexpr std::size_t kMostColumns = 10'000;
+constexpr std::size_t kLongestCell = std::size_t{64} << 20;
+constexpr std::size_t kLongestNumber = 100;
 
 template <typename Number>
 std::optional<Number> read_exactly(std::string_view text) {
@@ -75,6 +78,16 @@ bool is_comment(std::string_view line, char separator) {
          cell.find_first_not_of("#0123456789") != std::string_view::npos;
 }
 
+// A spreadsheet that is set to semicolons or tabs starts a cell after those too, whatever the quote marks
+// say.
+bool opens_formula(std::string_view cell, std::size_t at) {
+  if (at + 1 == cell.size() || std::string_view("=+-@").find(cell[at]) == std::string_view::npos)
+    return false;
+  if (at > 0) return std::string_view(";\t\r\n").find(cell[at - 1]) != std::string_view::npos;
+  const auto number = read_exactly<double>(cell);
+  return !number || !std::isfinite(*number);
+}
+
 }  // namespace
 
 TableReader::TableReader(const std::string& path, const std::vector<std::string>& known_columns)
@@ -88,8 +101,10 @@ TableReader::TableReader(LineReader lines, const std::vector<std::string>& known
 }
 
 void TableReader::find_header(const std::vector<std::string>& known_columns) {
+  std::vector<std::string> known(known_columns.size());
+  std::ranges::transform(known_columns, known.begin(), fold_name);
   const auto is_known = [&](const std::string& cell) {
-    return std::ranges::any_of(known_columns, [&](const std::string& name) { return same_name(name, cell); });
+    return std::ranges::count(known, fold_name(cell)) > 0;
   };
   const auto needed = std::min<std::ptrdiff_t>(2, std::ssize(known_columns));
   for (auto line = lines_.next(); line && lines_.line_number() <= kMostTitleLines; line = lines_.next()) {
@@ -124,7 +139,7 @@ std::size_t TableReader::split_row(std::string_view line, bool may_continue) {
       while (may_continue && line.find('"') == std::string_view::npos) {
         cell.append(line).push_back('\n');
         const auto more = lines_.next();
-        if (!more || lines_.line_number() - first_line > kMostLinesInCell) {
+        if (!more || lines_.line_number() - first_line > kMostLinesInCell || cell.size() > kLongestCell) {
           throw InputError("{}:{}: a quote mark is never closed; close or remove it", lines_.name(),
                            first_line);
         }
@@ -220,11 +235,12 @@ void TableReader::learn_decimal_mark(Column column, char mark) const {
 // Of two kinds of mark the later is the decimal one, and a repeated mark groups digits. A lone mark before
 // three digits groups them in a count. A cell that is no number comes back as it is.
 std::string TableReader::plain_number(Column column, bool is_count) const {
-  if (is_blank(column)) throw InputError("this cell is empty; give a number");
+  if (is_blank(column)) throw InputError("this cell has no value; give a number");
   std::string number = cells_[column];
+  if (number.size() > kLongestNumber) return number;
   if (number.find_first_not_of("0123456789.,") != std::string::npos) {
-    for (const std::string_view space : {" ", "'", "\u00A0", "\u202F", "\u2009", "\u2019"})
-      ungroup(number, space);
+    number = plain_marks(number);
+    for (const std::string_view space : {" ", "'", "\u2019"}) ungroup(number, space);
   }
   const std::size_t mark = number.find_last_of(".,");
   if (mark == std::string::npos) return number;
@@ -287,11 +303,12 @@ std::string csv_line(std::span<const std::string> cells) {
   std::string line;
   for (const std::string& cell : cells) {
     if (&cell != cells.data()) line += ',';
-    const bool is_formula = cell.size() > 1 && cell.find_first_of("=+-@") == 0 && !read_exactly<double>(cell);
     const bool needs_quotes = cell.find_first_of(",\"\r\n") != std::string::npos;
     if (needs_quotes) line += '"';
-    if (is_formula) line += '\'';
-    for (const char letter : cell) line.append(letter == '"' ? 2 : 1, letter);
+    for (std::size_t at = 0; at < cell.size(); ++at) {
+      if (opens_formula(cell, at)) line += '\'';
+      line.append(cell[at] == '"' ? 2 : 1, cell[at]);
+    }
     if (needs_quotes) line += '"';
   }
   return line + '\n';

@@ -1,5 +1,7 @@
 #include "racktwin/core/text.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -27,6 +29,14 @@ void append_utf8(std::string& text, char32_t point) {
   constexpr std::array<unsigned, 4> kLead = {0x00, 0xC0, 0xE0, 0xF0};
   text += static_cast<char>(kLead[trailing] | (point >> (6 * trailing)));
   for (int at = trailing - 1; at >= 0; --at) text += static_cast<char>(0x80 | ((point >> (6 * at)) & 0x3F));
+}
+
+// Of the first character. Zero for a control character or broken UTF-8, which Python and JSON would refuse.
+std::size_t printable_length(std::string_view text) {
+  std::int32_t point = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &point);
+  return length < 0 || point < ' ' || (point >= 0x7F && point < 0xA0) ? 0 : length;
 }
 
 }  // namespace
@@ -89,10 +99,14 @@ void add_once(std::vector<std::string>& lines, std::string_view line) {
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 160;
   std::string quoted = "'";
-  for (const unsigned char letter : text.substr(0, kLongest)) {
-    quoted += letter < ' ' || letter == 0x7f ? fmt::format("\\x{:02x}", letter) : std::string(1, letter);
+  std::size_t at = 0;
+  while (at < std::min(text.size(), kLongest)) {
+    const std::size_t length = printable_length(text.substr(at));
+    quoted +=
+        length > 0 ? text.substr(at, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[at]));
+    at += std::max<std::size_t>(length, 1);
   }
-  return quoted + (text.size() > kLongest ? "...'" : "'");
+  return quoted + (at < text.size() ? "...'" : "'");
 }
 
 std::string fold_name(std::string_view name) {
@@ -106,6 +120,8 @@ bool same_name(std::string_view a, std::string_view b) {
 }
 
 std::optional<std::string> nearest_name(std::string_view name, std::span<const std::string> candidates) {
+  constexpr std::size_t kLongestSlip = 200;
+  if (name.size() > kLongestSlip) return std::nullopt;
   const std::string wanted = fold_name(name);
   std::optional<std::string> nearest;
   std::size_t least = wanted.size() / 4 + 3;

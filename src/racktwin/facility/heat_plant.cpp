@@ -28,6 +28,7 @@ constexpr double kSeasonShare = 0.7;  // of the swing above the mean
 constexpr double kJoulesPerCubicMetreEvaporated = 2.44e9;
 constexpr int kHoursInYear = 8760;
 constexpr std::size_t kMostHours = 1'000'000;
+constexpr const char* kHumidity = "relative_humidity_percent";
 
 // Adds one water loop to `draw`, and returns the share of its heat that is chilled.
 double reject(const HeatPlant& plant, Watts heat, Temperature supply, Kelvins rise, const Weather& weather,
@@ -45,6 +46,19 @@ double reject(const HeatPlant& plant, Watts heat, Temperature supply, Kelvins ri
   draw.pumps_and_fans += heat * kOutdoorShare;
   draw.chillers += heat * (1 - free) / chiller_cop(supply, weather.dry_bulb);
   return 1 - free;
+}
+
+double read_humidity(const TableReader& row, std::optional<double> usual) {
+  if (!row.has(kHumidity)) {
+    if (usual) return *usual;
+    throw InputError(
+        "{}: {} is missing, and an evaporative cooler depends on it; add it, or set outdoors.humidity",
+        row.where(), kHumidity);
+  }
+  std::string cell = row.text(kHumidity);
+  if (!cell.ends_with('%')) return row.number(kHumidity) / 100;
+  std::ranges::replace(cell, ',', '.');
+  return blaming(row.where(row.column(kHumidity)), [&] { return parse_fraction(cell); });
 }
 
 }  // namespace
@@ -69,9 +83,9 @@ std::vector<Weather> synthetic_year(Temperature mean, const Weather& hottest) {
   return hours;
 }
 
-std::vector<Weather> read_weather(const std::string& path) {
-  constexpr const char* kHumidity = "relative_humidity_percent";
-  TableReader table(path, {"dry_bulb_c", "dry_bulb_f", kHumidity, "time", "hour", "date"});
+std::vector<Weather> read_weather(const std::string& path, std::optional<double> humidity) {
+  TableReader table(path,
+                    {"dry_bulb_c", "dry_bulb_f", kHumidity, "hour", "time", "date", "timestamp", "datetime"});
   const bool is_us = !table.find("dry_bulb_c") && table.find("dry_bulb_f");
   const TableReader::Column dry_bulb = table.column(is_us ? "dry_bulb_f" : "dry_bulb_c");
   std::vector<Weather> hours;
@@ -82,7 +96,7 @@ std::vector<Weather> read_weather(const std::string& path) {
       throw InputError("{}: {} is no outdoor temperature; mend it, or name the column for its unit",
                        table.where(dry_bulb), degrees);
     }
-    if (table.has(kHumidity)) hour.humidity = table.number(kHumidity) / 100;
+    hour.humidity = read_humidity(table, humidity);
     if (hour.humidity < 0 || hour.humidity > 1)
       throw InputError("{}: {} is out of range; give 0 to 100", table.where(), kHumidity);
     if (hours.size() == kMostHours)

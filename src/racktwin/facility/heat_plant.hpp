@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,8 +23,8 @@ Temperature wet_bulb(const Weather& weather);
 
 // 8,760 hours of a yearly and a daily wave, whose crests meet at `hottest`.
 std::vector<Weather> synthetic_year(Temperature mean, const Weather& hottest);
-// A row for each hour, with dry_bulb_c or dry_bulb_f, and optionally relative_humidity_percent.
-std::vector<Weather> read_weather(const std::string& path);
+// A row for each hour, with dry_bulb_c or dry_bulb_f, and relative_humidity_percent or else `humidity`.
+std::vector<Weather> read_weather(const std::string& path, std::optional<double> humidity);
 
 // An evaporative cooler runs dry for as long as that is enough.
 enum class Cooler { none, dry, evaporative };

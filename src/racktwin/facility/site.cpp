@@ -98,8 +98,11 @@ SitePlant read_plant(const Settings& table, const std::string& path) {
   if (plant.hottest && plant.mean > plant.hottest) table.fail("mean", "this lies above hottest; lower it");
   if (table.has("weather")) {
     if (plant.mean) table.fail("mean", "the weather file gives the mean; remove one of the two");
-    plant.weather =
-        table.parsed("weather", [&](const std::string& name) { return read_weather(beside(path, name)); });
+    // No other cooler depends on the humidity.
+    const auto humidity =
+        plant.cooler == Cooler::evaporative ? plant.humidity : plant.humidity.value_or(Weather().humidity);
+    plant.weather = table.parsed(
+        "weather", [&](const std::string& name) { return read_weather(beside(path, name), humidity); });
   }
   return plant;
 }
@@ -135,6 +138,8 @@ Temperature parse_water_temperature(std::string_view text) {
 
 Site read_site(const std::string& path) {
   const Settings file = Settings::parse(read_text_file(path), path);
+  if (file.keys().empty())
+    throw InputError("{} is empty; `racktwin site --init` writes a file to fill in", path);
   if (file.has("format") && file.count("format", 1, 1'000'000) > 1) {
     file.fail("format", "this file was written for a newer racktwin; upgrade to read it");
   }

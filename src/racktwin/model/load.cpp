@@ -108,6 +108,9 @@ Model load_from_hub(const std::string& id) {
 }  // namespace
 
 Model load_model(const std::string& name_or_path) {
+  constexpr std::size_t kLongestPath = 4096;
+  if (name_or_path.size() > kLongestPath)
+    throw InputError("{} is too long for a model's name or path", quote(name_or_path));
   const std::string lowered = lower_case(name_or_path);
   const std::string config = fs::path(name_or_path) / "config.json";
   if (lowered.ends_with(".toml")) return named(read_toml_model(name_or_path), fs::path(name_or_path).stem());

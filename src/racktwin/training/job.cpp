@@ -14,6 +14,7 @@ namespace {
 constexpr int kFormat = 1;
 constexpr int kLargest = 1'000'000'000;
 constexpr Bytes kLargestSize{1e18};
+constexpr std::size_t kMostData = 1000;
 
 template <typename Names>
 std::size_t choice(const Settings& table, std::string_view key, const Names& names) {
@@ -95,6 +96,7 @@ Action read_action(const Settings& table, const std::vector<Data>& data) {
 }
 
 Data read_data(const Settings& table, const std::vector<Data>& earlier) {
+  if (earlier.size() == kMostData) table.fail("name", "the job has over 1,000 [[data]] tables; join some");
   Data data{table.text("name"), read_size(table, "size"),
             table.has("place") ? static_cast<Place>(choice(table, "place", kPlaceNames)) : Place::hbm,
             table.flag("replicated", false)};

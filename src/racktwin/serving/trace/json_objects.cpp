@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kLongestObject = std::size_t{64} << 20;
 constexpr int kDeepestMember = 3;
+constexpr std::size_t kMostMembers = 10'000;
 
 bool is_space(char letter) {
   return letter == ' ' || letter == '\t' || letter == '\n';
@@ -52,6 +53,7 @@ class ObjectScanner {
       if (peek() == '{' && depth < kDeepestMember) {
         if (!take_object(*key, depth + 1)) return false;
       } else if (const auto value = take_value()) {
+        if (members_.size() == kMostMembers) return false;
         members_.push_back({parent, *key, *value});
       } else {
         return false;

@@ -1,0 +1,43 @@
+# NAME_fuzz.cpp becomes NAME_fuzz. In the ordinary build it is a test that replays seeds/NAME; with
+# RACKTWIN_FUZZ it is a libFuzzer program, which scripts/fuzz builds and runs.
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
+
+if(RACKTWIN_FUZZ)
+  # Only the readers are instrumented, which spares two thirds of the compiling and keeps the fuzzer's
+  # attention on them. The rest comes from the ordinary build.
+  set(readers
+      core/* model/* hardware/* engine/* serving/trace/* serving/load serving/deployment sharding/layout
+      training/layout training/job fabric/coefficients fabric/collective_names cost/kernel_fits
+      facility/site facility/heat_plant facility/rack_design reliability/failure_rates
+      calibration/nccl_* calibration/benchmark_result calibration/*_run calibration/collective_row
+      emulator/safetensors emulator/checkpoint emulator/checkpoint_layout emulator/conventions
+      emulator/tokenizer*)
+  list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/racktwin/\\0.cpp")
+  file(GLOB readers CONFIGURE_DEPENDS ${readers})
+  file(GLOB ordinary CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/build/src/racktwin/*.a)
+
+  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr,function
+                      -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=fuzzer,address,undefined)
+  add_library(fuzz_harness STATIC harness.cpp ${readers})
+  target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(fuzz_harness PUBLIC
+    -Wl,--start-group ${CMAKE_CURRENT_BINARY_DIR}/libfuzz_harness.a ${ordinary} -Wl,--end-group
+    racktwin_options fmt::fmt tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB hwy::hwy PkgConfig::pcre2
+    PkgConfig::utf8proc)
+else()
+  add_compile_options(-O0)
+  add_library(fuzz_harness STATIC harness.cpp replay.cpp)
+  target_link_libraries(fuzz_harness PUBLIC racktwin_calibration racktwin_emulator racktwin_reliability
+                        racktwin_options)
+endif()
+
+foreach(source IN LISTS targets)
+  get_filename_component(target ${source} NAME_WE)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE fuzz_harness)
+  string(REPLACE _fuzz "" name ${target})
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME FuzzSeeds.${name} COMMAND ${target} ${seeds})
+endforeach()

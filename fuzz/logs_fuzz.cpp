@@ -1,0 +1,38 @@
+// What other programs wrote: nccl-tests, nvidia-smi and benchmark clients.
+#include "harness.hpp"
+#include "racktwin/calibration/benchmark_result.hpp"
+#include "racktwin/calibration/nccl_check.hpp"
+
+namespace racktwin::fuzz {
+namespace {
+
+void nccl(const std::string& text) {
+  for (const NcclRun& run : read_nccl_log(file_with(text)).runs) {
+    require(infer_ranks(run, infer_operation(run)).value_or(1) > 0, "a run has ranks");
+    for (const NcclRow& row : run.rows) require(row.time > Seconds(), "a row takes time");
+  }
+}
+
+// Slower, as it prices each row.
+void nccl_checked(const std::string& text) {
+  static const System system = load_system("gb200-nvl72");
+  static const CheckOptions options{.system = system, .default_system = system};
+  const NcclLog log = read_nccl_log(file_with(text));
+  if (!log.gpus.empty()) check_links("links", log.gpus, options);
+  check_runs({log}, {}, options);
+}
+
+void benchmark(const std::string& text) {
+  const auto results = read_benchmark_results(file_with(text));
+  if (!results) return;
+  for (const BenchmarkResult& result : *results)
+    require(result.load.input.least > 0 && result.load.output.least > 0, "requests have tokens");
+}
+
+}  // namespace
+
+Parsers parsers() {
+  return {{"nccl", nccl}, {"nccl-checked", nccl_checked}, {"benchmark", benchmark}};
+}
+
+}  // namespace racktwin::fuzz

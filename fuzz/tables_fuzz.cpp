@@ -1,0 +1,70 @@
+// Traces, weather, and the tables of `--table`.
+#include "harness.hpp"
+#include "racktwin/calibration/collective_row.hpp"
+#include "racktwin/calibration/serving_measured.hpp"
+#include "racktwin/calibration/training_run.hpp"
+#include "racktwin/facility/heat_plant.hpp"
+#include "racktwin/serving/trace/trace.hpp"
+
+namespace racktwin::fuzz {
+namespace {
+
+auto trace_with(const TraceOptions& settings) {
+  return [settings](const std::string& text) {
+    TraceOptions options = settings;
+    options.path = file_with(text);
+    TraceReader trace(options);
+    const TraceSummary& summary = trace.summary();
+    require(summary.rows == summary.requests + summary.skipped_rows() + summary.outside_window,
+            "every row is accounted for");
+    Seconds last;
+    while (const auto arrival = trace.next()) {
+      require(arrival->time >= last && arrival->input > 0 && arrival->output > 0, "arrivals are in order");
+      last = arrival->time;
+    }
+  };
+}
+
+void collective_table(const std::string& text) {
+  static const System system = load_system("gb200-nvl72");
+  TableReader table(file_with(text), collective_columns());
+  while (table.next()) {
+    const std::string line = csv_line(table.cells());
+    require(!line.starts_with('=') && !line.starts_with('@'), "no formula is written");
+    measured_time(table, read_collective_row(table, system));
+  }
+}
+
+// The readers keep what they have loaded, which spares most runs the parsing of a system and a model.
+template <typename Reader>
+auto table_of_runs(const Reader& fresh) {
+  return [fresh, reader = fresh, uses = 0](const std::string& text) mutable {
+    constexpr int kUsesBeforeForgetting = 1000;
+    if (names_outside_path(text)) return;
+    if (++uses % kUsesBeforeForgetting == 0) reader = fresh;
+    TableReader table(file_with(text), Reader::columns());
+    while (table.next()) {
+      if constexpr (std::is_same_v<Reader, ServingRunReader>) {
+        read_measured_run(reader, table);
+      } else {
+        reader.read(table);
+      }
+    }
+  };
+}
+
+}  // namespace
+
+Parsers parsers() {
+  return {
+      {"trace", trace_with({})},
+      {"trace-spilled", trace_with({.spread = true, .sort_memory = Bytes(256)})},
+      {"trace-drawn", trace_with({.block_size = 512, .until = Seconds(10), .request_rate = PerSecond(1)})},
+      {"weather", [](const std::string& text) { read_weather(file_with(text), 0.5); }},
+      {"collectives", collective_table},
+      {"serving", table_of_runs(ServingRunReader("gb200-nvl72", "trtllm"))},
+      {"training", table_of_runs(TrainingRunReader("gb200-nvl72"))},
+  };
+}
+
+}  // namespace racktwin::fuzz
