@@ -1,10 +1,18 @@
 #include <algorithm>
-#include <tuple>
 
 #include "racktwin/serving/router.hpp"
 
 namespace racktwin {
 namespace {
+
+// Whether a worker is stopped, its requests, then its prompt tokens. As one number they compare without the
+// branches that a pool of nearly equal workers keeps mispredicting.
+using Burden = __uint128_t;
+
+Burden burden_of(const Worker& worker, bool by_tokens) {
+  return Burden{worker.is_stopped()} << 96 | static_cast<Burden>(by_tokens ? 0 : worker.load()) << 64 |
+         static_cast<std::uint64_t>(worker.prefill_backlog());
+}
 
 // A prefill worker's load is its prompt tokens; any other's is its requests. In a very large pool each
 // request looks at only some of the workers, in turn, which balances as well and keeps routing quick.
@@ -16,14 +24,15 @@ class LeastLoaded : public Router {
     const std::size_t first = next_;
     next_ = (next_ + compared) % pool.size();
     const bool by_tokens = pool.front().model().role() == WorkerRole::prefill;
-    const auto load = [&](std::size_t at) {
-      return std::tuple(pool[at].is_stopped(), by_tokens ? 0 : pool[at].load(), pool[at].prefill_backlog());
-    };
     std::size_t least = first;
+    Burden lightest = burden_of(pool[first], by_tokens);
     for (std::size_t at = first, seen = 1;
          seen < compared || (seen < pool.size() && pool[least].is_stopped()); ++seen) {
       if (++at == pool.size()) at = 0;
-      if (load(at) < load(least)) least = at;
+      const Burden burden = burden_of(pool[at], by_tokens);
+      if (burden >= lightest) continue;
+      least = at;
+      lightest = burden;
     }
     return {static_cast<int>(least)};
   }
