@@ -12,6 +12,9 @@ target_compile_options(racktwin_cli PRIVATE -Og)
 add_executable(racktwin cli/main.cpp)
 target_link_libraries(racktwin PRIVATE racktwin_cli racktwin_options)
 
+add_subdirectory(library)
+add_subdirectory(describe)
+
 # racktwin-fit-NAME refits one family of coefficients in data/ from measurements.
 file(GLOB fitters CONFIGURE_DEPENDS fit/*.cpp)
 foreach(source IN LISTS fitters)

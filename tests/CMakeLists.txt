@@ -31,9 +31,16 @@ add_dependencies(launch_test racktwin)
 add_executable(oracle_probe oracles/probe.cpp)
 target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_options)
 
+target_link_libraries(compatibility_test PRIVATE racktwin_library)
+
 # The emulator's traffic is held against what cost charges.
 target_link_libraries(emulator_test PRIVATE racktwin_cost)
 
 add_executable(pooled_matmul ${PROJECT_SOURCE_DIR}/examples/pooled_matmul.cpp)
-target_link_libraries(pooled_matmul PRIVATE racktwin_emulator racktwin_options)
+target_link_libraries(pooled_matmul PRIVATE racktwin_library racktwin_options)
 add_test(NAME Examples.PooledMatmul COMMAND pooled_matmul)
+
+# tests/package builds this again, against the installed library.
+add_executable(estimate_example ${PROJECT_SOURCE_DIR}/examples/cmake/estimate.cpp)
+target_link_libraries(estimate_example PRIVATE racktwin_library racktwin_options)
+add_test(NAME Examples.Estimate COMMAND estimate_example)

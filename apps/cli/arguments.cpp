@@ -5,6 +5,7 @@
 
 #include "cli/terminal.hpp"
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
 
@@ -52,6 +53,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
 // The command line wins over the file.
 void add_from_config(const std::string& path, std::vector<Given>& given) {
   const Settings file = Settings::parse(read_text_file(path), path);
+  check_format_version(file);
   for (Given& each : given) {
     const std::string key = key_of(each.flag->name);
     std::vector<std::string> values = file.texts(key);

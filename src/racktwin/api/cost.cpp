@@ -25,6 +25,8 @@ struct Served {
 
 Served read_estimate(const std::string& path) {
   const Json json = read_json_file(path);
+  if (json.contains("schema") && json["schema"].is_number() && json["schema"] > 1)
+    throw InputError("{} was written by a newer racktwin; upgrade to read it", path);
   const auto positive = [&](const char* key) {
     if (json.contains(key) && json[key].is_number() && json[key] > 1e-9 && json[key] < 1e12)
       return json[key].get<double>();

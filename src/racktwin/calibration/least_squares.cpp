@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "racktwin/core/interrupt.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -36,6 +38,7 @@ Linearised linearise(std::span<const Unknown> unknowns, const Residuals& residua
     double step = options.probe * std::max(std::abs(value), 0.05 * (unknown.most - unknown.least));
     if (step == 0) continue;
     if (value + step > unknown.most) step = -step;
+    check_interrupt();
     values[at] = value + step;
     const std::vector<double> there = residuals(values);
     values[at] = value;

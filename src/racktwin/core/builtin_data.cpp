@@ -5,12 +5,12 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
 namespace {
 
-constexpr int kFormatVersion = 1;
 constexpr int kDeepestBase = 16;
 
 bool names_a_file(const std::string& name) {
@@ -28,9 +28,7 @@ Settings open_one(std::string_view folder, std::string_view kind, const std::str
 
 Settings open_with_bases(std::string_view folder, std::string_view kind, const std::string& name, int depth) {
   Settings settings = open_one(folder, kind, name);
-  if (settings.has("format") && settings.count("format", 1, 1'000'000) > kFormatVersion) {
-    settings.fail("format", "this file was written for a newer racktwin; upgrade to read it");
-  }
+  check_format_version(settings);
   if (!settings.has("base")) return settings;
   if (depth == kDeepestBase) settings.fail("base", "these files name each other as base; break the circle");
   std::string base = settings.text("base");

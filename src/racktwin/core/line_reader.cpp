@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
@@ -101,6 +102,7 @@ LineReader& LineReader::operator=(LineReader&&) noexcept = default;
 LineReader::~LineReader() = default;
 
 bool LineReader::refill() {
+  check_interrupt();
   buffer_.erase(0, std::exchange(unread_, 0));
   if (buffer_.size() > kLongestLine) {
     throw InputError("{}:{}: this line is over 64 MiB; is it the right file?", name_, line_number_ + 1);

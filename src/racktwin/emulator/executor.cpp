@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/parallel.hpp"
 
 namespace racktwin::emulator {
@@ -79,6 +80,7 @@ std::vector<Activation> Executor::run(std::span<RankVisit> stage, const Step& st
     return value == kResidual ? &residual[member] : &values[member][value];
   };
   for (std::size_t at = 0; at < ops; ++at) {
+    check_interrupt();
     std::vector<RankOp> ranks;
     ranks.reserve(stage.size());
     for (std::size_t member = 0; member < stage.size(); ++member) {

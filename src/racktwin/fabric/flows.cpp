@@ -6,6 +6,7 @@
 #include <queue>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/interrupt.hpp"
 
 namespace racktwin {
 namespace {
@@ -217,6 +218,7 @@ std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, 
   double now = 0;
   double last_start = 0;
   while (!sharing.moving().empty() || waiting.next_start() != kNever) {
+    check_interrupt();
     const double until_first = sharing.share_out();
     const double until_end =
         std::max(until_first, sharing.last_end_within(until_first + kTie * (now + until_first - last_start)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
@@ -140,9 +141,7 @@ Site read_site(const std::string& path) {
   const Settings file = Settings::parse(read_text_file(path), path);
   if (file.keys().empty())
     throw InputError("{} is empty; `racktwin site --init` writes a file to fill in", path);
-  if (file.has("format") && file.count("format", 1, 1'000'000) > 1) {
-    file.fail("format", "this file was written for a newer racktwin; upgrade to read it");
-  }
+  check_format_version(file);
   const Site site{.name = file.text("name", path),
                   .system = name_or_path(file, "system", path),
                   .rack_design = name_or_path(file, "rack_design", path),

@@ -17,6 +17,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
 
@@ -109,7 +110,8 @@ Outcome await(pid_t child, int pipe, Seconds limit) {
   int status = 0;
   while (waitpid(child, &status, outcome.timed_out ? 0 : WNOHANG) == 0) {
     read_some(pipe, 20ms, outcome.output);
-    outcome.timed_out = !in_time();
+    const StopWanted* const stop = InterruptScope::current();
+    outcome.timed_out = !in_time() || (stop != nullptr && (*stop)());
     if (outcome.timed_out) kill(child, SIGKILL);
   }
   while (in_time() && read_some(pipe, 0ms, outcome.output)) continue;
@@ -187,6 +189,7 @@ std::string download_hub_folder(const std::string& id, HubFiles files, std::opti
                      {"*.json", "model*.safetensors", "tokenizer.model", "*.txt", "*.jinja"});
   const Seconds allowed = limit.value_or(Seconds(whole ? 7200 : 60));
   const Outcome outcome = run_client(arguments, allowed, whole);
+  check_interrupt();
   if (outcome.timed_out) {
     throw InputError("`hf download` took over {:g} s; check the network, or run it yourself",
                      allowed.value());

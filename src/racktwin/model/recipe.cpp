@@ -5,6 +5,7 @@
 #include <set>
 
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/limits.hpp"
@@ -16,8 +17,6 @@ namespace racktwin {
 namespace {
 
 using Rule = PrecisionRecipe::Rule;
-
-constexpr int kVersion = 1;
 
 std::vector<int> parse_layers(const std::vector<std::string>& lists) {
   std::set<int> layers;
@@ -98,9 +97,7 @@ std::optional<WeightFormat> format_to_set(const Model& wanted, const Model& curr
 
 PrecisionRecipe parse_recipe(std::string_view toml, const std::string& file_name) {
   const Settings file = Settings::parse(toml, file_name);
-  if (file.has("format") && file.count("format", 1, 1'000'000) > kVersion) {
-    file.fail("format", "this file was written for a newer racktwin; upgrade to read it");
-  }
+  check_format_version(file);
   PrecisionRecipe recipe{.model = file.text("model", "")};
   if (file.has("model_layers"))
     recipe.model_layers = static_cast<int>(file.count("model_layers", 1, kMostLayers));
@@ -132,7 +129,7 @@ std::string to_toml(const PrecisionRecipe& recipe) {
   // JSON's strings are TOML's too.
   const std::string model =
       nlohmann::json(recipe.model).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  std::string text = fmt::format("format = {}\nmodel = {}\n", kVersion, model);
+  std::string text = fmt::format("format = {}\nmodel = {}\n", kFormatVersion, model);
   if (recipe.model_layers > 0) text += fmt::format("model_layers = {}\n", recipe.model_layers);
   if (recipe.cache_format) text += fmt::format("kv_cache_dtype = \"{}\"\n", name_of(*recipe.cache_format));
   for (const Rule& rule : recipe.rules) {

@@ -7,6 +7,7 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/event_queue.hpp"
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/random.hpp"
 #include "racktwin/reliability/seating.hpp"
@@ -77,6 +78,7 @@ class Year {
   YearFigures run() {
     for (int hazard = 0; hazard < std::ssize(hazards_); ++hazard) schedule_fault(hazard);
     while (!events_.empty()) {
+      check_interrupt();
       advance_to(events_.next_time());
       handle(events_.take());
     }

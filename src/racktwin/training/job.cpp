@@ -4,6 +4,7 @@
 
 #include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/files.hpp"
+#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/hardware/system.hpp"
@@ -11,7 +12,6 @@
 namespace racktwin::job {
 namespace {
 
-constexpr int kFormat = 1;
 constexpr int kLargest = 1'000'000'000;
 constexpr Bytes kLargestSize{1e18};
 constexpr std::size_t kMostData = 1000;
@@ -111,8 +111,7 @@ Data read_data(const Settings& table, const std::vector<Data>& earlier) {
 
 Job read_job(const std::string& path) {
   const Settings file = Settings::parse(read_text_file(path), path);
-  if (file.has("format") && file.count("format", 1, kLargest) > kFormat)
-    file.fail("format", "this file was written for a newer racktwin; upgrade to read it");
+  check_format_version(file);
   Job job{.name = own_name(file, path),
           .description = file.text("description", ""),
           .system = file.text("system", ""),

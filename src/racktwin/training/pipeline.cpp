@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "racktwin/core/interrupt.hpp"
+
 namespace racktwin::training {
 namespace {
 
@@ -76,6 +78,7 @@ std::vector<ScheduledPass> play_schedule(std::span<const ChunkTime> chunks, int 
   std::vector<Seconds> free_at(pp);
   std::vector<ScheduledPass> played;
   while (played.size() < orders.front().size() * pp) {
+    check_interrupt();
     const std::size_t before = played.size();
     for (int stage = 0; stage < pp; ++stage) {
       for (; next[stage] < orders[stage].size(); ++next[stage]) {

@@ -1,0 +1,146 @@
+"""What users can depend on today, and the record of what they could before. Run it to add to the record.
+
+Each kind of fact maps a name to its traits. The product is compatible while every recorded name still has all
+of its recorded traits, so additions pass.
+"""
+
+import importlib.util
+import inspect
+import json
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "support"))
+
+from checkout import BUILD, NATIVE, ROOT, attempt, output  # noqa: E402
+from tiny_checkpoint import write_checkpoint  # noqa: E402
+
+JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
+# Objects whose keys are data, and come and go with the figures.
+KEYED_BY_DATA = (".changes", ".by.*", ".errors")
+
+
+def flags():
+    facts = {}
+    for command in json.loads(output(BUILD / "racktwin-describe", "json")):
+        arguments = [flag["name"] for flag in command["flags"] if not flag["name"].startswith("-")]
+        facts[command["name"]] = {"command"}
+        for flag in command["flags"]:
+            name = flag["name"]
+            kind = f"argument-{arguments.index(name) + 1}" if name in arguments else None
+            traits = {kind or ("value" if flag["value"] else "switch")}
+            traits |= {"repeatable"} if flag["repeatable"] else set()
+            facts[f"{command['name']} {name}"] = traits | (set() if flag["required"] else {"optional"})
+        if not any(flag["required"] and flag["name"].startswith("-") for flag in command["flags"]):
+            facts[command["name"]].add("needs-no-flag")
+    return facts
+
+
+def add_keys(facts, path, value):
+    # A figure that is null here may be a number after a refit, and the reverse.
+    kind = JSON_TYPES.get(type(value))
+    facts.setdefault(path, set()).update([kind] if kind else [])
+    if isinstance(value, list):
+        for each in value:
+            if isinstance(each, dict):
+                add_keys(facts, f"{path}[]", each)
+    elif isinstance(value, dict) and not any(Path(path).match(f"*{each}") for each in KEYED_BY_DATA):
+        for key, each in value.items():
+            add_keys(facts, f"{path}.{key}", each)
+
+
+def json_keys():
+    facts = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(HERE / "kept", Path(scratch) / "kept")
+        write_checkpoint(folder / "tiny")
+        for name, question in lines_of(HERE / "questions.txt"):
+            done = attempt(NATIVE, *shlex.split(question), "--json", cwd=folder)
+            assert done.returncode in (0, 3) and done.stdout, f"racktwin {question}: {done.stderr}"
+            add_keys(facts, name, json.loads(done.stdout))
+    return facts
+
+
+def package_source():
+    """The package in python/, without its compiled module, so that recording needs no wheel."""
+    spec = importlib.util.spec_from_file_location("source", ROOT / "python/racktwin/__init__.py")
+    sys.modules["source"] = package = importlib.util.module_from_spec(spec)
+    sys.modules["source._native"] = mock.Mock()
+    spec.loader.exec_module(package)
+    return package
+
+
+def add_function(facts, name, function):
+    facts[name] = {"function"}
+    for position, each in enumerate(inspect.signature(function).parameters.values(), 1):
+        traits = {"keyword"} if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD) else set()
+        traits |= {f"position-{position}"} if each.kind <= each.POSITIONAL_OR_KEYWORD else set()
+        traits |= {"optional"} if each.default is not each.empty else set()
+        facts[f"{name}({each.name})"] = traits
+
+
+def python_api():
+    facts = {}
+    package = package_source()
+    for name in (name for name in dir(package) if not name.startswith("_") or name == "__version__"):
+        value = getattr(package, name)
+        facts[name] = set()
+        if inspect.isfunction(value):
+            add_function(facts, name, value)
+        elif inspect.isclass(value):
+            facts[name] = {f"is-{base.__name__}" for base in value.__mro__[1:-1]}
+            members = dict.fromkeys(inspect.get_annotations(value)) | vars(value)
+            for member, each in members.items():
+                if member.startswith("_") and member not in ("_repr_html_", "__enter__"):
+                    continue
+                facts[f"{name}.{member}"] = set()
+                if inspect.isfunction(each):
+                    add_function(facts, f"{name}.{member}", each)
+    return facts
+
+
+KINDS = {"flags": flags, "json": json_keys, "python": python_api}
+
+
+def lines_of(path):
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [line.split(":", 1) for line in lines if line and not line.startswith("#")]
+
+
+def recorded(kind):
+    facts = {}
+    for name, traits in lines_of(HERE / "record" / f"{kind}.txt"):
+        facts.setdefault(name, set()).update(traits.split())
+    return facts
+
+
+def losses(record, today):
+    gone = [f"{name} is gone" for name in record if name not in today]
+    lacking = {name: traits - today[name] for name, traits in record.items() if name in today}
+    return gone + [f"{name} is no longer {', '.join(sorted(lost))}" for name, lost in lacking.items() if lost]
+
+
+def main():
+    lost = []
+    for kind, observe in KINDS.items():
+        record, today = recorded(kind), observe()
+        lost += losses(record, today)
+        both = {name: record.get(name, set()) | today.get(name, set()) for name in record | today}
+        text = "".join(" ".join([f"{name}:", *sorted(both[name])]) + "\n" for name in sorted(both))
+        (HERE / "record" / f"{kind}.txt").write_text(text)
+        print(f"{kind}: {len(both) - len(record)} added, {len(both)} recorded")
+    asked = {question.split()[0] for _, question in lines_of(HERE / "questions.txt")}
+    for command in sorted({name.split()[0] for name in recorded("flags")} - asked - {"up", "ui"}):
+        print(
+            f"{command} has no line in tests/compatibility/questions.txt, so its JSON keys are not recorded"
+        )
+    sys.exit("\n".join(lost) or None)
+
+
+if __name__ == "__main__":
+    main()
