@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-oracles test-pages lint format bench clean
+.PHONY: all demo test test-sanitize test-oracles test-pages test-python package lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin
@@ -30,6 +30,16 @@ test-oracles: all
 test-pages: all
 	scripts/test-pages
 
+test-python: all
+	cmake --build --preset release --target racktwin_installed racktwin_completion
+	scripts/test-python
+
+package: build/build.ninja
+	scripts/install-packages dpkg-dev file
+	cmake --preset release
+	cmake --build --preset release --target racktwin_installed racktwin_completion
+	cpack --config build/CPackConfig.cmake
+
 lint: build/build.ninja
 	scripts/lint
 
@@ -42,4 +52,4 @@ bench: all
 	for each in build/*_bench; do $$each || exit; done
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-wheel

@@ -85,6 +85,7 @@ def plan(
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -151,6 +152,7 @@ def plan(
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -208,6 +210,7 @@ def estimate(
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -266,6 +269,7 @@ def estimate(
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -324,6 +328,7 @@ def replay(
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -383,6 +388,7 @@ def replay(
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -419,6 +425,7 @@ def train(
     restart_time: Text | None = None,
     spare_trays: Count | None = None,
     failure_rates: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -456,6 +463,7 @@ def train(
         restart_time: From a stop until work resumes (default: 10min and the load).
         spare_trays: Default: as many as make the bill least.
         failure_rates: A TOML file of failure rates (default: Llama 3's).
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -555,6 +563,7 @@ def precision(
     sensitivity_tokens: Count | None = None,
     max_kl: Real | None = None,
     recipe_out: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -574,6 +583,7 @@ def precision(
         sensitivity_tokens: Tokens that each block is tried on (default 128).
         max_kl: The mean KL divergence from FP32 that it may have (default 0.05).
         recipe_out: Write it, for --precision.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -595,6 +605,7 @@ def collective(
     per_domain: Count | None = None,
     fail: Texts | None = None,
     link_failure: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -616,6 +627,7 @@ def collective(
         per_domain: The job's GPUs in each NVLink domain (default: as many as fit).
         fail: gpu:17, tray:3, switch-tray:2 or link:17.4.
         link_failure: After a lost link or switch tray: degrade (default) or stop.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -670,6 +682,7 @@ def site(
     utility_power: Text | None = None,
     rack_supply_temp: Text | None = None,
     facility_supply_temp: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -692,6 +705,7 @@ def site(
         utility_power: Free for the racks and their cooling.
         rack_supply_temp: Of the coolant, such as 30C or 86F.
         facility_supply_temp: Of the water to the CDUs.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
@@ -807,6 +821,7 @@ def validate(
     brief: bool = False,
     system: Text | None = None,
     engine: Text | None = None,
+    html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -820,6 +835,7 @@ def validate(
         brief: Print only the error statistics, without the answered rows.
         system: A name from `racktwin list` or a TOML file (default gb200-nvl72).
         engine: For rows that name none; a calibrated file also replaces its own engine.
+        html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import re
+import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,6 @@ from ._errors import error_of
 from ._options import given_options, words
 from ._result import Result
 
-DRAIN_SECONDS = 30
-
 
 class Server:
     """A running `racktwin up`. Leave the `with` block or call close() to stop it."""
@@ -27,7 +26,7 @@ class Server:
         self._stop = weakref.finalize(self, stop, process)
 
     def close(self) -> None:
-        """Lets the requests under way finish, for up to 30 s."""
+        """Lets the requests under way finish, for up to `drain_timeout`."""
         self._stop()
 
     def __enter__(self) -> Server:
@@ -40,9 +39,7 @@ class Server:
 def stop(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:
-        process.communicate(timeout=DRAIN_SECONDS)
-    except subprocess.TimeoutExpired:
-        pass
+        process.communicate()
     finally:
         process.kill()
         process.wait()
@@ -50,21 +47,23 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 def serve(command: str, arguments: Mapping[str, Any], repeatable: Collection[str] = ()) -> Server:
     options = {"port": 0} | given_options(arguments)
+    # Other users can read a process's arguments, but not its environment.
+    key = {"RACKTWIN_API_KEY": str(options.pop("api_key"))} if "api_key" in options else {}
     pairs = words(options, repeatable)
     flags = [b"--" + name.encode() + b"=" + value for name, value in pairs if name != "model"]
     model = [value for name, value in pairs if name == "model"]
     # A file, since a pipe that nobody reads would in time block the server.
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [sys.executable, "-m", "racktwin", command, *flags, "--", *model],
+            [sys.executable, "-m", "racktwin", command, "--json", *flags, "--", *model],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
+            env=os.environ | key,
         )
         try:
-            for line in process.stdout or ():
-                if url := re.search(r"http://[^\s/]+:\d+", readable(line)):
-                    return Server(process, url.group())
+            if process.stdout and (line := process.stdout.readline()):
+                return Server(process, json.loads(line)["url"])
             process.wait()
         except BaseException:
             stop(process)

@@ -42,7 +42,7 @@ def flags():
 
 
 def add_keys(facts, path, value):
-    # A figure that is null here may be a number after a refit, and the reverse.
+    # Null has no type, so a key that is null today may gain a value.
     kind = JSON_TYPES.get(type(value))
     facts.setdefault(path, set()).update([kind] if kind else [])
     if isinstance(value, list):
