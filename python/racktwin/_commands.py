@@ -80,11 +80,13 @@ def plan(
     gpu_memory_utilization: Real | None = None,
     spec_tokens: Count | None = None,
     spec_accept_length: Real | None = None,
-    expert_skew: Real | None = None,
     redundant_experts: Count | None = None,
+    expert_skew: Real | None = None,
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
+    export: Text | None = None,
+    force: bool = False,
     html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
@@ -147,11 +149,13 @@ def plan(
         gpu_memory_utilization: The engine's own memory fraction.
         spec_tokens: Draft tokens in each step (default 0).
         spec_accept_length: Tokens gained in each step, 1 to --spec-tokens + 1.
-        expert_skew: Coefficient of variation of the experts' popularity.
         redundant_experts: Extra expert slots, for replicas that level the skew.
+        expert_skew: Coefficient of variation of the experts' popularity.
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
+        export: Write the scripts that launch the best plan into this folder.
+        force: Replace files that are there.
         html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
@@ -171,6 +175,7 @@ def estimate(
     prefill: Text | None = None,
     decode: Text | None = None,
     replicas: Count | None = None,
+    launch: Texts | None = None,
     isl: Count | None = None,
     osl: Count | None = None,
     prefix_tokens: Count | None = None,
@@ -205,11 +210,13 @@ def estimate(
     gpu_memory_utilization: Real | None = None,
     spec_tokens: Count | None = None,
     spec_accept_length: Real | None = None,
-    expert_skew: Real | None = None,
     redundant_experts: Count | None = None,
+    expert_skew: Real | None = None,
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
+    export: Text | None = None,
+    force: bool = False,
     html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
@@ -229,6 +236,7 @@ def estimate(
         prefill: A prefill pool, such as 10xdep4.
         decode: Its decode pool, such as dep32.
         replicas: Copies of those pools, which share the load.
+        launch: In their place: an engine's command, YAML or script, or an exported folder; repeatable.
         isl: Prompt tokens, or a uniform range.
         osl: Output tokens, or a uniform range.
         prefix_tokens: Of the prompt, those that all requests share.
@@ -264,17 +272,19 @@ def estimate(
         gpu_memory_utilization: The engine's own memory fraction.
         spec_tokens: Draft tokens in each step (default 0).
         spec_accept_length: Tokens gained in each step, 1 to --spec-tokens + 1.
-        expert_skew: Coefficient of variation of the experts' popularity.
         redundant_experts: Extra expert slots, for replicas that level the skew.
+        expert_skew: Coefficient of variation of the experts' popularity.
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
+        export: Write the scripts that launch this deployment into this folder.
+        force: Replace files that are there.
         html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
     """
-    return ask("estimate", locals(), ["fail", "gpu_hour_price"])
+    return ask("estimate", locals(), ["launch", "fail", "gpu_hour_price"])
 
 
 def replay(
@@ -323,8 +333,8 @@ def replay(
     gpu_memory_utilization: Real | None = None,
     spec_tokens: Count | None = None,
     spec_accept_length: Real | None = None,
-    expert_skew: Real | None = None,
     redundant_experts: Count | None = None,
+    expert_skew: Real | None = None,
     router: Text | None = None,
     cache_tiers: Text | None = None,
     offload_weights: Text | None = None,
@@ -383,8 +393,8 @@ def replay(
         gpu_memory_utilization: The engine's own memory fraction.
         spec_tokens: Draft tokens in each step (default 0).
         spec_accept_length: Tokens gained in each step, 1 to --spec-tokens + 1.
-        expert_skew: Coefficient of variation of the experts' popularity.
         redundant_experts: Extra expert slots, for replicas that level the skew.
+        expert_skew: Coefficient of variation of the experts' popularity.
         router: least-loaded (default), round-robin or cache-aware.
         cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
         offload_weights: Keep this much of each GPU's weights in CPU memory.
@@ -425,6 +435,8 @@ def train(
     restart_time: Text | None = None,
     spare_trays: Count | None = None,
     failure_rates: Text | None = None,
+    export: Text | None = None,
+    force: bool = False,
     html: Text | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
@@ -463,6 +475,8 @@ def train(
         restart_time: From a stop until work resumes (default: 10min and the load).
         spare_trays: Default: as many as make the bill least.
         failure_rates: A TOML file of failure rates (default: Llama 3's).
+        export: Write the scripts that launch the layout, under Megatron-LM, into this folder.
+        force: Replace files that are there.
         html: Also write a report with charts, as one file.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
@@ -858,8 +872,18 @@ def calibrate(
     prefill: Text | None = None,
     decode: Text | None = None,
     replicas: Count | None = None,
+    max_model_len: Count | None = None,
     max_batch_per_worker: Count | None = None,
+    prefill_max_batch_per_worker: Count | None = None,
+    decode_max_batch_per_worker: Count | None = None,
     max_step_tokens_per_rank: Count | None = None,
+    prefill_max_step_tokens_per_rank: Count | None = None,
+    decode_max_step_tokens_per_rank: Count | None = None,
+    enable_chunked_prefill: bool = False,
+    gpu_memory_utilization: Real | None = None,
+    spec_tokens: Count | None = None,
+    spec_accept_length: Real | None = None,
+    redundant_experts: Count | None = None,
     seed: Count | None = None,
     threads: Count | None = None,
     config: Text | None = None,
@@ -882,8 +906,18 @@ def calibrate(
         prefill: A prefill pool, such as 10xdep4.
         decode: Its decode pool, such as dep32.
         replicas: Copies of those pools, which share the load.
-        max_batch_per_worker: Most running requests.
-        max_step_tokens_per_rank: Token budget of a step with prefill.
+        max_model_len: Replaces the model's context limit.
+        max_batch_per_worker: Most running requests, over all of a worker's ranks.
+        prefill_max_batch_per_worker: The same, for the prefill pool.
+        decode_max_batch_per_worker: The same, for the decode pool.
+        max_step_tokens_per_rank: Most tokens in a step, for each attention-DP rank.
+        prefill_max_step_tokens_per_rank: The same, for the prefill pool.
+        decode_max_step_tokens_per_rank: The same, for the decode pool.
+        enable_chunked_prefill: Keep chunking on where a step budget is given.
+        gpu_memory_utilization: The engine's own memory fraction.
+        spec_tokens: Draft tokens in each step (default 0).
+        spec_accept_length: Tokens gained in each step, 1 to --spec-tokens + 1.
+        redundant_experts: Extra expert slots, for replicas that level the skew.
         seed: Seed of all random draws (default 0).
         threads: Threads to use (default: all cores); results do not depend on it.
         config: A TOML file that holds any of these flags.
