@@ -11,7 +11,7 @@ if(RACKTWIN_FUZZ)
       facility/site facility/heat_plant facility/rack_design reliability/failure_rates
       calibration/nccl_* calibration/benchmark_result calibration/*_run calibration/collective_row
       emulator/safetensors emulator/checkpoint emulator/checkpoint_layout emulator/conventions
-      emulator/tokenizer*)
+      emulator/tokenizer* launch/reader launch/shell_* launch/options launch/checkpoint_name launch/engines/*)
   list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/racktwin/\\0.cpp")
   file(GLOB readers CONFIGURE_DEPENDS ${readers})
   file(GLOB ordinary CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/build/src/racktwin/*.a)
@@ -25,12 +25,12 @@ if(RACKTWIN_FUZZ)
   target_link_libraries(fuzz_harness PUBLIC
     -Wl,--start-group ${CMAKE_CURRENT_BINARY_DIR}/libfuzz_harness.a ${ordinary} -Wl,--end-group
     racktwin_options fmt::fmt tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB hwy::hwy PkgConfig::pcre2
-    PkgConfig::utf8proc)
+    PkgConfig::utf8proc yaml-cpp::yaml-cpp)
 else()
   add_compile_options(-O0)
   add_library(fuzz_harness STATIC harness.cpp replay.cpp)
   target_link_libraries(fuzz_harness PUBLIC racktwin_calibration racktwin_emulator racktwin_reliability
-                        racktwin_options)
+                        racktwin_launch racktwin_options)
 endif()
 
 foreach(source IN LISTS targets)

@@ -1,4 +1,4 @@
-// What people type after a flag.
+// What people type after a flag, and the launch commands, scripts and YAML that they paste.
 #include <cmath>
 
 #include "harness.hpp"
@@ -8,6 +8,8 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/hardware/health.hpp"
+#include "racktwin/launch/checkpoint_name.hpp"
+#include "racktwin/launch/reader.hpp"
 #include "racktwin/model/layer_pattern.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/serving/deployment.hpp"
@@ -54,6 +56,10 @@ void fault(std::string_view text) {
   is_usable(system, health_after({value}), 0);
 }
 
+void launch_text(const std::string& text) {
+  require(launch::read_launch(text).deployment.gpus() > 0, "a launch has GPUs");
+}
+
 // Text files end in a line break, which a typed value lacks.
 template <typename Parser>
 auto first_line(Parser parser) {
@@ -64,6 +70,9 @@ auto first_line(Parser parser) {
 
 Parsers parsers() {
   return {
+      {"launch", launch_text},
+      {"checkpoint-name",
+       first_line([](std::string_view text) { launch::parse_checkpoint_name(std::string(text)); })},
       {"count", first_line(count)},
       {"fraction", first_line(parse_fraction)},
       {"seconds", first_line(quantity<Seconds>)},

@@ -52,6 +52,7 @@ TEST_F(Limits, Toml) {
 TEST_F(Limits, Json) {
   EXPECT_TRUE(refused("model /dev/stdin", "nested over 100", "yes [ | head -n 100000"));
   EXPECT_TRUE(refused("model /dev/stdin", "over 4 million", "echo [; yes '{},' | head -n 4100000"));
+  EXPECT_TRUE(refused("model /dev/stdin", "over 2 million", R"(echo {; yes '"a":1,' | head -n 2100000)"));
   EXPECT_TRUE(refused("model /dev/stdin", "over 10 million", "echo [; yes 1,1,1,1, | head -n 2600000"));
 }
 
@@ -60,6 +61,9 @@ TEST_F(Limits, EndlessFiles) {
   EXPECT_TRUE(refused(replay + "/dev/zero", "not a text file"));
   EXPECT_TRUE(refused(replay + "-", "line is over 64 MiB", "yes 1234567890 | tr -d '\\n'"));
   EXPECT_TRUE(refused(replay + "-", "no header row", "yes"));
+  EXPECT_TRUE(refused(replay + "-", "blank lines", "yes ''"));
+  EXPECT_TRUE(refused(replay + "-", "no row is usable", "echo time,input,output; yes 1,0,1"));
+  EXPECT_TRUE(refused("check -", "5 million lines", "yes"));
   EXPECT_TRUE(refused(replay + "-", "never closed", "echo 'time,input,output'; echo '\"'; yes"));
   EXPECT_TRUE(refused(replay + "-", "10000 columns", "yes , | head -n 20000 | tr -d '\\n'"));
 }

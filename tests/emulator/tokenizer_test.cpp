@@ -67,6 +67,7 @@ TEST(Tokenizer, RefusesOtherKindsAndDamageByName) {
       {"a b", "a c", "vocab lacks"},
       {"a b", "ab", "not two tokens"},
       {R"("b": 1)", R"("b": 99999999999)", "token id"},
+      {R"("ids": [9])", R"("ids": [10])", "adds token 10"},
       {"vocab", "words", "vocab"},
   };
   for (const auto& edit : cases) EXPECT_TRUE(testing::refuses([&] { edited(edit[0], edit[1]); }, edit[2]));

@@ -18,6 +18,8 @@ using Words = std::vector<std::string>;
 constexpr auto kAbsent = std::string_view::npos;
 // The rest of a longer line is not read: no row or header comes near this.
 constexpr std::size_t kLongestLine = 1 << 16;
+constexpr std::size_t kLargestLog = std::size_t{256} << 20;
+constexpr std::int64_t kMostLines = 5'000'000;
 constexpr std::size_t kMostRows = 200'000;
 constexpr std::size_t kMostRuns = 10'000;
 constexpr std::size_t kMostListedGpus = 200'000;
@@ -252,7 +254,13 @@ class Parser {
 NcclLog read_nccl_log(const std::string& path) {
   Parser parser;
   LineReader lines(path);
+  std::size_t bytes = 0;
   while (const auto line = lines.next()) {
+    bytes += line->size();
+    if (bytes > kLargestLog || lines.line_number() > kMostLines) {
+      throw InputError("{} is over 256 MiB or 5 million lines; split it, or drop its NCCL INFO lines",
+                       lines.name());
+    }
     parser.read(plain_text(line->substr(0, kLongestLine)));
     if (const std::string_view excess = parser.excess(); !excess.empty())
       throw InputError("{}:{}: the log has over {}; split it", lines.name(), lines.line_number(), excess);

@@ -12,21 +12,24 @@ namespace {
 
 // Copying and printing a value recurse.
 constexpr int kDeepest = 100;
-// These keep a document under a gigabyte. The largest tokenizers have two million strings and lists.
+// The largest tokenizers have two million strings and lists, and a quarter of a million keys.
 constexpr std::size_t kMostValues = 10'000'000;
 constexpr std::size_t kMostAllocated = 4'000'000;
+constexpr std::size_t kMostKeys = 2'000'000;
 
 // What has been read so far.
 struct Extent {
   int depth = 0;
   std::size_t values = 0;
   std::size_t allocated = 0;
+  std::size_t keys = 0;
 
   // By the first character of a token. Returns the limit that is passed, if any.
   std::string_view add(char first) {
     const bool opens = first == '[' || first == '{';
     if (opens && ++depth > kDeepest) return "JSON nested over 100 deep";
     if (first == ']' || first == '}') depth = std::max(depth - 1, 0);
+    if (first == ':' && ++keys > kMostKeys) return "over 2 million JSON keys";
     if (first == ',' && ++values > kMostValues) return "over 10 million JSON values";
     if ((opens || first == '"') && ++allocated > kMostAllocated)
       return "over 4 million JSON strings, lists and objects";

@@ -20,6 +20,7 @@ constexpr std::size_t kLongestLine = std::size_t{64} << 20;
 // Real traces and logs pack to a thirtieth at best, and gzip's limit is a thousandth.
 constexpr std::int64_t kMostUnpacking = 200;
 constexpr std::int64_t kAlwaysUnpacked = 16 << 20;
+constexpr std::size_t kLongestBlank = std::size_t{16} << 20;
 
 // Searches a short stretch at a time, as a file may hold only one of the two marks.
 std::size_t find_line_end(std::string_view text, std::size_t from) {
@@ -44,6 +45,7 @@ struct LineReader::Source {
 
   std::unique_ptr<gzFile_s, CloseGzip> file;
   Encoding encoding = Encoding::unknown;
+  std::size_t blank_bytes = 0;  // of the latest reads
 
   std::string read(const std::string& name, unsigned size) const {
     std::string bytes(size, '\0');
@@ -108,6 +110,9 @@ bool LineReader::refill() {
     throw InputError("{}:{}: this line is over 64 MiB; is it the right file?", name_, line_number_ + 1);
   }
   const std::string more = source_->read_utf8(name_);
+  source_->blank_bytes = trim(more).empty() ? source_->blank_bytes + more.size() : 0;
+  if (source_->blank_bytes > kLongestBlank)
+    throw InputError("{} has over 16 MiB of blank lines; is it the right file?", name_);
   buffer_ += more;
   return !more.empty();
 }

@@ -83,6 +83,13 @@ struct Tokenizer::Parts {
         added_raw.add(token.content, token);
       }
     }
+    for (const std::vector<int>* frame : {&ids_before, &ids_after}) {
+      for (const int id : *frame) {
+        if (id >= std::ssize(spellings))
+          throw InputError(
+              "the post-processor adds token {}, which the vocabulary lacks; download the file again", id);
+      }
+    }
   }
 
   void spell(std::size_t id, Spelling spelling) {

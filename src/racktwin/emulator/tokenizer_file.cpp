@@ -9,8 +9,10 @@
 namespace racktwin {
 namespace {
 
-// Sixty times the largest vocabulary in use; a table of this many entries is still small.
-constexpr std::uint64_t kMostTokens = 1 << 24;
+// Sixteen times the largest vocabulary in use; a table of this many entries is still small.
+constexpr std::uint64_t kMostTokens = 1 << 22;
+// Encoding recurses through them.
+constexpr std::size_t kMostSplits = 64;
 // What ByteLevel cuts by: GPT-2's words.
 constexpr const char* kWordPattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
@@ -81,6 +83,8 @@ std::vector<SplitRule> read_pre_tokenizer(const Json& steps) {
   std::vector<SplitRule> rules;
   bool in_bytes = false;
   for_each_step(steps, "pretokenizers", [&](const std::string& type, const Json& step) {
+    if (rules.size() == kMostSplits)
+      throw InputError("the pre-tokenizer has over {} steps; is it the right file?", kMostSplits);
     if (in_bytes) refuse("after ByteLevel, the pre-tokenizer", type);
     if (type == "Split") {
       rules.push_back(read_split(step));

@@ -13,6 +13,8 @@ namespace racktwin::trace {
 namespace {
 
 constexpr double kLongestLength = 100'000'000;
+// If so many opening rows are all unusable, the rest are not read.
+constexpr std::int64_t kMostUnusableRows = 2'000'000;
 
 // Leaves `lines` at the first line that is neither blank nor a comment.
 bool opens_as_json(LineReader& lines) {
@@ -60,6 +62,7 @@ class Loader {
     const auto known = std::ranges::find(summary_.skipped, reason, &SkippedRows::reason);
     if (known != summary_.skipped.end()) {
       known->count += count;
+      if (summary_.rows == kMostUnusableRows && summary_.skipped_rows() == summary_.rows) refuse();
     } else {
       summary_.skipped.push_back({std::string(reason), count, fmt::format("{}:{}", file_, line)});
     }
