@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-oracles test-pages test-python package lint format bench clean
+.PHONY: all demo test test-sanitize test-oracles test-pages test-python test-docs package lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin
@@ -39,6 +39,10 @@ package: build/build.ninja
 	cmake --preset release
 	cmake --build --preset release --target racktwin_installed racktwin_completion
 	cpack --config build/CPackConfig.cmake
+
+test-docs: all
+	scripts/install-packages curl
+	python3 tests/docs/run.py
 
 lint: build/build.ninja
 	scripts/lint

@@ -6,6 +6,8 @@
 
 namespace racktwin::launch {
 
+extern const Dialect kVllm, kSglang, kTrtllm;
+
 // A file of settings goes to the first that knows its keys.
 std::span<const Dialect* const> dialects() {
   static constexpr std::array kAll = {&kVllm, &kSglang, &kTrtllm};

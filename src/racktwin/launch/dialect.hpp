@@ -7,8 +7,8 @@
 #include "racktwin/serving/load.hpp"
 #include "racktwin/serving/worker_model.hpp"
 
-// What each serving engine calls our settings, in both directions. An engine is one file in engines/, and one
-// line in dialect.cpp.
+// What each serving engine calls our settings, in both directions. An engine is one file in engines/, named
+// in dialect.cpp.
 namespace racktwin::launch {
 
 inline constexpr int kWidestAxis = 16'384;
@@ -118,7 +118,6 @@ struct Dialect {
   bool file_overrides_flags = false;
 };
 
-extern const Dialect kVllm, kSglang, kTrtllm;
 std::span<const Dialect* const> dialects();
 // That of the engine whose kernels a profile runs, if we know it.
 const Dialect* dialect_of(const Engine& engine);

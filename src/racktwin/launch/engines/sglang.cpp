@@ -176,7 +176,7 @@ Described read(Options& options, bool is_front_end) {
 
 }  // namespace
 
-const Dialect kSglang = {.name = "sglang",
+extern const Dialect kSglang = {.name = "sglang",
                          .version = "SGLang 0.5.17",
                          .obstacle = obstacle,
                          .write_worker = write_worker,

@@ -207,7 +207,7 @@ Described read(Options& options, bool is_front_end) {
 
 }  // namespace
 
-const Dialect kTrtllm = {.name = "trtllm",
+extern const Dialect kTrtllm = {.name = "trtllm",
                          .version = kVersion,
                          .obstacle = obstacle,
                          .write_worker = write_worker,

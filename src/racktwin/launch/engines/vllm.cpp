@@ -168,7 +168,7 @@ Described read(Options& options, bool is_front_end) {
 
 }  // namespace
 
-const Dialect kVllm = {.name = "vllm",
+extern const Dialect kVllm = {.name = "vllm",
                        .version = "vLLM main of 2026-08-17 (017e9f4)",
                        .obstacle = obstacle,
                        .write_worker = write_worker,
