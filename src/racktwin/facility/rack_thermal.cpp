@@ -68,6 +68,14 @@ void RackThermal::advance(Seconds span, Watts gpu_power, const CoolingState& coo
   }
 }
 
+// Exact for a first-order lump while the supply stands still.
+Temperature RackThermal::after(Seconds span, Temperature gpu, Watts power) const {
+  const double capacity = design_.thermal.gpu_j_per_k;
+  const double rate = conductance() / capacity;
+  const double effective_seconds = rate > 0 ? -std::expm1(-rate * span.value()) / rate : span.value();
+  return gpu + Kelvins((power.value() / capacity - rate * (gpu - supply_).value()) * effective_seconds);
+}
+
 bool RackThermal::step(double seconds, const RackPower& power, const CoolingState& cooling) {
   const int gpus = system_.gpus_per_rack();
   const Temperature gpu_before = gpu_;
@@ -75,12 +83,8 @@ bool RackThermal::step(double seconds, const RackPower& power, const CoolingStat
   const Temperature supply_before = supply_;
   const bool was_shut_down = is_shut_down_;
 
-  // Exact for a first-order lump while the supply stands still.
+  gpu_ = after(Seconds(seconds), gpu_, power.gpus / gpus);
   const double capacity = design_.thermal.gpu_j_per_k;
-  const double rate = conductance() / capacity;
-  const double effective_seconds = rate > 0 ? -std::expm1(-rate * seconds) / rate : seconds;
-  gpu_ = gpu_ + Kelvins((power.gpus.value() / gpus / capacity - rate * (gpu_ - supply_).value()) *
-                        effective_seconds);
   const double kept = gpus * capacity * (gpu_ - gpu_before).value() / seconds;
   if (gpu_ >= design_.thermal.shutdown) is_shut_down_ = true;
 

@@ -40,13 +40,15 @@ class RackThermal {
   Temperature coolant_return() const { return return_; }
   Flow flow() const { return flow_; }
   const std::optional<CoolingLoop>& loop() const { return loop_; }
-  // W/K: from one GPU to the supply.
-  double conductance() const;
+  // Where one GPU that draws `power`, and not the mean, will be after `span` in the present coolant.
+  Temperature after(Seconds span, Temperature gpu, Watts power) const;
   // What throttling allows: 1 while cool, 0 once shut down.
   double clock() const;
   bool is_shut_down() const { return is_shut_down_; }
   // Powers up again if the coolant flows and the GPUs have cooled. Returns whether the rack is up.
   bool restart();
+  // For a rack whose power something else switches.
+  void set_powered(bool is_on) { is_shut_down_ = !is_on; }
   HeatLedger ledger() const;
 
  private:
@@ -54,6 +56,7 @@ class RackThermal {
   bool step(double seconds, const RackPower& power, const CoolingState& cooling);
   void book(double seconds, const RackPower& power, double to_water);
 
+  double conductance() const;
   Joules heat_held() const;
 
   System system_;

@@ -1,0 +1,235 @@
+#include "racktwin/api/live/virtual_rack.hpp"
+
+#include <algorithm>
+
+#include "racktwin/api/estimate.hpp"
+#include "racktwin/api/plan.hpp"
+#include "racktwin/api/rack_plant.hpp"
+#include "racktwin/api/timed_faults.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/facility/serving_power.hpp"
+#include "racktwin/serving/serve.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr LengthRange kUsualInput{1024, 1024};
+constexpr LengthRange kUsualOutput{256, 256};
+const Targets kUsualTargets{Target{Seconds(2)}, Target{Seconds(0.05)}};
+constexpr std::size_t kEventsKept = 100;
+constexpr double kSamplesInRecent = 3;
+// NVIDIA's XID catalog: the GPU has fallen off the bus.
+constexpr int kLostGpuXid = 79;
+
+ResolvedSetup stepwise(ResolvedSetup resolved) {
+  resolved.service.options.strides = false;
+  return resolved;
+}
+
+}  // namespace
+
+// The request with its gaps filled.
+struct VirtualRack::Choice : UpRequest {
+  explicit Choice(const UpRequest& request) : UpRequest(request) {
+    if (load.workload.empty()) {
+      load.input = load.input.value_or(kUsualInput);
+      load.output = load.output.value_or(kUsualOutput);
+    }
+    if (!deployment) choose_deployment();
+    check_size(*deployment);
+    lengths = resolve_load(load);
+  }
+
+  void choose_deployment() {
+    PlanRequest question{.setup = steady_part(setup), .systems = {system}, .load = load, .limits = limits};
+    if (!setup.targets.ttft && !setup.targets.tpot) question.setup.targets = kUsualTargets;
+    const SystemPlans plans = plan(question).systems.front();
+    if (!plans.best && !plans.nearest) throw Infeasible("{}", plans.no_fit);
+    if (!plans.best && (setup.targets.ttft || setup.targets.tpot)) {
+      throw Infeasible("no plan meets the targets; at the nearest, {}",
+                       join(plans.nearest->shortfalls(), "; "));
+    }
+    deployment = (plans.best ? plans.best : plans.nearest)->deployment;
+    setup.options.chunked_prefill = true;
+    const Load planned = resolve_load(load);
+    const auto bound = [](const std::optional<Target>& target) {
+      return target ? to_string(*target) : "any";
+    };
+    notes.push_back(
+        fmt::format("the deployment is the {} plan for --isl {} --osl {} --ttft {} --tpot {}; --workers, or "
+                    "--prefill and "
+                    "--decode, set your own",
+                    plans.best ? "best" : "nearest", to_string(planned.input), to_string(planned.output),
+                    bound(question.setup.targets.ttft), bound(question.setup.targets.tpot)));
+  }
+
+  FaultScenario scenario(const System& machine) const {
+    FaultScenario found{
+        .gpus = setup.budget.on(machine).value_or(default_cluster(load_system(system), *deployment)),
+        .link_failure = setup.link_failure,
+        .rates = resolve_failure_rates(failure_rates)};
+    if (found.gpus > kMostLiveGpus) {
+      throw InputError("a virtual rack has at most {} GPUs, not {}; use a smaller deployment or --gpus",
+                       show_count(kMostLiveGpus), show_count(found.gpus));
+    }
+    for (const std::string& fault : setup.faults)
+      found.faults.push_back(blaming("--fail", [&] { return parse_fault(fault, machine, found.gpus); }));
+    return found;
+  }
+
+  Load lengths;
+  std::vector<std::string> notes;
+};
+
+VirtualRack::VirtualRack(const UpRequest& request) : VirtualRack(Choice(request)) {}
+
+VirtualRack::VirtualRack(const Choice& choice)
+    : assumptions_(choice.notes),
+      resolved_(stepwise(resolve_for(steady_part(choice.setup), choice.system, *choice.deployment))),
+      fleet_(resolved_.service, *choice.deployment, typical_lengths(choice.lengths)),
+      scenario_(choice.scenario(system())),
+      plant_(blaming(
+          "--fail",
+          [&] { return make_rack_plant(system(), scenario_, assumptions_, PlantScope::every_rack); })),
+      supervisor_(fleet_, typical_lengths(choice.lengths), scenario_, plant_.get()),
+      sensors_(system(), scenario_.gpus, supervisor_, *plant_),
+      desk_(supervisor_.seating().workers(), choice.load.seed),
+      simulation_(start_live(fleet_, desk_, {&supervisor_, &sensors_})) {
+  fleet_.require_room_for({1, 1});
+  std::ranges::move(assumed_figures(scenario_.rates, {"serving."}), std::back_inserter(assumptions_));
+  assumptions_.emplace_back(kPowerAssumption);
+  blaming("--clients", [&] { set_load({choice.clients, choice.lengths.input, choice.lengths.output}); });
+  advance(now());
+}
+
+Instant VirtualRack::next_event() const {
+  return std::min(next_sample_, simulation_->next_event().value_or(next_sample_));
+}
+
+bool VirtualRack::advance(Instant until, int most_events) {
+  if (desk_.has_leavers()) simulation_->drop_abandoned();
+  bool has_arrived = true;
+  do {
+    has_arrived = simulation_->run_until(std::min(until, next_sample_), most_events);
+    simulation_->report_tokens(
+        [&](const Request& request, int generated) { desk_.note_tokens(request, generated); });
+    if (has_arrived && now() == next_sample_) sample();
+    // A sample costs about as much as an event for each GPU.
+    most_events -= scenario_.gpus;
+  } while (has_arrived && now() < until && most_events > 0);
+  return has_arrived && now() >= until;
+}
+
+void VirtualRack::sample() {
+  next_sample_ = now() + sample_period_;
+  sensors_.sample(now(), workers());
+  desk_.recent().roll(now(), sample_period_ * (kSamplesInRecent - 0.5));
+  std::ranges::move(supervisor_.take_news(), std::back_inserter(events_));
+  while (events_.size() > kEventsKept) events_.pop_front();
+}
+
+void VirtualRack::check(Lengths lengths) const {
+  const std::int64_t total = std::int64_t{lengths.input} + lengths.output;
+  if (total > service().model.max_context) {
+    throw InputError(
+        "this model's maximum context length is {} tokens, and {} in the prompt and {} in the answer make "
+        "{}; "
+        "shorten either",
+        service().model.max_context, lengths.input, lengths.output, total);
+  }
+  if (!fleet_.holds(lengths))
+    throw InputError("{} tokens are more than a worker's whole cache holds; shorten the prompt or the answer",
+                     total);
+}
+
+Ticket VirtualRack::submit(Arrival arrival, bool stops_by_itself, Listener& listener) {
+  check({arrival.input, arrival.output});
+  return desk_.enter(std::move(arrival), stops_by_itself, &listener, now());
+}
+
+void VirtualRack::set_load(const BuiltinLoad& load) {
+  if (load.concurrency > 0) check({load.input.most, load.output.most});
+  desk_.set_load(load, now());
+}
+
+Fault VirtualRack::part_named(const std::string& part) const {
+  const Fault fault = parse_fault(part, system(), scenario_.gpus);
+  if (fault.at) throw InputError("{} has a time; name only the part, as in tray:3", quote(part));
+  if (fault.is_in_facility()) {
+    blaming(quote(part), [&] {
+      sharing_of(fault.kind, system(), sensors_.design())
+          .check(fault.index, static_cast<int>(sensors_.readings().racks.size()));
+    });
+  }
+  return fault;
+}
+
+// A sample follows at once, so that the readings never lag a change that was asked for.
+void VirtualRack::act_now() {
+  simulation_->ask_supervisor();
+  next_sample_ = now();
+  advance(now());
+}
+
+void VirtualRack::fail(const std::string& part, std::optional<int> xid, bool is_fatal) {
+  const Fault fault = part_named(part);
+  if (xid && fault.kind != FaultKind::gpu)
+    throw InputError("an XID error belongs to a GPU; name one, as in gpu:17");
+  if (!is_fatal && !xid) throw InputError("only an XID error can be other than fatal; give its code");
+  if (xid) {
+    xids_[fault.index] = {*xid, now()};
+    events_.push_back({now() - Instant(), "xid", fmt::format("{} reports XID {}", to_string(fault), *xid)});
+  }
+  if (is_fatal) supervisor_.fail(fault);
+  act_now();
+}
+
+bool VirtualRack::repair(const std::string& part) {
+  const Fault fault = part_named(part);
+  const bool had_xid = fault.kind == FaultKind::gpu && xids_.erase(fault.index) > 0;
+  const bool had_failed = supervisor_.repair(fault);
+  act_now();
+  return had_failed || had_xid;
+}
+
+void VirtualRack::set_power_cap(std::optional<Watts> cap) {
+  if (cap) check_power_cap(system().gpu, *cap);
+  supervisor_.set_power_cap(cap);
+  act_now();
+}
+
+std::optional<int> VirtualRack::xid_of(int gpu) const {
+  if (const auto found = xids_.find(gpu); found != xids_.end()) return found->second.code;
+  return sensors_.readings().gpus[gpu].state == GpuState::failed ? std::optional(kLostGpuXid) : std::nullopt;
+}
+
+std::vector<LiveFault> VirtualRack::faults() const {
+  std::vector<LiveFault> listed;
+  std::map<int, Xid> only_reported = xids_;
+  for (const auto& [fault, since] : supervisor_.active_faults()) {
+    const bool is_gpu = fault.kind == FaultKind::gpu;
+    listed.push_back({to_string(fault), since - Instant(), is_gpu ? xid_of(fault.index) : std::nullopt});
+    if (is_gpu) only_reported.erase(fault.index);
+  }
+  for (const auto& [gpu, xid] : only_reported)
+    listed.push_back({to_string(Fault{FaultKind::gpu, gpu}), xid.since - Instant(), xid.code, false});
+  return listed;
+}
+
+double cache_usage(const Worker& worker) {
+  double used = 0;
+  double capacity = 0;
+  for (const Lane& lane : worker.lanes()) {
+    used += static_cast<double>(lane.capacity - lane.free_bytes());
+    capacity += static_cast<double>(lane.capacity);
+  }
+  return capacity > 0 ? used / capacity : 0;
+}
+
+int running_on(const Worker& worker) {
+  int running = 0;
+  for (const Lane& lane : worker.lanes()) running += lane.running;
+  return running;
+}
+
+}  // namespace racktwin
