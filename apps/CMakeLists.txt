@@ -1,11 +1,12 @@
 add_subdirectory(pages)
+add_subdirectory(server)
 
 # Every command, for the executable and for the libraries that embed it: see cli/invoke.hpp.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(racktwin_cli STATIC ${cli_sources})
 target_include_directories(racktwin_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(racktwin_cli PUBLIC racktwin_api racktwin_pages PRIVATE racktwin_options CLI11::CLI11)
+target_link_libraries(racktwin_cli PUBLIC racktwin_server racktwin_pages PRIVATE racktwin_options CLI11::CLI11)
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(racktwin_cli PRIVATE -Og)
 

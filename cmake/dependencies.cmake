@@ -33,6 +33,12 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
 
+# For the server: Asio and Beast, which are only headers.
+set(BOOST_INCLUDE_LIBRARIES asio beast)
+racktwin_need(Boost boostorg/boost boost-1.81.0)
+add_library(racktwin_beast INTERFACE)
+target_link_libraries(racktwin_beast INTERFACE $<IF:$<TARGET_EXISTS:Boost::beast>,Boost::beast,Boost::headers>)
+
 # For the tokenizer. Distributions ship these two without CMake packages.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)

@@ -9,6 +9,8 @@ namespace racktwin::cli {
 extern const CommandEntry kPlanCommand;
 extern const CommandEntry kEstimateCommand;
 extern const CommandEntry kReplayCommand;
+extern const CommandEntry kUpCommand;
+extern const CommandEntry kUiCommand;
 extern const CommandEntry kListCommand;
 extern const CommandEntry kClaimsCommand;
 extern const CommandEntry kSystemCommand;
@@ -27,10 +29,10 @@ extern const CommandEntry kCalibrateCommand;
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
-    &kPlanCommand,  &kEstimateCommand,     &kReplayCommand,     &kTrainCommand,     &kJobCommand,
-    &kRunCommand,   &kPrecisionCommand,    &kCollectiveCommand, &kCheckCommand,     &kSiteCommand,
-    &kCostCommand,  &kAvailabilityCommand, &kValidateCommand,   &kCalibrateCommand, &kClaimsCommand,
-    &kModelCommand, &kSystemCommand,       &kListCommand,
+    &kPlanCommand,      &kEstimateCommand, &kReplayCommand, &kUpCommand,           &kUiCommand,
+    &kTrainCommand,     &kJobCommand,      &kRunCommand,    &kPrecisionCommand,    &kCollectiveCommand,
+    &kCheckCommand,     &kSiteCommand,     &kCostCommand,   &kAvailabilityCommand, &kValidateCommand,
+    &kCalibrateCommand, &kClaimsCommand,   &kModelCommand,  &kSystemCommand,       &kListCommand,
 };
 
 // Throws InputError, with the nearest name.

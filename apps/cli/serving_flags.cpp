@@ -35,7 +35,8 @@ void declare_machine(Flags& flags, ServingSetup& setup) {
   flags.add("--power-cap", "POWER", "For each GPU, such as 1000W",
             into(setup.power_cap, parse_positive<Watts>));
   flags.texts("--fail", "PART",
-              "gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; in a replay also pump:0, cdu:0, shelf:1, "
+              "gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, "
+              "cdu:0, shelf:1, "
               "a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable",
               setup.faults);
   flags.add("--link-failure", "POLICY", "degrade (default) or stop",

@@ -32,6 +32,7 @@ class EngineFlags {
 class DeploymentFlags {
  public:
   void declare(Flags& flags);
+  bool is_given() const { return workers_ || prefill_ || decode_; }
   Deployment deployment(const FixedLimits& limits) const;
   int replicas() const { return replicas_; }
 

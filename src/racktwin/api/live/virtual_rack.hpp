@@ -71,6 +71,7 @@ class VirtualRack {
   std::optional<int> xid_of(int gpu) const;
   const std::deque<FaultEvent>& events() const { return events_; }
   const std::vector<std::string>& assumptions() const { return assumptions_; }
+  void assume(std::string line) { assumptions_.push_back(std::move(line)); }
 
  private:
   struct Choice;

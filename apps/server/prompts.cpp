@@ -1,0 +1,43 @@
+#include "server/prompts.hpp"
+
+#include <array>
+#include <functional>
+
+#include "racktwin/core/random.hpp"
+
+namespace racktwin::server {
+namespace {
+
+constexpr int kBlockTokens = 64;
+
+Arrival from_bytes(std::string_view bytes, std::size_t bytes_per_token) {
+  const std::size_t tokens = (bytes.size() + bytes_per_token - 1) / bytes_per_token;
+  Arrival arrival{.input = std::max(1, static_cast<int>(tokens)), .block_tokens = kBlockTokens};
+  const std::size_t block = kBlockTokens * bytes_per_token;
+  std::uint64_t key = bytes_per_token;
+  // As in an engine, only whole blocks are cached.
+  for (; bytes.size() >= block; bytes.remove_prefix(block)) {
+    key = Random::mix(key + std::hash<std::string_view>()(bytes.substr(0, block)));
+    arrival.blocks.push_back(key);
+  }
+  return arrival;
+}
+
+Arrival from_ids(const std::vector<int>& ids) {
+  return from_bytes({reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(int)}, sizeof(int));
+}
+
+}  // namespace
+
+Arrival arrival_of(const Prompt& prompt, const std::optional<Tokenizer>& tokenizer) {
+  if (!prompt.ids.empty()) return from_ids(prompt.ids);
+  return tokenizer ? from_ids(tokenizer->encode(prompt.text)) : from_bytes(prompt.text, kBytesPerToken);
+}
+
+std::string_view filler_word(int place) {
+  constexpr std::array<std::string_view, 12> kWords = {" this", " text", " is",   " only", " here",  " to",
+                                                       " take", " the",  " time", " it",   " would", " take"};
+  return kWords[place % kWords.size()];
+}
+
+}  // namespace racktwin::server

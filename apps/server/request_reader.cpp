@@ -1,0 +1,134 @@
+#include "server/request_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/status.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <charconv>
+
+#include "server/http.hpp"
+
+namespace racktwin::server {
+namespace {
+
+namespace http = boost::beast::http;
+
+// Unlike string_body, it takes memory as bytes come, and not on the word of a Content-Length.
+struct GrowingBody {
+  using value_type = std::string;
+
+  struct reader {  // NOLINT(readability-identifier-naming): Beast's name
+    template <bool IsRequest, typename Fields>
+    reader(http::header<IsRequest, Fields>& /*head*/, std::string& into) : body(into) {}
+
+    static void init(const boost::optional<std::uint64_t>& /*length*/, boost::system::error_code& error) {
+      error = {};
+    }
+    static void finish(boost::system::error_code& error) { error = {}; }
+    std::size_t put(boost::asio::const_buffer bytes, boost::system::error_code& error) {
+      error = {};
+      body.append(static_cast<const char*>(bytes.data()), bytes.size());
+      return bytes.size();
+    }
+
+    std::string& body;
+  };
+};
+
+std::string path_of(std::string_view target) {
+  target = target.substr(0, target.find('?'));
+  std::string path;
+  for (std::size_t at = 0; at < target.size(); ++at) {
+    const std::string_view digits = target.substr(at + 1, 2);
+    unsigned byte = 0;
+    const bool is_escape =
+        target[at] == '%' && digits.size() == 2 &&
+        std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr == digits.data() + 2;
+    path += is_escape ? static_cast<char>(byte) : target[at];
+    at += is_escape ? 2 : 0;
+  }
+  if (path.size() > 1 && path.back() == '/') path.pop_back();
+  return path;
+}
+
+[[noreturn]] void refuse(const boost::system::error_code& error) {
+  if (error == http::error::body_limit)
+    throw Refusal(413,
+                  fmt::format("the request's body is over {} MiB; send a shorter one", kLargestBody >> 20));
+  if (error == http::error::header_limit)
+    throw Refusal(431, fmt::format("the request's headers are over {} KiB; send fewer", kLargestHead >> 10));
+  throw Refusal(
+      400, fmt::format("this is not an HTTP/1.1 request ({}); use http://, not https://", error.message()));
+}
+
+}  // namespace
+
+struct RequestReader::Parser : http::request_parser<GrowingBody> {
+  std::optional<std::string> field(const char* name) const {
+    const auto found = get().find(name);
+    return found == get().end() ? std::nullopt : std::optional(std::string(found->value()));
+  }
+
+  HttpRequest head() const {
+    return {.method = get().method() == http::verb::head ? "GET" : std::string(get().method_string()),
+            .path = path_of(std::string(get().target())),
+            .host = field("Host"),
+            .origin = field("Origin"),
+            .authorization = field("Authorization").value_or(""),
+            .auth_token = field("X-Auth-Token").value_or("")};
+  }
+
+  std::size_t head_bytes = 0;
+};
+
+RequestReader::RequestReader() : parser_(std::make_unique<Parser>()) {
+  parser_->header_limit(kLargestHead);
+  parser_->body_limit(kLargestBody);
+}
+
+RequestReader::~RequestReader() = default;
+
+std::optional<HttpRequest> RequestReader::read(std::string& input, const Screen& screen) {
+  std::size_t used = 0;
+  while (used < input.size() && !parser_->is_done()) {
+    const bool had_head = parser_->is_header_done();
+    boost::system::error_code error;
+    const std::size_t step = parser_->put(boost::asio::buffer(input) + used, error);
+    used += step;
+    if (!had_head) parser_->head_bytes += step;
+    if (parser_->head_bytes > kLargestHead) refuse(http::error::header_limit);
+    if (error == http::error::need_more) {
+      // A chunk's size line, or a trailer, that never ends.
+      if (input.size() - used > kLargestHead) refuse(http::error::header_limit);
+      break;
+    }
+    if (error) refuse(error);
+    if (!had_head && parser_->is_header_done())
+      screen(parser_->head(), boost::beast::iequals(parser_->get()[http::field::expect], "100-continue"));
+  }
+  input.erase(0, used);
+  if (!parser_->is_done()) return std::nullopt;
+  HttpRequest request = parser_->head();
+  request.body = std::move(parser_->get().body());
+  return request;
+}
+
+bool RequestReader::keeps_alive() const {
+  return parser_->get().version() >= 11 && parser_->keep_alive();
+}
+
+bool RequestReader::wants_no_body() const {
+  return parser_->get().method() == http::verb::head;
+}
+
+std::size_t RequestReader::held() const {
+  return parser_->get().body().size();
+}
+
+std::string_view reason_for(int status) {
+  const auto reason = http::obsolete_reason(http::int_to_status(status));
+  return {reason.data(), reason.size()};
+}
+
+}  // namespace racktwin::server

@@ -1,0 +1,227 @@
+#include "server/requests.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "racktwin/api/serving_setup.hpp"
+#include "racktwin/core/json.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/model/load.hpp"
+#include "server/message.hpp"
+
+namespace racktwin::server {
+namespace {
+
+constexpr int kLargestXid = 999;
+constexpr std::size_t kMostSystems = 4;
+// Of any body but a prompt's.
+constexpr std::size_t kLargestSetting = std::size_t{16} << 10;
+
+[[noreturn]] void refuse(std::string_view field, std::string_view mend) {
+  throw Refusal(400, fmt::format("{} {}", quote(field), mend), "", std::string(field.substr(0, 64)));
+}
+
+Json read_object(std::string_view body) {
+  Json object;
+  try {
+    object = parse_json(body, "the body");
+  } catch (const InputError& error) {
+    const std::string_view cause = error.what();
+    throw Refusal(400, fmt::format("{}; send one JSON object", cause.substr(0, cause.rfind(';'))));
+  }
+  if (!object.is_object()) throw Refusal(400, "the body is not a JSON object; send one, in braces");
+  return object;
+}
+
+Json read_settings(std::string_view body, const std::vector<std::string>& keys) {
+  if (body.size() > kLargestSetting) throw Refusal(413, "the body is over 16 KiB; send only the settings");
+  Json object = read_object(body);
+  for (const auto& item : object.items()) {
+    if (std::ranges::find(keys, item.key()) == keys.end())
+      refuse(item.key(), "is not known here; the keys are " + join(keys, ", "));
+  }
+  return object;
+}
+
+// Null counts as absent.
+const Json* field(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+const Json& required(const Json& object, const char* name) {
+  const Json* value = field(object, name);
+  if (value == nullptr) refuse(name, "is missing; add it");
+  return *value;
+}
+
+int whole(const Json& value, const char* name, int least, int most) {
+  const double number = value.is_number() ? value.get<double>() : least - 1.0;
+  if (number < least || number > most || number != std::floor(number))
+    refuse(name, fmt::format("must be a whole number from {} to {}", least, most));
+  return static_cast<int>(number);
+}
+
+std::optional<int> count_in(const Json& object, const char* name, int least, int most) {
+  const Json* value = field(object, name);
+  return value == nullptr ? std::nullopt : std::optional(whole(*value, name, least, most));
+}
+
+bool switch_in(const Json& object, const char* name, bool otherwise = false) {
+  const Json* value = field(object, name);
+  if (value != nullptr && !value->is_boolean()) refuse(name, "must be true or false");
+  return value == nullptr ? otherwise : value->get<bool>();
+}
+
+const std::string& text(const Json& value, const char* name) {
+  if (!value.is_string()) refuse(name, "must be a string");
+  return value.get_ref<const std::string&>();
+}
+
+// As it would be typed after a flag.
+std::string typed(const Json& value, const std::string& name) {
+  if (!value.is_string() && !value.is_number()) refuse(name, "must be a string or a number");
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+void add_content(const Json& content, std::string& prompt) {
+  if (!content.is_array()) {
+    prompt += text(content, "content");
+    return;
+  }
+  for (const Json& part : content) {
+    const Json* words = part.is_object() ? field(part, "text") : &part;
+    if (words == nullptr)
+      refuse("messages", "holds a part that is not text; images and sound are not modelled");
+    prompt += text(*words, "text");
+  }
+}
+
+Prompt chat_prompt(const Json& request) {
+  const Json& messages = required(request, "messages");
+  if (!messages.is_array() || messages.empty()) refuse("messages", "must be a list of at least one message");
+  Prompt prompt;
+  if (const Json* tools = field(request, "tools")) prompt.text = tools->dump();
+  for (const Json& message : messages) {
+    if (!message.is_object()) refuse("messages", "must hold objects, each with a role and its content");
+    text(required(message, "role"), "role");
+    if (!prompt.text.empty()) prompt.text += '\n';
+    if (const Json* content = field(message, "content")) add_content(*content, prompt.text);
+    if (const Json* calls = field(message, "tool_calls")) prompt.text += calls->dump();
+  }
+  return prompt;
+}
+
+Prompt one_prompt(const Json& value) {
+  if (value.is_string()) return {value.get<std::string>()};
+  if (!value.is_array() || value.empty())
+    refuse("prompt", "must be text, a list of token ids, or a list of either");
+  Prompt prompt;
+  prompt.ids.reserve(value.size());
+  for (const Json& id : value) prompt.ids.push_back(whole(id, "prompt", 0, std::numeric_limits<int>::max()));
+  return prompt;
+}
+
+std::vector<Prompt> text_prompts(const Json& request) {
+  const Json& value = required(request, "prompt");
+  if (!value.is_array() || value.empty() || value.front().is_number()) return {one_prompt(value)};
+  if (value.size() > kMostChoices) refuse("prompt", fmt::format("may hold at most {} prompts", kMostChoices));
+  std::vector<Prompt> prompts;
+  for (const Json& each : value) prompts.push_back(one_prompt(each));
+  return prompts;
+}
+
+void require_builtin(const std::string& key, const std::string& value,
+                     const std::vector<std::string>& names) {
+  if (std::ranges::find(names, value) == names.end())
+    refuse(key, "must be built in, since the server reads no files: one of " + join(names, ", "));
+}
+
+void check_plan_value(const std::string& key, const std::string& value) {
+  if (key == "model") require_builtin(key, value, catalog_names());
+  if (key == "system") require_builtin(key, value, system_names());
+  if (key == "engine") require_builtin(key, value, engine_names());
+  if (key == "workload") require_builtin(key, value, workload_names());
+  if (key == "precision")
+    require_builtin(key, value, {"bf16", "fp8", "mxfp8", "nvfp4", "mxfp4", "int4", "fastest"});
+  const auto bound = [&](int most) { blaming(key, [&] { parse_count(value, 1, most); }); };
+  if (key == "gpus") bound(kMostPlannedGpus);
+  if (key == "racks") bound(kMostPlannedGpus / kDefaultBudget);
+  if (key == "concurrency") bound(kMostPlannedClients);
+}
+
+}  // namespace
+
+CompletionRequest read_completion(std::string_view body, Endpoint endpoint) {
+  const Json json = read_object(body);
+  CompletionRequest request{.endpoint = endpoint};
+  if (const Json* model = field(json, "model")) request.model = text(*model, "model");
+  request.prompts = endpoint == Endpoint::chat ? std::vector{chat_prompt(json)} : text_prompts(json);
+  request.choices_per_prompt =
+      count_in(json, "n", 1, kMostChoices / static_cast<int>(request.prompts.size())).value_or(1);
+  request.max_tokens = count_in(json, "max_completion_tokens", 1, kLongestSequence);
+  if (!request.max_tokens) request.max_tokens = count_in(json, "max_tokens", 1, kLongestSequence);
+  request.min_tokens =
+      count_in(json, "min_tokens", 0, request.max_tokens.value_or(kLongestSequence)).value_or(0);
+  request.ignore_eos = switch_in(json, "ignore_eos");
+  // Dynamo's place for it.
+  if (const Json* extension = field(json, "nvext"); extension != nullptr && extension->is_object())
+    request.ignore_eos = switch_in(*extension, "ignore_eos", request.ignore_eos);
+  request.stream = switch_in(json, "stream");
+  if (const Json* options = field(json, "stream_options")) {
+    if (!options->is_object()) refuse("stream_options", "must be an object");
+    request.include_usage = switch_in(*options, "include_usage");
+    request.continuous_usage = request.include_usage && switch_in(*options, "continuous_usage_stats");
+  }
+  return request;
+}
+
+FaultRequest read_fault(std::string_view body) {
+  const Json json = read_settings(body, {"part", "xid", "fatal"});
+  return {text(required(json, "part"), "part"), count_in(json, "xid", 1, kLargestXid),
+          switch_in(json, "fatal", true)};
+}
+
+std::optional<Watts> read_power_cap(std::string_view body) {
+  const Json json = read_settings(body, {"watts"});
+  if (!json.contains("watts") || !(json["watts"].is_null() || json["watts"].is_number()))
+    refuse("watts", "must be a number, for each GPU, or null to lift the cap");
+  return json["watts"].is_null() ? std::nullopt : std::optional(Watts(json["watts"].get<double>()));
+}
+
+LoadRequest read_load(std::string_view body) {
+  const Json json = read_settings(body, {"concurrency", "isl", "osl"});
+  const auto lengths = [&](const char* name) -> std::optional<LengthRange> {
+    const Json* value = field(json, name);
+    if (value == nullptr) return std::nullopt;
+    return blaming(name, [&] { return parse_length_range(typed(*value, name)); });
+  };
+  return {whole(required(json, "concurrency"), "concurrency", 0, kMostPlannedClients), lengths("isl"),
+          lengths("osl")};
+}
+
+std::vector<PlanFlag> read_plan(std::string_view body) {
+  const Json json = read_settings(
+      body, {"model",         "system",   "engine",      "precision",    "kv_cache_dtype", "isl",  "osl",
+             "prefix_tokens", "workload", "concurrency", "request_rate", "ttft",           "tpot", "gpus",
+             "racks",         "max_pp",   "power_cap",   "spec_tokens",  "gpu_hour_price", "seed"});
+  std::vector<PlanFlag> flags;
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_null()) continue;
+    if (value.size() > kMostSystems) refuse(key, fmt::format("may have at most {} values", kMostSystems));
+    PlanFlag& flag = flags.emplace_back(PlanFlag{key});
+    for (const Json& each : value.is_array() ? value : Json::array({value})) {
+      flag.values.push_back(typed(each, key));
+      check_plan_value(key, flag.values.back());
+    }
+  }
+  return flags;
+}
+
+std::string read_password(std::string_view body) {
+  const Json json = read_object(body);
+  const Json* password = field(json, "Password");
+  return password == nullptr ? "" : text(*password, "Password");
+}
+
+}  // namespace racktwin::server

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "racktwin/core/units.hpp"
+#include "racktwin/serving/load.hpp"
+
+// The bodies of requests. Each reader throws Refusal or InputError.
+namespace racktwin::server {
+
+inline constexpr int kMostChoices = 128;
+inline constexpr int kMostPlannedGpus = 1152;
+inline constexpr int kMostPlannedClients = 100'000;
+
+// Text, or token ids.
+struct Prompt {
+  std::string text;
+  std::vector<int> ids;
+};
+
+enum class Endpoint { chat, text };
+
+// Fields that only change what is said, such as temperature, are accepted and have no effect.
+struct CompletionRequest {
+  Endpoint endpoint = Endpoint::chat;
+  std::optional<std::string> model;
+  std::vector<Prompt> prompts;
+  int choices_per_prompt = 1;
+  std::optional<int> max_tokens;
+  int min_tokens = 0;
+  bool ignore_eos = false;
+  bool stream = false;
+  bool include_usage = false;
+  bool continuous_usage = false;
+};
+
+CompletionRequest read_completion(std::string_view body, Endpoint endpoint);
+
+struct FaultRequest {
+  std::string part;
+  std::optional<int> xid;
+  bool is_fatal = true;
+};
+
+FaultRequest read_fault(std::string_view body);
+
+// Empty lifts the cap.
+std::optional<Watts> read_power_cap(std::string_view body);
+
+struct LoadRequest {
+  int concurrency = 0;
+  std::optional<LengthRange> input, output;
+};
+
+LoadRequest read_load(std::string_view body);
+
+struct PlanFlag {
+  std::string name;
+  std::vector<std::string> values;
+};
+
+// Only flags that read no file and write none, and only built-in names.
+std::vector<PlanFlag> read_plan(std::string_view body);
+
+// Of a Redfish login.
+std::string read_password(std::string_view body);
+
+}  // namespace racktwin::server

@@ -1,0 +1,223 @@
+#include "server/server.hpp"
+
+#include <algorithm>
+
+#include "pages/pages.hpp"
+#include "racktwin/api/list.hpp"
+#include "racktwin/core/text.hpp"
+#include "server/metrics.hpp"
+#include "server/redfish.hpp"
+
+namespace racktwin::server {
+namespace {
+
+constexpr const char* kPagePolicy =
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src "
+    "'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+struct Call {
+  const HttpRequest& request;
+  Exchange& exchange;
+  std::string rest;  // of the path, after a route's prefix
+};
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // a prefix, if it ends in *
+  std::function<void(const Call&)> handle;
+};
+
+// What there is only under `up`.
+struct RackServices {
+  RackServices(const ServedRack& served, const ServerSettings& settings)
+      : rack(served.rack),
+        clock(rack, served.speedup, settings.warn, WallClock::now()),
+        openai(rack, served.model),
+        redfish(rack.system(), rack.sensors(), settings.guard) {}
+
+  VirtualRack& rack;
+  RackClock clock;
+  OpenAi openai;
+  Redfish redfish;
+};
+
+class Router final : public Handler {
+ public:
+  Router(const ServerSettings& settings, const std::optional<ServedRack>& served, HttpServer& http)
+      : settings_(settings), http_(http), planning_(settings.planner, settings.plan_timeout, http) {
+    add_planner_routes();
+    if (!served) return;
+    live_.emplace(*served, settings);
+    add_openai_routes();
+    add_rack_routes();
+  }
+
+  void screen(const HttpRequest& head) override {
+    const bool is_public =
+        (head.method == "GET" && (head.path == "/" || head.path == "/health")) || Redfish::is_public(head);
+    settings_.guard.screen(head, is_public);
+  }
+
+  void handle(const HttpRequest& request, Exchange& exchange) override {
+    if (live_) live_->clock.catch_up(WallClock::now());
+    if (live_ && request.path.starts_with("/redfish")) {
+      exchange.respond(live_->redfish.answer(request));
+      return;
+    }
+    std::vector<std::string> allowed;
+    for (const Route& route : routes_) {
+      const std::string_view prefix = route.path.substr(0, route.path.find('*'));
+      if (route.path.ends_with('*') ? !request.path.starts_with(prefix) : request.path != route.path)
+        continue;
+      if (route.method == request.method) {
+        route.handle({request, exchange, request.path.substr(prefix.size())});
+        return;
+      }
+      allowed.emplace_back(route.method);
+    }
+    if (allowed.empty()) {
+      throw Refusal(404, fmt::format("{} does not exist; {}", quote(request.path),
+                                     live_ ? "try /v1/models, /metrics, /redfish/v1 or /racktwin/v1/state"
+                                           : "`racktwin up` serves a rack, and this only plans"));
+    }
+    HttpResponse refusal = error_response(Refusal(405, fmt::format("use {} here", join(allowed, " or "))));
+    refusal.headers.emplace_back("Allow", join(allowed, ", "));
+    exchange.respond(refusal);
+  }
+
+  WallClock::time_point tick() override {
+    planning_.collect();
+    return live_ ? live_->clock.catch_up(WallClock::now()) : WallClock::now() + duration_of(kHour);
+  }
+
+  void drain() override {
+    is_draining_ = true;
+    settings_.warn(fmt::format(
+        "stopping once the answers under way are complete, within {}; a second signal stops at once",
+        show(settings_.listening.drain_timeout)));
+  }
+
+ private:
+  // For a route whose answer is ready at once.
+  void add(std::string_view method, std::string_view path, std::function<HttpResponse(const Call&)> answer) {
+    routes_.push_back({method, path, [answer = std::move(answer)](const Call& call) {
+                         call.exchange.respond(answer(call));
+                       }});
+  }
+
+  void refuse_while_draining() const {
+    if (is_draining_) throw Refusal(503, "the server is stopping, and takes no new work", "draining");
+  }
+
+  void add_planner_routes() {
+    add("GET", "/", [this](const Call&) {
+      return HttpResponse{200,
+                          pages::render(live_ ? "live" : "planner", "{}"),
+                          "text/html; charset=utf-8",
+                          {{"Content-Security-Policy", kPagePolicy}}};
+    });
+    add("GET", "/health", [this](const Call&) {
+      refuse_while_draining();
+      if (live_ && !live_->rack.is_serving()) throw Refusal(503, "no worker is running", "no_worker");
+      return HttpResponse{.body = "{\"status\":\"ok\"}\n"};
+    });
+    add("GET", "/racktwin/v1/catalog", [catalog = std::string()](const Call&) mutable {
+      if (catalog.empty()) catalog = to_json(list_builtins());
+      return HttpResponse{.body = catalog};
+    });
+    routes_.push_back({"POST", "/racktwin/v1/plan", [this](const Call& call) {
+                         refuse_while_draining();
+                         planning_.start(read_plan(call.request.body), call.exchange);
+                       }});
+  }
+
+  void add_openai_routes() {
+    for (const auto& [path, endpoint] :
+         {std::pair("/v1/chat/completions", Endpoint::chat), std::pair("/v1/completions", Endpoint::text)}) {
+      routes_.push_back({"POST", path, [this, kind = endpoint](const Call& call) {
+                           refuse_while_draining();
+                           live_->openai.complete(read_completion(call.request.body, kind), call.exchange);
+                         }});
+    }
+    add("GET", "/v1/models", [this](const Call&) { return live_->openai.list_models(); });
+    add("GET", "/v1/models/*", [this](const Call& call) { return live_->openai.describe_model(call.rest); });
+  }
+
+  void add_rack_routes() {
+    VirtualRack& rack = live_->rack;
+    const auto state = [this] {
+      return HttpResponse{.body = state_json(live_->rack, live_->clock.pacing())};
+    };
+    const auto faults = [&rack] { return HttpResponse{.body = faults_json(rack)}; };
+    add("GET", "/metrics", [this](const Call&) {
+      return HttpResponse{
+          200, metrics_text(live_->rack, live_->openai.name(), live_->clock.pacing(), http_.connections()),
+          "text/plain; version=0.0.4; charset=utf-8"};
+    });
+    add("GET", "/racktwin/v1/state", [=](const Call&) { return state(); });
+    add("GET", "/racktwin/v1/faults", [=](const Call&) { return faults(); });
+    add("POST", "/racktwin/v1/faults", [=, &rack](const Call& call) {
+      const FaultRequest fault = read_fault(call.request.body);
+      rack.fail(fault.part, fault.xid, fault.is_fatal);
+      return faults();
+    });
+    add("DELETE", "/racktwin/v1/faults", [=, &rack](const Call& call) {
+      if (!call.request.body.empty())
+        throw Refusal(
+            400,
+            "name the part in the path, as in /racktwin/v1/faults/tray:3; without a body this repairs all");
+      for (const LiveFault& fault : rack.faults()) rack.repair(fault.part);
+      return faults();
+    });
+    add("DELETE", "/racktwin/v1/faults/*", [=, &rack](const Call& call) {
+      if (!rack.repair(call.rest))
+        throw Refusal(
+            404, fmt::format("{} has not failed; GET /racktwin/v1/faults lists what has", quote(call.rest)));
+      return faults();
+    });
+    add("PUT", "/racktwin/v1/power-cap", [=, &rack](const Call& call) {
+      rack.set_power_cap(read_power_cap(call.request.body));
+      return state();
+    });
+    add("PUT", "/racktwin/v1/load", [=, &rack](const Call& call) {
+      const LoadRequest load = read_load(call.request.body);
+      const BuiltinLoad& before = rack.desk().load();
+      rack.set_load(
+          {load.concurrency, load.input.value_or(before.input), load.output.value_or(before.output)});
+      return state();
+    });
+  }
+
+  const ServerSettings& settings_;
+  HttpServer& http_;
+  Planning planning_;
+  std::optional<RackServices> live_;
+  std::vector<Route> routes_;
+  bool is_draining_ = false;
+};
+
+}  // namespace
+
+void check_access(const ServerSettings& settings) {
+  const std::string& key = settings.guard.api_key;
+  if (std::ranges::any_of(key, [](char letter) { return letter <= ' ' || letter > '~'; }))
+    throw InputError("--api-key: the key has a space or a character beyond ASCII; choose one without");
+  if (is_loopback(settings.listening.host) || !key.empty()) return;
+  throw InputError("--host {} lets other machines in, so it needs a key; set RACKTWIN_API_KEY or --api-key",
+                   settings.listening.host);
+}
+
+void serve(const ServerSettings& settings, const std::optional<ServedRack>& served) {
+  check_access(settings);
+  HttpServer http(settings.listening);
+  if (served && http.most_connections() < settings.listening.most_connections) {
+    settings.warn(fmt::format("this process may open files for only {} connections; `ulimit -n` raises that",
+                              show_count(http.most_connections())));
+  }
+  Router router(settings, served, http);
+  settings.on_listening(http.url());
+  http.run(router);
+}
+
+}  // namespace racktwin::server

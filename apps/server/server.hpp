@@ -1,0 +1,31 @@
+#pragma once
+
+#include "server/guard.hpp"
+#include "server/openai.hpp"
+#include "server/planning.hpp"
+#include "server/rack_clock.hpp"
+
+namespace racktwin::server {
+
+struct ServerSettings {
+  Listening listening;
+  Guard guard;
+  Seconds plan_timeout{30};
+  Planner planner;
+  Warn warn;
+  std::function<void(const std::string& url)> on_listening;
+};
+
+struct ServedRack {
+  VirtualRack& rack;
+  ServedModel model;
+  double speedup = 1;
+};
+
+// Throws InputError for an address beyond loopback without a key, or a key that no header could carry.
+void check_access(const ServerSettings& settings);
+
+// Serves until a signal comes. Without a rack there is only the planner.
+void serve(const ServerSettings& settings, const std::optional<ServedRack>& served);
+
+}  // namespace racktwin::server
