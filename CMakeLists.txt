@@ -4,6 +4,7 @@ project(racktwin VERSION 0.1.0 LANGUAGES C CXX
 
 option(RACKTWIN_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RACKTWIN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RACKTWIN_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(RACKTWIN_FUZZ "Build fuzz/ with libFuzzer, as scripts/fuzz does" OFF)
 
 include(cmake/toolchain.cmake)

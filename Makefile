@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-oracles test-pages test-python test-docs package lint format bench clean
+.PHONY: all demo test test-sanitize test-threads test-oracles test-server test-pages test-python test-docs package lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin
@@ -22,6 +22,12 @@ test-sanitize: build/build.ninja
 	cmake --preset sanitize
 	cmake --build --preset sanitize
 	ctest --preset sanitize -j $(JOBS)
+
+test-threads: build/build.ninja
+	scripts/test-threads
+
+test-server: all
+	scripts/test-server
 
 test-oracles: all
 	cmake --build --preset release --target oracle_probe
@@ -53,7 +59,8 @@ format:
 bench: all
 	cmake --build --preset release --target benchmarks
 	python3 bench/scaling.py
+	python3 bench/server_streams.py
 	for each in build/*_bench; do $$each || exit; done
 
 clean:
-	rm -rf build build-sanitize build-wheel
+	rm -rf build build-*

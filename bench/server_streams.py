@@ -71,7 +71,9 @@ def measure(server: subprocess.Popen[bytes], url: str, count: int, tokens: int) 
         state = json.load(answer)
     whole = sum(stream.tokens == tokens for stream in streams)
     quarters = ", ".join(f"{memory[len(memory) * quarter // 4 - 1]:.1f}" for quarter in (1, 2, 3, 4))
-    print(f"{whole:,} of {count:,} streams got all {tokens:,} tokens, at {tokens / seconds:.1f} a second each")
+    print(
+        f"{whole:,} of {count:,} streams got all {tokens:,} tokens, at {tokens / seconds:.1f} a second each"
+    )
     print(f"memory: {idle:.1f} MB idle; after each quarter of the run {quarters} MB")
     print(f"server: {(cpu_seconds(server.pid) - start_cpu) / seconds:.0%} of a core; lag {state['lag_s']} s")
     return whole == count

@@ -42,8 +42,12 @@ def test_aiperf_measures_what_estimate_predicts(start, tokenizer, tmp_path):
         check=True,
     )
     measured = json.loads((tmp_path / "run/profile_export_aiperf.json").read_text())
-    predicted = json.loads(racktwin("estimate", *DEPLOYMENT, *load, "--requests", str(REQUESTS), "--json").stdout)
+    predicted = json.loads(
+        racktwin("estimate", *DEPLOYMENT, *load, "--requests", str(REQUESTS), "--json").stdout
+    )
     assert (measured["input_sequence_length"]["avg"], measured["output_sequence_length"]["avg"]) == (ISL, OSL)
     for theirs, ours in (("time_to_first_token", "ttft_ms"), ("inter_token_latency", "tpot_ms")):
-        print(f"{ours}: AIPerf {measured[theirs]['avg'] * SPEEDUP:.1f}, estimate {predicted[ours]['mean']:.1f}")
+        print(
+            f"{ours}: AIPerf {measured[theirs]['avg'] * SPEEDUP:.1f}, estimate {predicted[ours]['mean']:.1f}"
+        )
         assert measured[theirs]["avg"] * SPEEDUP == pytest.approx(predicted[ours]["mean"], rel=0.1)

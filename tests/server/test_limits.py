@@ -23,7 +23,13 @@ def test_it_listens_on_loopback_and_elsewhere_needs_a_key(slow):
 def test_a_key_guards_all_but_the_page_and_health(start):
     server = start("up", MODEL, "--workers", "tp1", key="sesame")
     nobody = {"Authorization": ""}
-    for path in ("/metrics", "/v1/models", "/racktwin/v1/state", "/racktwin/v1/faults", "/redfish/v1/Chassis"):
+    for path in (
+        "/metrics",
+        "/v1/models",
+        "/racktwin/v1/state",
+        "/racktwin/v1/faults",
+        "/redfish/v1/Chassis",
+    ):
         assert (server.call("GET", path, None, nobody)[0], server.call("GET", path)[0]) == (401, 200)
     assert [server.call("GET", path, None, nobody)[0] for path in ("/", "/health")] == [200, 200]
 
@@ -46,7 +52,10 @@ def test_another_sites_page_cannot_drive_it(start):
     ("request_bytes", "status"),
     [
         (b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 8388609\r\n\r\n", 413),
-        (b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n900000\r\n", 413),
+        (
+            b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n900000\r\n",
+            413,
+        ),
         (b"GET / HTTP/1.1\r\nHost: localhost\r\n" + b"A: b\r\n" * 4000 + b"\r\n", 431),
         (b"GET /" + b"a" * 20_000, 431),
         (b"\x16\x03\x01 hello\r\n\r\n", 400),
@@ -65,7 +74,9 @@ def test_bad_requests_get_a_reason(slow, request_bytes, status):
 def test_pipelining_head_and_continue(slow):
     body = b'{"prompt": "hi", "max_tokens": 2}'
     post = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
-    answer = slow.raw(post % len(body) + body + b"HEAD /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+    answer = slow.raw(
+        post % len(body) + body + b"HEAD /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    )
     assert answer.startswith(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200")
     assert answer.count(b"HTTP/1.1 200") == 2
     assert answer.endswith(b"\r\n\r\n")
@@ -91,7 +102,9 @@ def test_slow_senders_and_readers_are_dropped(start):
 
 def test_plans_match_the_command(slow):
     flags = [word for name, value in PLAN.items() if name != "model" for word in (f"--{name}", str(value))]
-    assert slow.ok("POST", "/racktwin/v1/plan", PLAN) == json.loads(racktwin("plan", MODEL, *flags, "--json").stdout)
+    assert slow.ok("POST", "/racktwin/v1/plan", PLAN) == json.loads(
+        racktwin("plan", MODEL, *flags, "--json").stdout
+    )
 
 
 def test_the_planner_reads_and_writes_no_file(slow, tmp_path):

@@ -8,7 +8,9 @@ HELLO = [{"role": "user", "content": "x" * 400}]
 
 
 def client_of(server, key="unused"):
-    return openai.OpenAI(base_url=server.url + "/v1", api_key=key, max_retries=0, _strict_response_validation=True)
+    return openai.OpenAI(
+        base_url=server.url + "/v1", api_key=key, max_retries=0, _strict_response_validation=True
+    )
 
 
 def test_models(fast):
@@ -20,7 +22,11 @@ def test_models(fast):
 def test_chat_whole_and_streamed_agree(fast):
     client = client_of(fast)
     whole = client.chat.completions.create(model=MODEL, messages=HELLO, max_completion_tokens=30)
-    assert (whole.usage.prompt_tokens, whole.usage.completion_tokens, whole.usage.total_tokens) == (100, 30, 130)
+    assert (whole.usage.prompt_tokens, whole.usage.completion_tokens, whole.usage.total_tokens) == (
+        100,
+        30,
+        130,
+    )
     assert whole.choices[0].finish_reason == "length"
     assert len(whole.choices[0].message.content.split()) == 30
     *chunks, last = client.chat.completions.create(
@@ -96,7 +102,9 @@ def test_a_client_that_leaves_frees_its_slot(start, streams):
 
 def test_a_stream_survives_the_loss_of_its_gpu(start):
     server = start("up", MODEL, "--workers", "tp1", "--speedup", "50")
-    stream = client_of(server).chat.completions.create(model=MODEL, messages=HELLO, max_tokens=30_000, stream=True)
+    stream = client_of(server).chat.completions.create(
+        model=MODEL, messages=HELLO, max_tokens=30_000, stream=True
+    )
     next(stream)
     server.fail("gpu:0")
     assert 1 + sum(1 for _ in stream) == 30_000

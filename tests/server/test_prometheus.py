@@ -26,7 +26,9 @@ def prometheus(tmp_path):
     processes = []
 
     def scrape(server):
-        config = (EXAMPLES / "prometheus.yml").read_text().replace(":8000", f":{server.port}").replace("5s", "1s")
+        config = (
+            (EXAMPLES / "prometheus.yml").read_text().replace(":8000", f":{server.port}").replace("5s", "1s")
+        )
         (tmp_path / "prometheus.yml").write_text(config.replace("alerts.yml", str(EXAMPLES / "alerts.yml")))
         log = tmp_path / "log"
         with log.open("w") as errors:
@@ -94,7 +96,9 @@ def test_xid_errors_and_the_power_cap_show(slow):
     slow.fail("gpu:0", xid=63, fatal=False)
     slow.ok("PUT", "/racktwin/v1/power-cap", {"watts": 900})
     samples = samples_of(slow)
-    errors = {(s.labels["hostname"], s.labels["gpu"]): s.value for s in samples["DCGM_FI_DEV_XID_ERRORS"] if s.value}
+    errors = {
+        (s.labels["hostname"], s.labels["gpu"]): s.value for s in samples["DCGM_FI_DEV_XID_ERRORS"] if s.value
+    }
     assert errors == {("rack0-tray4", "1"): 79, ("rack0-tray0", "0"): 63}
     assert samples["racktwin_worker_up"][0].value == 1
     assert {sample.value for sample in samples["DCGM_FI_DEV_ENFORCED_POWER_LIMIT"]} == {900}

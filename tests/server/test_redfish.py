@@ -63,7 +63,9 @@ def test_the_facilitys_water_carries_the_heat(start):
     client = log_in(server)
     water = client.get(CDU + "/PrimaryCoolantConnectors/0").dict
     # 4.18 kJ for each litre and kelvin.
-    carried = water["FlowLitersPerMinute"]["Reading"] / 60 * 4.18 * water["DeltaTemperatureCelsius"]["Reading"]
+    carried = (
+        water["FlowLitersPerMinute"]["Reading"] / 60 * 4.18 * water["DeltaTemperatureCelsius"]["Reading"]
+    )
     assert carried == pytest.approx(server.state()["racks"][0]["liquid_kw"], rel=0.05)
     coolant = client.get(CDU + "/SecondaryCoolantConnectors/0").dict
     assert coolant["SupplyPressurekPa"]["Reading"] > coolant["ReturnPressurekPa"]["Reading"]
@@ -73,7 +75,9 @@ def test_faults_show(slow):
     for part in ("pump:1", "leak:3", "shelf:2"):
         slow.fail(part)
     tree = walk(log_in(slow))
-    critical = {path for path, resource in tree.items() if resource.get("Status", {}).get("Health") == "Critical"}
+    critical = {
+        path for path, resource in tree.items() if resource.get("Status", {}).get("Health") == "Critical"
+    }
     assert critical == {
         CDU + "/Pumps/1",
         CDU + "/LeakDetection",
