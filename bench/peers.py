@@ -108,7 +108,9 @@ def compare_searches(peers: Peers) -> None:
             "mode": {"choices": ["aggregated", "disaggregated"]},
             "model": DEEPSEEK,
             "hardware": "gb200",
-            "backend": "sglang",
+            "backend": "trtllm",
+            # It has no timings of latent attention in FP8 on GB200. AIConfigurator falls back to this itself.
+            "fmha_quant_mode": "bfloat16",
             "context_length": 8192 + 1024,
             "workers": {"aggregated": any_layout, "prefill": any_layout, "decode": any_layout},
         },

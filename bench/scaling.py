@@ -4,24 +4,32 @@ import json
 import random
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from usage import Command, Usage, least, measure, print_heading, print_row, racktwin, run_once
 
 PLAN = "plan deepseek-r1 --precision nvfp4 --isl 8192 --osl 1024 --ttft 2s --tpot 20ms --json"
-THREAD_REPEATS = 15
+THREAD_REPEATS = 10
 REPEATS = 3
 
 
 def compare_threads() -> None:
     print_heading("The DeepSeek search, by threads")
-    # In turns, so that both meet the same disturbances.
-    turns = [[run_once(racktwin(f"{PLAN} --threads {n}")) for n in (1, 2)] for _ in range(THREAD_REPEATS)]
-    one, two = map(least, zip(*turns, strict=True))
+    single, double = (racktwin(f"{PLAN} --threads {threads}") for threads in (1, 2))
+    with ThreadPoolExecutor(2) as pool:
+        # In turns, so that all meet the same disturbances.
+        turns = [
+            (run_once(single), run_once(double), max(pool.map(run_once, [single] * 2), key=lambda run: run.wall_s))
+            for _ in range(THREAD_REPEATS)
+        ]
+    one, two, pair = map(least, zip(*turns, strict=True))
     if one.output != two.output:
         raise SystemExit("the answer depends on the threads")
     print_row("1 thread", one)
     print_row("2 threads", two, one, f"{one.wall_s / two.wall_s:.2f} times as fast")
+    # Two cores that are halves of one, as in many virtual machines, give far less than twice the work.
+    print_row("1 thread, beside another", pair, one, f"these cores allow {2 * one.wall_s / pair.wall_s:.2f}")
 
 
 def compare_sizes(
