@@ -116,7 +116,11 @@ def compare_searches(peers: Peers) -> None:
         },
         "evaluation": {"sla": {"ttft_ms": 2000, "itl_ms": 20}},
         "optimization": {"target": "goodput", "constraints": {"max_candidate_gpus": 72}},
-        "optimizer": {"algorithm": "random", "max_trials": TRIALS, "parallelism": len(os.sched_getaffinity(0))},
+        "optimizer": {
+            "algorithm": "random",
+            "max_trials": TRIALS,
+            "parallelism": len(os.sched_getaffinity(0)),
+        },
     }
     print_row("aisimulate recommend", peers.aisimulate("recommend", question), ours, f"{TRIALS} trials")
 

@@ -20,7 +20,11 @@ def compare_threads() -> None:
     with ThreadPoolExecutor(2) as pool:
         # In turns, so that all meet the same disturbances.
         turns = [
-            (run_once(single), run_once(double), max(pool.map(run_once, [single] * 2), key=lambda run: run.wall_s))
+            (
+                run_once(single),
+                run_once(double),
+                max(pool.map(run_once, [single] * 2), key=lambda run: run.wall_s),
+            )
             for _ in range(THREAD_REPEATS)
         ]
     one, two, pair = map(least, zip(*turns, strict=True))
