@@ -13,24 +13,23 @@ if(RACKTWIN_FUZZ)
       emulator/safetensors emulator/checkpoint emulator/checkpoint_layout emulator/conventions
       emulator/tokenizer* launch/reader launch/shell_* launch/options launch/checkpoint_name launch/engines/*)
   list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/racktwin/\\0.cpp")
-  file(GLOB readers CONFIGURE_DEPENDS ${readers})
-  file(GLOB ordinary CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/build/src/racktwin/*.a)
+  file(GLOB readers CONFIGURE_DEPENDS ${readers} ../apps/server/request*.cpp ../apps/server/message.cpp)
+  file(GLOB ordinary CONFIGURE_DEPENDS ../build/src/racktwin/*.a ../build/apps/server/*.a)
 
   add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr,function
                       -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=fuzzer,address,undefined)
   add_library(fuzz_harness STATIC harness.cpp ${readers})
-  target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/apps)
   target_link_libraries(fuzz_harness PUBLIC
     -Wl,--start-group ${CMAKE_CURRENT_BINARY_DIR}/libfuzz_harness.a ${ordinary} -Wl,--end-group
     racktwin_options fmt::fmt tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB hwy::hwy PkgConfig::pcre2
-    PkgConfig::utf8proc yaml-cpp::yaml-cpp)
+    PkgConfig::utf8proc yaml-cpp::yaml-cpp racktwin_beast)
 else()
   add_compile_options(-O0)
   add_library(fuzz_harness STATIC harness.cpp replay.cpp)
-  target_link_libraries(fuzz_harness PUBLIC racktwin_calibration racktwin_emulator racktwin_reliability
-                        racktwin_launch racktwin_options)
+  target_link_libraries(fuzz_harness PUBLIC racktwin_server racktwin_options)
 endif()
 
 foreach(source IN LISTS targets)
