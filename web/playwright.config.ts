@@ -10,8 +10,9 @@ export default defineConfig({
   workers: 1,
   // Nothing is timed: these only end a test that hangs.
   timeout: 300_000,
-  expect: { timeout: 60_000 },
+  expect: { timeout: 30_000 },
   use: {
+    actionTimeout: 30_000,
     viewport: { width: 1280, height: 800 },
     launchOptions: { executablePath: chromium, args: ["--disable-gpu", "--disable-quic"] },
   },

@@ -26,6 +26,7 @@ test("the live page shows a busy rack, and fails and repairs its parts", async (
   await expect(page.locator("[data-gpu=serving]")).toHaveCount(64);
   await expect(page.getByText("1,296 of 1,296 links are up")).toBeVisible();
 
+  await expect(page.getByText("The rack is idle")).toBeVisible();
   await page.getByRole("button", { name: "Set load" }).click();
   await expect.poll(async () => numberIn(await figure(page, "Output").innerText())).toBeGreaterThan(0);
   await expect(figure(page, "Mean TTFT")).toContainText("s");
@@ -47,7 +48,7 @@ test("the live page shows a busy rack, and fails and repairs its parts", async (
 
   await page.getByLabel("Power cap").fill("900");
   await page.getByRole("button", { name: "Set cap" }).click();
-  await expect(page.getByText("capped at 900 W")).toBeVisible();
+  await expect(page.getByText("capped at 900 W a GPU")).toBeVisible();
   for (const part of ["tray:12", "pump:0"]) await press(page, part, "Repair");
   await expect(page.locator(".faults button")).toHaveCount(1);
   expect(await state(page, url)).toMatchObject({
@@ -107,6 +108,8 @@ test("the planner gives the command line's plan, and the server's reason for a r
   await expect(page.locator(".picked .command code")).toHaveText(`racktwin ${best.argv.join(" ")}`);
   await expectSound(page, "planner");
 
+  await page.getByLabel("Workload").selectOption("chat");
+  await expect(page.getByLabel("Tokens in")).toHaveValue("");
   await page.getByLabel("TPOT target").fill("20");
   await page.getByRole("button", { name: "Plan", exact: true }).click();
   await expect(page.locator("form .problem")).toContainText("tpot");

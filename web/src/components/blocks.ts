@@ -2,11 +2,11 @@
 import { button, type Child, el } from "../dom";
 import { capitalised } from "../format";
 
-export type Verdict = "yes" | "no" | "unknown";
+export type Verdict = "yes" | "no" | "unknown" | "warning";
 
 // On a phone, each row of a wider table is folded over several lines.
 const PHONE_COLUMNS = 5;
-const MARKS: Record<Verdict, string> = { yes: "✓", no: "✕", unknown: "?" };
+const MARKS: Record<Verdict, string> = { yes: "✓", no: "✕", unknown: "?", warning: "!" };
 
 export function heading(title: string, question: string): HTMLElement {
   return el("header", {}, el("h1", {}, title), el("p.note", {}, question));

@@ -21,14 +21,16 @@ export function seriesOptions<Row>({ rows, time, events }: Timeline<Row>, lines:
   const end = Math.max(start + 1, ...rows.map(time));
   const [unit, size] = end - start > 4 * 3600 ? ["h", 3600] : end - start > 600 ? ["min", 60] : ["s", 1];
   const isFlat = Object.values(lines).every((value) => rows.every((row) => !value(row)));
+  const isEmpty = Object.values(lines).every((value) => rows.every((row) => value(row) == null));
   const marked = events.filter((at) => at >= start && at <= end).map((at) => at / size);
   return {
     marginTop: 8,
     marginBottom: 22,
-    x: { label: null, domain: [start / size, end / size], ticks: 4, tickFormat: (at: number) => `${at} ${unit}` },
-    y: { ...axis(null), ticks: 3, ...(isFlat && { domain: [0, 1] }) },
+    x: { label: null, domain: [start / size, end / size], ticks: 3, tickFormat: (at: number) => `${at} ${unit}` },
+    y: { ...axis(null), ticks: 3, ...(isFlat && { domain: [0, 1], ticks: [0] }) },
     marks: [
       Plot.ruleY([0], { strokeOpacity: 0.4 }),
+      Plot.text(isEmpty ? ["no request has finished"] : [], { frameAnchor: "middle", fill: "var(--faint)" }),
       Plot.ruleX(marked, { stroke: "var(--bad)", strokeDasharray: "2 3" }),
       lineMarks(rows, (row) => time(row) / size, lines),
     ],

@@ -62,7 +62,7 @@ export function servingFigures(serving: Serving): Child {
       el(
         "p",
         {},
-        badge("unknown", "Extrapolated"),
+        badge("warning", "Extrapolated"),
         " No measured run is like this one, so its error may be wider than the 80% intervals. The assumptions say why.",
       ),
   ];

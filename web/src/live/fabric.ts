@@ -23,7 +23,7 @@ function trayBox({ index, live, all }: TrayLinks): HTMLElement {
     "span.port",
     { title, "data-down": live < all },
     String(index),
-    live < all && el("b", {}, `−${all - live}`),
+    live < all && el("b", {}, live === 0 ? "✕" : `−${all - live}`),
   );
 }
 

@@ -1,6 +1,6 @@
 // The page of `racktwin up`: the server's state, drawn again every second.
 import morphdom from "morphdom";
-import { badge, card, columns, figures, list, note, table } from "../components/blocks";
+import { badge, card, columns, figures, note, table } from "../components/blocks";
 import { workerName } from "../components/rack";
 import { eventTable } from "../components/serving";
 import { type Child, el, fill } from "../dom";
@@ -25,7 +25,7 @@ function headline(state: State): Child {
     ? badge("no", "Not serving")
     : isWhole
       ? badge("yes", "Serving")
-      : badge("unknown", "Degraded");
+      : badge("warning", "Degraded");
   const clock = `${seconds(Math.floor(state.time_s))} on the rack's clock${state.speedup === 1 ? "" : `, at ${number(state.speedup)}x`}`;
   return el(
     "header",
@@ -39,6 +39,7 @@ function headline(state: State): Child {
 
 function vitals(state: State): Child {
   const { recent, totals } = state;
+  const isIdle = state.load.concurrency === 0 && totals.running + totals.waiting + recent.requests_per_s === 0;
   const faults = state.faults.map(({ part, since_s, xid }) => {
     const name = xid === null ? part : `${part}, XID ${xid}`;
     return partButton(
@@ -64,6 +65,7 @@ function vitals(state: State): Child {
       ],
       ["Hottest GPU", celsius(hottestOf(state)), `slows at ${celsius(state.gpu_throttle_c)}`],
     ),
+    isIdle && note(`The rack is idle. Press “Set load”, or point an OpenAI client at ${location.origin}/v1.`),
     faults.length > 0 && el("div.row.faults", {}, el("b", {}, "Faults"), faults),
   ];
 }
@@ -71,9 +73,8 @@ function vitals(state: State): Child {
 function workers(state: State): Child {
   return table(
     state.workers,
-    ["Worker", (worker) => workerName(worker.role, worker.index), "text"],
+    ["Worker", (worker) => [`${workerName(worker.role, worker.index)} `, !worker.is_up && badge("no", "down")], "text"],
     ["Layout", (worker) => worker.layout, "text"],
-    ["State", (worker) => (worker.is_up ? "up" : badge("no", "down")), "text"],
     ["Running", (worker) => number(worker.running)],
     ["Waiting", (worker) => number(worker.waiting)],
     ["Cache", (worker) => percent(worker.cache_usage, 0)],
@@ -82,6 +83,14 @@ function workers(state: State): Child {
 
 function events(state: State): Child {
   return state.events.length > 0 ? eventTable(state.events.toReversed()) : note("Nothing has happened yet.");
+}
+
+function assumptions(state: State): Child {
+  return el(
+    "ul",
+    {},
+    state.assumptions.map((line) => el("li", {}, line)),
+  );
 }
 
 class Dashboard {
@@ -118,7 +127,7 @@ class Dashboard {
         card("Workers", el("div.log", {}, this.region(workers))),
         card("Events", el("div.log", {}, this.region(events))),
       ),
-      this.region(({ assumptions }) => list("Assumptions", assumptions)),
+      el("details.card", {}, el("summary", {}, "Assumptions"), this.region(assumptions)),
       partDialog(this.element, () => this.state, refresh),
     );
   }

@@ -19,15 +19,22 @@ function fields(catalog: Catalog): Child {
       el("input", { type: "checkbox", name: "system", value: name, checked: name === FIRST_SYSTEM }),
       name,
     );
+  const lengths = [input("Tokens in", "isl", { value: "8192" }), input("Tokens out", "osl", { value: "1024" })];
+  const workload = select("Workload", "workload", ["", ...catalog.workloads]);
+  // A workload has lengths of its own, which these would override.
+  workload.addEventListener("change", () => {
+    const isChosen = Boolean(workload.querySelector("select")?.value);
+    for (const box of lengths.flatMap((each) => each.querySelector("input") ?? []))
+      box.value = isChosen ? "" : box.defaultValue;
+  });
   return [
     select("Model", "model", catalog.models, "deepseek-r1"),
     select("Precision", "precision", PRECISIONS, "fastest"),
     select("Cache format", "kv_cache_dtype", CACHE_FORMATS),
     select("Engine", "engine", ["", ...catalog.engines]),
-    select("Workload", "workload", ["", ...catalog.workloads]),
     input("Deepest pipeline", "max_pp", { placeholder: "any" }),
-    input("Tokens in", "isl", { value: "8192" }),
-    input("Tokens out", "osl", { value: "1024" }),
+    workload,
+    lengths,
     input("TTFT target", "ttft", { value: "2s", placeholder: "2s or p99:2s" }),
     input("TPOT target", "tpot", { value: "20ms", placeholder: "20ms" }),
     input("GPUs", "gpus", { placeholder: "default" }),
