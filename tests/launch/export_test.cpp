@@ -274,6 +274,23 @@ TEST_P(EachEngine, CalibrateTakesTheBenchmarksResults) {
   EXPECT_TRUE(is_file(cluster.folder + "/" + GetParam() + "-calibrated.toml"));
 }
 
+// The keys are those that AIPerf 0.13 wrote, under an exported benchmark.sh.
+TEST(Export, CalibrateTakesTheLoadFromAiperfsPhases) {
+  const Cluster cluster;
+  ASSERT_EQ(
+      cluster.export_from("estimate qwen3-8b --workers tp1 --isl 64 --osl 16 --request-rate 5/s").status, 0);
+  for (int run = 1; run <= 6; ++run) {
+    cluster.scratch.write(
+        fmt::format("my export/results/run-{}/profile_export_aiperf.json", run),
+        fmt::format(
+            R"({{"input_config": {{"phases": [{{"name": "profiling", "{}": {}}}]}}, "request_count": {{"avg": 20}},
+                        "input_sequence_length": {{"avg": 64}}, "output_sequence_length": {{"avg": 16}},
+                        "inter_token_latency": {{"unit": "ms", "avg": 5}}}})",
+            run % 2 == 0 ? "rate" : "concurrency", run));
+  }
+  EXPECT_EQ(cluster.start("calibrate.sh"), 0);
+}
+
 TEST_P(EachEngine, WhateverPlanOffersExports) {
   for (const char* question : {"--isl 40000 --osl 200", "--isl 500 --osl 500 --spec-tokens 1"}) {
     const Cluster cluster;

@@ -140,9 +140,10 @@ class ServingExport {
     const auto mean = [&](double tokens) {
       return static_cast<int>(std::lround(std::max(1.0, tokens / std::max(1.0, measured.completed))));
     };
-    launch::BenchmarkLoad benchmark{
-        {mean(measured.input_tokens), mean(measured.output_tokens), true},
-        std::max(1e-3, measured.per_second(measured.completed).value() / copies())};
+    // Requests arrive until the drain begins.
+    const Seconds arriving = std::max(measured.duration - measured.drain, kSecond);
+    launch::BenchmarkLoad benchmark{{mean(measured.input_tokens), mean(measured.output_tokens), true},
+                                    std::max(1e-3, (measured.completed / arriving).value() / copies())};
     const bool is_single_turn = load_ != nullptr && load_->turns.count == 1;
     if (is_single_turn) {
       benchmark.order = {load_->input.mean(), load_->output.mean(), !result_.is_closed_loop};

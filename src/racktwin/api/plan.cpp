@@ -10,6 +10,7 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/planner/layouts.hpp"
 #include "racktwin/planner/search.hpp"
 #include "racktwin/serving/serve.hpp"
 
@@ -113,6 +114,9 @@ class SystemPlanner {
     if (std::ranges::any_of(best.deployment.pools(), [](const Pool& pool) { return pool.layout.pp > 1; })) {
       hints.emplace_back("no measured run has a pipeline; --max-pp 1 keeps to layouts like those measured");
     }
+    if (!request_.layouts.beyond_engine && best.load.longest_input() >= kShortestSplitContext)
+      hints.emplace_back(
+          "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
     const bool has_histories = result_.trace ? best.measurement.blocks > 0 : best.load.turns.count > 1;
     if (has_histories && setup_.options.router == ServingOptions().router) {
       hints.emplace_back(

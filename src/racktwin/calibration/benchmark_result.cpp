@@ -129,6 +129,12 @@ BenchmarkResult read_bench_serve(const Json& run) {
   return result;
 }
 
+// Newer exports, such as those of 0.13, list phases. Any warm-up comes before the one that is measured.
+const Json& aiperf_load(const Json& file) {
+  const Json& phases = find(file, "input_config.phases");
+  return phases.is_array() && !phases.empty() ? phases.back() : find(file, "input_config.loadgen");
+}
+
 // AIPerf's inter-token latency is TPOT. Older exports keep the metrics under "records".
 BenchmarkResult read_aiperf(const Json& file) {
   const Json& metrics = file.contains("records") ? file["records"] : file;
@@ -149,8 +155,10 @@ BenchmarkResult read_aiperf(const Json& file) {
       .tpot_ms = milliseconds("inter_token_latency"),
       .output_tok_s = mean("output_token_throughput"),
       .failed = mean("error_request_count")};
-  const Json& load = find(file, "input_config.loadgen");
-  set_arrivals(result.load, figure(load, {"concurrency"}), figure(load, {"request_rate"}),
+  if (const Json& models = find(file, "input_config.models.items"); models.is_array() && !models.empty())
+    result.model = name(models.front(), {"name"});
+  const Json& load = aiperf_load(file);
+  set_arrivals(result.load, figure(load, {"concurrency"}), figure(load, {"request_rate", "rate"}),
                mean("request_count") + result.failed);
   return result;
 }

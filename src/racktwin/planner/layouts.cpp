@@ -12,8 +12,6 @@ constexpr int kStageRanks[] = {1,  2,  3,  4,  5,  6,  8,  10, 12, 16, 18,  20, 
                                28, 32, 36, 40, 48, 56, 64, 68, 72, 96, 128, 144, 256};
 constexpr int kWidestTp = 16;
 constexpr int kWidestPipelinedStage = 16;
-// Below this, splitting a sequence costs more in transfers than it saves.
-constexpr int kShortestSplitContext = 32'768;
 
 int expert_count(const Model& model) {
   int most = 0;
