@@ -188,6 +188,45 @@ TEST(VirtualRack, FaultsGivenAtTheStartHoldOrComeOnTime) {
   EXPECT_EQ(gpus[0].state, GpuState::spare);
 }
 
+TEST(VirtualRack, SurvivesAnyRunOfFaultsAndRecoversWhenAllIsRepaired) {
+  Random random(3, "faults");
+  const std::vector<std::pair<std::string, int>> kinds = {{"gpu:", 11}, {"tray:", 3}, {"leak:", 3}, {"switch-tray:", 8},
+      {"link:1.", 17}, {"pump:", 1}, {"cdu:", 0}, {"shelf:", 7}};
+  for (const char* system : {"gb200-nvl72", "gb200-nvl36x2", "hgx-h200"}) {
+    UpRequest request = request_for(split("tp2", "dep4"));
+    request.system = system;
+    request.clients = 2;
+    VirtualRack rack(request);
+    int accepted = 0;
+    for (int turn = 0; turn < 200; ++turn) {
+      const auto& [kind, last] = kinds[random.bits() % kinds.size()];
+      const std::string part = kind + std::to_string(random.between(0, last));
+      try {
+        if (random.uniform() < 0.2) {
+          rack.repair(part);
+        } else {
+          rack.fail(part);
+        }
+        ++accepted;
+      } catch (const InputError&) {
+        EXPECT_STRNE(system, "gb200-nvl72") << part;
+      }
+      run_for(rack, 5 * random.exponential());
+      const Readings& readings = rack.sensors().readings();
+      for (const GpuReading& gpu : readings.gpus) {
+        ASSERT_TRUE(gpu.temperature.celsius > 15 && gpu.temperature.celsius < 100) << gpu.temperature.celsius;
+        ASSERT_TRUE(gpu.power >= Watts() && gpu.power <= rack.system().gpu.max_power);
+      }
+    }
+    EXPECT_GT(accepted, 80);
+    for (const LiveFault& fault : rack.faults()) rack.repair(fault.part);
+    for (int wait = 0; wait < 300 && !rack.is_serving(); ++wait) run_for(rack, 10);
+    const std::int64_t completed = rack.desk().totals().completed;
+    run_for(rack, 10);
+    EXPECT_GT(rack.desk().totals().completed, completed) << system;
+  }
+}
+
 TEST(VirtualRack, RefusesWhatItLacks) {
   VirtualRack rack(request_for(aggregated("tp1")));
   EXPECT_TRUE(refuses([&] { rack.fail("pump:2"); }, "give 0 to 1"));

@@ -4,7 +4,7 @@ from running import Server
 
 @pytest.fixture
 def start():
-    """Starts servers on free loopback ports. Each must then stop cleanly, which shows a sanitizer's findings."""
+    """Starts servers on free loopback ports. Each must stop with status 0, which a sanitizer would spoil."""
     servers = []
 
     def start_one(*arguments, **options):

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 
 import pytest
@@ -37,7 +36,6 @@ def test_aiperf_measures_what_estimate_predicts(start, tokenizer, tmp_path):
     subprocess.run(
         [*command, *load, "--tokenizer", tokenizer, "--artifact-dir", tmp_path / "run"],
         cwd=tmp_path,
-        env=os.environ | {"HF_HUB_OFFLINE": "1"},
         timeout=900,
         check=True,
     )

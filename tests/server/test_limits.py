@@ -5,6 +5,7 @@ import socket
 import pytest
 from running import MODEL, PATIENCE, eventually, racktwin
 
+POST = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
 ENDLESS = {"prompt": "hi", "max_tokens": 100_000, "stream": True}
 PLAN = {"model": MODEL, "isl": 1024, "osl": "128", "gpus": 4, "tpot": "20ms"}
 LONG_PLAN = {"model": "deepseek-r1", "workload": "agent", "concurrency": 100_000}
@@ -51,11 +52,8 @@ def test_another_sites_page_cannot_drive_it(start):
 @pytest.mark.parametrize(
     ("request_bytes", "status"),
     [
-        (b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 8388609\r\n\r\n", 413),
-        (
-            b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n900000\r\n",
-            413,
-        ),
+        (POST + b"Content-Length: 8388609\r\n\r\n", 413),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\n900000\r\n", 413),
         (b"GET / HTTP/1.1\r\nHost: localhost\r\n" + b"A: b\r\n" * 4000 + b"\r\n", 431),
         (b"GET /" + b"a" * 20_000, 431),
         (b"\x16\x03\x01 hello\r\n\r\n", 400),
@@ -73,7 +71,7 @@ def test_bad_requests_get_a_reason(slow, request_bytes, status):
 
 def test_pipelining_head_and_continue(slow):
     body = b'{"prompt": "hi", "max_tokens": 2}'
-    post = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+    post = POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n"
     answer = slow.raw(
         post % len(body) + body + b"HEAD /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
     )
