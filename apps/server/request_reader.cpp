@@ -93,6 +93,9 @@ std::optional<HttpRequest> RequestReader::read(std::string& input, const Screen&
   std::size_t used = 0;
   while (used < input.size() && !parser_->is_done()) {
     const bool had_head = parser_->is_header_done();
+    // Beast aborts if it is twice offered a part of this. At least as much is always still to come.
+    constexpr std::string_view kLastChunk = "0\r\n\r\n";
+    if (had_head && parser_->chunked() && input.size() - used < kLastChunk.size()) break;
     boost::system::error_code error;
     const std::size_t step = parser_->put(boost::asio::buffer(input) + used, error);
     used += step;
