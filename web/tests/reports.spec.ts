@@ -123,6 +123,8 @@ test("collective shows a range of sizes, or one", async ({ page }) => {
   await expect(page.locator("tbody tr")).toHaveCount(22);
   await report(page, "collective-one", 0, "collective sendrecv --gpus 2 --bytes 1M");
   await expect(page.locator(".answer h2")).toContainText("1 MiB takes");
+  await report(page, "collective-alone", 0, "collective all_reduce --gpus 1 --bytes 1:64");
+  await expect(page.locator(".answer h2")).toHaveText("64 B takes 0");
 });
 
 test("site gives its verdict in words", async ({ page }) => {

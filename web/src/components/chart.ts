@@ -32,9 +32,9 @@ export function axis(label: string | null): Plot.ScaleOptions {
 
 // For values that span decades: a tick at each power of ten.
 export function decades(values: number[], tickFormat: (value: number) => string): Plot.ScaleOptions {
-  const logs = values.filter((value) => value > 0).map(Math.log10);
-  const first = Math.floor(logs.reduce((a, b) => Math.min(a, b)));
-  const last = Math.max(first + 1, Math.ceil(logs.reduce((a, b) => Math.max(a, b))));
+  const positive = values.filter((value) => value > 0).sort((a, b) => a - b);
+  const first = Math.floor(Math.log10(positive[0] ?? 1));
+  const last = Math.max(first + 1, Math.ceil(Math.log10(positive.at(-1) ?? 1)));
   const ticks = range(last - first + 1).map((at) => 10 ** (first + at));
   return {
     type: "log",

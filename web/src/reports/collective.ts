@@ -89,6 +89,7 @@ export function collectiveReport(result: Collective): Child {
       ),
     ),
     rows.length > 1 &&
+      last.time_us > 0 &&
       columns(
         againstSize("Bandwidth by size", rows, BANDWIDTHS, axis("GB/s")),
         againstSize("Time by size", rows, TIMES, logTime),
