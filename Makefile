@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 .PHONY: all demo test test-sanitize test-threads test-oracles test-server test-pages test-python test-docs package lint format bench clean
 
 all: build/build.ninja
-	cmake --build --preset release --target racktwin
+	cmake --build --preset release --target racktwin racktwin_installed racktwin_completion
 
 build/build.ninja: scripts/install-packages
 	scripts/install-packages
@@ -37,13 +37,11 @@ test-pages: all
 	scripts/test-pages
 
 test-python: all
-	cmake --build --preset release --target racktwin_installed racktwin_completion
 	scripts/test-python
 
-package: build/build.ninja
+package: all
 	scripts/install-packages dpkg-dev file
 	cmake --preset release
-	cmake --build --preset release --target racktwin_installed racktwin_completion
 	cpack --config build/CPackConfig.cmake
 
 test-docs: all

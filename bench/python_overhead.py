@@ -32,12 +32,9 @@ def seconds(work: Callable[[], object]) -> float:
 def report(name: str, native: Callable[[], float], ours: Callable[[], float]) -> None:
     """The two take turns, so that both meet the same load on the machine."""
     pairs = [(native(), ours()) for _ in range(ROUNDS)]
-    before, after = (statistics.median(times) for times in zip(*pairs, strict=True))
-    added = statistics.median(second - first for first, second in pairs)
-    print(
-        f"{name:<24}{1e3 * before:10.3f}{1e3 * after:10.3f}{1e3 * added:10.3f}{after / before:8.2f}",
-        flush=True,
-    )
+    before, after = (min(times) for times in zip(*pairs, strict=True))
+    typical = statistics.median(second - first for first, second in pairs)
+    print(f"{name:<24}" + "".join(f"{1e3 * each:14.3f}" for each in (before, after, after - before, typical)))
 
 
 def compare_calls(command: str, options: dict[str, Any]) -> None:
@@ -61,9 +58,8 @@ def start(command: Path) -> float:
 
 
 def main() -> None:
-    print(
-        f"{'median ms':<24}{'native':>10}{'wheel':>10}{'added':>10}{'ratio':>8}  target: under 1 ms a call"
-    )
+    headings = ("best native", "best wheel", "added", "median added")
+    print(f"{'ms; target: adds under 1':<24}" + "".join(f"{each:>14}" for each in headings))
     for command, options in QUESTIONS.items():
         compare_calls(command, options)
     installed = ROOT / "build-wheel/installed/bin/racktwin"

@@ -2,7 +2,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native.cpp)
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native.cpp without_gil.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(_native PRIVATE racktwin_library racktwin_options)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -3,7 +3,9 @@
 import logging
 import os
 import shutil
+import signal
 import sysconfig
+import threading
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -26,11 +28,18 @@ def readable(text: bytes) -> str:
     return text.decode(errors="replace")
 
 
+def signals_here() -> _native.Signals:
+    if threading.current_thread() is not threading.main_thread():
+        return _native.Signals.none
+    raises = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    return _native.Signals.ctrl_c_raises if raises else _native.Signals.handled
+
+
 def ask(command: str, arguments: Mapping[str, Any], repeatable: Collection[str] = ()) -> Result:
     options = given_options(arguments)
     pairs = words(options, repeatable)
     status, json, text, warnings, error = _native.ask(
-        command, [name for name, _ in pairs], [value for _, value in pairs]
+        command, [name for name, _ in pairs], [value for _, value in pairs], signals_here()
     )
     result = Result(
         command,

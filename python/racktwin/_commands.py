@@ -9,6 +9,7 @@ __all__ = [
     "plan",
     "estimate",
     "replay",
+    "up",
     "train",
     "job",
     "run",
@@ -132,8 +133,8 @@ def plan(
         racks: The budget, in racks.
         per_domain: Rewire the system into NVLink domains of this many GPUs.
         power_cap: For each GPU, such as 1000W.
-        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; in a replay also pump:0, cdu:0, shelf:1, a
-            time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
+        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, cdu:0,
+            shelf:1, a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
         link_failure: degrade (default) or stop.
         gpu_hour_price: Rental price; repeatable (default: the system's).
         billing_unit: gpu, node (default) or rack.
@@ -255,8 +256,8 @@ def estimate(
         racks: The budget, in racks.
         per_domain: Rewire the system into NVLink domains of this many GPUs.
         power_cap: For each GPU, such as 1000W.
-        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; in a replay also pump:0, cdu:0, shelf:1, a
-            time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
+        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, cdu:0,
+            shelf:1, a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
         link_failure: degrade (default) or stop.
         gpu_hour_price: Rental price; repeatable (default: the system's).
         billing_unit: gpu, node (default) or rack.
@@ -376,8 +377,8 @@ def replay(
         racks: The budget, in racks.
         per_domain: Rewire the system into NVLink domains of this many GPUs.
         power_cap: For each GPU, such as 1000W.
-        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; in a replay also pump:0, cdu:0, shelf:1, a
-            time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
+        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, cdu:0,
+            shelf:1, a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
         link_failure: degrade (default) or stop.
         gpu_hour_price: Rental price; repeatable (default: the system's).
         billing_unit: gpu, node (default) or rack.
@@ -404,6 +405,129 @@ def replay(
         config: A TOML file that holds any of these flags.
     """
     return ask("replay", locals(), ["fail", "gpu_hour_price"])
+
+
+def up(
+    model: Text | None = None,
+    *,
+    precision: Text | None = None,
+    kv_cache_dtype: Text | None = None,
+    max_model_len: Count | None = None,
+    served_model_name: Texts | None = None,
+    tokenizer: Text | None = None,
+    workers: Text | None = None,
+    prefill: Text | None = None,
+    decode: Text | None = None,
+    replicas: Count | None = None,
+    speedup: Real | None = None,
+    clients: Count | None = None,
+    isl: Count | None = None,
+    osl: Count | None = None,
+    concurrency: Count | None = None,
+    request_rate: Text | None = None,
+    ttft: Text | None = None,
+    tpot: Text | None = None,
+    system: Text | None = None,
+    gpus: Count | None = None,
+    racks: Count | None = None,
+    per_domain: Count | None = None,
+    power_cap: Text | None = None,
+    fail: Texts | None = None,
+    link_failure: Text | None = None,
+    gpu_hour_price: Reals | None = None,
+    billing_unit: Text | None = None,
+    failure_rates: Text | None = None,
+    engine: Text | None = None,
+    max_batch_per_worker: Count | None = None,
+    prefill_max_batch_per_worker: Count | None = None,
+    decode_max_batch_per_worker: Count | None = None,
+    max_step_tokens_per_rank: Count | None = None,
+    prefill_max_step_tokens_per_rank: Count | None = None,
+    decode_max_step_tokens_per_rank: Count | None = None,
+    enable_chunked_prefill: bool = False,
+    gpu_memory_utilization: Real | None = None,
+    spec_tokens: Count | None = None,
+    spec_accept_length: Real | None = None,
+    redundant_experts: Count | None = None,
+    expert_skew: Real | None = None,
+    router: Text | None = None,
+    cache_tiers: Text | None = None,
+    offload_weights: Text | None = None,
+    host: Text | None = None,
+    port: Count | None = None,
+    api_key: Text | None = None,
+    allowed_host: Texts | None = None,
+    max_connections: Count | None = None,
+    client_timeout: Text | None = None,
+    plan_timeout: Text | None = None,
+    drain_timeout: Text | None = None,
+    seed: Count | None = None,
+    threads: Count | None = None,
+    config: Text | None = None,
+) -> Server:
+    """Run a virtual rack behind OpenAI's API, Prometheus metrics and Redfish.
+
+    As in: racktwin up deepseek-r1 --precision fastest --clients 2000
+
+    Args:
+        model: A catalog name, Hugging Face id, folder, config.json or TOML file. Required.
+        precision: bf16, fp8, mxfp8, nvfp4, mxfp4, int4, fastest or a recipe file (default: the checkpoint's).
+        kv_cache_dtype: bf16, fp8 or nvfp4 (default: bf16 with BF16 weights, else fp8).
+        max_model_len: Replaces the model's context limit.
+        served_model_name: What clients call the model (default: MODEL); repeatable.
+        tokenizer: A tokenizer.json or its folder, to count prompts exactly.
+        workers: One pool for prefill and decode, such as 9xtp8.
+        prefill: A prefill pool, such as 10xdep4.
+        decode: Its decode pool, such as dep32.
+        replicas: Copies of those pools, which share the load.
+        speedup: Run the rack's clock this many times faster than the wall's.
+        clients: Built-in clients that keep the rack busy (default 0).
+        isl: Prompt tokens of those clients, and of the plan (default 1024).
+        osl: The same for answers (default 256); if given, all answers end here unless ignore_eos.
+        concurrency: Plan the cheapest deployment for this many clients.
+        request_rate: Or for this rate, such as 500/s.
+        ttft: Time to first token: 2s bounds the mean, p99:2s a percentile.
+        tpot: Time per output token, such as 20ms or p90:30ms.
+        system: A name from `racktwin list` or a TOML file (default gb200-nvl72).
+        gpus: The budget, in GPUs.
+        racks: The budget, in racks.
+        per_domain: Rewire the system into NVLink domains of this many GPUs.
+        power_cap: For each GPU, such as 1000W.
+        fail: gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, cdu:0,
+            shelf:1, a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable.
+        link_failure: degrade (default) or stop.
+        gpu_hour_price: Rental price; repeatable (default: the system's).
+        billing_unit: gpu, node (default) or rack.
+        failure_rates: Your own failure rates, repair times and retries, in TOML.
+        engine: trtllm (default), sglang or vllm, perhaps with @VERSION, or a TOML file.
+        max_batch_per_worker: Most running requests, over all of a worker's ranks.
+        prefill_max_batch_per_worker: The same, for the prefill pool.
+        decode_max_batch_per_worker: The same, for the decode pool.
+        max_step_tokens_per_rank: Most tokens in a step, for each attention-DP rank.
+        prefill_max_step_tokens_per_rank: The same, for the prefill pool.
+        decode_max_step_tokens_per_rank: The same, for the decode pool.
+        enable_chunked_prefill: Keep chunking on where a step budget is given.
+        gpu_memory_utilization: The engine's own memory fraction.
+        spec_tokens: Draft tokens in each step (default 0).
+        spec_accept_length: Tokens gained in each step, 1 to --spec-tokens + 1.
+        redundant_experts: Extra expert slots, for replicas that level the skew.
+        expert_skew: Coefficient of variation of the experts' popularity.
+        router: least-loaded (default), round-robin or cache-aware.
+        cache_tiers: Of the prefix cache: hbm (default), peer, grace; or none.
+        offload_weights: Keep this much of each GPU's weights in CPU memory.
+        host: To listen on (default 127.0.0.1); beyond loopback it needs a key.
+        port: Default 8000; 0 for any free one.
+        api_key: What clients must show; RACKTWIN_API_KEY sets it unseen.
+        allowed_host: A name that clients reach it by, beside localhost; repeatable.
+        max_connections: Default 10000.
+        client_timeout: For a request to arrive, or a stalled reader to read on (default 30s).
+        plan_timeout: For one search from the planner page (default 30s).
+        drain_timeout: For answers under way, after SIGTERM or Ctrl-C (default 30s).
+        seed: Seed of all random draws (default 0).
+        threads: Threads to use (default: all cores); results do not depend on it.
+        config: A TOML file that holds any of these flags.
+    """
+    return serve("up", locals(), ["served_model_name", "fail", "gpu_hour_price", "allowed_host"])
 
 
 def train(

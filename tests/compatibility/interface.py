@@ -7,10 +7,14 @@ of its recorded traits, so additions pass.
 import importlib.util
 import inspect
 import json
+import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from unittest import mock
 
@@ -21,8 +25,10 @@ from checkout import BUILD, NATIVE, ROOT, attempt, output  # noqa: E402
 from tiny_checkpoint import write_checkpoint  # noqa: E402
 
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
-# Objects whose keys are data, and come and go with the figures.
-KEYED_BY_DATA = (".changes", ".by.*", ".errors")
+# Never recorded, and it stands in for any type: a key is null while it has no value.
+NULL = "null"
+# Objects whose keys come and go with the figures, or with the clock.
+KEYED_BY_DATA = (".changes", ".by.*", ".errors", ".recent.*")
 
 
 def flags():
@@ -42,9 +48,7 @@ def flags():
 
 
 def add_keys(facts, path, value):
-    # Null has no type, so a key that is null today may gain a value.
-    kind = JSON_TYPES.get(type(value))
-    facts.setdefault(path, set()).update([kind] if kind else [])
+    facts.setdefault(path, set()).add(JSON_TYPES.get(type(value), NULL))
     if isinstance(value, list):
         for each in value:
             if isinstance(each, dict):
@@ -63,6 +67,43 @@ def json_keys():
             done = attempt(NATIVE, *shlex.split(question), "--json", cwd=folder)
             assert done.returncode in (0, 3) and done.stdout, f"racktwin {question}: {done.stderr}"
             add_keys(facts, name, json.loads(done.stdout))
+    return facts
+
+
+@contextmanager
+def server(question):
+    with subprocess.Popen(
+        [NATIVE, *question.split(), "--port=0", "--json"], stdout=subprocess.PIPE
+    ) as process:
+        try:
+            yield json.loads(process.stdout.readline())["url"].removeprefix("http://")
+        finally:
+            process.kill()
+
+
+def fetch(address, method, path, body=None):
+    with closing(HTTPConnection(address, timeout=120)) as connection:
+        connection.request(method, path, body, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def routes():
+    """The keys of each answer and the names of the metrics. Redfish is followed through its links."""
+    facts = {}
+    with server("up qwen3-8b --workers 2xtp4 --speedup 100") as address:
+        requests = [(name, *request.split(maxsplit=2)) for name, request in lines_of(HERE / "requests.txt")]
+        for name, *request in requests:
+            status, text = fetch(address, *request)
+            facts[name] = {f"status-{status}"}
+            if text.startswith("{"):
+                add_keys(facts, name, json.loads(text))
+            for metric, kind in re.findall(r"^# TYPE (\S+) (\S+)", text, re.MULTILINE):
+                facts[f"{name} {metric}"] = {kind}
+            for link in re.findall(r'"@odata.id": ?"([^"]+)"', text):
+                of_its_kind = re.sub(r"/\d+", "/N", link)
+                if all(of_its_kind != each[0] for each in requests):
+                    requests.append((of_its_kind, "GET", link))
     return facts
 
 
@@ -104,12 +145,12 @@ def python_api():
     return facts
 
 
-KINDS = {"flags": flags, "json": json_keys, "python": python_api}
+KINDS = {"flags": flags, "json": json_keys, "routes": routes, "python": python_api}
 
 
 def lines_of(path):
     lines = path.read_text().splitlines() if path.exists() else []
-    return [line.split(":", 1) for line in lines if line and not line.startswith("#")]
+    return [re.split(r":(?: |$)", line, maxsplit=1) for line in lines if line and not line.startswith("#")]
 
 
 def recorded(kind):
@@ -121,7 +162,9 @@ def recorded(kind):
 
 def losses(record, today):
     gone = [f"{name} is gone" for name in record if name not in today]
-    lacking = {name: traits - today[name] for name, traits in record.items() if name in today}
+    lacking = {
+        name: traits - today[name] for name, traits in record.items() if today.get(name, {NULL}) != {NULL}
+    }
     return gone + [f"{name} is no longer {', '.join(sorted(lost))}" for name, lost in lacking.items() if lost]
 
 
@@ -131,7 +174,7 @@ def main():
         record, today = recorded(kind), observe()
         lost += losses(record, today)
         both = {name: record.get(name, set()) | today.get(name, set()) for name in record | today}
-        text = "".join(" ".join([f"{name}:", *sorted(both[name])]) + "\n" for name in sorted(both))
+        text = "".join(" ".join([f"{name}:", *sorted(both[name] - {NULL})]) + "\n" for name in sorted(both))
         (HERE / "record" / f"{kind}.txt").write_text(text)
         print(f"{kind}: {len(both) - len(record)} added, {len(both)} recorded")
     asked = {question.split()[0] for _, question in lines_of(HERE / "questions.txt")}

@@ -24,6 +24,7 @@ FILES = {
     "job.toml": ("job", {"job": "kept-job", "gpus": 16, "copies": 2, "batch": 4096}),
     "config.toml": ("estimate --config", {"gpus": 4, "usd_per_hour": 20}),
     "estimate.json": ("cost --estimate", {"system": "hgx-b200"}),
+    "exported": (f"estimate {LOAD} --concurrency 2 --launch", {"engine": "vllm", "gpus": 2}),
     "trace.csv": ("replay qwen3-8b --workers tp1", {"input_tokens": 600, "output_tokens": 60}),
     "serving.csv": ("estimate --table", {"unanswered": 0}),
     "training.csv": ("train --table", {"unanswered": 0}),
@@ -43,7 +44,7 @@ def test_a_kept_file_loads(name):
     assert {key: result[key] for key in expected} == expected
 
 
-@pytest.mark.parametrize("name", [name for name in FILES if not name.endswith(".csv")])
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".toml", ".json"))])
 def test_a_file_from_a_newer_version_is_refused(name, tmp_path):
     text = (KEPT / name).read_text()
     text = text.replace("format = 1\n", "unknown_today = 1\nformat = 999\n").replace(

@@ -50,10 +50,25 @@ def test_ctrl_c_abandons_the_work(name, tmp_path):
     assert done.stdout == "interrupted, and then 72\n", done.stderr
 
 
-def test_python_can_end_while_a_daemon_thread_is_at_work():
+def test_a_handler_of_ones_own_ends_the_work_only_by_raising():
+    before = """
+def handle(*_):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    print("went on")
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+signal.signal(signal.SIGINT, handle)
+"""
+    script = SCRIPT.format(before=before, call=WORK["simulator"][1])
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert done.stdout == "went on\ninterrupted, and then 72\n", done.stderr
+
+
+@pytest.mark.parametrize("call", [WORK["simulator"][1], "system()", "plan('qwen3-8b', gpus=2, isl=128, osl=8)"])
+def test_python_can_end_while_a_daemon_thread_is_at_work(call):
     script = (
         "import threading, time, racktwin\n"
-        f"threading.Thread(target=lambda: racktwin.{WORK['simulator'][1]}, daemon=True).start()\n"
-        "time.sleep(0.5)"
+        f"def work():\n    while True: racktwin.{call}\n"
+        "threading.Thread(target=work, daemon=True).start()\n"
+        "time.sleep(0.3)"
     )
     assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
