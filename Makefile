@@ -55,6 +55,7 @@ format:
 	scripts/lint --format
 
 bench: all
+	scripts/install-packages time
 	cmake --build --preset release --target benchmarks
 	python3 bench/scaling.py
 	python3 bench/server_streams.py
