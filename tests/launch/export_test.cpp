@@ -140,7 +140,7 @@ TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
     const std::string deployment = random_deployment(random, GetParam());
     SCOPED_TRACE(deployment + load);
     const Cluster cluster;
-    const Outcome written = cluster.export_from("estimate " + deployment + load);
+    const Outcome written = cluster.export_from(fmt::format("estimate {}{}", deployment, load));
     ASSERT_EQ(written.status, 0) << written.err;
     keep_only_commands(cluster.folder);
     const Outcome read =

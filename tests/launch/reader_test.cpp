@@ -21,6 +21,7 @@ std::string deployment_of(std::string_view text) {
 }
 
 TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): the long ones are wrapped
   for (const char* text : {
            "vllm serve org/m --tensor-parallel-size 8 --max-num-seqs 64",
            "vllm serve org/m --tensor_parallel_size=8 --max_num_seqs=64",
@@ -52,6 +53,7 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
     EXPECT_EQ(launch.common.model.text, "org/m");
     EXPECT_EQ(launch.deployment, (Deployment{.decode = {{1, {.tp = 8}}, 64}}));
   }
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 // Each engine's spelling of 16 ranks with 32 requests and 4,096 tokens for each.

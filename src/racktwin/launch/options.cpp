@@ -67,7 +67,8 @@ class Options::YamlReader {
     } else if (node.IsMap()) {
       for (const auto& each : node) {
         const std::string& key = each.first.Scalar();
-        read(each.second, key == "<<" ? path : path + (path.empty() ? "" : ".") + key, depth + 1);
+        read(each.second, key == "<<" ? path : fmt::format("{}{}{}", path, path.empty() ? "" : ".", key),
+             depth + 1);
       }
     }
   }
