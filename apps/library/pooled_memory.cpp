@@ -6,6 +6,10 @@
 namespace racktwin::v1 {
 namespace {
 
+emulator::PooledMemory& inner(const std::shared_ptr<void>& pool) {
+  return *static_cast<emulator::PooledMemory*>(pool.get());
+}
+
 Algorithm algorithm_of(Collective how) {
   if (how == Collective::direct) return Algorithm::direct;
   return how == Collective::ring ? Algorithm::ring : Algorithm::in_switch;
@@ -23,65 +27,61 @@ Allocation share(std::shared_ptr<void> pool, emulator::Allocation allocation) {
 
 }  // namespace
 
-struct [[gnu::visibility("hidden")]] PooledMemory::Pool : emulator::PooledMemory {
-  using emulator::PooledMemory::PooledMemory;
-};
-
 PooledMemory::PooledMemory(const std::string& system, int gpus)
-    : pool_(std::make_shared<Pool>(load_system(system), gpus)) {}
+    : pool_(std::make_shared<emulator::PooledMemory>(load_system(system), gpus)) {}
 
 Allocation PooledMemory::allocate_hbm(int gpu, std::size_t count) {
-  return share(pool_, pool_->allocate(emulator::Place::hbm(gpu), count));
+  return share(pool_, inner(pool_).allocate(emulator::Place::hbm(gpu), count));
 }
 
 Allocation PooledMemory::allocate_cpu(int cpu, std::size_t count) {
-  return share(pool_, pool_->allocate(emulator::Place::cpu(cpu), count));
+  return share(pool_, inner(pool_).allocate(emulator::Place::cpu(cpu), count));
 }
 
 Allocation PooledMemory::allocate_striped(std::size_t count) {
-  return share(pool_, pool_->allocate_striped(count));
+  return share(pool_, inner(pool_).allocate_striped(count));
 }
 
 Allocation PooledMemory::allocate_near(int gpu, std::size_t count) {
-  return share(pool_, pool_->allocate_near(gpu, count));
+  return share(pool_, inner(pool_).allocate_near(gpu, count));
 }
 
 std::span<float> PooledMemory::local(int gpu, Address address, std::size_t count) {
-  return pool_->local(gpu, address, count);
+  return inner(pool_).local(gpu, address, count);
 }
 
 void PooledMemory::read(int gpu, Address from, std::span<float> values) {
-  pool_->read(gpu, from, values);
+  inner(pool_).read(gpu, from, values);
 }
 
 void PooledMemory::write(int gpu, Address to, std::span<const float> values) {
-  pool_->write(gpu, to, values);
+  inner(pool_).write(gpu, to, values);
 }
 
 void PooledMemory::multicast(int gpu, std::span<const Address> to, std::span<const float> values) {
-  pool_->multicast(gpu, to, values);
+  inner(pool_).multicast(gpu, to, values);
 }
 
 void PooledMemory::read_sum(int gpu, std::span<const Address> from, std::span<float> sums) {
-  pool_->read_sum(gpu, from, sums);
+  inner(pool_).read_sum(gpu, from, sums);
 }
 
 void PooledMemory::all_reduce(std::span<const Address> buffers, std::size_t count, Collective how) {
-  emulator::all_reduce(*pool_, buffers, count, algorithm_of(how));
+  emulator::all_reduce(inner(pool_), buffers, count, algorithm_of(how));
 }
 
 void PooledMemory::reduce_scatter(std::span<const Address> buffers, std::span<const std::size_t> counts,
                                   Collective how) {
-  emulator::reduce_scatter(*pool_, buffers, counts, algorithm_of(how));
+  emulator::reduce_scatter(inner(pool_), buffers, counts, algorithm_of(how));
 }
 
 void PooledMemory::all_gather(std::span<const Address> buffers, std::span<const std::size_t> counts,
                               Collective how) {
-  emulator::all_gather(*pool_, buffers, counts, algorithm_of(how));
+  emulator::all_gather(inner(pool_), buffers, counts, algorithm_of(how));
 }
 
 Traffic PooledMemory::traffic() const {
-  const emulator::Traffic& moved = pool_->traffic();
+  const emulator::Traffic& moved = inner(pool_).traffic();
   return {moved.local.value(), moved.nvlink.value(), moved.c2c.value(), moved.scale_out.value()};
 }
 

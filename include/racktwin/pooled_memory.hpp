@@ -64,8 +64,7 @@ class PooledMemory {
   Traffic traffic() const;
 
  private:
-  struct Pool;
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<void> pool_;
 };
 
 }  // namespace racktwin::v1
