@@ -63,7 +63,9 @@ signal.signal(signal.SIGINT, handle)
     assert done.stdout == "went on\ninterrupted, and then 72\n", done.stderr
 
 
-@pytest.mark.parametrize("call", [WORK["simulator"][1], "system()", "plan('qwen3-8b', gpus=2, isl=128, osl=8)"])
+@pytest.mark.parametrize(
+    "call", [WORK["simulator"][1], "system()", "plan('qwen3-8b', gpus=2, isl=128, osl=8)"]
+)
 def test_python_can_end_while_a_daemon_thread_is_at_work(call):
     script = (
         "import threading, time, racktwin\n"
