@@ -86,7 +86,7 @@ def compare_estimates(peers: Peers) -> None:
 def compare_searches(peers: Peers) -> None:
     print_heading("A search: DeepSeek in NVFP4 on 72 GB200, 8,192 in and 1,024 out, TTFT 2 s, TPOT 20 ms")
     load = "--isl 8192 --osl 1024"
-    asked = f"plan deepseek-r1 --precision nvfp4 --gpus 72 {load} --ttft 2s --tpot 20ms --json"
+    asked = f"plan deepseek-r1 --precision nvfp4 --all-layouts {load} --ttft 2s --tpot 20ms --json"
     ours = measure(racktwin(asked), OUR_REPEATS)
     found = json.loads(ours.output)["results"][0]
     print_row("racktwin", ours, note=f"{found['evaluated']:,} screened, {found['simulated']} simulated")

@@ -132,7 +132,8 @@ void print_report(const PlanResult& result, const PlanRequest& request, bool wit
 class PlanCommand : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.toggle("--all-layouts", "Also try layouts that the engine is not known to run",
+    flags.toggle("--all-layouts",
+                 "Also try rarely measured layouts, and those that the engine is not known to run",
                  request_.layouts.beyond_engine);
     flags.count("--max-pp", "The deepest pipeline to try; 1 for none", request_.layouts.most_stages, 1,
                 kMostStages);

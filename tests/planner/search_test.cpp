@@ -1,5 +1,6 @@
 #include "racktwin/planner/search.hpp"
 
+#include "racktwin/planner/layouts.hpp"
 #include "racktwin/planner/ranking.hpp"
 #include "support/random_layout.hpp"
 #include "support/service.hpp"
@@ -103,6 +104,18 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
         (random.uniform() < 0.5 ? targets.ttft : targets.tpot)->limit *= 1 + random.uniform();
     }
     EXPECT_GT(output, 0);
+  }
+}
+
+TEST(Search, AllLayoutsHoldEverySplitIntoPowersOfTwo) {
+  const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
+  const std::vector<Layout> tried = candidate_layouts(service, 72, 8192, {.beyond_engine = true});
+  for (int ranks = 1; ranks <= 64; ranks *= 2) {
+    for (int slices = 1; slices <= std::min(ranks, 16); slices *= 2) {
+      EXPECT_EQ(std::ranges::count(tried, Layout{.dp = ranks, .ep = ranks / slices}), 1) << ranks;
+      if (ranks > 16) continue;
+      EXPECT_EQ(std::ranges::count(tried, Layout{.tp = ranks, .ep = ranks / slices}), 1) << ranks;
+    }
   }
 }
 

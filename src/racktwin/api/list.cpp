@@ -13,7 +13,7 @@ namespace {
 std::vector<Listed> described(std::string_view folder) {
   std::vector<Listed> all;
   for (const std::string& name : builtin_names(folder))
-    all.push_back({name, open_settings(folder, folder, name).text("description")});
+    all.push_back({name, open_settings(folder, folder, name).text("description", "")});
   return all;
 }
 

@@ -79,7 +79,8 @@ class RackPlant final : public Plant {
     const bool has_heat =
         std::ranges::any_of(states_, [](const auto& entry) { return entry.second.may_overheat; });
     assumptions.emplace_back(
-        "a rack's power limit is shared evenly by its GPUs, and all are as hot as its busiest worker's");
+        "a rack's power limit is shared evenly by its GPUs, and all throttle and trip with its busiest "
+        "worker's");
     for (const Figure& figure : design_.figures) {
       if (has_heat && figure.assumed &&
           (figure.key.starts_with("thermal.") || figure.key.starts_with("liquid.")))

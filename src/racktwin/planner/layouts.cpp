@@ -36,6 +36,15 @@ std::vector<Layout> one_stage(int ranks, int experts, bool mixes_tp_and_dp, bool
   return layouts;
 }
 
+// Attention by tensor or by data, over experts that are split both ways.
+void add_sliced_experts(int ranks, int experts, std::vector<Layout>& layouts) {
+  for (int slices = 2; slices <= std::min(ranks, kWidestTp); slices *= 2) {
+    if (ranks % slices != 0 || ranks / slices > experts) continue;
+    layouts.push_back({.dp = ranks, .ep = ranks / slices});
+    if (ranks <= kWidestTp && slices < ranks) layouts.push_back({.tp = ranks, .ep = ranks / slices});
+  }
+}
+
 }  // namespace
 
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
@@ -45,7 +54,6 @@ std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int
   std::vector<Layout> layouts;
   for (const int ranks : kStageRanks) {
     for (Layout layout : one_stage(ranks, experts, mixes, longest_input >= kShortestSplitContext)) {
-      if (!layout_obstacle(service.model, layout).empty()) continue;
       const bool pipelines = ranks <= kWidestPipelinedStage && (ranks & (ranks - 1)) == 0;
       for (const int pp : {1, 2, 3, 4, 6, 8, 16}) {
         layout.pp = pp;
@@ -55,7 +63,10 @@ std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int
           layouts.push_back(layout);
       }
     }
+    if (scope.beyond_engine && ranks <= most_gpus) add_sliced_experts(ranks, experts, layouts);
   }
+  std::erase_if(layouts,
+                [&](const Layout& layout) { return !layout_obstacle(service.model, layout).empty(); });
   return layouts;
 }
 

@@ -19,7 +19,7 @@ Burden burden_of(const Worker& worker, bool by_tokens) {
 class LeastLoaded : public Router {
  public:
   Destination route(const Request& /*request*/, std::span<const Worker> pool) override {
-    constexpr std::size_t kMostCompared = 128;
+    constexpr std::size_t kMostCompared = 72;
     const std::size_t compared = std::min(pool.size(), kMostCompared);
     const std::size_t first = next_;
     next_ = (next_ + compared) % pool.size();
