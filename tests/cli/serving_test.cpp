@@ -234,6 +234,13 @@ TEST(Replay, AnOverloadEndsWithItsBacklog) {
   EXPECT_EQ(outcome.json()["completed"], outcome.json()["requests"]);
 }
 
+TEST(Plan, GrowsPastAnOverloadThatOneMoreWorkerDoesNotCure) {
+  if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
+  const Outcome outcome = racktwin("plan llama-3.1-8b --trace examples/trace.csv --speedup 300 --json");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.json()["results"][0]["best"]["overloaded"], false);
+}
+
 TEST(Replay, AzuresTraceAndVidursCopyGiveOneResult) {
   SKIP_WITHOUT_SHARED_DATA();
   const auto replayed = [](const char* file) {

@@ -245,8 +245,8 @@ class Cheapest {
       int& workers = is_decode_at_fault(*sizing.nearest, targets) ? deployment.decode.pool.workers
                                                                   : deployment.prefill->pool.workers;
       if (gains) nearest = sizing.nearest;
-      // More workers cannot help where a lone request is too slow.
-      in_vain = gains ? 0 : in_vain + 1;
+      // More workers cannot help where a lone request is too slow. They do cure an overload in the end.
+      in_vain = gains || sizing.nearest->measurement.overloaded ? 0 : in_vain + 1;
       const bool is_worth_growing = deployment.gpus() < ceiling && in_vain < 2;
       const int before = workers;
       workers = static_cast<int>(
