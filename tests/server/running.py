@@ -29,11 +29,11 @@ def racktwin(*arguments):
 
 
 class Server:
-    def __init__(self, *arguments, key=None):
+    def __init__(self, command, *arguments, key=None):
         self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.process = subprocess.Popen(
-            [BINARY, *arguments, "--port", "0", "--json"],
+            [BINARY, command, "--drain-timeout", "100ms", *arguments, "--port", "0", "--json"],
             stdout=subprocess.PIPE,
             stderr=self.errors,
             env=os.environ | {"RACKTWIN_API_KEY": key or ""},
@@ -48,7 +48,6 @@ class Server:
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
-        self.process.send_signal(signal.SIGINT)
         assert self.process.wait(PATIENCE) == 0, self.warnings()
 
     def open(self, method, path, body=None, headers=None):

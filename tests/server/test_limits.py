@@ -148,6 +148,15 @@ def test_draining_has_a_time_limit(start):
     assert stream.status == 200
 
 
+def test_a_second_signal_stops_at_once(start):
+    server = start("up", MODEL, "--workers", "tp1", "--drain-timeout", "10min")
+    stream = server.open("POST", "/v1/completions", ENDLESS).getresponse()
+    server.process.send_signal(signal.SIGINT)
+    eventually(lambda: "second signal" in server.warnings())
+    server.process.send_signal(signal.SIGINT)
+    assert (server.process.wait(PATIENCE), stream.status) == (0, 200)
+
+
 def test_a_host_that_cannot_keep_the_pace_says_so(start):
     server = start("up", MODEL, "--workers", "72xtp1", "--clients", "5000", "--speedup", "10000")
     eventually(lambda: server.state()["is_lagging"])
