@@ -37,6 +37,19 @@ std::string describe_placement(const ServingResult& result) {
                      result.deployment.replicas > 1 ? "first replica's " : "", join(parts, ", "));
 }
 
+// The other lines give means and fixed percentiles, which need not be what a target bounds.
+void add_percentile_targets(TextTable& table, const ServingResult& result) {
+  const auto add = [&](const char* name, const Histogram& times, const std::optional<Target>& target) {
+    if (!target || !target->percentile) return;
+    if (const auto measured = statistic(times, target->percentile)) {
+      table.row({fmt::format("p{} {}", *target->percentile, name), show(*measured),
+                 "against a target of " + show(target->limit)});
+    }
+  };
+  add("TTFT", result.measurement.ttft, result.targets.ttft);
+  add("TPOT", result.measurement.tpot, result.targets.tpot);
+}
+
 void add_cache_and_goodput(TextTable& table, const ServingResult& result) {
   const Measurement& measured = result.measurement;
   if (measured.blocks > 0) {
@@ -162,6 +175,7 @@ void print_totals(const ServingResult& result) {
                          show(measured.per_second(measured.running_time.value()).value()),
                          show(measured.per_second(measured.waiting_time.value()).value()))});
   add_intervals(table, result);
+  add_percentile_targets(table, result);
   add_cache_and_goodput(table, result);
   if (output > 0) {
     table.row(

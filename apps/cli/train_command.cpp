@@ -86,7 +86,7 @@ void print_summary(const TrainAnswer& answer) {
              fmt::format("{} per GPU, against the dense {} peak", show(best.model_rate),
                          name_of(answer.precision))});
   table.row({"Power", show(answer.power),
-             fmt::format("at the wall; {} per GPU{}", show(best.gpu_power),
+             fmt::format("at the wall; each GPU itself draws {}{}", show(best.gpu_power),
                          best.clock < 1 ? ", at " + show_percent(best.clock) + " of its clock" : "")});
   print(table.text());
 }

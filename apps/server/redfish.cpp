@@ -30,6 +30,19 @@ ResultJson status(bool is_up, bool is_whole = true) {
   return {{"State", is_up ? "Enabled" : "UnavailableOffline"}, {"Health", is_up ? health : "Critical"}};
 }
 
+// Redfish keeps a chassis's own Health apart from that of what it holds.
+const char* health_within(const Readings& readings, int rack) {
+  if (!readings.racks[rack].is_up) return "Critical";
+  bool is_whole = std::ranges::none_of(
+      readings.shelves, [&](const ShelfReading& shelf) { return shelf.rack == rack && !shelf.is_up; });
+  for (const GpuReading& gpu : readings.gpus) {
+    if (gpu.rack != rack) continue;
+    if (readings.tray_leaks[gpu.tray]) return "Critical";
+    is_whole = is_whole && gpu.state != GpuState::failed;
+  }
+  return is_whole ? "OK" : "Warning";
+}
+
 // Degraded without its spares, and critical with fewer than it needs.
 ResultJson redundancy(ResultJson members, int working, int needed) {
   const auto size = static_cast<int>(members.size());
@@ -233,6 +246,7 @@ void Redfish::add_rack(int index) {
                        {"PowerState", is_up ? "On" : "Off"},
                        {"Status", status(is_up)},
                        {"EnvironmentMetrics", link(path + "/EnvironmentMetrics")}};
+    json["Status"]["HealthRollup"] = health_within(readings_, index);
     if (design_.power.shelves > 0) json["PowerSubsystem"] = link(path + "/PowerSubsystem");
     return json;
   });

@@ -112,6 +112,50 @@ TEST(Pitfalls, EveryCommandRefusesZeroNegativeAndHugeSizesByFlag) {
   }
 }
 
+TEST(Pitfalls, AShortTraceSaysHowFarItsDrainThinsTheRates) {
+  const ScratchFolder folder;
+  // 20 requests over 2 s; the last answer, of 4,000 tokens, outlasts them all.
+  std::string rows = "time,isl,osl\n";
+  for (int row = 0; row < 19; ++row) rows += fmt::format("{},100,100\n", row / 10.0);
+  const std::string trace = folder.write("short.csv", rows + "2,100,4000\n");
+  EXPECT_TRUE(contains(racktwin("replay qwen3-8b --workers tp1 " + trace).out,
+                       "asks for 10 requests and 2,950 output tokens a second"));
+  const std::string plan =
+      racktwin(fmt::format("plan qwen3-8b --gpus 1 --ttft p95:1s --trace {} --export {}/out", trace,
+                           folder.path()))
+          .out;
+  for (const char* words : {"output reads low", "so expect more", "against a target of 1 s"})
+    EXPECT_TRUE(contains(plan, words));
+  const std::string sparse = folder.write("long.csv", "time,isl,osl\n0,100,10\n600,100,10\n");
+  EXPECT_FALSE(contains(racktwin("replay qwen3-8b --workers tp1 " + sparse).out, "no arrivals"));
+}
+
+TEST(Pitfalls, CostSaysWhatItTakesOnTrust) {
+  const ScratchFolder folder;
+  const std::string cost =
+      "cost --estimate " +
+      folder.write("run.json", R"({"gpus": 8, "power_kw": 10, "output_tok_s_per_gpu": 100})");
+  const std::string doubtful = racktwin(cost + " --site examples/sites/old-hall.toml --racks 1").out;
+  EXPECT_TRUE(contains(doubtful, "the site fails"));
+  EXPECT_TRUE(contains(doubtful, "each of the 72 GPUs priced works as hard as each of the estimate's 8"));
+  const std::string sound = racktwin(cost + " --site examples/sites/retrofit.toml --gpus 8").out;
+  EXPECT_TRUE(contains(sound, "Own or rent 8 GPUs"));
+  for (const char* words : {"the site fails", "works as hard"}) EXPECT_FALSE(contains(sound, words));
+}
+
+TEST(Pitfalls, ABatchGivenInTokensIsPointedOut) {
+  const std::string train = "train qwen3-8b --gpus 8 --layout tp=1 --seq-len 4096 --global-batch ";
+  EXPECT_TRUE(contains(racktwin(train + "1048576").out, "a step has 4,294,967,296 tokens"));
+  EXPECT_FALSE(contains(racktwin(train + "256").out, "counts sequences"));
+}
+
+TEST(Pitfalls, ARackThatShutsDownSaysHowLongItTakesToBoot) {
+  const std::string run = "estimate qwen3-8b --workers tp1 --isl 8 --osl 8 --request-rate 1/s --requests 20";
+  std::string shelves;
+  for (int shelf = 0; shelf < 8; ++shelf) shelves += fmt::format(" --fail shelf:{}@5s+1s", shelf);
+  EXPECT_TRUE(contains(racktwin(run + shelves).out, "it takes 15 min to boot"));
+}
+
 TEST(Pitfalls, ANearMissGetsTheNearestName) {
   EXPECT_TRUE(exits(2, "system gb200-nv72", "did you mean gb200-nvl72?"));
   EXPECT_TRUE(exits(2, "model Qwen/Qwen3-33B", "did you mean Qwen/Qwen3-32B?"));

@@ -86,3 +86,19 @@ def test_faults_show(slow):
     }
     assert tree[CDU]["Status"]["Health"] == "Warning"
     assert tree["/redfish/v1/Chassis/Rack0/PowerSubsystem"]["CapacityWatts"] == 7 * 33_000
+
+
+def test_a_racks_health_rolls_up_its_own_parts(start):
+    server = start("up", MODEL, "--workers", "tp1", "--racks", "2")
+
+    def rollups():
+        racks = [server.call("GET", f"/redfish/v1/Chassis/Rack{rack}")[1] for rack in (0, 1)]
+        return [rack["Status"]["HealthRollup"] for rack in racks]
+
+    assert rollups() == ["OK", "OK"]
+    server.fail("shelf:9")
+    eventually(lambda: rollups() == ["OK", "Warning"])
+    server.fail("gpu:5")
+    eventually(lambda: rollups() == ["Warning", "Warning"])
+    server.fail("leak:20")
+    eventually(lambda: rollups() == ["Warning", "Critical"])

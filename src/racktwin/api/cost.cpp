@@ -21,6 +21,7 @@ struct Served {
   std::string system;
   PerSecond output;
   Watts power;
+  double gpus = 0;
 };
 
 Served read_estimate(const std::string& path) {
@@ -34,7 +35,7 @@ Served read_estimate(const std::string& path) {
   };
   const bool has_system = json.contains("system") && json["system"].is_string();
   return {has_system ? json["system"].get<std::string>() : "", PerSecond(positive("output_tok_s_per_gpu")),
-          kKilowatt * positive("power_kw") / positive("gpus")};
+          kKilowatt * positive("power_kw") / positive("gpus"), positive("gpus")};
 }
 
 Price rent_on(const CostRequest& request, const System& system) {
@@ -133,10 +134,12 @@ CostResult compare_costs(const CostRequest& request) {
   std::string name = request.system.empty() && served ? served->system : request.system;
   std::optional<double> pue = request.pue;
   Budget budget = request.budget;
+  bool does_site_fail = false;
   if (!request.site.empty()) {
     const SiteResult site = assess_site({.path = request.site, .system = name});
     name = site.site.system;
     pue = site.operation.year.pue();
+    does_site_fail = site.sheet.count(CheckStatus::fail) > 0;
     if (!budget.gpus && !budget.racks) budget.racks = site.site.racks;
   }
   const System system =
@@ -150,6 +153,16 @@ CostResult compare_costs(const CostRequest& request) {
   CostResult result{.system = system.name,
                     .gpus = budget.on(system).value_or(kDefaultBudget),
                     .rent = blaming("--gpu-hour-price", [&] { return rent_on(request, system); })};
+  if (does_site_fail) {
+    result.assumptions.emplace_back(
+        "the site fails checks that `racktwin site` lists; their remedies are not priced "
+        "(--retrofit-per-mw)");
+  }
+  if (served && served->gpus != result.gpus) {
+    result.assumptions.push_back(fmt::format(
+        "each of the {} GPUs priced works as hard as each of the estimate's {} (--gpus or --racks)",
+        show_count(result.gpus), show_count(static_cast<std::int64_t>(served->gpus))));
+  }
   const Defaults take{result.assumptions};
   result.terms = terms_of(request, system, design, pue, take);
   const GpuDraws draws{

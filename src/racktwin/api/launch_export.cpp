@@ -154,6 +154,11 @@ class ServingExport {
       caveats_.emplace_back(
           "the benchmark sends the mean lengths at a steady load, with no shared prefixes: it tests the "
           "timing, not the traffic");
+    if (load_ == nullptr && measured.duration > 1.05 * arriving)
+      caveats_.push_back(fmt::format(
+          "the predicted output counts the {} after the trace's last arrival; the benchmark keeps up the "
+          "trace's rate, so expect more",
+          show(measured.drain)));
     return benchmark;
   }
 

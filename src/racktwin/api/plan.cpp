@@ -117,6 +117,11 @@ class SystemPlanner {
     if (!request_.layouts.beyond_engine && best.load.longest_input() >= kShortestSplitContext)
       hints.emplace_back(
           "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
+    if (result_.trace && best.measurement.drain > 0.2 * best.measurement.duration) {
+      hints.emplace_back(
+          "this trace is short beside its longest answers, so output reads low and cost per token high; "
+          "give a longer one, or its mean lengths and --request-rate");
+    }
     const bool has_histories = result_.trace ? best.measurement.blocks > 0 : best.load.turns.count > 1;
     if (has_histories && setup_.options.router == ServingOptions().router) {
       hints.emplace_back(

@@ -159,8 +159,10 @@ class RackPlant final : public Plant {
       rack.booted.reset();
       if (!std::exchange(rack.limit.is_up, false)) return;
       tell(report, rack, "shut_down",
-           is_too_hot ? "shuts down: its GPUs reach " + show(design_.thermal.shutdown)
-                      : "shuts down: its shelves cannot carry it even at idle");
+           fmt::format("shuts down: {}; once that is mended, it takes {} min to boot",
+                       is_too_hot ? "its GPUs reach " + show(design_.thermal.shutdown)
+                                  : "its shelves cannot carry it even at idle",
+                       show(reboot_ / Seconds(60))));
     } else if (!rack.limit.is_up) {
       rack.booted = rack.booted.value_or(now_ + reboot_);
       if (now_ + kMicrosecond < *rack.booted) return;

@@ -27,6 +27,20 @@ class ProgressReport : public Observer {
   std::int64_t requests_;
 };
 
+// A short trace spends much of its run on the last long answers, which thins every mean over time.
+std::optional<std::string> drain_note(const Measurement& measured) {
+  constexpr double kNotableDrain = 0.05;
+  const Seconds arriving = measured.duration - measured.drain;
+  if (measured.overloaded || measured.drain <= kNotableDrain * measured.duration || arriving < kSecond)
+    return std::nullopt;
+  return fmt::format(
+      "rates, power and cost per token are means over a run of {}, whose last {} have no arrivals; until "
+      "then "
+      "the trace asks for {} requests and {} output tokens a second, {}x the rates shown",
+      show(measured.duration), show(measured.drain), show((measured.completed / arriving).value()),
+      show((measured.output_tokens / arriving).value()), show(measured.duration / arriving));
+}
+
 ResultJson series_json(const TimeSeries& series) {
   ResultJson rows = ResultJson::array();
   const double width = series.width().value();
@@ -85,6 +99,8 @@ ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resol
   const Lengths longest = measurement.longest;
   ServingResult result = serving_result(setup, resolved, fleet, std::move(measurement), longest);
   result.assumptions.insert(result.assumptions.begin(), trace.notes.begin(), trace.notes.end());
+  if (const auto note = drain_note(result.measurement))
+    result.assumptions.insert(result.assumptions.begin(), *note);
   return result;
 }
 

@@ -200,6 +200,15 @@ class Asker {
         fmt::format("the software is Megatron as in NeMo {}, as well tuned as its published runs",
                     release_.name),
         "gradients are BF16 and Adam's state is FP32, shared out over the replicas; the runtime takes 4 GiB"};
+    // Papers give the batch in tokens. This is about four times DeepSeek-V3's, which is among the largest.
+    constexpr double kImplausibleStepTokens = 250e6;
+    if (const double tokens = static_cast<double>(request_.global_batch) * request_.sequence_length;
+        tokens > kImplausibleStepTokens) {
+      lines.push_back(
+          fmt::format("--global-batch counts sequences, so a step has {} tokens; if you meant tokens, divide "
+                      "by --seq-len",
+                      show_count(static_cast<std::int64_t>(tokens))));
+    }
     const Split& split = answer.best.step.split;
     if (training::expert_count(task_.model) > 0)
       lines.emplace_back(
