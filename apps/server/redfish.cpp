@@ -147,6 +147,7 @@ void Redfish::add_cdu(int index) {
         {"LeakDetection", link(path + "/LeakDetection")}};
   });
   add_collection(path + "/Pumps", "Pump", "Pumps");
+  // NOLINTNEXTLINE(modernize-loop-convert): each resource keeps its index, to look up later readings
   for (std::size_t at = 0; at < readings_.cdus[index].pumps.size(); ++at) {
     const int number = readings_.cdus[index].pumps[at].index;
     add(path_in(path + "/Pumps", number), "Pump.v1_2_0", fmt::format("Pump {}", number), [this, index, at] {
