@@ -16,6 +16,10 @@ constexpr Seconds kLinger{2};
 // Longer than the pools of common clients keep an idle connection, so that they close it first.
 constexpr Seconds kIdle{330};
 
+Refusal out_of_buffers() {
+  return {503, "too many large requests and unread answers are held at once; try again"};
+}
+
 void release(std::string& buffer) {
   buffer.clear();
   if (buffer.capacity() > kSmallBuffer) buffer.shrink_to_fit();
@@ -41,6 +45,11 @@ void Connection::await_input() {
 }
 
 void Connection::take_input() {
+  // Pipelined requests are waiting for their turn, so the rest stays in the socket.
+  if (phase_ == Phase::reading && is_woken_) {
+    await_input();
+    return;
+  }
   std::array<char, kReadSize> bytes;
   boost::system::error_code error;
   const std::size_t size = socket_.read_some(boost::asio::buffer(bytes), error);
@@ -72,7 +81,7 @@ bool Connection::read_request() {
       if (expects_continue) output_ += "HTTP/1.1 100 Continue\r\n\r\n";
     });
     if (board_.buffered > kMostBuffered && (request ? request->body.size() : reader_->held()) > kSmallBuffer)
-      throw Refusal(503, "too many large requests and unread answers are held at once; try again");
+      throw out_of_buffers();
   } catch (const Refusal& refusal) {
     respond(error_response(refusal));
     return true;
@@ -117,10 +126,19 @@ void Connection::write_head(const HttpResponse& response, std::string_view frami
 }
 
 void Connection::respond(const HttpResponse& response) {
-  write_head(response, fmt::format("Content-Length: {}\r\n", response.body.size()));
-  if (!wants_no_body_) output_ += response.body;
+  const bool has_room = board_.buffered <= kMostBuffered || response.body.size() <= kSmallBuffer;
+  if (has_room) {
+    write_whole(response);
+  } else {
+    write_whole(error_response(out_of_buffers()));
+  }
   reader_.reset();
   phase_ = Phase::answered;
+}
+
+void Connection::write_whole(const HttpResponse& response) {
+  write_head(response, fmt::format("Content-Length: {}\r\n", response.body.size()));
+  if (!wants_no_body_) output_ += response.body;
 }
 
 // A stream that ends with its connection needs no chunks, which an HTTP/1.0 proxy could not read.
@@ -160,6 +178,12 @@ void Connection::proceed() {
       pending_.reset();
       waiting_since_ = WallClock::now();
       phase_ = keeps_alive_ ? Phase::reading : Phase::lingering;
+      if (phase_ == Phase::reading && !input_.empty()) {
+        // One request in a turn, so that a long pipeline does not hold up the other clients.
+        wake();
+        board_.tick_soon();
+        break;
+      }
     } else if (phase_ == Phase::lingering) {
       boost::system::error_code ignored;
       std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);

@@ -57,6 +57,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   bool read_request();
   void handle(const HttpRequest& request);
   void write_head(const HttpResponse& response, std::string_view framing);
+  void write_whole(const HttpResponse& response);
   void proceed();
   bool write_output();
   void count_buffered();

@@ -97,7 +97,9 @@ std::optional<HttpRequest> RequestReader::read(std::string& input, const Screen&
     constexpr std::string_view kLastChunk = "0\r\n\r\n";
     if (had_head && parser_->chunked() && input.size() - used < kLastChunk.size()) break;
     boost::system::error_code error;
-    const std::size_t step = parser_->put(boost::asio::buffer(input) + used, error);
+    // Beast puts no limit on a trailer, and throws at a field of 64 KiB.
+    const auto piece = boost::asio::buffer(boost::asio::buffer(input) + used, 2 * kLargestHead);
+    const std::size_t step = parser_->put(piece, error);
     used += step;
     if (!had_head) parser_->head_bytes += step;
     if (parser_->head_bytes > kLargestHead) refuse(http::error::header_limit);

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import socket
 
@@ -78,6 +79,40 @@ def test_pipelining_head_and_continue(slow):
     assert answer.startswith(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200")
     assert answer.count(b"HTTP/1.1 200") == 2
     assert answer.endswith(b"\r\n\r\n")
+
+
+def test_a_long_trailer_is_refused(slow):
+    """It waits behind an answer, so that it is read in one piece."""
+    body = b'{"prompt": "hi", "max_tokens": 50}'
+    first = POST + b"Content-Length: %d\r\n\r\n" % len(body) + body
+    second = POST + b"Transfer-Encoding: chunked\r\n\r\n0\r\nA: " + b"b" * 70_000 + b"\r\n\r\n"
+    assert re.findall(rb"HTTP/1.1 (\d+)", slow.raw(first + second)) == [b"200", b"431"]
+
+
+def test_a_long_pipeline_lets_other_clients_in(slow):
+    ask = b"GET /racktwin/v1/faults HTTP/1.1\r\nHost: localhost\r\n"
+    with slow.connect() as client:
+        other = slow.open("GET", "/health")
+        other.getresponse().read()
+        slow.process.send_signal(signal.SIGSTOP)
+        client.sendall((ask + b"\r\n") * 200 + ask + b"Connection: close\r\n\r\n")
+        other.request("POST", "/racktwin/v1/faults", json.dumps({"part": "pump:0"}))
+        slow.process.send_signal(signal.SIGCONT)
+        answers = client.makefile("rb").read().split(b"HTTP/1.1 200")[1:]
+    assert len(answers) == 201
+    assert b"pump:0" in answers[-1]
+
+
+def test_unread_answers_are_limited(start):
+    server = start("up", MODEL, "--workers", "tp1", "--gpus", "10368", "--client-timeout", "10min")
+    unread = [server.open("GET", "/metrics").getresponse()]
+    enough = (256 << 20) // unread[0].length + 1
+    unread += [server.open("GET", "/metrics").getresponse() for _ in range(enough)]
+    assert (unread[0].status, unread[-1].status) == (200, 503)
+    assert server.call("GET", "/health")[0] == 200
+    for response in unread:
+        response.close()
+    eventually(lambda: server.open("GET", "/metrics").getresponse().status == 200)
 
 
 def test_connections_are_limited(start):
