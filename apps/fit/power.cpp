@@ -1,8 +1,7 @@
 // Refits data/power/gpu.toml, and prints the errors on models that were left out of the fit.
-#include <cstdio>
-#include <exception>
 #include <set>
 
+#include "main.hpp"
 #include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/calibration/power_fit.hpp"
 #include "racktwin/core/files.hpp"
@@ -42,19 +41,16 @@ void refit(const std::string& measurements, const std::string& output) {
   }
 }
 
+int run(const std::vector<std::string>& arguments) {
+  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-'))
+    throw InputError("give MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
+  refit(arguments[0], arguments.size() == 2 ? arguments[1] : "");
+  return 0;
+}
+
 }  // namespace
 }  // namespace racktwin
 
 int main(int argc, char** argv) {
-  if (argc < 2 || argc > 3 || argv[1][0] == '-') {
-    std::fputs("Usage: racktwin-fit-power MEASUREMENTS_FOLDER [OUTPUT_FOLDER]\n", stderr);
-    return 2;
-  }
-  try {
-    racktwin::refit(argv[1], argc == 3 ? argv[2] : "");
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "racktwin-fit-power: %s\n", error.what());
-    return 2;
-  }
+  return racktwin::fitter_main(argc, argv, racktwin::run);
 }
