@@ -40,8 +40,6 @@ TEST(Tokenizer, FramesNormalisesAndFindsSpecialTokens) {
   EXPECT_EQ(ids, (Ids{9, 3, 4, 9, 0}));
   EXPECT_EQ(tokenizer.decode(ids), "éa");
   EXPECT_EQ(tokenizer.decode(ids, true), "<s>é<s>a");
-  EXPECT_EQ(tokenizer.added_token("<s>"), 9);
-  EXPECT_EQ(tokenizer.added_token("\xFF"), std::nullopt);
   EXPECT_EQ(tokenizer.vocabulary_size(), 10);
 }
 

@@ -23,10 +23,10 @@ Batch prefill() {
 
 double speed_under(Watts cap, const Batch& batch) {
   const System system = load_system("gb200-nvl72");
-  const CappedSystem capped =
-      under_power_cap(system, cap, [&](const System& each) { return gpu_use(price(each, batch)); });
-  EXPECT_LE(capped.gpu_power, cap);
-  return price(system, batch).total() / price(capped.system, batch).total();
+  const auto use_at = [&](double clock) { return gpu_use(price(at_clock(system, clock), batch)); };
+  const double clock = clock_under_cap(system.gpu, cap, use_at);
+  EXPECT_LE(gpu_power(system.gpu, use_at(clock), clock), cap);
+  return price(system, batch).total() / price(at_clock(system, clock), batch).total();
 }
 
 TEST(RackPower, AFullRackDrawsWhatItsMakersSay) {

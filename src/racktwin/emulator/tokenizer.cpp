@@ -141,12 +141,6 @@ std::string Tokenizer::decode(std::span<const int> ids, bool keep_special) const
   return valid_utf8(bytes);
 }
 
-std::optional<int> Tokenizer::added_token(std::string_view content) const {
-  const AddedToken* token = parts_->added_raw.find(content);
-  if (token == nullptr) token = parts_->added_normalized.find(parts_->normalize(valid_utf8(content)));
-  return token == nullptr ? std::nullopt : std::optional(token->id);
-}
-
 std::size_t Tokenizer::vocabulary_size() const {
   return parts_->spellings.size();
 }

@@ -22,8 +22,6 @@ class Tokenizer {
   // Valid UTF-8: a character cut short becomes U+FFFD. Ids in a model's padded vocabulary give nothing.
   std::string decode(std::span<const int> ids, bool keep_special = false) const;
 
-  // The id of an added token, such as "<|im_end|>".
-  std::optional<int> added_token(std::string_view content) const;
   // One more than the largest id.
   std::size_t vocabulary_size() const;
 

@@ -84,10 +84,6 @@ Coefficients<FusedCoefficients> fused_coefficients() {
   return kFused;
 }
 
-Coefficients<CopyCoefficients> copy_coefficients() {
-  return kCopy;
-}
-
 Coefficients<ExchangeCoefficients> exchange_coefficients() {
   return kExchange;
 }

@@ -64,7 +64,6 @@ struct FabricCoefficients {
 
 Coefficients<NcclCoefficients> nccl_coefficients();
 Coefficients<FusedCoefficients> fused_coefficients();
-Coefficients<CopyCoefficients> copy_coefficients();
 Coefficients<ExchangeCoefficients> exchange_coefficients();
 Coefficients<NetworkCoefficients> network_coefficients();
 

@@ -123,14 +123,4 @@ double clock_under_cap(const Gpu& gpu, Watts cap, const StepTime& step) {
   return clock_under_cap(gpu, cap, [&](double clock) { return gpu_use(slowed(step, clock)); });
 }
 
-CappedSystem under_power_cap(const System& system, Watts cap,
-                             const std::function<GpuUse(const System&)>& use_on) {
-  check_power_cap(system.gpu, cap);
-  const double clock =
-      clock_under_cap(system.gpu, cap, [&](double each) { return use_on(at_clock(system, each)); });
-  System capped = at_clock(system, clock);
-  const Watts power = gpu_power(system.gpu, use_on(capped), clock);
-  return {std::move(capped), clock, power};
-}
-
 }  // namespace racktwin

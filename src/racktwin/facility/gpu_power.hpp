@@ -61,14 +61,4 @@ double clock_under_cap(const Gpu& gpu, Watts cap, const std::function<GpuUse(dou
 // The same through slowed().
 double clock_under_cap(const Gpu& gpu, Watts cap, const StepTime& step);
 
-struct CappedSystem {
-  System system;
-  double clock = 1;
-  Watts gpu_power;
-};
-
-// The system as it runs some work under a cap. `use_on` prices the work on the system that it is given.
-CappedSystem under_power_cap(const System& system, Watts cap,
-                             const std::function<GpuUse(const System&)>& use_on);
-
 }  // namespace racktwin
