@@ -40,7 +40,7 @@ std::string path_of(std::string_view target) {
   target = target.substr(0, target.find('?'));
   std::string path;
   for (std::size_t at = 0; at < target.size(); ++at) {
-    const std::string_view digits = target.substr(at + 1, 2);
+    const std::string digits(target.substr(at + 1, 2));
     unsigned byte = 0;
     const bool is_escape =
         target[at] == '%' && digits.size() == 2 &&

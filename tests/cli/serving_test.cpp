@@ -241,6 +241,17 @@ TEST(Plan, GrowsPastAnOverloadThatOneMoreWorkerDoesNotCure) {
   EXPECT_EQ(outcome.json()["results"][0]["best"]["overloaded"], false);
 }
 
+TEST(Estimate, TheBottleneckIsWhatTakesMostTime) {
+  const auto of = [](const std::string& question) {
+    return racktwin("estimate --precision fp8 --json " + question).json()["bottleneck"];
+  };
+  // Products take over half of these steps and transfers under a third, though at peak rate they would not.
+  EXPECT_EQ(of("llama-3.1-405b --workers tp8 --isl 4000 --osl 500 --concurrency 128"), "compute");
+  EXPECT_EQ(of("llama-3.1-70b --workers tp1 --isl 100 --osl 500 --concurrency 1"), "memory_bandwidth");
+  EXPECT_EQ(of("llama-3.1-8b --workers tp1 --isl 100 --osl 500 --concurrency 8 --max-batch-per-worker 2"),
+            "batch_limit");
+}
+
 TEST(Replay, AzuresTraceAndVidursCopyGiveOneResult) {
   SKIP_WITHOUT_SHARED_DATA();
   const auto replayed = [](const char* file) {

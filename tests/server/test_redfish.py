@@ -58,8 +58,10 @@ def test_an_air_cooled_system_has_no_cdu(start):
 
 
 def test_the_facilitys_water_carries_the_heat(start):
-    server = start("up", MODEL, "--workers", "72xtp1", "--clients", "72", "--osl", "5000", "--speedup", "20")
-    eventually(lambda: server.state()["time_s"] > 150)
+    server = start(
+        "up", "llama-3.1-70b", "--workers", "4xtp2", "--clients", "4", "--osl", "5000", "--speedup", "50"
+    )
+    eventually(lambda: server.state()["time_s"] > 200)
     client = log_in(server)
     water = client.get(CDU + "/PrimaryCoolantConnectors/0").dict
     # 4.18 kJ for each litre and kelvin.

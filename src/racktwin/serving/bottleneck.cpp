@@ -44,10 +44,15 @@ Bottleneck find_bottleneck(const Fleet& fleet, const Measurement& measurement) {
   const StepTime work =
       (measurement.decode.busy() > Seconds() ? measurement.decode : measurement.prefill).work();
   const Seconds total = std::max(work.total(), kNanosecond);
+  // Messages' latencies are in both `fixed` and the transfers, so what is left is the least that kernels
+  // take.
+  const Seconds left = total - work[Work::communication] - work.fixed - work.host;
+  const double kernels = std::max({left, work.memory_bound, work.arithmetic_bound}) / total;
   return worst_of(
-      {{work.memory_bound / total, "memory_bandwidth",
-        "reading weights and cache at peak rate would fill {} of the steps"},
-       {work.arithmetic_bound / total, "compute", "arithmetic at peak rate would fill {} of the steps"},
+      {work.memory_bound > work.arithmetic_bound
+           ? Suspect{kernels, "memory_bandwidth",
+                     "kernels that mostly read weights and cache take {} of the steps"}
+           : Suspect{kernels, "compute", "kernels that mostly multiply take {} of the steps"},
        {work[Work::communication] / total, "communication", "transfers between GPUs take {} of the steps"},
        {(work.fixed + work.host) / total, "latency",
         "launches, latencies and the host take {} of the steps"}});
