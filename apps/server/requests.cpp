@@ -33,9 +33,13 @@ Json read_object(std::string_view body) {
   return object;
 }
 
-Json read_settings(std::string_view body, const std::vector<std::string>& keys) {
+Json read_small_object(std::string_view body) {
   if (body.size() > kLargestSetting) throw Refusal(413, "the body is over 16 KiB; send only the settings");
-  Json object = read_object(body);
+  return read_object(body);
+}
+
+Json read_settings(std::string_view body, const std::vector<std::string>& keys) {
+  Json object = read_small_object(body);
   for (const auto& item : object.items()) {
     if (std::ranges::find(keys, item.key()) == keys.end())
       refuse(item.key(), "is not known here; the keys are " + join(keys, ", "));
@@ -219,7 +223,7 @@ std::vector<PlanFlag> read_plan(std::string_view body) {
 }
 
 std::string read_password(std::string_view body) {
-  const Json json = read_object(body);
+  const Json json = read_small_object(body);
   const Json* password = field(json, "Password");
   return password == nullptr ? "" : text(*password, "Password");
 }
