@@ -47,6 +47,9 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
            "sglang serve --model org/m --tp-size=8 --max-running-requests 64",
            "mpirun -n 8 trtllm-llmapi-launch trtllm-serve serve org/m --tp_size 8 --max_batch_size 64",
            "# mine\nmodel: org/m\ntensor_parallel_size: 8\nmax_batch_size: 64\n",
+           "```yaml\nmodel:\u00a0org/m\ntensor_parallel_size: 8\nmax_batch_size: 64\n```\n",
+           "model: org/m\rtensor_parallel_size: 8\rmax_batch_size: 64\r",
+           "#!/bin/sh\rvllm serve org/m \\\r -tp 8 --max-num-seqs 64\r",
        }) {
     SCOPED_TRACE(text);
     const Launch launch = read_launch(text);

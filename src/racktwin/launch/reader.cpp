@@ -5,6 +5,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 #include "racktwin/hardware/system.hpp"
 
 namespace racktwin::launch {
@@ -57,7 +58,11 @@ class Reader {
   void read(const Source& source) {
     if (source.text.size() > kLargestText)
       throw InputError("{} is over 4 MiB; is it the right file?", source.origin);
-    if (!is_yaml(source.text)) return shell_.read(source.text, source.origin);
+    const std::string plain = plain_lines(source.text);
+    // A script's quoted words stay as they are, unless its lines end only in carriage returns.
+    const bool has_lone_returns =
+        source.text.find('\n') == std::string::npos && source.text.find('\r') != std::string::npos;
+    if (!is_yaml(plain)) return shell_.read(has_lone_returns ? plain : source.text, source.origin);
     Options options = Options::from_yaml(source.text, source.origin);
     const auto all = dialects();
     const auto known =
