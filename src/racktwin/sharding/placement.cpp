@@ -52,10 +52,6 @@ bool seat_each(std::span<const Pool> pools, int copies, std::span<const int> usa
 WorkerPlacement::WorkerPlacement(const Layout& layout, int gpus_per_domain)
     : layout_(layout), ranks_per_domain_(ranks_in_each_domain(layout, gpus_per_domain)) {}
 
-int WorkerPlacement::domains() const {
-  return divide_up(layout_.gpus(), ranks_per_domain_);
-}
-
 GroupSpan WorkerPlacement::span(Group group) const {
   const int ranks = group_size(layout_, group);
   return {ranks, std::clamp(ranks_per_domain_ / group_stride(layout_, group), 1, ranks)};

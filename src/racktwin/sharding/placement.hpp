@@ -15,7 +15,6 @@ class WorkerPlacement {
   WorkerPlacement(const Layout& layout, int gpus_per_domain);
 
   int ranks_per_domain() const { return ranks_per_domain_; }
-  int domains() const;
   GroupSpan span(Group group) const;
   // Whether the residual stream leaves its domain on the way to the next stage.
   bool crosses_after(int stage) const;
