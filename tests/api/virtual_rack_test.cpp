@@ -190,8 +190,9 @@ TEST(VirtualRack, FaultsGivenAtTheStartHoldOrComeOnTime) {
 
 TEST(VirtualRack, SurvivesAnyRunOfFaultsAndRecoversWhenAllIsRepaired) {
   Random random(3, "faults");
-  const std::vector<std::pair<std::string, int>> kinds = {{"gpu:", 11}, {"tray:", 3}, {"leak:", 3}, {"switch-tray:", 8},
-      {"link:1.", 17}, {"pump:", 1}, {"cdu:", 0}, {"shelf:", 7}};
+  const std::vector<std::pair<std::string, int>> kinds = {{"gpu:", 11},        {"tray:", 3},    {"leak:", 3},
+                                                          {"switch-tray:", 8}, {"link:1.", 17}, {"pump:", 1},
+                                                          {"cdu:", 0},         {"shelf:", 7}};
   for (const char* system : {"gb200-nvl72", "gb200-nvl36x2", "hgx-h200"}) {
     UpRequest request = request_for(split("tp2", "dep4"));
     request.system = system;

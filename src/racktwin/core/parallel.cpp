@@ -25,7 +25,8 @@ void spread(std::size_t count, const std::function<void(std::size_t)>& task) {
     depth = outer;
   };
   std::vector<std::future<void>> helpers;
-  for (int helper = 0; helper < (depth < 2 ? 2 : 0); ++helper) helpers.push_back(std::async(std::launch::async, work));
+  for (int helper = 0; helper < (depth < 2 ? 2 : 0); ++helper)
+    helpers.push_back(std::async(std::launch::async, work));
   if (helpers.empty()) work();
   for (std::future<void>& helper : helpers) helper.get();
 }

@@ -177,13 +177,13 @@ Described read(Options& options, bool is_front_end) {
 }  // namespace
 
 extern const Dialect kSglang = {.name = "sglang",
-                         .version = "SGLang 0.5.17",
-                         .obstacle = obstacle,
-                         .write_worker = write_worker,
-                         .write_front_end = write_front_end,
-                         .write_benchmark = write_benchmark,
-                         .program_at = program_at,
-                         .knows = knows,
-                         .read = read};
+                                .version = "SGLang 0.5.17",
+                                .obstacle = obstacle,
+                                .write_worker = write_worker,
+                                .write_front_end = write_front_end,
+                                .write_benchmark = write_benchmark,
+                                .program_at = program_at,
+                                .knows = knows,
+                                .read = read};
 
 }  // namespace racktwin::launch

@@ -208,15 +208,15 @@ Described read(Options& options, bool is_front_end) {
 }  // namespace
 
 extern const Dialect kTrtllm = {.name = "trtllm",
-                         .version = kVersion,
-                         .obstacle = obstacle,
-                         .write_worker = write_worker,
-                         .write_front_end = write_front_end,
-                         .write_benchmark = write_benchmark,
-                         .has_a_task_for_each_gpu = true,
-                         .program_at = program_at,
-                         .knows = knows,
-                         .read = read,
-                         .file_overrides_flags = true};
+                                .version = kVersion,
+                                .obstacle = obstacle,
+                                .write_worker = write_worker,
+                                .write_front_end = write_front_end,
+                                .write_benchmark = write_benchmark,
+                                .has_a_task_for_each_gpu = true,
+                                .program_at = program_at,
+                                .knows = knows,
+                                .read = read,
+                                .file_overrides_flags = true};
 
 }  // namespace racktwin::launch

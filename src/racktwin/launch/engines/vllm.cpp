@@ -169,13 +169,13 @@ Described read(Options& options, bool is_front_end) {
 }  // namespace
 
 extern const Dialect kVllm = {.name = "vllm",
-                       .version = "vLLM main of 2026-08-17 (017e9f4)",
-                       .obstacle = obstacle,
-                       .write_worker = write_worker,
-                       .write_front_end = write_front_end,
-                       .write_benchmark = write_benchmark,
-                       .program_at = program_at,
-                       .knows = knows,
-                       .read = read};
+                              .version = "vLLM main of 2026-08-17 (017e9f4)",
+                              .obstacle = obstacle,
+                              .write_worker = write_worker,
+                              .write_front_end = write_front_end,
+                              .write_benchmark = write_benchmark,
+                              .program_at = program_at,
+                              .knows = knows,
+                              .read = read};
 
 }  // namespace racktwin::launch
