@@ -99,7 +99,7 @@ def plan(
 
     Args:
         model: A catalog name, Hugging Face id, folder, config.json or TOML file. Required.
-        all_layouts: Also try layouts that the engine is not known to run.
+        all_layouts: Also try rarely measured layouts, and those that the engine is not known to run.
         max_pp: The deepest pipeline to try; 1 for none.
         brief: Leave out the commands that reproduce the frontier.
         precision: bf16, fp8, mxfp8, nvfp4, mxfp4, int4, fastest or a recipe file (default: the checkpoint's).
