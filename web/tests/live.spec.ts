@@ -49,7 +49,11 @@ test("the live page shows a busy rack, and fails and repairs its parts", async (
   await page.getByLabel("Power cap").fill("900");
   await page.getByRole("button", { name: "Set cap" }).click();
   await expect(page.getByText("capped at 900 W a GPU")).toBeVisible();
-  for (const part of ["tray:12", "pump:0"]) await press(page, part, "Repair");
+  const pumpFault = await page.locator(".faults [data-faults='pump:0']").elementHandle();
+  await press(page, "tray:12", "Repair");
+  await expect(page.locator(".faults button")).toHaveCount(2);
+  expect(await pumpFault?.innerText(), "a button keeps its part when the one before it goes").toContain("pump:0");
+  await press(page, "pump:0", "Repair");
   await expect(page.locator(".faults button")).toHaveCount(1);
   expect(await state(page, url)).toMatchObject({
     power_cap_w: 900,

@@ -44,7 +44,8 @@ function vitals(state: State): Child {
     const name = xid === null ? part : `${part}, XID ${xid}`;
     return partButton(
       { faults: [part], title: `${name} failed at ${since_s.toFixed(1)} s`, isDown: true },
-      {},
+      // Patching goes by id, or else by place, which would hand the focus and a click to the next fault.
+      { id: `fault-${part}` },
       `✕ ${name}`,
     );
   });
