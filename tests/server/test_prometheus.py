@@ -32,7 +32,9 @@ def prometheus(tmp_path):
         (tmp_path / "prometheus.yml").write_text(config.replace("alerts.yml", str(EXAMPLES / "alerts.yml")))
         log = tmp_path / "log"
         with log.open("w") as errors:
-            command = ["prometheus", "--web.listen-address=127.0.0.1:0"]
+            # Debian's build looks for both under /etc and /var.
+            paths = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+            command = ["prometheus", "--web.listen-address=127.0.0.1:0", *paths]
             processes.append(subprocess.Popen(command, cwd=tmp_path, stderr=errors))
         eventually(lambda: "ready to receive" in log.read_text())
         sockets = psutil.Process(processes[0].pid).net_connections()
