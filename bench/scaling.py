@@ -1,4 +1,7 @@
-"""Times racktwin on two threads against one, and on ten times the GPUs, requests and table rows."""
+"""Times racktwin on two threads against one, and on ten times the GPUs, requests and table rows.
+
+The commands of each comparison take turns, so that all meet the same disturbances.
+"""
 
 import json
 import random
@@ -7,25 +10,23 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from usage import Command, Usage, least, measure, print_heading, print_row, racktwin, run_once
+from usage import Command, Usage, least, print_heading, print_row, racktwin, run_once
 
 PLAN = "plan deepseek-r1 --precision nvfp4 --isl 8192 --osl 1024 --ttft 2s --tpot 20ms --json"
-THREAD_REPEATS = 10
-REPEATS = 3
+REPEATS = 10
 
 
 def compare_threads() -> None:
     print_heading("The DeepSeek search, by threads")
     single, double = (racktwin(f"{PLAN} --threads {threads}") for threads in (1, 2))
     with ThreadPoolExecutor(2) as pool:
-        # In turns, so that all meet the same disturbances.
         turns = [
             (
                 run_once(single),
                 run_once(double),
                 max(pool.map(run_once, [single] * 2), key=lambda run: run.wall_s),
             )
-            for _ in range(THREAD_REPEATS)
+            for _ in range(REPEATS)
         ]
     one, two, pair = map(least, zip(*turns, strict=True))
     if one.output != two.output:
@@ -44,7 +45,9 @@ def compare_sizes(
     note: Callable[[Usage], str] = lambda _: "",
 ) -> None:
     print_heading(f"{title}, on one thread")
-    small, large = (measure([*command(size), "--threads", "1"], REPEATS) for size in (usual, 10 * usual))
+    commands = [[*command(size), "--threads", "1"] for size in (usual, 10 * usual)]
+    turns = [[run_once(each) for each in commands] for _ in range(REPEATS)]
+    small, large = map(least, zip(*turns, strict=True))
     print_row(f"{usual:,} {unit}", small, note=note(small))
     print_row(f"{10 * usual:,} {unit}", large, small, note(large))
 
@@ -58,7 +61,7 @@ def replay(folder: Path, requests: int, gpus: int) -> Command:
     """Poisson arrivals at 2.5 a second for each GPU, with lengths like those of chat traffic."""
     draws = random.Random(1)
     now = 0.0
-    trace = folder / "trace.csv"
+    trace = folder / f"trace-{requests}.csv"
     with trace.open("w") as file:
         file.write("timestamp_s,input_tokens,output_tokens\n")
         for _ in range(requests):
@@ -69,7 +72,7 @@ def replay(folder: Path, requests: int, gpus: int) -> Command:
 
 def estimate_table(folder: Path, rows: int) -> Command:
     draws = random.Random(1)
-    table = folder / "table.csv"
+    table = folder / f"table-{rows}.csv"
     with table.open("w") as file:
         file.write("model,precision,isl,osl,concurrency,decode_attn_tp\n")
         for _ in range(rows):

@@ -53,27 +53,30 @@ def speedup_for(streams: int, tokens: int) -> float:
     """The rack is faster than 20 tokens a second, so its clock is slowed to that."""
     load = ["--isl", "16", "--osl", str(tokens), "--concurrency", str(streams)]
     estimate = json.loads(subprocess.check_output([BINARY, "estimate", *DEPLOYMENT, *load, "--json"]))
-    return float(estimate["tpot_ms"]["mean"]) / 1000 * TOKENS_PER_SECOND
+    # The median gap is a step of decode alone. TPOT also counts new prompts, and none arrive here.
+    return float(estimate["itl_ms"]["p50"]) / 1000 * TOKENS_PER_SECOND
 
 
 def measure(server: subprocess.Popen[bytes], url: str, count: int, tokens: int) -> bool:
     idle = resident_megabytes(server.pid)
     streams = [Stream(int(url.rsplit(":", 1)[1]), tokens) for _ in range(count)]
     start, start_cpu = time.monotonic(), cpu_seconds(server.pid)
-    memory = []
+    memory, progress = [], []
     while under_way := [stream for stream in streams if not stream.is_done]:
         time.sleep(0.25)
         for stream in under_way:
             stream.read()
         memory.append(resident_megabytes(server.pid))
+        progress.append((time.monotonic(), sum(stream.tokens for stream in streams) / count))
     seconds = time.monotonic() - start
     with urllib.request.urlopen(url + "/racktwin/v1/state") as answer:
         state = json.load(answer)
     whole = sum(stream.tokens == tokens for stream in streams)
     quarters = ", ".join(f"{memory[len(memory) * quarter // 4 - 1]:.1f}" for quarter in (1, 2, 3, 4))
-    print(
-        f"{whole:,} of {count:,} streams got all {tokens:,} tokens, at {tokens / seconds:.1f} a second each"
-    )
+    # The run's middle half, when all the prompts are done and no stream has ended.
+    (early_s, early), (late_s, late) = (progress[len(progress) * quarter // 4] for quarter in (1, 3))
+    rate = (late - early) / (late_s - early_s)
+    print(f"{whole:,} of {count:,} streams got all {tokens:,} tokens, at {rate:.1f} a second each")
     print(f"memory: {idle:.1f} MB idle; after each quarter of the run {quarters} MB")
     print(f"server: {(cpu_seconds(server.pid) - start_cpu) / seconds:.0%} of a core; lag {state['lag_s']} s")
     return whole == count
