@@ -68,6 +68,7 @@ TEST(CsvLine, QuotesMarksAndDisarmsFormulas) {
   EXPECT_EQ(csv_line(std::vector<std::string>{"a,\"b\"", "=1+1", "-2"}), "\"a,\"\"b\"\"\",'=1+1,-2\n");
   EXPECT_EQ(csv_line(std::vector<std::string>{"@SUM(A1)", "+A1", "-inf", "-", "a;=B2", "\t=B2", "a-b"}),
             "'@SUM(A1),'+A1,'-inf,-,a;'=B2,\t'=B2,a-b\n");
+  EXPECT_EQ(csv_line(std::vector<std::string>{"@", "=", "a;=", "5+B2"}), "'@,'=,a;'=,5+B2\n");
 }
 
 }  // namespace

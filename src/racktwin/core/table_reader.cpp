@@ -79,10 +79,9 @@ bool is_comment(std::string_view line, char separator) {
 }
 
 // A spreadsheet that is set to semicolons or tabs starts a cell after those too, whatever the quote marks
-// say.
+// say, and runs it on past our commas. A lone dash is left, since it marks a blank.
 bool opens_formula(std::string_view cell, std::size_t at) {
-  if (at + 1 == cell.size() || std::string_view("=+-@").find(cell[at]) == std::string_view::npos)
-    return false;
+  if (cell == "-" || std::string_view("=+-@").find(cell[at]) == std::string_view::npos) return false;
   if (at > 0) return std::string_view(";\t\r\n").find(cell[at - 1]) != std::string_view::npos;
   const auto number = read_exactly<double>(cell);
   return !number || !std::isfinite(*number);
