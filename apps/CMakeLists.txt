@@ -9,6 +9,7 @@ target_include_directories(racktwin_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(racktwin_cli PUBLIC racktwin_server racktwin_pages PRIVATE racktwin_options CLI11::CLI11)
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(racktwin_cli PRIVATE -Og)
+set_target_properties(racktwin_cli PROPERTIES UNITY_BUILD OFF)
 
 add_executable(racktwin cli/main.cpp)
 target_link_libraries(racktwin PRIVATE racktwin_cli racktwin_options)

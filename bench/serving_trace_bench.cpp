@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "racktwin/core/random.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 
 namespace racktwin {
 namespace {

@@ -8,7 +8,7 @@ foreach(file IN LISTS files)
   get_filename_component(name ${file} NAME_WLE)
   string(APPEND rows "{\"${folder}\", \"${name}\", R\"racktwin(${text})racktwin\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"racktwin/core/builtin_data.hpp\"
+file(WRITE ${OUTPUT} "#include \"racktwin/io/builtin_data.hpp\"
 namespace racktwin {
 std::span<const BuiltinFile> builtin_files() {
 static constexpr BuiltinFile kFiles[] = {

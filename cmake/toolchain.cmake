@@ -8,6 +8,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Most of a file's time goes to the templates that all files share, so each target is compiled as one file.
+# Names in its anonymous namespaces must therefore differ.
+option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let a second checkout reuse the first one's objects.
@@ -21,9 +26,10 @@ endif()
 
 add_library(racktwin_options INTERFACE)
 # No contraction into FMA: quantisation is bit-exact, and JSON is byte-identical across machines.
+# In a unity build g++ takes every source for a header, and raises -Wsubobject-linkage.
 # g++ 12 raises -Wrestrict falsely inside std::string (GCC bug 105329).
 target_compile_options(racktwin_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict -ffp-contract=off -fno-math-errno)
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict -Wno-subobject-linkage -ffp-contract=off -fno-math-errno)
 target_compile_definitions(racktwin_options INTERFACE RACKTWIN_VERSION="${PROJECT_VERSION}")
 
 if(RACKTWIN_SANITIZE)

@@ -1,7 +1,7 @@
 // What other programs wrote: nccl-tests, nvidia-smi and benchmark clients.
 #include "harness.hpp"
 #include "racktwin/calibration/benchmark_result.hpp"
-#include "racktwin/calibration/nccl_check.hpp"
+#include "racktwin/diagnostics/nccl_check.hpp"
 
 namespace racktwin::fuzz {
 namespace {

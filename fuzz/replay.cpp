@@ -4,7 +4,7 @@
 #include <span>
 
 #include "harness.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception that escapes is a finding
 int main(int argc, char** argv) {

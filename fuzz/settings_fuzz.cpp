@@ -6,11 +6,11 @@
 #include "racktwin/facility/rack_design.hpp"
 #include "racktwin/facility/site.hpp"
 #include "racktwin/hardware/system.hpp"
+#include "racktwin/jobs/job.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/recipe.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/reliability/failure_rates.hpp"
-#include "racktwin/training/job.hpp"
 
 namespace racktwin::fuzz {
 namespace {

@@ -1,10 +1,10 @@
 // Traces, weather, and the tables of `--table`.
 #include "harness.hpp"
-#include "racktwin/calibration/collective_row.hpp"
 #include "racktwin/calibration/serving_measured.hpp"
 #include "racktwin/calibration/training_run.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/facility/heat_plant.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 
 namespace racktwin::fuzz {
 namespace {

@@ -2,21 +2,22 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "racktwin/calibration/collective_row.hpp"
-#include "racktwin/core/date_time.hpp"
 #include "racktwin/core/plant_units.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/fabric/collective_names.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/hardware/health.hpp"
+#include "racktwin/io/date_time.hpp"
 #include "racktwin/launch/checkpoint_name.hpp"
 #include "racktwin/launch/reader.hpp"
 #include "racktwin/model/layer_pattern.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/serving/deployment.hpp"
-#include "racktwin/serving/load.hpp"
-#include "racktwin/serving/trace/columns.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/serving/targets.hpp"
 #include "racktwin/training/layout.hpp"
+#include "racktwin/workload/trace/columns.hpp"
+#include "racktwin/workload/trace/trace.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin::fuzz {
 namespace {

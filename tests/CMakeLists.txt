@@ -3,7 +3,7 @@ include(GoogleTest)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC racktwin_core racktwin_options GTest::gtest_main
+target_link_libraries(test_support PUBLIC racktwin_io racktwin_options GTest::gtest_main
                       nlohmann_json::nlohmann_json)
 set_source_files_properties(support/support.cpp PROPERTIES
   COMPILE_DEFINITIONS RACKTWIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -44,3 +44,4 @@ add_test(NAME Examples.PooledMatmul COMMAND pooled_matmul)
 add_executable(estimate_example ${PROJECT_SOURCE_DIR}/examples/cmake/estimate.cpp)
 target_link_libraries(estimate_example PRIVATE racktwin_library racktwin_options)
 add_test(NAME Examples.Estimate COMMAND estimate_example)
+target_link_libraries(sharding_test PRIVATE racktwin_placement)

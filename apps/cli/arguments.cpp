@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "cli/terminal.hpp"
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/format_version.hpp"
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/format_version.hpp"
+#include "racktwin/io/settings.hpp"
 
 namespace racktwin::cli {
 namespace {
@@ -71,7 +71,7 @@ void apply(const Given& given, const CommandEntry& command) {
   // Of a flag given twice the last value counts, so that a printed command can be varied by appending to it.
   const std::size_t first = flag.repeatable || given.values.empty() ? 0 : given.values.size() - 1;
   for (const std::string& value : std::span(given.values).subspan(first)) {
-    blaming(given.origin, [&] { flag.set(value); });
+    with_origin(given.origin, [&] { flag.set(value); });
   }
 }
 

@@ -4,9 +4,9 @@
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "racktwin/api/collective.hpp"
-#include "racktwin/calibration/collective_row.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/fabric/collective_names.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 
 namespace racktwin::cli {
 namespace {

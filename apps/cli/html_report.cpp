@@ -6,8 +6,8 @@
 #include "pages/pages.hpp"
 #include "racktwin/api/command_line.hpp"
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin::cli {
 namespace {

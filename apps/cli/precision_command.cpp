@@ -4,8 +4,8 @@
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "racktwin/api/precision.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/parts.hpp"
 
 namespace racktwin::cli {

@@ -154,19 +154,18 @@ Deployment DeploymentFlags::deployment(const FixedLimits& limits) const {
         "deployment");
   }
   if (!workers_) {
-    return {PoolSettings{*prefill_, limits.prefill_max_batch, limits.prefill_max_step_tokens},
-            {*decode_, limits.decode_max_batch, limits.decode_max_step_tokens},
-            replicas_};
+    return Deployment::split({*prefill_, limits.prefill_max_batch, limits.prefill_max_step_tokens},
+                             {*decode_, limits.decode_max_batch, limits.decode_max_step_tokens}, replicas_);
   }
   if (limits.prefill_max_batch && !limits.decode_max_batch) {
     throw InputError(
         "--prefill-max-batch-per-worker needs a --prefill pool; with --workers use --max-batch-per-worker");
   }
   // The one pool both prefills and decodes, so it takes the step budget meant for prefill too.
-  return {std::nullopt,
-          {*workers_, limits.decode_max_batch,
-           limits.prefill_max_step_tokens ? limits.prefill_max_step_tokens : limits.decode_max_step_tokens},
-          replicas_};
+  return Deployment::aggregated(
+      {*workers_, limits.decode_max_batch,
+       limits.prefill_max_step_tokens ? limits.prefill_max_step_tokens : limits.decode_max_step_tokens},
+      replicas_);
 }
 
 }  // namespace racktwin::cli

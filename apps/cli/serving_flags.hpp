@@ -3,7 +3,7 @@
 #include "cli/flags.hpp"
 #include "racktwin/api/serving_setup.hpp"
 #include "racktwin/planner/question.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 
 // The flags that estimate, replay and plan share.
 namespace racktwin::cli {

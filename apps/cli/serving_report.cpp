@@ -101,7 +101,7 @@ std::string describe(const ServingContext& context) {
                      context.price.per_gpu / kDollarPerHour);
 }
 
-std::string describe(const Load& load) {
+std::string describe(const Workload& load) {
   std::vector parts = {fmt::format("{} tokens in, {} out", show_range(load.input), show_range(load.output))};
   if (load.prefix_tokens > 0) parts.push_back(show_count(load.prefix_tokens) + " shared");
   const bool has_turns = load.turns.count > 1;
@@ -129,10 +129,10 @@ std::string describe(const Targets& targets) {
 }
 
 std::string describe(const Deployment& deployment) {
-  const std::string pools = deployment.prefill
-                                ? fmt::format("prefill {} + decode {}", to_string(deployment.prefill->pool),
-                                              to_string(deployment.decode.pool))
-                                : to_string(deployment.decode.pool);
+  const std::string pools = deployment.is_split()
+                                ? fmt::format("prefill {} + decode {}", to_string(deployment.entry().pool),
+                                              to_string(deployment.decoding().pool))
+                                : to_string(deployment.decoding().pool);
   return deployment.replicas == 1 ? pools : fmt::format("{} x ({})", deployment.replicas, pools);
 }
 
@@ -162,8 +162,8 @@ void print_totals(const ServingResult& result) {
   const Measurement& measured = result.measurement;
   const double output = result.output().value();
   const std::string per_decode_gpu =
-      result.deployment.prefill ? ", " + show(output / result.pools.back().pool.gpus()) + " per decode GPU"
-                                : "";
+      result.deployment.is_split() ? ", " + show(output / result.pools.back().pool.gpus()) + " per decode GPU"
+                                   : "";
   TextTable table("lrl");
   table.row({"GPUs", show_count(result.gpus()), describe_placement(result)});
   table.row({"Output", show(output) + " tok/s",

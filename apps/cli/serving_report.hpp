@@ -9,7 +9,7 @@
 namespace racktwin::cli {
 
 std::string describe(const ServingContext& context);
-std::string describe(const Load& load);
+std::string describe(const Workload& load);
 std::string describe(const Targets& targets);
 // Such as "prefill 10xdep4 + decode dep32".
 std::string describe(const Deployment& deployment);

@@ -4,8 +4,8 @@
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "racktwin/api/site.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin::cli {
 namespace {

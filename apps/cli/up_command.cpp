@@ -8,8 +8,8 @@
 #include "cli/shared_flags.hpp"
 #include "cli/terminal.hpp"
 #include "pages/pages.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "server/redfish.hpp"
 
 namespace racktwin::cli {
@@ -101,7 +101,7 @@ class UpCommand : public Command {
     }
     model_.natural_length = request_.load.output;
     if (!tokenizer_.empty()) {
-      blaming("--tokenizer", [&] { model_.tokenizer.emplace(tokenizer_); });
+      with_origin("--tokenizer", [&] { model_.tokenizer.emplace(tokenizer_); });
     } else if (is_file(std::filesystem::path(given) / "tokenizer.json")) {
       try {
         model_.tokenizer.emplace(given);

@@ -4,8 +4,8 @@
 
 #include "cli/commands.hpp"
 #include "describe/formats.hpp"
-#include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin::describe {
 namespace {

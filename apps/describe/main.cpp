@@ -5,7 +5,7 @@
 #include <string>
 
 #include "describe/formats.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 int main(int argc, char** argv) {
   using namespace racktwin::describe;

@@ -7,7 +7,7 @@
 #include "main.hpp"
 #include "racktwin/calibration/engine_fit.hpp"
 #include "racktwin/calibration/serving_scores.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "main.hpp"
 #include "racktwin/calibration/collective_fit.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

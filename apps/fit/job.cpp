@@ -1,7 +1,7 @@
 // Refits data/training/jobs.toml to a job's runs on servers, and prints the errors on racks too.
 #include "main.hpp"
 #include "racktwin/calibration/job_fit.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "main.hpp"
 #include "racktwin/calibration/kernel_fitter.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/parallel.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

@@ -4,7 +4,7 @@
 #include "main.hpp"
 #include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/calibration/power_fit.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

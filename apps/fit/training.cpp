@@ -7,7 +7,7 @@
 
 #include "main.hpp"
 #include "racktwin/calibration/training_fit.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

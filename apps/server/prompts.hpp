@@ -1,7 +1,7 @@
 #pragma once
 
 #include "racktwin/emulator/tokenizer.hpp"
-#include "racktwin/serving/arrival.hpp"
+#include "racktwin/workload/arrival.hpp"
 #include "server/requests.hpp"
 
 namespace racktwin::server {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/serving_setup.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/model/load.hpp"
 #include "server/message.hpp"
 
@@ -148,7 +148,7 @@ void check_plan_value(const std::string& key, const std::string& value) {
   if (key == "workload") require_builtin(key, value, workload_names());
   if (key == "precision")
     require_builtin(key, value, {"bf16", "fp8", "mxfp8", "nvfp4", "mxfp4", "int4", "fastest"});
-  const auto bound = [&](int most) { blaming(key, [&] { parse_count(value, 1, most); }); };
+  const auto bound = [&](int most) { with_origin(key, [&] { parse_count(value, 1, most); }); };
   if (key == "gpus") bound(kMostPlannedGpus);
   if (key == "racks") bound(kMostPlannedGpus / kDefaultBudget);
   if (key == "concurrency") bound(kMostPlannedClients);
@@ -198,7 +198,7 @@ LoadRequest read_load(std::string_view body) {
   const auto lengths = [&](const char* name) -> std::optional<LengthRange> {
     const Json* value = field(json, name);
     if (value == nullptr) return std::nullopt;
-    return blaming(name, [&] { return parse_length_range(typed(*value, name)); });
+    return with_origin(name, [&] { return parse_length_range(typed(*value, name)); });
   };
   return {whole(required(json, "concurrency"), "concurrency", 0, kMostPlannedClients), lengths("isl"),
           lengths("osl")};

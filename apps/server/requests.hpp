@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "racktwin/core/units.hpp"
-#include "racktwin/serving/load.hpp"
+#include "racktwin/workload/workload.hpp"
 
 // The bodies of requests. Each reader throws Refusal or InputError.
 namespace racktwin::server {

@@ -1,57 +1,51 @@
 # One static library per folder, from every source in it. USES names the folders whose headers it
-# includes, PRIVATE the outside libraries that stay out of its headers.
+# includes, PRIVATE the outside libraries that stay out of its headers. COLD code is optimised less.
 function(racktwin_folder folder)
-  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "COLD" "" "USES;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(TRANSFORM ARG_USES PREPEND racktwin_)
-  if(NOT sources)
-    add_library(racktwin_${folder} INTERFACE)
-    target_link_libraries(racktwin_${folder} INTERFACE ${ARG_USES})
-    return()
-  endif()
+  
   add_library(racktwin_${folder} STATIC ${sources})
   target_include_directories(racktwin_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(racktwin_${folder} PUBLIC fmt::fmt ${ARG_USES}
                         PRIVATE racktwin_options ${ARG_PRIVATE})
+  if(ARG_COLD)
+    target_compile_options(racktwin_${folder} PRIVATE -Og)
+  endif()
 endfunction()
 
 set(json nlohmann_json::nlohmann_json)
 
-racktwin_folder(core PRIVATE ${json} tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB PkgConfig::utf8proc)
-
+racktwin_folder(core PRIVATE TBB::tbb PkgConfig::utf8proc)
+racktwin_folder(io USES core PRIVATE ${json} tomlplusplus::tomlplusplus ZLIB::ZLIB)
 racktwin_folder(numerics USES core PRIVATE hwy::hwy)
 
-racktwin_folder(hardware USES numerics)
-
-racktwin_folder(model USES numerics PRIVATE ${json})
-
-racktwin_folder(engine USES numerics)
+racktwin_folder(hardware USES io numerics COLD)
+racktwin_folder(model USES io numerics PRIVATE ${json})
+racktwin_folder(engine USES io numerics COLD)
+racktwin_folder(workload USES io PRIVATE ${json})
 
 racktwin_folder(fabric USES hardware)
-
 racktwin_folder(sharding USES hardware model)
+racktwin_folder(placement USES sharding)
 
-racktwin_folder(cost USES sharding fabric engine)
+racktwin_folder(cost USES placement fabric engine)
 # Loading as a pair two numbers that were just stored one by one stalls the processor.
-target_compile_options(racktwin_cost PRIVATE -fno-tree-slp-vectorize)
+racktwin_folder(emulator USES placement fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 
-racktwin_folder(emulator USES sharding fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
-
-racktwin_folder(serving USES cost PRIVATE ${json})
-
+racktwin_folder(serving USES cost workload)
 racktwin_folder(training USES cost)
+racktwin_folder(jobs USES training COLD)
 
 racktwin_folder(facility USES serving)
+racktwin_folder(diagnostics USES fabric COLD)
+racktwin_folder(reliability USES facility)
 
-racktwin_folder(reliability USES serving)
+racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp COLD)
+racktwin_folder(planner USES training reliability launch)
 
-racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp)
-
-racktwin_folder(planner USES facility training reliability launch)
-
-racktwin_folder(calibration USES facility training PRIVATE Eigen3::Eigen ${json})
-
-racktwin_folder(api USES planner reliability calibration emulator PRIVATE ${json})
+racktwin_folder(calibration USES facility jobs diagnostics PRIVATE Eigen3::Eigen ${json})
+racktwin_folder(api USES planner calibration emulator PRIVATE ${json} COLD)
 
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/*.toml)
 add_custom_command(
@@ -59,4 +53,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DDATA=${PROJECT_SOURCE_DIR}/data -DOUTPUT=builtin_files.cpp
           -P ${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake
   DEPENDS ${data_files} ${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake)
-target_sources(racktwin_core PRIVATE builtin_files.cpp)
+target_sources(racktwin_io PRIVATE builtin_files.cpp)
+
+# Highway includes each of these again for every instruction set.
+set_source_files_properties(numerics/element.cpp emulator/matmul.cpp emulator/row_math.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

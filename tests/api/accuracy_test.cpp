@@ -2,7 +2,7 @@
 #include "racktwin/api/estimate.hpp"
 #include "racktwin/api/plan.hpp"
 #include "racktwin/api/validate.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -89,7 +89,7 @@ TEST(Intervals, WidenBeyondWhatWasMeasured) {
   const auto ask = [](int input) {
     return estimate(
         {.setup = {.model = {"llama-3.1-8b"}},
-         .deployment = {.decode = {parse_pool("tp1")}},
+         .deployment = Deployment::aggregated({parse_pool("tp1")}),
          .load = {.input = LengthRange{input, input}, .output = LengthRange{8, 8}, .concurrency = 2}});
   };
   const Interval near = ask(1024).intervals().tpot;

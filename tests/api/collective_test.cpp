@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "racktwin/calibration/collective_row.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

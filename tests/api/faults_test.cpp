@@ -24,7 +24,7 @@ class ReplayFaults : public ::testing::Test {
     for (int row = 0; row < kRequests; ++row) trace += fmt::format("{},{},300\n", row, input);
     request_.setup.model.model = "llama-3.1-70b";
     request_.setup.faults = faults;
-    request_.deployment = {.decode = {parse_pool(workers)}};
+    request_.deployment = Deployment::aggregated({parse_pool(workers)});
     request_.trace.path = folder_.write("trace.csv", trace);
     ReplayResult result = replay(request_);
     EXPECT_EQ(result.measurement.completed + result.measurement.lost(), kRequests);
@@ -141,7 +141,7 @@ TEST_F(ReplayFaults, PartsThatTheClusterLacksAreRefused) {
 TEST(EstimateFaults, NeedABenchmarkRunForAClock) {
   EstimateRequest request{
       .setup = {.model = {"llama-3.1-8b"}, .faults = {"pump:0"}},
-      .deployment = {.decode = {parse_pool("2xtp1")}},
+      .deployment = Deployment::aggregated({parse_pool("2xtp1")}),
       .load = {.input = LengthRange{100, 100}, .output = LengthRange{100, 100}, .concurrency = 8}};
   EXPECT_TRUE(testing::refuses([&] { estimate(request); }, "`site`"));
   request.setup.faults = {"gpu:0@100ms"};
@@ -154,7 +154,7 @@ TEST(EstimateFaults, NeedABenchmarkRunForAClock) {
 
 TEST(AvailabilityCommand, SparesAndNarrowWorkersAreWorthSomething) {
   const auto json = nlohmann::json::parse(
-      to_json(availability({.deployment = {.decode = {parse_pool("dep64")}}, .years = 300})));
+      to_json(availability({.deployment = Deployment::aggregated({parse_pool("dep64")}), .years = 300})));
   std::map<std::string, nlohmann::json> others;
   for (const auto& other : json["alternatives"]) others[other["name"]] = other;
   // Llama 3's 384 stops outside the network, for 64 of its 16,384 GPUs over a year, and a rack's 0.1.
@@ -167,7 +167,7 @@ TEST(AvailabilityCommand, SparesAndNarrowWorkersAreWorthSomething) {
 
 TEST(AvailabilityCommand, TakesAUsersRates) {
   const testing::ScratchFolder folder;
-  AvailabilityRequest request{.deployment = {.decode = {parse_pool("tp8")}}, .years = 10};
+  AvailabilityRequest request{.deployment = Deployment::aggregated({parse_pool("tp8")}), .years = 10};
   request.failure_rates =
       folder.write("rates.toml", "base = \"default\"\n[serving]\nengine_start = \"50s\"\n");
   EXPECT_EQ(availability(request).restart, Seconds(60));

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "racktwin/core/json.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/model/load.hpp"
 #include "support/support.hpp"
 

@@ -119,7 +119,7 @@ TEST(Site, ReadsUsUnits) {
 
 EstimateRequest small_estimate(std::optional<Watts> cap) {
   return {.setup = {.model = {.model = "llama-3.1-8b"}, .power_cap = cap},
-          .deployment = {.decode = {parse_pool("tp1")}},
+          .deployment = Deployment::aggregated({parse_pool("tp1")}),
           .load = {.input = parse_length_range("4096"), .output = parse_length_range("4"), .concurrency = 8}};
 }
 

@@ -6,7 +6,7 @@
 
 #include "racktwin/api/job.hpp"
 #include "racktwin/calibration/training_fit.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/planner/training_search.hpp"
 #include "support/support.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "racktwin/calibration/nccl_check.hpp"
+#include "racktwin/diagnostics/nccl_check.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
 namespace racktwin::testing {

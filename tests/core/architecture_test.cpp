@@ -1,8 +1,8 @@
 #include <filesystem>
 #include <map>
 
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

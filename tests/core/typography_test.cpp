@@ -1,6 +1,6 @@
 #include "racktwin/core/plant_units.hpp"
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/settings.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

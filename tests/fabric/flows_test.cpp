@@ -10,7 +10,7 @@ namespace racktwin {
 namespace {
 
 using Rates = std::vector<BytesPerSecond>;
-using Flows = std::vector<Flow>;
+using Flows = std::vector<LinkFlow>;
 
 void expect_ends(const Rates& rates, const Flows& flows, const std::vector<double>& expected,
                  double tolerance = 1e-12) {
@@ -65,8 +65,8 @@ TEST(Flows, AChunkedRingOverUnequalLatenciesFinishes) {
 }
 
 TEST(Flows, AStallNamesWhatIsWaiting) {
-  const Flow free{kByte, {{0}}};
-  const auto behind = [](int flow) { return Flow{.size = kByte, .route = {{0}}, .after = {flow}}; };
+  const LinkFlow free{kByte, {{0}}};
+  const auto behind = [](int flow) { return LinkFlow{.size = kByte, .route = {{0}}, .after = {flow}}; };
   EXPECT_TRUE(testing::contains(stall_of({BytesPerSecond(1)}, {free, behind(2), behind(1)}),
                                 "flow 1 never starts: it waits for flow 2"));
   EXPECT_TRUE(testing::contains(stall_of({BytesPerSecond()}, {free}), "flow 0 never ends"));

@@ -13,7 +13,7 @@ namespace {
 using Transfers = std::vector<Transfer>;
 using Faults = std::vector<std::string>;
 
-Topology rack_with(const Faults& faults, const std::string& name = "gb200-nvl72") {
+Topology topology_with(const Faults& faults, const std::string& name = "gb200-nvl72") {
   const System system = load_system(name);
   return {system, parse_faults(faults, system, 576)};
 }
@@ -29,18 +29,18 @@ Transfer gigabyte(int from, int to) {
 
 TEST(Topology, APairHasThePlanesThatWorkAtBothEnds) {
   const Transfers pair{gigabyte(17, 40)};
-  EXPECT_NEAR(slowest_rate(rack_with({}), pair), 900, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({"link:17.4"}), pair), 850, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({"link:16.4"}), pair), 900, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({"link:17.4", "link:40.9"}), pair), 800, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({"switch-tray:2"}), pair), 800, 1e-6);
-  EXPECT_THROW(slowest_rate(rack_with({"tray:4"}), pair), Infeasible);
+  EXPECT_NEAR(slowest_rate(topology_with({}), pair), 900, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({"link:17.4"}), pair), 850, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({"link:16.4"}), pair), 900, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({"link:17.4", "link:40.9"}), pair), 800, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({"switch-tray:2"}), pair), 800, 1e-6);
+  EXPECT_THROW(slowest_rate(topology_with({"tray:4"}), pair), Infeasible);
 }
 
 TEST(Topology, IncastSharesTheReceiversLinks) {
   Transfers transfers;
   for (int gpu = 1; gpu <= 9; ++gpu) transfers.push_back(gigabyte(gpu, 0));
-  EXPECT_NEAR(slowest_rate(rack_with({}), transfers), 100, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({}), transfers), 100, 1e-6);
 }
 
 TEST(Topology, TwoJobsOnOneRackDoNotMeet) {
@@ -49,26 +49,26 @@ TEST(Topology, TwoJobsOnOneRackDoNotMeet) {
   Transfers both = alone;
   for (Transfer transfer : alone)
     both.push_back({{transfer.from.gpu + 16}, {transfer.to.gpu + 16}, transfer.size});
-  EXPECT_NEAR(slowest_rate(rack_with({}), both), slowest_rate(rack_with({}), alone), 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({}), both), slowest_rate(topology_with({}), alone), 1e-6);
 }
 
 TEST(Topology, AHandOffBesideOtherTrafficGetsHalf) {
-  const std::vector<Seconds> ends = rack_with({}).simulate({gigabyte(0, 8), {{1}, {8}, 100 * kGigabyte}});
+  const std::vector<Seconds> ends = topology_with({}).simulate({gigabyte(0, 8), {{1}, {8}, 100 * kGigabyte}});
   EXPECT_NEAR(1 / ends[0].value(), 450, 1e-6);
 }
 
 TEST(Topology, ASuperchipsGpusShareTheirCpu) {
   const auto load = [](int gpu) { return Transfer{{gpu, Endpoint::Kind::host}, {gpu}, kGigabyte}; };
   const auto store = [](int gpu) { return Transfer{{gpu}, {gpu, Endpoint::Kind::host}, kGigabyte}; };
-  EXPECT_NEAR(slowest_rate(rack_with({}), {load(0), store(0), load(2), store(2)}), 225, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({}), {load(0), store(0), load(1), store(1)}), 512.0 / 4, 1e-6);
-  EXPECT_NEAR(slowest_rate(rack_with({}, "hgx-h100"), {load(0), load(1), load(2), load(3)}), 32, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({}), {load(0), store(0), load(2), store(2)}), 225, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({}), {load(0), store(0), load(1), store(1)}), 512.0 / 4, 1e-6);
+  EXPECT_NEAR(slowest_rate(topology_with({}, "hgx-h100"), {load(0), load(1), load(2), load(3)}), 32, 1e-6);
 }
 
 TEST(Topology, TheBusiestLinksAreThoseOfTheGpuThatLostOne) {
   const Transfers transfers = collective_traffic(Collective::all_reduce, Algorithm::in_switch, 72 * kGigabyte,
                                                  place_ranks(load_system("gb200-nvl72"), {72, 72}));
-  const std::vector<LinkLoad> loads = rack_with({"link:17.4"}).busiest_links(transfers, 3);
+  const std::vector<LinkLoad> loads = topology_with({"link:17.4"}).busiest_links(transfers, 3);
   EXPECT_EQ(loads[0].name, "GPU 17 NVLinks 0-3,5-17, out");
   EXPECT_EQ(loads[0].like_it, 1);
   EXPECT_NEAR(loads[0].busy().value(), 73.0 / 850, 1e-9);
@@ -163,7 +163,7 @@ TEST(ClosedForms, AnExchangeAgreesWithTokensRoutedOneByOne) {
                        .bytes_per_token = kKibibyte,
                        .top_k = kTopK,
                        .receive_ratio = to_hottest / (kTokens * places_reached(kRanks, kTopK))});
-    EXPECT_NEAR(cost.wire_bound / std::ranges::max(rack_with({}).simulate(transfers)), 1,
+    EXPECT_NEAR(cost.wire_bound / std::ranges::max(topology_with({}).simulate(transfers)), 1,
                 extra_tickets == 0 ? 0.05 : 0.2);
   }
 }

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "cli/shell.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/random.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/launch/folder.hpp"
 
 namespace racktwin::testing {

@@ -54,7 +54,7 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
     SCOPED_TRACE(text);
     const Launch launch = read_launch(text);
     EXPECT_EQ(launch.common.model.text, "org/m");
-    EXPECT_EQ(launch.deployment, (Deployment{.decode = {{1, {.tp = 8}}, 64}}));
+    EXPECT_EQ(launch.deployment, Deployment::aggregated({{1, {.tp = 8}}, 64}));
   }
   // NOLINTEND(bugprone-suspicious-missing-comma)
 }
@@ -75,7 +75,7 @@ TEST(LaunchReader, KnowsWhichLimitsAreForARankAndWhichForAWorker) {
       }) {
     SCOPED_TRACE(text);
     const Launch launch = read_launch(text);
-    EXPECT_EQ(launch.deployment.decode, (PoolSettings{{1, {.dp = 16, .ep = 16}}, 512, 4096}));
+    EXPECT_EQ(launch.deployment.decoding(), (PoolSettings{{1, {.dp = 16, .ep = 16}}, 512, 4096}));
     EXPECT_EQ(launch.common.cache, Format::fp8);
     EXPECT_EQ(launch.common.memory_utilization, 0.8);
     EXPECT_EQ(launch.common.spec_tokens, 2);

@@ -14,20 +14,20 @@ std::pair<int, int> nodes_and_segment(const Deployment& deployment, const char* 
 }
 
 TEST(JobSeating, CountsSegmentsInNodes) {
-  EXPECT_EQ(nodes_and_segment({.decode = {parse_pool("2xdep64")}}), std::pair(32, 16));
-  EXPECT_EQ(nodes_and_segment({.decode = {parse_pool("10xtp8")}}), std::pair(20, 2));
-  EXPECT_EQ(nodes_and_segment({.decode = {parse_pool("36xtp2")}}), std::pair(18, 1));
+  EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("2xdep64")})), std::pair(32, 16));
+  EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("10xtp8")})), std::pair(20, 2));
+  EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("36xtp2")})), std::pair(18, 1));
   EXPECT_EQ(nodes_and_segment({PoolSettings{parse_pool("10xdep4")}, {parse_pool("dep32")}}),
             std::pair(18, 18));
-  EXPECT_EQ(nodes_and_segment({.decode = {parse_pool("dep144")}}), std::pair(36, 18));
-  EXPECT_EQ(nodes_and_segment({.decode = {parse_pool("2xdep16")}}, "hgx-h100"), std::pair(4, 1));
+  EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("dep144")})), std::pair(36, 18));
+  EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("2xdep16")}), "hgx-h100"), std::pair(4, 1));
 }
 
 TEST(JobSeating, SaysWhenAWorkerCannotKeepToOneDomain) {
   const System system = load_system("gb200-nvl72");
-  EXPECT_TRUE(seat_job({.decode = {parse_pool("dep19")}}, system).crosses_more_domains);
+  EXPECT_TRUE(seat_job(Deployment::aggregated({parse_pool("dep19")}), system).crosses_more_domains);
   for (const char* pool : {"dep18", "dep68", "24xdep3", "dep144", "2xdp=10,pp=3", "tp=2,dp=12,pp=3"})
-    EXPECT_FALSE(seat_job({.decode = {parse_pool(pool)}}, system).crosses_more_domains) << pool;
+    EXPECT_FALSE(seat_job(Deployment::aggregated({parse_pool(pool)}), system).crosses_more_domains) << pool;
 }
 
 TEST(JobSeating, GivesEachGpuOnceAndKeepsWorkersInsideSegments) {
@@ -48,7 +48,7 @@ TEST(JobSeating, GivesEachGpuOnceAndKeepsWorkersInsideSegments) {
       ASSERT_LE(job.segment, system.nvlink.compute_trays);
       std::set<std::pair<int, int>> gpus;
       for (const WorkerSeat& seat : job.workers) {
-        const int width = (seat.is_prefill ? *deployment.prefill : deployment.decode).pool.layout.gpus();
+        const int width = (seat.is_prefill ? deployment.entry() : deployment.decoding()).pool.layout.gpus();
         const int each = width / static_cast<int>(seat.nodes.size());
         ASSERT_LE(seat.first_gpu + each, system.tray.gpus);
         ASSERT_LT(seat.nodes.back(), job.nodes);

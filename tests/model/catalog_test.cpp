@@ -2,8 +2,8 @@
 #include <map>
 #include <set>
 
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
 #include "racktwin/model/tensors.hpp"

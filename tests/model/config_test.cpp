@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "racktwin/core/json.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/model/family.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/parts.hpp"

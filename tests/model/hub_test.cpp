@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "support/support.hpp"

@@ -1,4 +1,4 @@
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/layer_pattern.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"

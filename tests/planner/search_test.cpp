@@ -12,7 +12,7 @@ namespace {
 using testing::pick;
 using testing::service_of;
 
-PlanQuestion question_of(const Service& service, int gpus, const Load& load, const Targets& targets) {
+PlanQuestion question_of(const Service& service, int gpus, const Workload& load, const Targets& targets) {
   return {
       .load = load, .targets = targets, .usable = usable_gpus_per_domain(service.platform.system, {}, gpus)};
 }
@@ -27,7 +27,7 @@ Service random_service(Random& random) {
                     pick(random, engine_names()), pick(random, std::array{"gb200-nvl72", "hgx-h200"}));
 }
 
-Load random_load(Random& random) {
+Workload random_load(Random& random) {
   return testing::fixed_load(pick(random, std::array{500, 2000, 8000}), pick(random, std::array{100, 400}));
 }
 
@@ -91,7 +91,7 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
   Random random(5, "monotone");
   for (int trial = 0; trial < (testing::kSanitized ? 1 : 12); ++trial) {
     const Service service = random_service(random);
-    const Load load = random_load(random);
+    const Workload load = random_load(random);
     Targets targets = random_targets(random);
     int gpus = random.between(1, 8);
     double output = 0;
@@ -158,7 +158,7 @@ TEST(Search, TheCheapestDeploymentCarriesTheRateAndNoSmallerOneOfItsKindDoes) {
   EXPECT_NEAR(best.measurement.per_second(best.measurement.completed) / *question.load.rate, 1, 1e-9);
   for (const bool of_prefill : {false, true}) {
     Deployment smaller = best.deployment;
-    if (--(of_prefill && smaller.prefill ? *smaller.prefill : smaller.decode).pool.workers == 0) continue;
+    if (--(of_prefill ? smaller.entry() : smaller.decoding()).pool.workers == 0) continue;
     const Measurement measured = testing::run(service, smaller, question.load);
     EXPECT_TRUE(measured.overloaded || target_ratio(measured, question.targets) > 1) << to_string(smaller);
   }

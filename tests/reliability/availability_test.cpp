@@ -15,7 +15,7 @@ constexpr FailureMode kNever{Seconds(1e30), Seconds()};
 
 AvailabilityStudy faultless(const char* system, const char* workers, int gpus) {
   return {.system = load_system(system),
-          .deployment = {.decode = {parse_pool(workers)}},
+          .deployment = Deployment::aggregated({parse_pool(workers)}),
           .gpus = gpus,
           .rates = {.gpu = kNever,
                     .host = kNever,
@@ -99,7 +99,7 @@ TEST(Availability, ThreadsDoNotChangeTheAnswer) {
 }
 
 TEST(Seating, EveryWorkerHasItsOwnGpusOnceAllIsRepaired) {
-  const Deployment deployment{PoolSettings{parse_pool("9xtp4")}, {parse_pool("3xdep32")}};
+  const Deployment deployment = Deployment::split({parse_pool("9xtp4")}, {parse_pool("3xdep32")});
   for (int seed = 0; seed < 20; ++seed) {
     Seating seating(deployment, 72, std::vector<bool>(144, true));
     Random random(seed, "faults");

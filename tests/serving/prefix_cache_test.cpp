@@ -1,6 +1,6 @@
-#include "racktwin/serving/prefix_cache.hpp"
+#include "racktwin/serving/cache/prefix_cache.hpp"
 
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 #include "support/service.hpp"
 #include "support/support.hpp"
 
@@ -34,7 +34,7 @@ Arrival prompt(std::vector<std::uint64_t> blocks) {
 
 Measurement replay(const Service& service, const char* pool, std::vector<Arrival> arrivals) {
   OneAtATime stream(std::move(arrivals));
-  return serve(Fleet(service, aggregated(pool), {1000, 1000}), stream);
+  return serve(PricedDeployment(service, aggregated(pool), {1000, 1000}), stream);
 }
 
 TEST(PrefixCache, EvictsTheLeastRecentlyUsedTailFirst) {
@@ -110,11 +110,11 @@ TEST(PrefixCache, PeersLendOnlyInsideTheirDomain) {
 
 TEST(PrefixCache, ACacheAwareRouterKeepsASessionOnItsLane) {
   Service service = service_of("qwen3-30b-a3b");
-  const Load load{.input = {4000, 4000},
-                  .output = {100, 100},
-                  .turns = {5, {400, 400}, kSecond},
-                  .concurrency = 16,
-                  .requests = 800};
+  const Workload load{.input = {4000, 4000},
+                      .output = {100, 100},
+                      .turns = {5, {400, 400}, kSecond},
+                      .concurrency = 16,
+                      .requests = 800};
   const auto hit_ratio = [&](const char* router) {
     service.options.router = router;
     const Measurement measured = testing::run(service, aggregated("2xdep4"), load);
@@ -128,7 +128,7 @@ TEST(PrefixCache, ACacheAwareRouterKeepsASessionOnItsLane) {
 TEST(PrefixCache, ASharedPrefixIsHeldOnce) {
   Service service = service_of("llama-3.1-70b");
   testing::shrink_cache(service, aggregated("tp2"), 8192 + 20.5 * 1024);
-  Load load = testing::fixed_load(8192 + 512, 512, 100);
+  Workload load = testing::fixed_load(8192 + 512, 512, 100);
   load.prefix_tokens = 8192;
   const Measurement measured = testing::run(service, aggregated("tp2"), load);
   EXPECT_NEAR(measured.running_time / measured.duration, 20, 0.2);

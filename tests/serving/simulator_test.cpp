@@ -1,6 +1,6 @@
 #include <set>
 
-#include "racktwin/serving/router.hpp"
+#include "racktwin/serving/routers/router.hpp"
 #include "support/random_layout.hpp"
 #include "support/service.hpp"
 #include "support/support.hpp"
@@ -45,20 +45,20 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
                           pick(random, std::array{1, 7, 500}),
                           pick(random, std::array{64, 700, 8192})};
     };
-    Deployment deployment{.decode = pool()};
-    if (random.uniform() < 0.5) deployment.prefill = pool();
+    Deployment deployment = Deployment::aggregated(pool());
+    if (random.uniform() < 0.5) deployment = Deployment::split(pool(), deployment.decoding());
     testing::shrink_cache(service, deployment, pick(random, std::array{5000, 12'000}));
-    const Load load{.input = {100, 1000},
-                    .output = {1, 900},
-                    .prefix_tokens = pick(random, std::array{0, 100}),
-                    .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond},
-                    .concurrency = random.between(1, 60),
-                    .requests = 150,
-                    .seed = random.bits()};
+    const Workload load{.input = {100, 1000},
+                        .output = {1, 900},
+                        .prefix_tokens = pick(random, std::array{0, 100}),
+                        .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond},
+                        .concurrency = random.between(1, 60),
+                        .requests = 150,
+                        .seed = random.bits()};
     SCOPED_TRACE(fmt::format("trial {}: {}", trial, to_string(deployment)));
     Ledger ledger;
     const Measurement measured =
-        serve(Fleet(service, deployment, typical_lengths(load)), load, {}, {&ledger});
+        serve(PricedDeployment(service, deployment, typical_lengths(load)), load, {}, {&ledger});
     EXPECT_EQ(measured.completed, 150);
     EXPECT_TRUE(ledger.open.empty());
     preemptions += measured.preemptions;
@@ -68,7 +68,7 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
 
 TEST(Simulator, LittlesLawHolds) {
   const Service service = service_of("llama-3.1-70b", "vllm");
-  Load load{.input = {500, 4000}, .output = {50, 600}, .rate = PerSecond(9), .requests = 2000};
+  Workload load{.input = {500, 4000}, .output = {50, 600}, .rate = PerSecond(9), .requests = 2000};
   for (const Deployment& deployment : {aggregated("2xtp2"), testing::split("2xtp1", "tp2")}) {
     const Measurement open = run(service, deployment, load);
     EXPECT_NEAR((open.running_time + open.waiting_time) / (open.completed * open.e2e.mean()), 1, 1e-6);
@@ -82,7 +82,7 @@ TEST(Simulator, LittlesLawHolds) {
 TEST(Simulator, MatchesTheMD1Queue) {
   Service service = service_of("llama-3.1-70b");
   service.platform.engine.timing = {};
-  Load load = fixed_load(2000, 5, 1);
+  Workload load = fixed_load(2000, 5, 1);
   load.requests = 1;
   const Seconds alone = run(service, aggregated("tp2", 1), load).e2e.mean();
   for (const double utilisation : {0.3, 0.7}) {
@@ -103,10 +103,10 @@ TEST(Simulator, MatchesTheMD1Queue) {
 TEST(Simulator, StridingMatchesSingleSteps) {
   for (const std::string& engine : engine_names()) {
     Service service = service_of("qwen3-30b-a3b", engine);
-    const Load load{.input = {200, 6000},
-                    .output = {100, 3000},
-                    .rate = PerSecond(2),
-                    .requests = testing::kSanitized ? 150 : 800};
+    const Workload load{.input = {200, 6000},
+                        .output = {100, 3000},
+                        .rate = PerSecond(2),
+                        .requests = testing::kSanitized ? 150 : 800};
     for (const Deployment& deployment : {aggregated("tp1"), testing::split("tp1", "dep2")}) {
       service.options.strides = true;
       const Measurement strided = run(service, deployment, load);
@@ -121,14 +121,14 @@ TEST(Simulator, StridingMatchesSingleSteps) {
 
 TEST(Simulator, OneReplicaStandsForAll) {
   const Service service = service_of("llama-3.1-8b");
-  Load load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
-  const Fleet fleet(service, aggregated("4xtp1"), typical_lengths(load));
+  Workload load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
+  const PricedDeployment priced(service, aggregated("4xtp1"), typical_lengths(load));
   Observer forces_every_worker;
   constexpr int kSeeds = 8;
   double mean_ratio = 0;
   for (load.seed = 0; load.seed < kSeeds; ++load.seed) {
-    const Measurement all = serve(fleet, load, {}, {&forces_every_worker});
-    const Measurement one = serve(fleet, load);
+    const Measurement all = serve(priced, load, {}, {&forces_every_worker});
+    const Measurement one = serve(priced, load);
     mean_ratio += one.per_second(one.output_tokens) / all.per_second(all.output_tokens) / kSeeds;
   }
   EXPECT_NEAR(mean_ratio, 1, 0.02);
@@ -179,12 +179,12 @@ TEST(Simulator, SpeculationIsOffUnlessAskedAndPaysToVerify) {
     double tokens = 0;
   };
   Service service = service_of("deepseek-r1");
-  Load load = fixed_load(100, 2953, 1);
+  Workload load = fixed_load(100, 2953, 1);
   load.requests = 1;
   for (const auto& [drafts, steps_needed] : {std::pair(0, 2952), std::pair(3, 1000)}) {
     service.options.spec_tokens = drafts;
     Steps steps;
-    serve(Fleet(service, aggregated("tp8"), typical_lengths(load)), load, {}, {&steps});
+    serve(PricedDeployment(service, aggregated("tp8"), typical_lengths(load)), load, {}, {&steps});
     EXPECT_NEAR(steps.count, steps_needed, 1);
     EXPECT_EQ(steps.tokens, drafts + 1);
   }
@@ -205,9 +205,9 @@ TEST(Simulator, OnlyEnginesThatOvercommitPreempt) {
 
 TEST(Simulator, AHandOffPaysForItsBytesAndItsPieces) {
   const Service service = service_of("deepseek-r1");
-  const Fleet fleet(service, testing::split("dep8", "dep8"), {1000, 1000});
+  const PricedDeployment priced(service, testing::split("dep8", "dep8"), {1000, 1000});
   // 1,836 pages of 32 tokens in each of 61 layers are 112,000 pieces.
-  const Seconds time = fleet.prefill()->handoff_time(fleet.decode(), 1836 * 32, false);
+  const Seconds time = priced.entry().handoff_time(priced.decode(), 1836 * 32, false);
   const Seconds wire = Bytes(1836.0 * 32 * 61 * 576) / BytesPerSecond(900e9);
   EXPECT_GT(time, wire + 112'000 * 0.5 * kMicrosecond);
 }
@@ -224,7 +224,7 @@ TEST(Simulator, KnowsAnOverloadFromABusyQueue) {
   const Service service = service_of("llama-3.1-70b");
   const Measurement saturated = run(service, aggregated("tp2", 64), fixed_load(2000, 200, 256));
   for (const double share : {0.3, 0.9, 1.1, 1000.0}) {
-    Load load = fixed_load(2000, 200);
+    Workload load = fixed_load(2000, 200);
     load.rate = share * saturated.per_second(saturated.completed);
     EXPECT_EQ(run(service, aggregated("tp2", 64), load).overloaded, share > 1) << share;
   }
@@ -233,7 +233,7 @@ TEST(Simulator, KnowsAnOverloadFromABusyQueue) {
 TEST(Simulator, ContextAndPipelineParallelismShortenAMillionTokenPrefill) {
   Service service = service_of("llama-3.1-70b");
   service.model.max_context = 2'000'000;
-  Load load = fixed_load(1'000'000, 2, 1);
+  Workload load = fixed_load(1'000'000, 2, 1);
   load.requests = 1;
   const auto ttft = [&](const char* prefill) {
     return run(service, testing::split(prefill, "tp8"), load).ttft.mean();

@@ -1,6 +1,6 @@
 #include <unordered_set>
 
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

@@ -5,7 +5,7 @@
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
 #include "racktwin/model/tensors.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 #include "support/random_layout.hpp"
 #include "support/support.hpp"
 

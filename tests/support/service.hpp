@@ -12,28 +12,28 @@ inline Service service_of(const std::string& model, const std::string& engine = 
 }
 
 inline Deployment aggregated(const char* pool, std::optional<int> max_batch = std::nullopt) {
-  return {.decode = {parse_pool(pool), max_batch}};
+  return Deployment::aggregated({parse_pool(pool), max_batch});
 }
 
 inline Deployment split(const char* prefill, const char* decode) {
-  return {PoolSettings{parse_pool(prefill)}, {parse_pool(decode)}};
+  return Deployment::split({parse_pool(prefill)}, {parse_pool(decode)});
 }
 
-inline Load fixed_load(int input, int output, std::optional<int> concurrency = std::nullopt) {
+inline Workload fixed_load(int input, int output, std::optional<int> concurrency = std::nullopt) {
   return {.input = {input, input}, .output = {output, output}, .concurrency = concurrency};
 }
 
-inline Measurement run(const Service& service, const Deployment& deployment, const Load& load) {
-  return serve(Fleet(service, deployment, typical_lengths(load)), load);
+inline Measurement run(const Service& service, const Deployment& deployment, const Workload& load) {
+  return serve(PricedDeployment(service, deployment, typical_lengths(load)), load);
 }
 
 // Resizes the HBM so that each rank's cache holds `tokens`.
 inline void shrink_cache(Service& service, const Deployment& deployment, double tokens) {
   service.options.memory_utilization = 1;
-  const Fleet fleet(service, deployment, {1000, 1000});
-  Bytes spare = fleet.decode().memory().cache - fleet.decode().memory().footprint.at(tokens);
-  if (fleet.prefill())
-    spare = std::min(spare, fleet.prefill()->memory().cache - fleet.prefill()->memory().footprint.at(tokens));
+  const PricedDeployment priced(service, deployment, {1000, 1000});
+  Bytes spare = priced.decode().memory().cache - priced.decode().memory().footprint.at(tokens);
+
+  spare = std::min(spare, priced.entry().memory().cache - priced.entry().memory().footprint.at(tokens));
   service.platform.system.gpu.hbm -= spare;
 }
 

@@ -20,18 +20,18 @@ struct Alternative {
 
 int gpus_needed(const AvailabilityStudy& study) {
   const Deployment& deployment = study.deployment;
-  return round_up(gpus_spanned(deployment.pools(), deployment.replicas, study.system.gpus_per_domain()),
+  return round_up(gpus_spanned(deployment.shapes(), deployment.replicas, study.system.gpus_per_domain()),
                   study.system.tray.gpus);
 }
 
 bool fits(const AvailabilityStudy& study) {
-  return copies_that_fit(study.deployment.pools(), usable_gpus_per_domain(study.system, {}, study.gpus),
+  return copies_that_fit(study.deployment.shapes(), usable_gpus_per_domain(study.system, {}, study.gpus),
                          study.system.gpus_per_domain()) >= study.deployment.replicas;
 }
 
 // Only a worker's width bears on its faults.
 AvailabilityStudy with_workers(AvailabilityStudy study, int workers, int width) {
-  study.deployment = {.decode = {{workers, Layout{.dp = width, .ep = width}}}};
+  study.deployment = Deployment::aggregated({{workers, Layout{.dp = width, .ep = width}}});
   study.start_times = {study.start_times.back()};
   return study;
 }
@@ -45,12 +45,12 @@ void add_spare_alternatives(const AvailabilityStudy& asked, std::vector<Alternat
   } else if (asked.gpus + domain <= kMostGpus) {
     all.emplace_back("a spare NVLink domain", asked).study.gpus += domain;
   }
-  if (asked.deployment.prefill) return;
-  const Layout& layout = asked.deployment.decode.pool.layout;
+  if (asked.deployment.is_split()) return;
+  const Layout& layout = asked.deployment.decoding().pool.layout;
   const int most = copies_that_fit(std::vector{Pool{1, layout}},
                                    usable_gpus_per_domain(asked.system, {}, asked.gpus), domain);
   if (most * layout.gpus() > asked.deployment.gpus()) {
-    all.emplace_back("spares put to work", asked).study.deployment = {.decode = {{most, layout}}};
+    all.emplace_back("spares put to work", asked).study.deployment = Deployment::aggregated({{most, layout}});
   } else if (needed < asked.gpus && asked.gpus <= domain && asked.gpus % most == 0) {
     all.emplace_back("spares put to work", with_workers(asked, most, asked.gpus / most));
   }
@@ -58,7 +58,7 @@ void add_spare_alternatives(const AvailabilityStudy& asked, std::vector<Alternat
 
 void add_width_alternatives(const AvailabilityStudy& asked, std::vector<Alternative>& all) {
   const int gpus = asked.deployment.gpus();
-  const int width = asked.deployment.decode.pool.layout.gpus();
+  const int width = asked.deployment.decoding().pool.layout.gpus();
   if (width > kNarrowWorker && gpus % kNarrowWorker == 0)
     all.emplace_back("narrow workers", with_workers(asked, gpus / kNarrowWorker, kNarrowWorker));
   const int widest = std::min(gpus, asked.system.gpus_per_domain());
@@ -127,20 +127,20 @@ ResultJson case_json(const AvailabilityCase& one) {
 AvailabilityResult availability(const AvailabilityRequest& request) {
   const Deployment& deployment = request.deployment;
   check_size(deployment);
-  AvailabilityStudy study{.system = blaming("--system", [&] { return load_system(request.system); }),
+  AvailabilityStudy study{.system = with_origin("--system", [&] { return load_system(request.system); }),
                           .deployment = deployment,
                           .link_failure = request.link_failure,
                           .rates = resolve_failure_rates(request.failure_rates),
                           .years = request.years,
                           .seed = request.seed};
   study.gpus = request.budget.on(study.system).value_or(default_cluster(study.system, deployment));
-  study.start_times.assign(deployment.pools().size(), study.rates.serving.engine_start);
+  study.start_times.assign(deployment.shapes().size(), study.rates.serving.engine_start);
   AvailabilityResult result{.failure_rates = study.rates.name, .assumptions = assumptions_of(request, study)};
   if (!request.model.model.empty()) {
     const ResolvedSetup resolved = resolve_for({.model = request.model}, request.system, deployment);
-    const Fleet fleet(resolved.service, deployment, {1, 1});
-    fleet.require_room_for({1, 1});
-    study.start_times = start_times(study.rates.serving, fleet);
+    const PricedDeployment priced(resolved.service, deployment, {1, 1});
+    priced.require_room_for({1, 1});
+    study.start_times = start_times(study.rates.serving, priced);
     result.model = resolved.service.model.name;
   }
   result.restart = study.rates.serving.detection + std::ranges::max(study.start_times);

@@ -7,8 +7,8 @@
 
 #include "racktwin/api/validate.hpp"
 #include "racktwin/calibration/benchmark_result.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/sharding/lower.hpp"
 
@@ -23,12 +23,13 @@ class RunCollector {
   RunCollector(const CalibrateRequest& request, CalibrateResult& result)
       : request_(request), result_(result) {
     result_.engine = request.engine;
-    if (!request.engine.empty()) asked_ = blaming("--engine", [&] { return load_engine(request.engine); });
+    if (!request.engine.empty())
+      asked_ = with_origin("--engine", [&] { return load_engine(request.engine); });
     for (const std::string& path : request.files) {
       const auto results = read_benchmark_results(path);
       if (!results) add_table(path);
       for (const BenchmarkResult& each : results.value_or(std::vector<BenchmarkResult>()))
-        add(blaming(each.origin, [&] { return run_of(each); }));
+        add(with_origin(each.origin, [&] { return run_of(each); }));
     }
     if (runs_.empty())
       throw InputError("the files hold no runs{}; give a benchmark's results",
@@ -67,11 +68,11 @@ class RunCollector {
     if (result_.engine.empty()) result_.engine = engine;
     std::shared_ptr<const Service>& service = services_[{engine, model, found.cache_format}];
     if (service) return service;
-    const System system = blaming("--system", [&] { return load_system(request_.system); });
+    const System system = with_origin("--system", [&] { return load_system(request_.system); });
     ModelChoice choice = request_.model;
     if (!choice.cache_format) choice.cache_format = found.cache_format;
     Subject subject =
-        resolve_subject(blaming("--model", [&] { return load_model(model); }), choice, system.gpu);
+        resolve_subject(with_origin("--model", [&] { return load_model(model); }), choice, system.gpu);
     service = std::make_shared<Service>(
         Service{{system, load_engine(engine)}, std::move(subject.model), subject.cache_format});
     add_once(
@@ -97,9 +98,9 @@ class RunCollector {
     if (!request_.deployment && !found.workers)
       throw InputError("the file does not record the deployment; add --workers, or --prefill and --decode");
     ServingRun run{service_of(found), options_of(found),
-                   request_.deployment ? *request_.deployment : Deployment{.decode = *found.workers},
+                   request_.deployment ? *request_.deployment : Deployment::aggregated(*found.workers),
                    found.load};
-    for (const Pool& pool : run.deployment.pools()) {
+    for (const Pool& pool : run.deployment.shapes()) {
       if (const std::string obstacle = layout_obstacle(run.service->model, pool.layout); !obstacle.empty())
         throw InputError("{}", obstacle);
     }

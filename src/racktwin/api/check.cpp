@@ -83,7 +83,7 @@ CheckResult check_logs(const CheckRequest& request) {
   if (!request.system.empty()) options.system = load_system(request.system);
   std::vector<NcclRun> baseline;
   if (!request.baseline.empty()) {
-    baseline = blaming("--baseline", [&] { return read_nccl_log(request.baseline).runs; });
+    baseline = with_origin("--baseline", [&] { return read_nccl_log(request.baseline).runs; });
     if (baseline.empty())
       throw InputError("--baseline: {} has no timed rows; give an nccl-tests log", request.baseline);
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/calibration/nccl_check.hpp"
+#include "racktwin/diagnostics/nccl_check.hpp"
 
 namespace racktwin {
 

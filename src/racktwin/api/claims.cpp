@@ -35,8 +35,9 @@ std::optional<InferenceLadder::Rung> best_rung(const System& system, const Model
                               .usable = usable_gpus_per_domain(system, {}, kDefaultBudget)};
   const std::optional<Plan> best = search_most_output(service, question).best;
   if (!best) return std::nullopt;
-  return {{best->output(),
-           serving_power(Fleet(service, best->deployment, typical_lengths(best->load)), best->measurement)}};
+  return {
+      {best->output(), serving_power(PricedDeployment(service, best->deployment, typical_lengths(best->load)),
+                                     best->measurement)}};
 }
 
 InferenceLadder climb(Model model, int kv_heads) {

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/output.hpp"
-#include "racktwin/calibration/collective_row.hpp"
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/fabric/collective_names.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/fabric/traffic.hpp"
 
 namespace racktwin {
@@ -45,7 +45,7 @@ Job place_job(const System& system, GroupSpan asked, const CollectiveRequest& re
   Job job{.places = place_ranks(system, asked), .group = asked};
   if (request.faults.empty()) return job;
   const int gpus = job.places.back().back() + 1;
-  job.health = blaming("--fail", [&] { return parse_faults(request.faults, system, gpus); });
+  job.health = with_origin("--fail", [&] { return parse_faults(request.faults, system, gpus); });
   std::erase_if(job.health.links,
                 [&](LinkId link) { return link.gpu % system.gpus_per_domain() >= asked.per_domain; });
   Health strict = job.health;
@@ -89,7 +89,8 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
     throw InputError("--algorithm picks among NCCL's, and --engine-kernels leaves NCCL; give one");
   const System system = load_system(request.system);
   const int gpus = request.budget.on(system).value_or(kDefaultBudget);
-  const GroupSpan asked = blaming("--per-domain", [&] { return span_on(system, gpus, request.per_domain); });
+  const GroupSpan asked =
+      with_origin("--per-domain", [&] { return span_on(system, gpus, request.per_domain); });
   const Job job = place_job(system, asked, request);
   const Fabric fabric(system, job.health);
   CollectiveResult result{.request = request,
@@ -101,7 +102,7 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
         fmt::format("the job starts again on the {} of its {} GPUs that work", job.group.ranks, gpus));
   for (Bytes size = request.first_size; size <= request.last_size; size = std::max(kByte, 2 * size)) {
     const CollectiveQuestion question{request.op, size, job.group, request.caller, request.algorithm};
-    result.rows.push_back(blaming("--algorithm", [&] { return time_row(fabric, question); }));
+    result.rows.push_back(with_origin("--algorithm", [&] { return time_row(fabric, question); }));
     const std::string assumption(result.rows.back().cost.assumption);
     if (!assumption.empty() && std::ranges::count(result.assumptions, assumption) == 0)
       result.assumptions.push_back(assumption);

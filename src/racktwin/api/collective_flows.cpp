@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "racktwin/api/collective.hpp"
-#include "racktwin/calibration/collective_row.hpp"
-#include "racktwin/core/kept_rows.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/fabric/collective_row.hpp"
+#include "racktwin/io/kept_rows.hpp"
 
 namespace racktwin {
 namespace {
@@ -55,7 +55,7 @@ AnsweredTable simulate_flow_table(const std::string& path, const CollectiveReque
   if (transfers.empty())
     throw InputError("{}: the table has no rows; add one under the header", reader.where());
   const Health health =
-      blaming("--fail", [&] { return parse_faults(request.faults, system, gpus, request.link_failure); });
+      with_origin("--fail", [&] { return parse_faults(request.faults, system, gpus, request.link_failure); });
   const std::vector<Seconds> ends = Topology(system, health).simulate(transfers);
   for (std::size_t at = 0; at < ends.size(); ++at) {
     const Seconds time = ends[at] - transfers[at].start;

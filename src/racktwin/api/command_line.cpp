@@ -78,11 +78,11 @@ Arguments arguments_of(const Deployment& deployment) {
     writer.add(prefix + "max-batch-per-worker", settings.max_batch);
     writer.add(prefix + "max-step-tokens-per-rank", settings.max_step_tokens);
   };
-  if (deployment.prefill) writer.add("--prefill", deployment.prefill->pool);
-  writer.add(deployment.prefill ? "--decode" : "--workers", deployment.decode.pool);
+  if (deployment.is_split()) writer.add("--prefill", deployment.entry().pool);
+  writer.add(deployment.is_split() ? "--decode" : "--workers", deployment.decoding().pool);
   writer.add_unless("--replicas", deployment.replicas, 1);
-  if (deployment.prefill) add_limits("--prefill-", *deployment.prefill);
-  add_limits(deployment.prefill ? "--decode-" : "--", deployment.decode);
+  if (deployment.is_split()) add_limits("--prefill-", deployment.entry());
+  add_limits(deployment.is_split() ? "--decode-" : "--", deployment.decoding());
   return writer.finish();
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "racktwin/api/serving_setup.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 
 // Requests written back as the arguments that ask for them.
 namespace racktwin {

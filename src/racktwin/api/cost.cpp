@@ -5,9 +5,9 @@
 
 #include "racktwin/api/output.hpp"
 #include "racktwin/api/site.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/gpu_power.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin {
 namespace {
@@ -130,7 +130,7 @@ CostResult compare_costs(const CostRequest& request) {
   check_request(request);
   std::optional<Served> served;
   if (!request.estimate.empty())
-    served = blaming("--estimate", [&] { return read_estimate(request.estimate); });
+    served = with_origin("--estimate", [&] { return read_estimate(request.estimate); });
   std::string name = request.system.empty() && served ? served->system : request.system;
   std::optional<double> pue = request.pue;
   Budget budget = request.budget;
@@ -143,16 +143,16 @@ CostResult compare_costs(const CostRequest& request) {
     if (!budget.gpus && !budget.racks) budget.racks = site.site.racks;
   }
   const System system =
-      blaming("--system", [&] { return load_system(name.empty() ? kDefaultSystem : name); });
+      with_origin("--system", [&] { return load_system(name.empty() ? kDefaultSystem : name); });
   if (served && !served->system.empty() && served->system != system.name) {
     throw InputError("--estimate is of {}, not {}; remove --system", quote(served->system), system.name);
   }
-  if (request.power_cap) blaming("--power-cap", [&] { check_power_cap(system.gpu, *request.power_cap); });
+  if (request.power_cap) with_origin("--power-cap", [&] { check_power_cap(system.gpu, *request.power_cap); });
   const RackDesign design = rack_design(system);
 
   CostResult result{.system = system.name,
                     .gpus = budget.on(system).value_or(kDefaultBudget),
-                    .rent = blaming("--gpu-hour-price", [&] { return rent_on(request, system); })};
+                    .rent = with_origin("--gpu-hour-price", [&] { return rent_on(request, system); })};
   if (does_site_fail) {
     result.assumptions.emplace_back(
         "the site fails checks that `racktwin site` lists; their remedies are not priced "

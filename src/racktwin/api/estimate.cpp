@@ -32,7 +32,7 @@ void check_size(const Deployment& deployment) {
 int default_cluster(const System& system, const Deployment& deployment) {
   const int domain = system.gpus_per_domain();
   return std::max(kDefaultBudget,
-                  round_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain));
+                  round_up(gpus_spanned(deployment.shapes(), deployment.replicas, domain), domain));
 }
 
 ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system,
@@ -45,16 +45,17 @@ ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system,
     const std::string obstacle = layout_obstacle(resolved.service.model, settings.pool.layout);
     if (!obstacle.empty()) throw InputError("{}: {}", flag, obstacle);
   };
-  if (deployment.prefill) check_layout("--prefill", *deployment.prefill);
-  check_layout(deployment.prefill ? "--decode" : "--workers", deployment.decode);
+  if (deployment.is_split()) check_layout("--prefill", deployment.entry());
+  check_layout(deployment.is_split() ? "--decode" : "--workers", deployment.decoding());
   require_seats(resolved, deployment);
   return resolved;
 }
 
-EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                               const LoadChoice& choice, const Load& load, Measurement measurement) {
-  EstimateResult result{serving_result(setup, resolved, fleet, std::move(measurement), longest_lengths(load)),
-                        load};
+EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                               const PricedDeployment& priced, const LoadChoice& choice, const Workload& load,
+                               Measurement measurement) {
+  EstimateResult result{
+      serving_result(setup, resolved, priced, std::move(measurement), longest_lengths(load)), load};
   result.is_closed_loop = load.concurrency && !load.rate && load.turns.count == 1;
   std::ranges::move(assumptions_of(choice, load), std::back_inserter(result.assumptions));
   const PerSecond sessions = result.measurement.per_second(result.measurement.completed) / load.turns.count;
@@ -67,9 +68,9 @@ EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& r
 }
 
 std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment,
-                                        const Load& load) {
+                                        const Workload& load) {
   const System& system = service.platform.system;
-  const bool spreads_experts = std::ranges::any_of(deployment.pools(), [&](const Pool& pool) {
+  const bool spreads_experts = std::ranges::any_of(deployment.shapes(), [&](const Pool& pool) {
     return pool.layout.ep > 1 && pool.layout.stage_ranks() > kServerDomain;
   });
   if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0)
@@ -77,21 +78,21 @@ std::optional<DomainWorth> domain_worth(const Service& service, const Deployment
   Service rewired = service;
   rewired.platform.system = with_domain(system, kServerDomain);
   rewired.platform.fabric = Fabric(rewired.platform.system);
-  const Measurement measured = serve(Fleet(rewired, deployment, typical_lengths(load)), load);
+  const Measurement measured = serve(PricedDeployment(rewired, deployment, typical_lengths(load)), load);
   return DomainWorth{kServerDomain, measured.per_second(measured.output_tokens),
                      statistic(measured.ttft, std::nullopt), statistic(measured.tpot, std::nullopt)};
 }
 
 EstimateResult estimate(const EstimateRequest& request) {
-  const Load load = resolve_load(request.load);
+  const Workload load = resolve_load(request.load);
   // A steady state has no clock, so there resolve_for refuses the faults that need one.
   const ResolvedSetup resolved = resolve_for(load.requests ? steady_part(request.setup) : request.setup,
                                              request.system, request.deployment);
   check_lengths(load, resolved.service.model);
-  const Fleet fleet(resolved.service, request.deployment, typical_lengths(load));
-  TimedFaults faults(request.setup, request.system, request.failure_rates, fleet, typical_lengths(load));
-  EstimateResult result = estimate_result(request.setup, resolved, fleet, request.load, load,
-                                          serve(fleet, load, request.setup.targets, faults.added_to({})));
+  const PricedDeployment priced(resolved.service, request.deployment, typical_lengths(load));
+  TimedFaults faults(request.setup, request.system, request.failure_rates, priced, typical_lengths(load));
+  EstimateResult result = estimate_result(request.setup, resolved, priced, request.load, load,
+                                          serve(priced, load, request.setup.targets, faults.added_to({})));
   faults.report_in(result);
   if (faults.is_empty()) result.domain_worth = domain_worth(resolved.service, request.deployment, load);
   return result;

@@ -14,7 +14,7 @@ struct EstimateRequest {
 };
 
 struct EstimateResult : ServingResult {
-  Load load;
+  Workload load;
 };
 
 EstimateResult estimate(const EstimateRequest& request);
@@ -31,10 +31,11 @@ void check_size(const Deployment& deployment);
 // The GPUs that faults are numbered over, and spares taken from, where no budget is given.
 int default_cluster(const System& system, const Deployment& deployment);
 ResolvedSetup resolve_for(const ServingSetup& setup, const std::string& system, const Deployment& deployment);
-EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                               const LoadChoice& choice, const Load& load, Measurement measurement);
+EstimateResult estimate_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                               const PricedDeployment& priced, const LoadChoice& choice, const Workload& load,
+                               Measurement measurement);
 // Empty unless an expert-parallel worker is wider than a server's domain and narrower than the system's.
 std::optional<DomainWorth> domain_worth(const Service& service, const Deployment& deployment,
-                                        const Load& load);
+                                        const Workload& load);
 
 }  // namespace racktwin

@@ -7,7 +7,7 @@
 
 #include "racktwin/api/budget.hpp"
 #include "racktwin/facility/billing.hpp"
-#include "racktwin/training/job_cost.hpp"
+#include "racktwin/jobs/job_cost.hpp"
 
 namespace racktwin {
 

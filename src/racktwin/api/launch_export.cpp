@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "racktwin/api/launch_import.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/launch/folder.hpp"
 #include "racktwin/launch/megatron.hpp"
 #include "racktwin/launch/serving_files.hpp"
@@ -32,7 +32,7 @@ ExportResult write(const ExportRequest& to, launch::Bundle bundle, std::string_v
     readme +=
         fmt::format("\n## Where this differs from what was priced\n\n- {}\n", join(bundle.caveats, "\n- "));
   bundle.files.insert(bundle.files.begin(), {"README.md", readme});
-  blaming("--export", [&] { launch::write_folder(to.folder, bundle.files, to.overwrites); });
+  with_origin("--export", [&] { launch::write_folder(to.folder, bundle.files, to.overwrites); });
   ExportResult result{to.folder, std::string(version), {}, std::move(bundle.caveats)};
   for (const launch::File& file : bundle.files) result.files.push_back(file.name);
   return result;
@@ -42,7 +42,7 @@ class ServingExport {
  public:
   // `load` is null for a trace. `argv` reproduces the result.
   ServingExport(const ServingSetup& setup, const std::string& system, const ServingResult& result,
-                const Load* load, Arguments argv)
+                const Workload* load, Arguments argv)
       : setup_(setup),
         system_(system),
         result_(result),
@@ -56,7 +56,7 @@ class ServingExport {
     const std::optional<int> max_context = context_limit();
     const launch::BenchmarkLoad benchmark = benchmark_load();
     add_caveats();
-    launch::Bundle bundle = blaming("--export", [&] {
+    launch::Bundle bundle = with_origin("--export", [&] {
       return launch::serving_files(
           {service_, deployment, checkpoint, max_context, benchmark, calibrate_arguments(deployment)});
     });
@@ -77,7 +77,7 @@ class ServingExport {
   Deployment with_limits() const {
     Deployment deployment = result_.deployment;
     for (const PoolReport& pool : result_.pools) {
-      PoolSettings& settings = pool.role == WorkerRole::prefill ? *deployment.prefill : deployment.decode;
+      PoolSettings& settings = pool.role == WorkerRole::prefill ? deployment.entry() : deployment.decoding();
       const int decoded = divide_up(pool.max_batch, pool.pool.layout.dp) * (setup_.options.spec_tokens + 1);
       settings.max_batch = pool.max_batch;
       settings.max_step_tokens =
@@ -132,7 +132,7 @@ class ServingExport {
 
   int copies() const {
     const Deployment& deployment = result_.deployment;
-    return deployment.replicas * (deployment.prefill ? 1 : deployment.decode.pool.workers);
+    return deployment.replicas * (deployment.is_split() ? 1 : deployment.decoding().pool.workers);
   }
 
   launch::BenchmarkLoad benchmark_load() {
@@ -187,7 +187,7 @@ class ServingExport {
 
   Arguments calibrate_arguments(Deployment deployment) const {
     deployment.replicas = 1;
-    if (!deployment.prefill) deployment.decode.pool.workers = 1;
+    if (!deployment.is_split()) deployment.decoding().pool.workers = 1;
     const ServingOptions& options = service_.options;
     const ServingSetup said{
         .model = {"", from_anywhere(setup_.model.precision), service_.cache_format, setup_.model.max_context},
@@ -216,13 +216,13 @@ class ServingExport {
         result_.context.model, show_count(result_.gpus()), result_.context.system,
         to_string(result_.deployment), show(result_.output().value()), mean(result_.measurement.ttft),
         mean(result_.measurement.tpot), shell_command(argv_),
-        result_.deployment.prefill ? "replica" : "worker", show_count(copies()));
+        result_.deployment.is_split() ? "replica" : "worker", show_count(copies()));
   }
 
   const ServingSetup& setup_;
   const std::string& system_;
   const ServingResult& result_;
-  const Load* load_;
+  const Workload* load_;
   Arguments argv_;
   Service service_;
   std::vector<std::string> caveats_;
@@ -242,7 +242,7 @@ std::optional<ExportResult> export_launch(const ExportRequest& to, const PlanReq
   if (!best) return std::nullopt;
   ServingSetup setup = request.setup;
   setup.options.chunked_prefill = true;
-  std::optional<Load> load = result.load;
+  std::optional<Workload> load = result.load;
   if (load) load->concurrency = best->concurrency;
   const std::string system = request.systems.empty() ? kDefaultSystem : request.systems.front();
   return ServingExport(setup, system, *best, load ? &*load : nullptr, best->argv).write_to(to);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/launch/checkpoint_name.hpp"
 #include "racktwin/launch/reader.hpp"
 #include "racktwin/launch/slurm.hpp"
@@ -73,7 +73,7 @@ class Importer {
     std::string& engine = estimate_.setup.engine;
     if (!is_given("--engine")) {
       engine = launch_.dialect->name;
-    } else if (launch::dialect_of(blaming("--engine", [&] { return load_engine(engine); })) !=
+    } else if (launch::dialect_of(with_origin("--engine", [&] { return load_engine(engine); })) !=
                launch_.dialect) {
       throw InputError(
           "--engine {} is not the launch's {}; leave it out, or give a version or profile of that",
@@ -145,11 +145,11 @@ class Importer {
       if (max_batch) settings.max_batch = max_batch;
       if (step_tokens) settings.max_step_tokens = step_tokens;
     };
-    if (deployment.prefill)
-      settle(*deployment.prefill, limits.prefill_max_batch, limits.prefill_max_step_tokens);
-    settle(deployment.decode, limits.decode_max_batch,
-           deployment.prefill || !limits.prefill_max_step_tokens ? limits.decode_max_step_tokens
-                                                                 : limits.prefill_max_step_tokens);
+    if (deployment.is_split())
+      settle(deployment.entry(), limits.prefill_max_batch, limits.prefill_max_step_tokens);
+    settle(deployment.decoding(), limits.decode_max_batch,
+           deployment.is_split() || !limits.prefill_max_step_tokens ? limits.decode_max_step_tokens
+                                                                    : limits.prefill_max_step_tokens);
     if (is_given("--replicas")) deployment.replicas = request_.replicas;
   }
 

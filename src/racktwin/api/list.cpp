@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/output.hpp"
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tensors.hpp"
 

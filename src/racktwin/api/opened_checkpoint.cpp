@@ -1,8 +1,8 @@
 #include "racktwin/api/opened_checkpoint.hpp"
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/hub.hpp"
 #include "racktwin/model/load.hpp"
 
@@ -28,7 +28,7 @@ OpenedCheckpoint open_part(const std::string& name, HubFiles files) {
         quote(name));
   }
   OpenedCheckpoint opened =
-      open_folder(blaming("CHECKPOINT is no folder", [&] { return hub_folder(name, files); }));
+      open_folder(with_origin("CHECKPOINT is no folder", [&] { return hub_folder(name, files); }));
   opened.model.name = name;
   return opened;
 }

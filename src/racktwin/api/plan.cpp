@@ -13,6 +13,7 @@
 #include "racktwin/planner/layouts.hpp"
 #include "racktwin/planner/search.hpp"
 #include "racktwin/serving/serve.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
@@ -34,7 +35,7 @@ void add_doubts(SystemPlans& plans, const PlanReport& best) {
   for (const PlanReport& other : plans.frontier) {
     const bool is_near =
         output_for_gpus_paid(other) * (1 + intervals.resolution) >= output_for_gpus_paid(best);
-    if (is_near && other.meets_targets() && other.deployment.pools() != best.deployment.pools())
+    if (is_near && other.meets_targets() && other.deployment.shapes() != best.deployment.shapes())
       add_once(plans.ties, to_string(other.deployment));
   }
   if (!plans.ties.empty()) {
@@ -111,7 +112,7 @@ class SystemPlanner {
   }
 
   void add_hints(const Plan& best, std::vector<std::string>& hints) const {
-    if (std::ranges::any_of(best.deployment.pools(), [](const Pool& pool) { return pool.layout.pp > 1; })) {
+    if (std::ranges::any_of(best.deployment.shapes(), [](const Pool& pool) { return pool.layout.pp > 1; })) {
       hints.emplace_back("no measured run has a pipeline; --max-pp 1 keeps to layouts like those measured");
     }
     if (!request_.layouts.beyond_engine && best.load.longest_input() >= kShortestSplitContext)
@@ -135,8 +136,8 @@ class SystemPlanner {
                                     !resolved_.service.platform.engine.scheduler.chunks_prefill;
     PlanReport report;
     if (result_.trace) {
-      const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(*result_.trace));
-      report = {trace_result(setup, resolved_, fleet, plan.measurement, *result_.trace),
+      const PricedDeployment priced(resolved_.service, plan.deployment, typical_lengths(plan.load));
+      report = {trace_result(setup, resolved_, priced, plan.measurement, *result_.trace),
                 std::nullopt,
                 {"replay", setup.model.model, request_.trace.path}};
       append(report.argv, arguments_of(plan.deployment));
@@ -144,8 +145,8 @@ class SystemPlanner {
     } else {
       LoadChoice load = request_.load;
       load.concurrency = plan.load.concurrency;
-      const Fleet fleet(resolved_.service, plan.deployment, typical_lengths(plan.load));
-      report = {estimate_result(setup, resolved_, fleet, load, plan.load, plan.measurement),
+      const PricedDeployment priced(resolved_.service, plan.deployment, typical_lengths(plan.load));
+      report = {estimate_result(setup, resolved_, priced, load, plan.load, plan.measurement),
                 load.concurrency,
                 {"estimate", setup.model.model}};
       if (with_domain_worth)
@@ -165,15 +166,16 @@ class SystemPlanner {
   std::vector<std::string> hints_;
 };
 
-std::vector<Arrival> read_whole(TraceReader& reader) {
+std::shared_ptr<Recording> read_whole(const TraceOptions& options) {
+  auto recording = std::make_shared<Recording>(options);
+  Recording& reader = *recording;
   if (reader.summary().requests > kLongestPlannedTrace) {
     throw InputError(
         "--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
         show_count(reader.summary().requests), show_count(kLongestPlannedTrace));
   }
-  std::vector<Arrival> arrivals;
-  while (auto arrival = reader.next()) arrivals.push_back(std::move(*arrival));
-  return arrivals;
+  reader.hold_in_memory();
+  return recording;
 }
 
 ResultJson plan_json(const PlanReport& plan) {
@@ -200,16 +202,14 @@ PlanResult plan(const PlanRequest& request) {
                         .limits = request.limits,
                         .layouts = request.layouts};
   PlanResult result{.targets = question.targets};
-  std::vector<Arrival> arrivals;
+
   if (request.trace.path.empty()) {
     result.load = question.load = resolve_load(request.load);
   } else {
-    TraceReader reader(request.trace);
-    arrivals = read_whole(reader);
-    question.trace = &arrivals;
-    result.trace = reader.summary();
+    question.load.recording = read_whole(request.trace);
+    result.trace = question.load.recording->summary();
   }
-  result.is_for_cheapest = question.has_arrivals();
+  result.is_for_cheapest = question.load.has_arrivals();
 
   for (std::size_t at = 0; at < systems.size(); ++at) {
     question.progress = [&](double done) {

@@ -39,7 +39,7 @@ struct SystemPlans {
 };
 
 struct PlanResult {
-  std::optional<Load> load;
+  std::optional<Workload> load;
   std::optional<TraceSummary> trace;
   Targets targets;
   bool is_for_cheapest = false;

@@ -5,9 +5,9 @@
 #include "racktwin/api/budget.hpp"
 #include "racktwin/api/opened_checkpoint.hpp"
 #include "racktwin/api/output.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/emulator/checkpoint_weights.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/parts.hpp"
 
 namespace racktwin {
@@ -96,7 +96,7 @@ ResultJson recipe_json(const PrecisionResult& result) {
 }  // namespace
 
 PrecisionResult study_precision(const PrecisionRequest& request) {
-  const std::string text = blaming("--text", [&] { return read_text_file(request.text_path); });
+  const std::string text = with_origin("--text", [&] { return read_text_file(request.text_path); });
   const auto resolve = [&](const Model& own) {
     return resolve_subject(own, request.model, load_system(kDefaultSystem).gpu);
   };

@@ -10,13 +10,13 @@ std::vector<System> priced_systems(const std::vector<std::string>& names,
   std::vector<System> systems;
   std::vector<std::string> known = system_names();
   for (const std::string& name : names) {
-    systems.push_back(blaming(origin, [&] { return load_system(name); }));
+    systems.push_back(with_origin(origin, [&] { return load_system(name); }));
     add_once(known, systems.back().name);
   }
   // The price for every system sorts first, so a system's own replaces it.
   for (const auto& [name, price] : prices) {
     const std::string& priced = name;
-    if (!priced.empty()) blaming("--gpu-hour-price", [&] { find_name("system", priced, known); });
+    if (!priced.empty()) with_origin("--gpu-hour-price", [&] { find_name("system", priced, known); });
     for (System& system : systems) {
       if (priced.empty() || same_name(priced, system.name))
         system.price = {price, "given by --gpu-hour-price"};

@@ -8,6 +8,7 @@
 #include "racktwin/api/run_files.hpp"
 #include "racktwin/api/timed_faults.hpp"
 #include "racktwin/serving/serve.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
@@ -88,16 +89,11 @@ std::vector<std::string> trace_losses(const TraceSummary& trace, const Measureme
   return lines;
 }
 
-Lengths typical_lengths(const TraceSummary& trace) {
-  const std::int64_t requests = std::max<std::int64_t>(1, trace.requests);
-  return {static_cast<int>(divide_up(trace.input_tokens, requests)),
-          static_cast<int>(divide_up(trace.output_tokens, requests))};
-}
-
-ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                           Measurement measurement, const TraceSummary& trace) {
+ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                           const PricedDeployment& priced, Measurement measurement,
+                           const TraceSummary& trace) {
   const Lengths longest = measurement.longest;
-  ServingResult result = serving_result(setup, resolved, fleet, std::move(measurement), longest);
+  ServingResult result = serving_result(setup, resolved, priced, std::move(measurement), longest);
   result.assumptions.insert(result.assumptions.begin(), trace.notes.begin(), trace.notes.end());
   if (const auto note = drain_note(result.measurement))
     result.assumptions.insert(result.assumptions.begin(), *note);
@@ -106,11 +102,11 @@ ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resol
 
 ReplayResult replay(const ReplayRequest& request) {
   const ResolvedSetup resolved = resolve_for(steady_part(request.setup), request.system, request.deployment);
-  TraceReader trace(request.trace);
-  const Fleet fleet(resolved.service, request.deployment, typical_lengths(trace.summary()));
-  fleet.require_room_for({1, 1});
-  TimedFaults faults(request.setup, request.system, request.failure_rates, fleet,
-                     typical_lengths(trace.summary()));
+  const Workload load{.recording = std::make_shared<Recording>(request.trace)};
+  const Recording& trace = *load.recording;
+  const PricedDeployment priced(resolved.service, request.deployment, typical_lengths(load));
+  priced.require_room_for({1, 1});
+  TimedFaults faults(request.setup, request.system, request.failure_rates, priced, typical_lengths(load));
 
   TimeSeries series;
   ProgressReport progress(request.progress, trace.summary().requests);
@@ -124,10 +120,10 @@ ReplayResult replay(const ReplayRequest& request) {
   std::vector<Observer*> observers = {&series, &progress};
   for (const auto& file : files) observers.push_back(file.get());
 
-  Measurement measurement = serve(fleet, trace, request.setup.targets, faults.added_to(observers));
+  Measurement measurement = serve(priced, load, request.setup.targets, faults.added_to(observers));
   for (const auto& file : files) file->finish();
   request.progress(1);
-  ReplayResult result{trace_result(request.setup, resolved, fleet, std::move(measurement), trace.summary()),
+  ReplayResult result{trace_result(request.setup, resolved, priced, std::move(measurement), trace.summary()),
                       trace.summary(), series, resolved.service.model.max_context};
   faults.report_in(result);
   return result;

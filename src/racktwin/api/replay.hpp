@@ -4,7 +4,7 @@
 
 #include "racktwin/api/serving_result.hpp"
 #include "racktwin/serving/time_series.hpp"
-#include "racktwin/serving/trace/trace.hpp"
+#include "racktwin/workload/trace/trace.hpp"
 
 namespace racktwin {
 
@@ -35,8 +35,8 @@ ReplayResult replay(const ReplayRequest& request);
 std::string to_json(const ReplayResult& result);
 
 // For commands that replay as part of their work.
-ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                           Measurement measurement, const TraceSummary& trace);
-Lengths typical_lengths(const TraceSummary& trace);
+ServingResult trace_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                           const PricedDeployment& priced, Measurement measurement,
+                           const TraceSummary& trace);
 
 }  // namespace racktwin

@@ -46,7 +46,8 @@ emulator::Variant resolve_variant(const Model& checkpoint, const RunRequest& req
 }
 
 std::vector<Program> lower_worker(const emulator::Variant& variant, const Layout& layout) {
-  return blaming("--workers", [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
+  return with_origin("--workers",
+                     [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
 }
 
 std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::optional<Tokenizer>& tokenizer,
@@ -57,7 +58,7 @@ std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::o
   prompts.insert(prompts.end(), request.prompt_ids.begin(), request.prompt_ids.end());
   for (const std::vector<int>& ids : prompts) {
     if (ids.empty()) throw InputError("--prompt: it has no tokens; give some text to continue");
-    blaming("the prompt", [&] { emulator::require_tokens(ids, model.vocabulary); });
+    with_origin("the prompt", [&] { emulator::require_tokens(ids, model.vocabulary); });
     if (std::ssize(ids) + request.max_tokens <= model.max_context) continue;
     throw InputError(
         "a prompt of {} tokens and --max-tokens {} pass the model's context of {}; shorten them or "

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/serving/observer.hpp"
 
 // Files that record a run as it goes, in constant memory.

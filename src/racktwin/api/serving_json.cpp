@@ -86,7 +86,7 @@ ResultJson placement_json(const ServingResult& result) {
 
 }  // namespace
 
-ResultJson load_json(const Load& load) {
+ResultJson load_json(const Workload& load) {
   return {{"isl", to_string(load.input)},
           {"osl", to_string(load.output)},
           {"prefix_tokens", load.prefix_tokens},

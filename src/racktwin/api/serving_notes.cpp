@@ -3,25 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/tensors.hpp"
 
 namespace racktwin {
 namespace {
 
-std::vector<const WorkerModel*> workers_of(const Fleet& fleet) {
-  std::vector workers = {&fleet.decode()};
-  if (fleet.prefill()) workers.push_back(&*fleet.prefill());
-  return workers;
-}
-
-void add_scheduling(std::vector<std::string>& notes, const Fleet& fleet, Lengths longest) {
-  const Service& service = fleet.service();
+void add_scheduling(std::vector<std::string>& notes, const PricedDeployment& priced, Lengths longest) {
+  const Service& service = priced.service();
   const Engine& engine = service.platform.engine;
-  const WorkerModel& entry = fleet.prefill() ? *fleet.prefill() : fleet.decode();
-  const bool is_asked = service.options.chunked_prefill && fleet.deployment().entry().max_step_tokens;
+  const WorkerModel& entry = priced.entry();
+  const bool is_asked = service.options.chunked_prefill && priced.deployment().entry().max_step_tokens;
   if (!engine.scheduler.chunks_prefill && !is_asked &&
       (entry.chunks_prefill() || longest.input > entry.round_tokens())) {
     notes.push_back(fmt::format("chunked prefill is on, though {} has it off by default", engine.name));
@@ -29,12 +23,12 @@ void add_scheduling(std::vector<std::string>& notes, const Fleet& fleet, Lengths
   if (engine.scheduler.admission != Scheduler::Admission::prompt) {
     notes.emplace_back("each request's output limit, by which the engine reserves cache, is its true length");
   }
-  for (const WorkerModel* worker : workers_of(fleet)) {
-    if (!engine.mixes_tp_and_dp && worker->layout().tp > 1 && worker->layout().dp > 1) {
+  for (const WorkerModel& worker : priced.pools()) {
+    if (!engine.mixes_tp_and_dp && worker.layout().tp > 1 && worker.layout().dp > 1) {
       add_once(notes, fmt::format("{} is not known to run attention TP and DP in one worker", engine.name));
     }
   }
-  if (!fleet.prefill() && entry.layout().dp > 1 && engine.timing.balance_steps >= 1) {
+  if (!priced.deployment().is_split() && entry.layout().dp > 1 && engine.timing.balance_steps >= 1) {
     notes.push_back(fmt::format(
         "attention-DP ranks let prompts gather for {} steps and prefill together, as tuned recipes do",
         show(std::round(engine.timing.gather_steps(entry.layout().dp)))));
@@ -50,22 +44,23 @@ void add_scheduling(std::vector<std::string>& notes, const Fleet& fleet, Lengths
     notes.emplace_back("the model has no draft layer; one like its last layer drafts");
 }
 
-void add_stand_ins(std::vector<std::string>& notes, const Fleet& fleet, Lengths longest) {
-  for (const WorkerModel* worker : workers_of(fleet)) {
-    Batch batch{.decode_queries = worker->decode_queries()};
-    if (worker->role() != WorkerRole::prefill)
+void add_stand_ins(std::vector<std::string>& notes, const PricedDeployment& priced, Lengths longest) {
+  for (const WorkerModel& worker : priced.pools()) {
+    Batch batch{.decode_queries = worker.decode_queries()};
+    if (worker.role() != WorkerRole::prefill)
       batch.decode_context = (batch.decode_sequences = 8) * longest.input;
-    if (worker->role() != WorkerRole::decode)
-      batch.add_prefill(std::min(longest.input, worker->max_step_tokens()), 0, true);
-    for (const std::string& note : worker->cost().assumptions(batch)) add_once(notes, note);
+    if (worker.role() != WorkerRole::decode)
+      batch.add_prefill(std::min(longest.input, worker.max_step_tokens()), 0, true);
+    for (const std::string& note : worker.cost().assumptions(batch)) add_once(notes, note);
   }
 }
 
 }  // namespace
 
-std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Fleet& fleet, Lengths longest) {
+std::vector<std::string> extrapolations_of(const ServingSetup& setup, const PricedDeployment& priced,
+                                           Lengths longest) {
   const Settings measured = open_settings("measured", "table", "serving");
-  const Service& service = fleet.service();
+  const Service& service = priced.service();
   const auto is_listed = [&](std::string_view key, const std::string& name) {
     return std::ranges::count(measured.texts(key), name) > 0;
   };
@@ -81,11 +76,11 @@ std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Flee
     beyond.push_back("with prompts over " + show_count(limit("longest_input")) + " tokens");
   if (longest.output > limit("longest_output"))
     beyond.push_back("with answers over " + show_count(limit("longest_output")) + " tokens");
-  for (const WorkerModel* worker : workers_of(fleet)) {
-    if (worker->layout().gpus() > limit("widest_worker"))
+  for (const WorkerModel& worker : priced.pools()) {
+    if (worker.layout().gpus() > limit("widest_worker"))
       add_once(beyond, fmt::format("with workers of over {} GPUs", limit("widest_worker")));
-    if (worker->layout().pp > 1) add_once(beyond, "with pipeline parallelism");
-    if (worker->layout().cp > 1) add_once(beyond, "with context parallelism");
+    if (worker.layout().pp > 1) add_once(beyond, "with pipeline parallelism");
+    if (worker.layout().cp > 1) add_once(beyond, "with context parallelism");
   }
   const ServingOptions& options = service.options;
   if (options.tiers.peer || options.tiers.host || options.offloaded_weights > Bytes()) {
@@ -99,12 +94,12 @@ std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Flee
   return beyond;
 }
 
-std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet,
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedDeployment& priced,
                                         const Measurement& measurement, Lengths longest) {
-  const Service& service = fleet.service();
+  const Service& service = priced.service();
   const System& system = service.platform.system;
   std::vector<std::string> notes = service.model.assumptions;
-  if (const auto beyond = extrapolations_of(setup, fleet, longest); !beyond.empty()) {
+  if (const auto beyond = extrapolations_of(setup, priced, longest); !beyond.empty()) {
     notes.push_back("extrapolated: no measured run is " + join(beyond, ", or "));
   }
   const Format weights = main_format(service.model);
@@ -114,10 +109,10 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& 
                     system.gpu.name, name_of(weights)));
   }
   add_once(notes, service.platform.engine.version_note);
-  add_scheduling(notes, fleet, longest);
-  add_stand_ins(notes, fleet, longest);
+  add_scheduling(notes, priced, longest);
+  add_stand_ins(notes, priced, longest);
   if (measurement.blocks > 0 && service.options.tiers.local &&
-      fleet.decode().memory().footprint.has_bounded_state()) {
+      priced.decode().memory().footprint.has_bounded_state()) {
     notes.emplace_back("a cached prefix also restores windows and recurrent state, at no cost");
   }
   if (service.options.tiers.host)
@@ -129,7 +124,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& 
   return notes;
 }
 
-std::vector<std::string> assumptions_of(const LoadChoice& choice, const Load& load) {
+std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load) {
   std::vector<std::string> notes;
   if (!choice.workload.empty())
     notes.push_back(

@@ -9,12 +9,13 @@
 namespace racktwin {
 
 // The ways in which the question lies outside the runs that were measured.
-std::vector<std::string> extrapolations_of(const ServingSetup& setup, const Fleet& fleet, Lengths longest);
+std::vector<std::string> extrapolations_of(const ServingSetup& setup, const PricedDeployment& priced,
+                                           Lengths longest);
 
-std::vector<std::string> assumptions_of(const ServingSetup& setup, const Fleet& fleet,
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedDeployment& priced,
                                         const Measurement& measurement, Lengths longest);
 
 // Those of a synthetic load.
-std::vector<std::string> assumptions_of(const LoadChoice& choice, const Load& load);
+std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load);
 
 }  // namespace racktwin

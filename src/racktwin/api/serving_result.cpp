@@ -31,7 +31,7 @@ PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const P
 std::vector<int> domains_of(const ResolvedSetup& resolved, const Deployment& deployment) {
   if (!resolved.usable.empty()) return resolved.usable;
   const int domain = resolved.service.platform.system.gpus_per_domain();
-  std::vector<int> whole(divide_up(gpus_spanned(deployment.pools(), deployment.replicas, domain), domain),
+  std::vector<int> whole(divide_up(gpus_spanned(deployment.shapes(), deployment.replicas, domain), domain),
                          domain);
   return whole;
 }
@@ -89,7 +89,7 @@ std::vector<std::string> ServingResult::shortfalls() const {
 void require_seats(const ResolvedSetup& resolved, const Deployment& deployment) {
   if (resolved.usable.empty()) return;
   const int domain = resolved.service.platform.system.gpus_per_domain();
-  if (copies_that_fit(deployment.pools(), resolved.usable, domain) >= deployment.replicas) return;
+  if (copies_that_fit(deployment.shapes(), resolved.usable, domain) >= deployment.replicas) return;
   const int usable = std::reduce(resolved.usable.begin(), resolved.usable.end());
   if (deployment.gpus() > usable) {
     throw Infeasible("{} needs {} GPUs, {} more than the {} usable; raise --gpus, or use fewer workers",
@@ -100,31 +100,28 @@ void require_seats(const ResolvedSetup& resolved, const Deployment& deployment) 
       "the {} GPUs of {} cannot be seated on the {} usable without splitting a worker over NVLink domains; "
       "whole domains would need {} GPUs",
       deployment.gpus(), to_string(deployment), usable,
-      gpus_spanned(deployment.pools(), deployment.replicas, domain));
+      gpus_spanned(deployment.shapes(), deployment.replicas, domain));
 }
 
-ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                             Measurement measurement, Lengths longest) {
+ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                             const PricedDeployment& priced, Measurement measurement, Lengths longest) {
   const System& system = resolved.service.platform.system;
-  const Deployment& deployment = fleet.deployment();
-  const int spanned = gpus_spanned(deployment.pools(), deployment.replicas, system.gpus_per_domain());
+  const Deployment& deployment = priced.deployment();
+  const int spanned = gpus_spanned(deployment.shapes(), deployment.replicas, system.gpus_per_domain());
   ServingResult result{
       .context = context_of(resolved),
       .deployment = deployment,
       .targets = setup.targets,
       .gpus_paid = resolved.budget.value_or(billed_gpus(system, setup.billing, deployment.gpus())),
       .racks = divide_up(spanned, system.gpus_per_rack()),
-      .power = serving_power(fleet, measurement),
-      .bottleneck = find_bottleneck(fleet, measurement),
-      .seats = seat_workers(deployment.pools(), domains_of(resolved, deployment), system.gpus_per_domain()),
-      .extrapolations = extrapolations_of(setup, fleet, longest),
-      .assumptions = assumptions_of(setup, fleet, measurement, longest)};
-  if (fleet.prefill()) {
-    result.pools.push_back(report_of(*fleet.prefill(), deployment.prefill->pool, deployment.replicas,
-                                     measurement.prefill, measurement));
-  }
-  result.pools.push_back(report_of(fleet.decode(), deployment.decode.pool, deployment.replicas,
-                                   measurement.decode, measurement));
+      .power = serving_power(priced, measurement),
+      .bottleneck = find_bottleneck(priced, measurement),
+      .seats = seat_workers(deployment.shapes(), domains_of(resolved, deployment), system.gpus_per_domain()),
+      .extrapolations = extrapolations_of(setup, priced, longest),
+      .assumptions = assumptions_of(setup, priced, measurement, longest)};
+  for (const WorkerModel& pool : priced.pools())
+    result.pools.push_back(report_of(pool, deployment.pools[result.pools.size()].pool, deployment.replicas,
+                                     measurement.of(pool.role()), measurement));
   result.measurement = std::move(measurement);
   return result;
 }

@@ -7,9 +7,9 @@
 #include "racktwin/api/output.hpp"
 #include "racktwin/api/serving_setup.hpp"
 #include "racktwin/calibration/serving_intervals.hpp"
+#include "racktwin/placement/placement.hpp"
 #include "racktwin/reliability/fault_report.hpp"
 #include "racktwin/serving/bottleneck.hpp"
-#include "racktwin/sharding/placement.hpp"
 
 namespace racktwin {
 
@@ -83,12 +83,12 @@ struct ServingResult {
 void require_seats(const ResolvedSetup& resolved, const Deployment& deployment);
 
 // `longest` is the longest request that the measurement saw, or might have.
-ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& resolved, const Fleet& fleet,
-                             Measurement measurement, Lengths longest);
+ServingResult serving_result(const ServingSetup& setup, const ResolvedSetup& resolved,
+                             const PricedDeployment& priced, Measurement measurement, Lengths longest);
 
 // The serving keys.
 ResultJson serving_json(const ServingResult& result);
-ResultJson load_json(const Load& load);
+ResultJson load_json(const Workload& load);
 ResultJson targets_json(const Targets& targets);
 
 }  // namespace racktwin

@@ -9,7 +9,8 @@
 #include "racktwin/api/subject.hpp"
 #include "racktwin/facility/billing.hpp"
 #include "racktwin/serving/deployment.hpp"
-#include "racktwin/serving/load.hpp"
+#include "racktwin/serving/targets.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
 
@@ -53,7 +54,7 @@ struct LoadChoice {
   std::uint64_t seed = 0;
 };
 
-Load resolve_load(const LoadChoice& choice);
+Workload resolve_load(const LoadChoice& choice);
 std::vector<std::string> workload_names();
 
 }  // namespace racktwin

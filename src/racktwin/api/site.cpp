@@ -44,7 +44,7 @@ Health health_of(const std::vector<std::string>& texts, const System& system, in
 }
 
 template <typename Value>
-ResultJson or_null(const std::optional<Value>& value) {
+ResultJson value_or_null(const std::optional<Value>& value) {
   return value ? ResultJson(*value) : ResultJson();
 }
 
@@ -96,7 +96,7 @@ ResultJson check_json(const SiteCheck& check) {
       {"available", text_or_null(check.available)},
       {"margin_ratio", check.margin ? ResultJson(rounded(*check.margin)) : ResultJson()},
       {"margin_k", check.margin_degrees ? ResultJson(rounded(check.margin_degrees->value())) : ResultJson()},
-      {"max_racks", or_null(check.most_racks)},
+      {"max_racks", value_or_null(check.most_racks)},
       {"remedy", text_or_null(check.remedy)}};
 }
 
@@ -105,10 +105,10 @@ ResultJson check_json(const SiteCheck& check) {
 SiteResult assess_site(const SiteRequest& request) {
   SiteResult result{.site = site_of(request)};
   const Site& site = result.site;
-  const System system = blaming("--system", [&] { return load_system(site.system); });
+  const System system = with_origin("--system", [&] { return load_system(site.system); });
   const int gpus = Budget{.racks = site.racks.value_or(1)}.on(system).value_or(0);
-  result.operation =
-      operate_site(site, system, blaming("--fail", [&] { return health_of(request.faults, system, gpus); }));
+  result.operation = operate_site(
+      site, system, with_origin("--fail", [&] { return health_of(request.faults, system, gpus); }));
   result.sheet = check_site(site, result.operation);
   result.assumptions = result.operation.assumptions;
   result.assumptions.emplace_back(kCheckAssumptions);
@@ -126,10 +126,10 @@ std::string to_json(const SiteResult& result) {
                      {"system", run.system.name},
                      {"racks", run.racks},
                      {"load_ratio", result.site.load},
-                     {"ready", or_null(sheet.is_ready())},
-                     {"max_racks", or_null(sheet.most_racks)},
+                     {"ready", value_or_null(sheet.is_ready())},
+                     {"max_racks", value_or_null(sheet.most_racks)},
                      {"limited_by", text_or_null(sheet.limited_by)},
-                     {"max_racks_on_peak", or_null(sheet.most_racks_on_peak)},
+                     {"max_racks_on_peak", value_or_null(sheet.most_racks_on_peak)},
                      {"limited_on_peak_by", text_or_null(sheet.limited_on_peak_by)},
                      {"it_kw", kilowatts(run.year.it)},
                      {"site_kw", kilowatts(run.year.total())},

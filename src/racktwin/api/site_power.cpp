@@ -33,7 +33,7 @@ CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_powe
 
 // Adds one system's sweep and its best plan. Stops once two caps in a row have done worse than the best.
 void sweep_caps(PlanRequest request, const std::string& name, SitePlanResult& result) {
-  const System system = blaming("--system", [&] { return load_system(name); });
+  const System system = with_origin("--system", [&] { return load_system(name); });
   const int budget = request.setup.budget.on(system).value_or(kDefaultBudget);
   const auto progress = request.progress;
   request.systems = {name};

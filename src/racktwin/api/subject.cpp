@@ -26,15 +26,16 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
   Model model = std::move(checkpoint);
   std::optional<Format> cache_format = choice.cache_format;
   if (names_a_recipe(choice.precision)) {
-    const PrecisionRecipe recipe = blaming("--precision", [&] { return read_recipe(choice.precision); });
-    model = blaming("--precision " + choice.precision, [&] { return with_recipe(std::move(model), recipe); });
+    const PrecisionRecipe recipe = with_origin("--precision", [&] { return read_recipe(choice.precision); });
+    model =
+        with_origin("--precision " + choice.precision, [&] { return with_recipe(std::move(model), recipe); });
     if (!cache_format) cache_format = recipe.cache_format;
     model.assumptions.push_back(fmt::format("weights are in the formats that {} gives, {} the commonest",
                                             choice.precision, name_of(main_format(model))));
   } else if (!choice.precision.empty()) {
     const Format format = same_name(choice.precision, "fastest")
                               ? fastest_format(model, gpu)
-                              : blaming("--precision", [&] { return parse_format(choice.precision); });
+                              : with_origin("--precision", [&] { return parse_format(choice.precision); });
     model = with_precision(std::move(model), format);
   }
   if (choice.max_context) {

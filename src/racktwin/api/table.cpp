@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/output.hpp"
-#include "racktwin/core/kept_rows.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/kept_rows.hpp"
 
 namespace racktwin {
 namespace {

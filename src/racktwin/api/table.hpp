@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "racktwin/api/output.hpp"
-#include "racktwin/core/table_reader.hpp"
+#include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
 

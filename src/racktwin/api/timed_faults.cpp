@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/estimate.hpp"
-#include "racktwin/api/rack_plant.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/reliability/rack_plant.hpp"
 
 namespace racktwin {
 namespace {
@@ -28,8 +28,8 @@ std::vector<std::string> figures_behind(const std::vector<Fault>& faults) {
 }  // namespace
 
 FailureRates resolve_failure_rates(const std::string& path) {
-  return blaming("--failure-rates",
-                 [&] { return load_failure_rates(path.empty() ? kDefaultFailureRates : path); });
+  return with_origin("--failure-rates",
+                     [&] { return load_failure_rates(path.empty() ? kDefaultFailureRates : path); });
 }
 
 ServingSetup steady_part(ServingSetup setup) {
@@ -38,24 +38,24 @@ ServingSetup steady_part(ServingSetup setup) {
 }
 
 TimedFaults::TimedFaults(const ServingSetup& setup, const std::string& system,
-                         const std::string& failure_rates, const Fleet& fleet, Lengths typical) {
+                         const std::string& failure_rates, const PricedDeployment& priced, Lengths typical) {
   if (std::ranges::none_of(setup.faults, needs_a_clock)) {
     if (!failure_rates.empty())
       throw InputError(
           "--failure-rates bears only on faults at a set time; add one, as in --fail tray:3@120s");
     return;
   }
-  const System& machine = fleet.service().platform.system;
+  const System& machine = priced.service().platform.system;
   FaultScenario scenario{
-      .gpus = setup.budget.on(machine).value_or(default_cluster(load_system(system), fleet.deployment())),
+      .gpus = setup.budget.on(machine).value_or(default_cluster(load_system(system), priced.deployment())),
       .link_failure = setup.link_failure,
       .rates = resolve_failure_rates(failure_rates)};
-  blaming("--fail", [&] {
+  with_origin("--fail", [&] {
     for (const std::string& fault : setup.faults)
       scenario.faults.push_back(parse_fault(fault, machine, scenario.gpus));
     assumptions_ = assumed_figures(scenario.rates, figures_behind(scenario.faults));
     plant_ = make_rack_plant(machine, scenario, assumptions_);
-    supervisor_ = std::make_unique<FaultSupervisor>(fleet, typical, scenario, plant_.get());
+    controller_ = std::make_unique<FaultController>(priced, typical, scenario, plant_.get());
   });
   assumptions_.push_back(
       fmt::format("the cluster has {} GPUs, and those that no worker uses are spares; --gpus sets it",
@@ -67,13 +67,13 @@ TimedFaults::TimedFaults(const ServingSetup& setup, const std::string& system,
 }
 
 std::vector<Observer*> TimedFaults::added_to(std::vector<Observer*> observers) const {
-  if (supervisor_) observers.push_back(supervisor_.get());
+  if (controller_) observers.push_back(controller_.get());
   return observers;
 }
 
 void TimedFaults::report_in(ServingResult& result) {
-  if (!supervisor_) return;
-  result.faults = supervisor_->finish();
+  if (!controller_) return;
+  result.faults = controller_->finish();
   // The queue behind an outage says nothing of the load.
   if (result.measurement.lost() > 0) result.measurement.overloaded = false;
   result.assumptions.insert(result.assumptions.end(), assumptions_.begin(), assumptions_.end());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "racktwin/api/serving_result.hpp"
-#include "racktwin/reliability/fault_supervisor.hpp"
+#include "racktwin/reliability/fault_controller.hpp"
 
 namespace racktwin {
 
@@ -14,11 +14,11 @@ ServingSetup steady_part(ServingSetup setup);
 // The faults that steady_part left out, played against one run. It does nothing where there are none.
 class TimedFaults {
  public:
-  // The fleet is of the steady part, resolved on `system`.
+  // The deployment is of the steady part, resolved on `system`.
   TimedFaults(const ServingSetup& setup, const std::string& system, const std::string& failure_rates,
-              const Fleet& fleet, Lengths typical);
+              const PricedDeployment& priced, Lengths typical);
 
-  bool is_empty() const { return !supervisor_; }
+  bool is_empty() const { return !controller_; }
   std::vector<Observer*> added_to(std::vector<Observer*> observers) const;
   // After the run.
   void report_in(ServingResult& result);
@@ -26,7 +26,7 @@ class TimedFaults {
  private:
   std::vector<std::string> assumptions_;
   std::unique_ptr<Plant> plant_;
-  std::unique_ptr<FaultSupervisor> supervisor_;
+  std::unique_ptr<FaultController> controller_;
 };
 
 ResultJson faults_json(const FaultReport& report);

@@ -25,8 +25,9 @@ std::vector<System> resolve_systems(const TrainRequest& request) {
       request.systems.empty() ? std::vector<std::string>{kDefaultSystem} : request.systems, request.prices);
   for (System& system : systems) {
     if (request.per_domain)
-      system = blaming("--per-domain", [&] { return with_domain(system, *request.per_domain); });
-    if (request.power_cap) blaming("--power-cap", [&] { check_power_cap(system.gpu, *request.power_cap); });
+      system = with_origin("--per-domain", [&] { return with_domain(system, *request.per_domain); });
+    if (request.power_cap)
+      with_origin("--power-cap", [&] { check_power_cap(system.gpu, *request.power_cap); });
   }
   return systems;
 }
@@ -61,8 +62,8 @@ class Asker {
         release_(release),
         machine_(system),
         task_{model,
-              blaming("--precision",
-                      [&] { return training::parse_training_precision(request.precision, system.gpu); }),
+              with_origin("--precision",
+                          [&] { return training::parse_training_precision(request.precision, system.gpu); }),
               request.global_batch,
               request.sequence_length,
               request.with_mtp,
@@ -80,7 +81,7 @@ class Asker {
     if (request_.with_scaling) answer.scaling = scaling(answer.best);
     if (request_.campaign.tokens > 0) {
       const FailureRates rates =
-          blaming("--failure-rates", [&] { return load_failure_rates(request_.failure_rates); });
+          with_origin("--failure-rates", [&] { return load_failure_rates(request_.failure_rates); });
       answer.campaign = plan_campaign(system, rates, answer.best,
                                       {checkpoint_bytes(machine_, task_), task_.tokens_per_step(),
                                        answer.gpus_paid, system.price.per_gpu},
@@ -142,7 +143,7 @@ class Asker {
     partial.has_fsdp = true;
     partial.has_micro_batch = request_.micro_batch.has_value();
     partial.split.micro_batch = request_.micro_batch.value_or(1);
-    const Step step = blaming(
+    const Step step = with_origin(
         "--layout", [&] { return complete(machine_, task_, release_.overheads, cluster(), partial); });
     if (step.memory.fits()) return step;
     throw Infeasible("the layout does not fit on {}: at its leanest, as {}, it {}; {}", machine_.system.name,

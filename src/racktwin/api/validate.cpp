@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/api/validate_kinds.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/json.hpp"
-#include "racktwin/core/table_reader.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/core/typography.hpp"
 #include "racktwin/hardware/system.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/json.hpp"
+#include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
 namespace {
@@ -76,7 +76,7 @@ LengthRange lengths(double mean, double deviation) {
   return {*middle - reach, *middle + reach};
 }
 
-void set_arrivals(Load& load, double concurrency, double rate, double requests) {
+void set_arrivals(Workload& load, double concurrency, double rate, double requests) {
   load.concurrency = whole(concurrency, kMostClients);
   load.requests = whole(requests, kMostRequests);
   if (rate > 0) load.rate = PerSecond(std::max(rate, 1e-6));
@@ -216,7 +216,7 @@ void add_results(std::vector<BenchmarkResult>& results, const Json& file, const 
   const auto add = [&](const std::string& place, auto read) {
     if (results.size() == kMostRuns)
       throw InputError("{}: over {} runs; give fewer", place, show_count(kMostRuns));
-    results.push_back(blaming(place, read));
+    results.push_back(with_origin(place, read));
     results.back().origin = place;
   };
   if (const Json& runs = find(file, "benchmarks"); runs.is_array()) {

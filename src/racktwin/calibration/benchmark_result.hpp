@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "racktwin/serving/deployment.hpp"
-#include "racktwin/serving/load.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
 
@@ -13,7 +13,7 @@ namespace racktwin {
 struct BenchmarkResult {
   std::string origin;  // the file, and the line or the run's number
   std::string model;
-  Load load;
+  Workload load;
   double ttft_ms = 0;
   double tpot_ms = 0;
   double output_tok_s = 0;  // of the whole server

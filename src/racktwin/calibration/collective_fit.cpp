@@ -9,7 +9,7 @@
 namespace racktwin {
 namespace {
 
-using Rows = std::vector<std::size_t>;
+using SampleIndices = std::vector<std::size_t>;
 
 // In the order of fitting: each takes those before it as given.
 enum class Family { nccl, fused, exchange, network };
@@ -61,7 +61,7 @@ class Fitter {
 
   FabricFiles& files() { return files_; }
 
-  std::vector<Seconds> predict_rows(const Rows& rows) const {
+  std::vector<Seconds> predict_rows(const SampleIndices& rows) const {
     std::vector<Fabric> fabrics;
     fabrics.reserve(systems_.size());
     for (const System& system : systems_) {
@@ -82,8 +82,8 @@ class Fitter {
       std::set<std::string> folds;
       for (const std::size_t row : rows) folds.insert(samples_[row].fold);
       for (const std::string& fold : folds) {
-        Rows kept;
-        Rows held;
+        SampleIndices kept;
+        SampleIndices held;
         for (const std::size_t row : rows) (samples_[row].fold == fold ? held : kept).push_back(row);
         fit(stage, kept);
         const std::vector<Seconds> times = predict_rows(held);
@@ -102,7 +102,7 @@ class Fitter {
     files_.networks.emplace(system.scale_out.coefficients, stored.network);
   }
 
-  void fit(const Stage& stage, Rows rows) {
+  void fit(const Stage& stage, SampleIndices rows) {
     std::erase_if(rows, [&](std::size_t row) { return !samples_[row].is_fitted; });
     if (stage.family == Family::network) {
       fit_set(files_.networks.at(stage.file), network_coefficients(), rows);
@@ -121,7 +121,7 @@ class Fitter {
   }
 
   // Sweeps across domains differ far more by site than by size, so a long one must not outvote the others.
-  std::vector<double> weigh(const Rows& rows) const {
+  std::vector<double> weigh(const SampleIndices& rows) const {
     std::map<std::string, int> lengths;
     for (const std::size_t row : rows) ++lengths[samples_[row].fold];
     std::vector<double> weights;
@@ -131,7 +131,7 @@ class Fitter {
   }
 
   template <typename Set>
-  void fit_set(Set& set, Coefficients<Set> coefficients, const Rows& rows) {
+  void fit_set(Set& set, Coefficients<Set> coefficients, const SampleIndices& rows) {
     // A faint pull to the start settles what the samples leave open, such as the effect of a width of which
     // there is only one.
     constexpr double kPull = 0.05;
@@ -159,7 +159,7 @@ class Fitter {
   const std::vector<TransferSample>& samples_;
   std::vector<System> systems_;
   std::vector<std::size_t> system_of_;
-  std::map<Stage, Rows> stages_;
+  std::map<Stage, SampleIndices> stages_;
   FabricFiles files_;
 };
 
@@ -193,7 +193,7 @@ FabricFit fit_fabric(const std::vector<TransferSample>& samples, const std::stri
 }
 
 std::vector<Seconds> predict_with_stored(const std::vector<TransferSample>& samples) {
-  Rows rows(samples.size());
+  SampleIndices rows(samples.size());
   for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = row;
   return Fitter(samples).predict_rows(rows);
 }

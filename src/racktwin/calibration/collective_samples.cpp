@@ -11,7 +11,7 @@ namespace {
 
 using Samples = std::vector<TransferSample>;
 
-constexpr int kMost = 1 << 30;
+constexpr int kLargestCount = 1 << 30;
 // Engines give DeepEP's normal kernels 20 multiprocessors or more, and no step has more tokens than this.
 constexpr int kFewestMultiprocessors = 20;
 constexpr int kMostTokens = 16'384;
@@ -68,7 +68,7 @@ void add_collectives(const std::string& folder, Systems& systems, Samples& sampl
 }
 
 TransferSample kernel_collective(const TableReader& row, Caller caller, const char* slice) {
-  const int ranks = row.count("num_gpus", 2, kMost);
+  const int ranks = row.count("num_gpus", 2, kLargestCount);
   const CollectiveQuestion question{.op = parse_collective(row.text("op_name")),
                                     .size = Bytes(2 * row.number("message_size")),
                                     .group = {ranks, ranks},
@@ -92,8 +92,8 @@ void add_kernel_collectives(const std::string& folder, Samples& samples) {
 void add_nvlink_exchanges(const std::string& folder, Samples& samples) {
   std::map<std::tuple<std::string, int, int>, Seconds> prepare;
   const auto shape = [](const TableReader& row) {
-    return std::tuple(row.text("moe_dtype"), row.count("moe_ep_size", 2, kMost),
-                      row.count("num_tokens", 1, kMost));
+    return std::tuple(row.text("moe_dtype"), row.count("moe_ep_size", 2, kLargestCount),
+                      row.count("num_tokens", 1, kLargestCount));
   };
   const std::string path = folder + "/kernels/moe_all_to_all.csv.gz";
   for (TableReader row = open_table(path); row.next();) {
@@ -108,7 +108,7 @@ void add_nvlink_exchanges(const std::string& folder, Samples& samples) {
         .group = {ranks, ranks},
         .tokens = 1.0 * tokens,
         .bytes_per_token = token_bytes(dispatches ? format : "bf16", row.number("hidden_size")),
-        .top_k = row.count("topk", 1, kMost),
+        .top_k = row.count("topk", 1, kLargestCount),
         .library = two_sided ? ExchangeLibrary::two_sided : ExchangeLibrary::one_sided,
         .spread_routing = true};
     const Seconds prepared = two_sided && dispatches ? prepare[shape(row)] : Seconds();
@@ -123,13 +123,13 @@ void add_nvlink_exchanges(const std::string& folder, Samples& samples) {
 // included; across domains, once for each domain.
 void add_published_exchanges(const std::string& folder, Systems& systems, Samples& samples) {
   for (TableReader row = open_table(folder + "/moe_alltoall.csv"); row.next();) {
-    const GroupSpan group = span_on(systems.of(row), row.count("gpus", 2, kMost), std::nullopt);
+    const GroupSpan group = span_on(systems.of(row), row.count("gpus", 2, kLargestCount), std::nullopt);
     const bool is_timed = row.has("time_us");
     const ExpertExchange exchange{
         .group = group,
         .tokens = row.number("tokens_per_gpu"),
         .bytes_per_token = token_bytes(row.text("dtype"), row.number("hidden")),
-        .top_k = row.count("top_k", 1, kMost),
+        .top_k = row.count("top_k", 1, kLargestCount),
         .library = is_timed ? ExchangeLibrary::one_sided : ExchangeLibrary::deepep_normal,
         .spread_routing = is_timed};
     const ExchangeQuestion question{exchange,
@@ -167,7 +167,7 @@ void add_deepep(const std::string& folder, ExchangeLibrary mode, Systems& system
           .tokens = row.number("num_token"),
           .bytes_per_token =
               token_bytes(direction == Direction::dispatch ? "fp8" : "bf16", row.number("hidden_size")),
-          .top_k = row.count("num_topk", 1, kMost),
+          .top_k = row.count("num_topk", 1, kLargestCount),
           .library = mode};
       const std::string column = fmt::format("{}_{}_us", kDirectionNames[static_cast<std::size_t>(direction)],
                                              is_normal ? "transmit" : "avg_t");

@@ -4,8 +4,8 @@
 #include <variant>
 #include <vector>
 
-#include "racktwin/calibration/collective_row.hpp"
 #include "racktwin/fabric/coefficients.hpp"
+#include "racktwin/fabric/collective_row.hpp"
 
 namespace racktwin {
 

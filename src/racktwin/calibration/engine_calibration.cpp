@@ -13,10 +13,10 @@ constexpr int kFolds = 5;
 constexpr std::size_t kLeastDeployments = 3;
 constexpr Layer kOwnLayer{.spread = 0.5, .host_spread = 1, .least_runs = 4, .least_models = 1};
 // One site's runs scatter less than the published ones, so each counts for more.
-constexpr Metrics kErrorCosts = {8, 2.5, 4};
+constexpr Metrics kOwnErrorCosts = {8, 2.5, 4};
 
 std::string run_key(const MeasuredRun& each) {
-  const Load& load = each.run.load;
+  const Workload& load = each.run.load;
   // Repeats of a run differ a little in their mean lengths.
   return fmt::format("{} {:.0e} {:.0e} {} {}", each.deployment(), 1.0 * load.input.mean(),
                      1.0 * load.output.mean(), load.concurrency.value_or(0),
@@ -31,7 +31,7 @@ LayerProblem problem_of(const Engine& engine, const std::vector<MeasuredRun>& ru
   LayerProblem problem{
       .layers = {kOwnLayer},
       .profiles = {{engine.timing, {0}}, {with_factors(engine.timing, engine.hopper_factors), {0}}},
-      .error_costs = kErrorCosts};
+      .error_costs = kOwnErrorCosts};
   for (const MeasuredRun& each : runs)
     problem.runs.push_back({&each, is_hopper(each.run.service->platform) ? 1U : 0U});
   return problem;

@@ -23,12 +23,12 @@ class StepSample {
     steps_.push_back({elapsed_, record.role, record.batch});
   }
 
-  std::vector<Seconds> prices(const Fleet& fleet) const {
+  std::vector<Seconds> prices(const PricedDeployment& priced) const {
     std::vector<Seconds> prices;
     for (int at = 0; at < kSampleSteps && !steps_.empty(); ++at) {
       const Step& step =
           *std::ranges::lower_bound(steps_, elapsed_ * ((at + 0.5) / kSampleSteps), {}, &Step::end);
-      const WorkerModel& worker = step.role == WorkerRole::prefill ? *fleet.prefill() : fleet.decode();
+      const WorkerModel& worker = step.role == WorkerRole::prefill ? priced.entry() : priced.decode();
       prices.push_back(worker.round_of(step.batch).period);
     }
     return prices;
@@ -56,7 +56,7 @@ struct StepSampler : Observer {
 // Sums the times of a shortened run, weighting the requests after the opening burst as the whole run would.
 class WeightedTimes : public Observer {
  public:
-  WeightedTimes(const Load& whole, const Load& shortened)
+  WeightedTimes(const Workload& whole, const Workload& shortened)
       : burst_(whole.concurrency.value_or(0)), is_paced_(whole.rate) {
     if (whole.requests && shortened.requests && whole.requests != shortened.requests)
       later_weight_ =
@@ -87,7 +87,7 @@ class WeightedTimes : public Observer {
   Metrics sums_{};
 };
 
-Load shorten(Load load) {
+Workload shorten(Workload load) {
   if (load.requests && load.concurrency)
     load.requests =
         std::min<std::int64_t>(*load.requests, std::max(kShortestRun, kShortGenerations * *load.concurrency));
@@ -97,10 +97,10 @@ Load shorten(Load load) {
 // Empty for a coefficient of a step's price; otherwise whether this deployment has that part of a front end.
 std::optional<bool> front_end_part(Member member, const Deployment& deployment) {
   using T = EngineTiming;
-  const bool is_split = deployment.prefill.has_value();
+  const bool is_split = deployment.is_split();
   if (member == &T::handoff_ms || member == &T::handoff_steps || member == &T::handoff_ratio) return is_split;
   if (member == &T::poll_steps) return !is_split;
-  if (member == &T::balance_steps) return !is_split && deployment.decode.pool.layout.dp > 1;
+  if (member == &T::balance_steps) return !is_split && deployment.decoding().pool.layout.dp > 1;
   if (member == &T::request_ms || member == &T::intake_request_ms || member == &T::intake_token_us ||
       member == &T::lookahead_steps) {
     return true;
@@ -108,17 +108,17 @@ std::optional<bool> front_end_part(Member member, const Deployment& deployment) 
   return std::nullopt;
 }
 
-// Changes the timing that the fleet's prices refer to, one coefficient at a time.
+// Changes the timing that the deployment's prices refer to, one coefficient at a time.
 class Prober {
  public:
   Prober(const ServingRun& run, const EngineTiming& timing)
       : run_(run),
         service_(service_for(run, timing)),
-        fleet_(service_, run.deployment, typical_lengths(run.load)),
+        priced_(service_, run.deployment, typical_lengths(run.load)),
         shortened_(shorten(run.load)) {}
 
   Response respond() {
-    Response response{timing(), metrics_of(figures_of(run_, serve(fleet_, run_.load, {}, {&sampler_})))};
+    Response response{timing(), metrics_of(figures_of(run_, serve(priced_, run_.load, {}, {&sampler_})))};
     times_ = short_run();
     by_stretch_ = {simulated_slope(&EngineTiming::decode_stretch, kStretch),
                    simulated_slope(&EngineTiming::prefill_stretch, kStretch)};
@@ -132,12 +132,12 @@ class Prober {
 
   EngineTiming& timing() { return service_.platform.engine.timing; }
   Prices sample_prices() const {
-    return {sampler_.kinds[0].prices(fleet_), sampler_.kinds[1].prices(fleet_)};
+    return {sampler_.kinds[0].prices(priced_), sampler_.kinds[1].prices(priced_)};
   }
 
   Metrics short_run() const {
     WeightedTimes times(run_.load, shortened_);
-    serve(fleet_, shortened_, {}, {&times});
+    serve(priced_, shortened_, {}, {&times});
     return times.means();
   }
 
@@ -180,8 +180,8 @@ class Prober {
 
   const ServingRun& run_;
   Service service_;
-  Fleet fleet_;
-  Load shortened_;
+  PricedDeployment priced_;
+  Workload shortened_;
   StepSampler sampler_;
   Metrics times_{};
   std::array<Metrics, 2> by_stretch_{};

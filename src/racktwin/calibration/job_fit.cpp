@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "racktwin/calibration/least_squares.hpp"
-#include "racktwin/core/table_reader.hpp"
+#include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
 

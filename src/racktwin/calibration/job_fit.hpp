@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/training/job_cost.hpp"
+#include "racktwin/jobs/job_cost.hpp"
 
 namespace racktwin {
 

@@ -19,7 +19,7 @@ constexpr double kOthersPerTypicalRow = 0.6;
 constexpr double kFewestOthers = 100;
 constexpr int kStarts = 3;
 
-using Rows = std::vector<const KernelRow*>;
+using KernelRows = std::vector<const KernelRow*>;
 
 // A coefficient that a fit may move.
 struct Knob {
@@ -38,7 +38,7 @@ void add_knobs(std::vector<Knob>& knobs, Fit& fit, const std::vector<std::string
 }
 
 // `predict` prices the row of that index under the knobs' present values.
-void turn(const std::vector<Knob>& knobs, const Rows& rows,
+void turn(const std::vector<Knob>& knobs, const KernelRows& rows,
           const std::function<Seconds(std::size_t)>& predict) {
   std::vector<Unknown> unknowns;
   unknowns.reserve(knobs.size());
@@ -71,8 +71,8 @@ bool is_block(const KernelRow& row) {
 }
 
 // The rows that each fit sees. One engine's blocks are fitted together, as they share an indexer.
-std::map<KernelKey, Rows> rows_to_fit(const MeasuredGpu& measured) {
-  std::map<KernelKey, Rows> groups;
+std::map<KernelKey, KernelRows> rows_to_fit(const MeasuredGpu& measured) {
+  std::map<KernelKey, KernelRows> groups;
   for (const KernelRow& row : measured.rows) {
     if (!row.served || row.held_out) continue;
     groups[is_block(row) ? KernelKey{row.key.libraries, row.key.kind} : row.key].push_back(&row);
@@ -116,7 +116,7 @@ KernelCost price(const Gpu& gpu, const ScanFit& fit, const KernelRow& row) {
 }
 
 template <typename Fit>
-void fit_kernel(const Gpu& gpu, const Rows& rows, Fit& fit) {
+void fit_kernel(const Gpu& gpu, const KernelRows& rows, Fit& fit) {
   std::vector<std::string_view> held;
   if constexpr (std::is_same_v<Fit, ScanFit>) {
     // Every decode row has one token, so the state's bytes alone set its time.
@@ -138,7 +138,7 @@ struct BlockOverhead {
   double head_passes = 2;
   double host_us = 0;
 
-  std::vector<Knob> knobs(const Rows& rows) {
+  std::vector<Knob> knobs(const KernelRows& rows) {
     const auto fastest = std::ranges::min(rows, {}, [](const KernelRow* row) { return row->time; });
     host_us = 0.9 * fastest->time / kMicrosecond;
     return {{&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
@@ -154,7 +154,7 @@ struct BlockOverhead {
   }
 };
 
-std::vector<Seconds> projection_times(const Gpu& gpu, const KernelFits& fits, const Rows& rows) {
+std::vector<Seconds> projection_times(const Gpu& gpu, const KernelFits& fits, const KernelRows& rows) {
   std::map<Format, GemmFit> gemms;
   std::vector<Seconds> times(rows.size());
   for (std::size_t at = 0; at < rows.size(); ++at) {
@@ -171,7 +171,7 @@ std::vector<Seconds> projection_times(const Gpu& gpu, const KernelFits& fits, co
 
 // A block's floors cannot be told apart, so attention takes that of latent decode. So does the index, unless
 // the rows hold blocks both with and without one.
-void fit_blocks(const Gpu& gpu, const KernelKey& group, const Rows& rows, KernelFits& fits) {
+void fit_blocks(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, KernelFits& fits) {
   RowAttentionFit start;
   start.floor_us =
       std::get<RowAttentionFit>(nearest_fit(fits, {group.libraries, "latent_decode", "fp8"})).floor_us;
@@ -231,7 +231,7 @@ struct Pricer {
 
 void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& times) {
   for (const auto& group : rows_to_fit(measured)) {
-    const Rows& rows = group.second;
+    const KernelRows& rows = group.second;
     BlockOverhead overhead;
     const auto whole = [&](const KernelRow& row) {
       return overhead.around(measured.gpu, std::get<BlockCall>(row.call), times[&row - measured.rows.data()]);
@@ -251,7 +251,7 @@ double median(const std::vector<double>& values) {
 
 void fit_kernels(const MeasuredGpu& measured, KernelFits& fits) {
   for (const auto& group : rows_to_fit(measured)) {
-    const Rows& rows = group.second;
+    const KernelRows& rows = group.second;
     if (is_block(*rows.front())) {
       fit_blocks(measured.gpu, group.first, rows, fits);
     } else {

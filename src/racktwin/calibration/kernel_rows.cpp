@@ -4,8 +4,8 @@
 
 #include "racktwin/calibration/kernel_routing.hpp"
 #include "racktwin/core/random.hpp"
-#include "racktwin/core/table_reader.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
 namespace {

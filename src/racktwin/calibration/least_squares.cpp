@@ -21,13 +21,14 @@ double loss(const std::vector<double>& residuals, double scale) {
 }
 
 // The Gauss-Newton system at one point, with each row weighted as the loss weights it.
-struct Linearised {
+struct NormalEquations {
   MatrixXd curvature;
   VectorXd gradient;
 };
 
-Linearised linearise(std::span<const Unknown> unknowns, const Residuals& residuals,
-                     std::vector<double> values, const std::vector<double>& here, const FitOptions& options) {
+NormalEquations linearise(std::span<const Unknown> unknowns, const Residuals& residuals,
+                          std::vector<double> values, const std::vector<double>& here,
+                          const FitOptions& options) {
   const Index count = std::ssize(unknowns);
   const Eigen::Map<const VectorXd> base(here.data(), std::ssize(here));
   const VectorXd weights = (1 + (base / options.outlier_scale).array().square()).rsqrt();
@@ -47,7 +48,7 @@ Linearised linearise(std::span<const Unknown> unknowns, const Residuals& residua
     const double push = slopes.col(at).dot(weights.cwiseProduct(base));
     if ((value <= unknown.least && push > 0) || (value >= unknown.most && push < 0)) slopes.col(at).setZero();
   }
-  Linearised system{MatrixXd(count, count), VectorXd(count)};
+  NormalEquations system{MatrixXd(count, count), VectorXd(count)};
   for (Index row = 0; row < count; ++row) {
     const VectorXd weighted = slopes.col(row).cwiseProduct(weights);
     system.gradient(row) = weighted.dot(base);
@@ -68,7 +69,7 @@ std::vector<double> fit_least_squares(std::span<const Unknown> unknowns, const R
   std::vector<double> here = residuals(values);
   double damping = 1e-2;
   for (int iteration = 0; iteration < options.most_iterations; ++iteration) {
-    const Linearised system = linearise(unknowns, residuals, values, here, options);
+    const NormalEquations system = linearise(unknowns, residuals, values, here, options);
     const double before = loss(here, options.outlier_scale);
     double after = before;
     while (after >= before && damping < kMostDamping) {

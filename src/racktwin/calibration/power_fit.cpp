@@ -14,7 +14,8 @@ EnergySample simulate_row(const TableReader& row, ServingRunReader& reader) {
   const ServingRun run = reader.read(row);
   Service service = *run.service;
   service.options = run.options;
-  const Measurement measurement = serve(Fleet(service, run.deployment, typical_lengths(run.load)), run.load);
+  const Measurement measurement =
+      serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load);
   const double output_share = row.number("osl") / (row.number("isl") + row.number("osl"));
   const EnergySample sample{
       .model = row.text("model"),

@@ -1,6 +1,6 @@
 #include "racktwin/calibration/serving_intervals.hpp"
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "racktwin/model/tensors.hpp"
 
-#include "racktwin/core/kept_rows.hpp"
+#include "racktwin/io/kept_rows.hpp"
 
 namespace racktwin {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
 
@@ -36,7 +36,7 @@ Pool read_pool(const TableReader& row, const std::string& prefix) {
   if (!size("attn_tp") && !size("gpus"))
     throw InputError("{}: {}gpus is empty; give it, or {}attn_tp", row.where(), prefix, prefix);
   layout.tp = size("attn_tp").value_or(std::max(1, size("gpus").value_or(1) / layout.dp / layout.pp));
-  blaming(row.where(), [&] { check_sizes(pool); });
+  with_origin(row.where(), [&] { check_sizes(pool); });
   if (size("gpus").value_or(layout.gpus()) != layout.gpus()) {
     throw InputError("{}: {}gpus is not attn_tp x attn_dp x pp = {}; make them agree", row.where(), prefix,
                      layout.gpus());
@@ -44,16 +44,16 @@ Pool read_pool(const TableReader& row, const std::string& prefix) {
   return pool;
 }
 
-Load read_load(const TableReader& row) {
+Workload read_load(const TableReader& row) {
   const double ratio = row.has("length_ratio") ? number_within(row, "length_ratio", 0, 1) : 1;
   const auto range = [&](const char* column) {
     const int most = row.count(column, 1, kLongestSequence);
     return LengthRange{std::max(1, static_cast<int>(std::lround(ratio * most))), most};
   };
-  Load load{.input = range("isl"),
-            .output = range("osl"),
-            .concurrency = optional_count(row, "concurrency", 1, kMostClients),
-            .requests = optional_count(row, "requests", 1, kMostRequests)};
+  Workload load{.input = range("isl"),
+                .output = range("osl"),
+                .concurrency = optional_count(row, "concurrency", 1, kMostClients),
+                .requests = optional_count(row, "requests", 1, kMostRequests)};
   // A row that names its statistic was measured by a benchmark client, whose run has an opening burst.
   if (!load.requests && load.concurrency && row.has("statistic"))
     load.requests = std::int64_t{kUsualRequestsPerClient} * *load.concurrency;
@@ -81,9 +81,9 @@ Format likely_cache_format(const Model& model, const Platform& platform) {
 // Prompts of one length would run in lockstep waves. Measured first tokens show that they do not, where the
 // engine mixes prefill into decode steps: such runs are tuned to take one prompt in each step.
 std::optional<int> likely_step_tokens(const ServingRun& run) {
-  const Load& load = run.load;
+  const Workload& load = run.load;
   const bool mixes = run.service->platform.engine.scheduler.mixes_prefill_and_decode;
-  if (run.deployment.prefill || !mixes || !load.input.is_fixed() || !load.concurrency) return std::nullopt;
+  if (run.deployment.is_split() || !mixes || !load.input.is_fixed() || !load.concurrency) return std::nullopt;
   const double decoding = 1.0 * *load.concurrency * (run.options.spec_tokens + 1);
   return static_cast<int>(
       std::min<double>(std::max(load.input.most, kLeastPromptRoom) + decoding, kLargestLimit));
@@ -92,7 +92,7 @@ std::optional<int> likely_step_tokens(const ServingRun& run) {
 // The index of the cell among `names`; 0 if it is empty.
 std::size_t choice(const TableReader& row, std::string_view column, const std::vector<std::string>& names) {
   if (!row.has(column)) return 0;
-  return blaming(row.where(), [&] { return find_name(column, row.text(column), names); });
+  return with_origin(row.where(), [&] { return find_name(column, row.text(column), names); });
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ std::vector<std::string> ServingRunReader::columns() {
 ServingRunReader::ServingRunReader(std::string system, std::string engine)
     : system_(std::move(system)), engine_(std::move(engine)) {
   if (is_file(engine_))
-    replaced_engine_ = blaming("--engine", [&] { return load_engine(engine_); }).kernel_libraries;
+    replaced_engine_ = with_origin("--engine", [&] { return load_engine(engine_); }).kernel_libraries;
 }
 
 std::string ServingRunReader::engine_of(const TableReader& row) const {
@@ -139,26 +139,27 @@ std::shared_ptr<const Service> ServingRunReader::service_of(const TableReader& r
 }
 
 ServingRun ServingRunReader::read(const TableReader& row) {
-  ServingRun run{.service = blaming(row.where(), [&] { return service_of(row); }), .load = read_load(row)};
+  ServingRun run{.service = with_origin(row.where(), [&] { return service_of(row); }),
+                 .load = read_load(row)};
   run.options.spec_tokens = optional_count(row, "spec_tokens", 0, kMostDraftTokens).value_or(0);
   if (run.options.spec_tokens > 0 && row.has("spec_accept")) {
     run.options.spec_accept_length = number_within(row, "spec_accept", 1, run.options.spec_tokens + 1);
   }
-  run.deployment.decode = {read_pool(row, "decode_"),
-                           optional_count(row, "decode_max_batch", 1, kLargestLimit)};
+  run.deployment = Deployment::aggregated(
+      {read_pool(row, "decode_"), optional_count(row, "decode_max_batch", 1, kLargestLimit)});
   // Benchmarks raise the limit to their concurrency; SGLang's default under speculation is only 48.
-  if (!run.deployment.decode.max_batch && run.options.spec_tokens > 0)
-    run.deployment.decode.max_batch = run.load.concurrency;
+  if (!run.deployment.decoding().max_batch && run.options.spec_tokens > 0)
+    run.deployment.decoding().max_batch = run.load.concurrency;
   const bool is_split = row.has("mode")
                             ? choice(row, "mode", {"agg", "disagg"}) == 1
                             : optional_count(row, "prefill_workers", 0, kMostGpus).value_or(0) > 0;
-  if (is_split) run.deployment.prefill = {read_pool(row, "prefill_")};
+  if (is_split) run.deployment = Deployment::split({read_pool(row, "prefill_")}, run.deployment.decoding());
   // The front ends of benchmarked pools deal requests out in turn.
   if (is_split && row.has("statistic")) run.options.router = "round-robin";
-  (is_split ? *run.deployment.prefill : run.deployment.decode).max_step_tokens =
+  (is_split ? run.deployment.entry() : run.deployment.decoding()).max_step_tokens =
       optional_count(row, "prefill_max_tokens", 1, kLargestLimit);
-  if (row.has("statistic") && !run.deployment.decode.max_step_tokens)
-    run.deployment.decode.max_step_tokens = likely_step_tokens(run);
+  if (row.has("statistic") && !run.deployment.decoding().max_step_tokens)
+    run.deployment.decoding().max_step_tokens = likely_step_tokens(run);
   if (choice(row, "statistic", {"mean", "median"}) == 1) run.percentile = 50;
   return run;
 }
@@ -172,7 +173,8 @@ Service service_for(const ServingRun& run, const std::optional<EngineTiming>& ti
 
 ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
   const Service service = service_for(run, timing);
-  return figures_of(run, serve(Fleet(service, run.deployment, typical_lengths(run.load)), run.load));
+  return figures_of(run,
+                    serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load));
 }
 
 ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/core/table_reader.hpp"
+#include "racktwin/io/table_reader.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -15,7 +15,7 @@ struct ServingRun {
   std::shared_ptr<const Service> service;  // with default options
   ServingOptions options;
   Deployment deployment;
-  Load load;
+  Workload load;
   std::optional<double> percentile;  // of the reported latencies; empty for the mean
 };
 

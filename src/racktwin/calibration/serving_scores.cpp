@@ -18,7 +18,7 @@ Interval interval_from(std::vector<double> errors) {
 }
 
 std::string contest_of(const MeasuredRun& each) {
-  const Load& load = each.run.load;
+  const Workload& load = each.run.load;
   return fmt::format("{} {} {} {} {}", each.model(), each.run.service->platform.system.name, load.input.most,
                      load.output.most, load.concurrency.value_or(0));
 }

@@ -12,7 +12,7 @@ using training::Split;
 
 template <typename Parser>
 auto parsed(const TableReader& row, std::string_view name, Parser parser) {
-  return blaming(row.where(row.column(name)), [&] { return parser(row.text(name)); });
+  return with_origin(row.where(row.column(name)), [&] { return parser(row.text(name)); });
 }
 
 void apply_flags(std::string_view flags, training::Task& task) {
@@ -83,7 +83,7 @@ TrainingRun TrainingRunReader::read(const TableReader& row) {
   const std::string system = row.has("system") ? row.text("system") : default_system_;
   if (!machines_.contains(system)) {
     machines_[system] =
-        blaming(row.where(), [&] { return std::make_shared<training::Machine>(load_system(system)); });
+        with_origin(row.where(), [&] { return std::make_shared<training::Machine>(load_system(system)); });
   }
   const auto machine = machines_[system];
   auto& task = tasks_[{system, cell("model"), cell("global_batch"), cell("seq_len"), cell("precision"),

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/core/table_reader.hpp"
+#include "racktwin/io/table_reader.hpp"
 #include "racktwin/training/trainer.hpp"
 
 namespace racktwin {

@@ -26,7 +26,7 @@ class Infeasible : public std::runtime_error {
 
 // Runs `action`, and opens any InputError with where the input came from: a flag, or a file and line.
 template <typename Action>
-decltype(auto) blaming(std::string_view origin, Action&& action) {
+decltype(auto) with_origin(std::string_view origin, Action&& action) {
   try {
     return std::forward<Action>(action)();
   } catch (const InputError& error) {

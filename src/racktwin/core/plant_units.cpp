@@ -56,12 +56,12 @@ Spellings spellings_of(Voltage) {
 }
 // clang-format on
 
-struct Written {
+struct PlantAmount {
   double number;
   std::string unit;  // in lower case, without spaces, degree signs or raised digits
 };
 
-Written read_written(std::string_view typed, std::string_view example) {
+PlantAmount read_amount(std::string_view typed, std::string_view example) {
   constexpr std::size_t kLongest = 100;
   const std::string plain = plain_marks(typed);
   const std::string_view text = trim(plain);
@@ -85,7 +85,7 @@ Written read_written(std::string_view typed, std::string_view example) {
 }
 
 double in_base_unit(std::string_view text, const Spellings& spellings) {
-  const Written written = read_written(text, spellings.example);
+  const PlantAmount written = read_amount(text, spellings.example);
   for (const Spelling& spelling : spellings.all) {
     if (written.unit == lower_case(spelling.name)) return written.number * spelling.scale;
   }
@@ -105,7 +105,7 @@ double sum_of_terms(std::string_view text, const Spellings& spellings) {
 
 Temperature parse_temperature(std::string_view text) {
   constexpr std::string_view kExample = "30C or 86F";
-  const auto [number, unit] = read_written(text, kExample);
+  const auto [number, unit] = read_amount(text, kExample);
   if (unit != "c" && unit != "f" && unit != "k") {
     throw InputError("{} has an unknown unit; write it like {}", quote(text), kExample);
   }

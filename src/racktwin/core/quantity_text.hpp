@@ -6,7 +6,7 @@
 
 #include "racktwin/core/units.hpp"
 
-// Quantities as people type and read them. Parsers throw InputError; `blaming` adds the origin.
+// Quantities as people type and read them. Parsers throw InputError; `with_origin` adds the origin.
 namespace racktwin {
 
 // A finite number without a unit.

@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {
@@ -192,10 +192,11 @@ KernelFits load_kernel_fits(const std::string& name_or_path) {
     if (!file.has(libraries)) continue;
     const Settings engine = file.table(libraries);
     for (const std::string& kind : engine.keys()) {
-      KernelKey key{std::string(libraries), blaming(engine.where(kind), [&] { return parse_kind(kind); })};
+      KernelKey key{std::string(libraries),
+                    with_origin(engine.where(kind), [&] { return parse_kind(kind); })};
       const Settings formats = engine.table(kind);
       for (const std::string& format : formats.keys()) {
-        key.format = blaming(formats.where(format), [&] { return parse_format_key(format); });
+        key.format = with_origin(formats.where(format), [&] { return parse_format_key(format); });
         fits[key] = read_fit(formats.table(format), unfitted(key.kind));
       }
     }

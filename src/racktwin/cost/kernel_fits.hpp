@@ -6,8 +6,8 @@
 #include <string_view>
 #include <variant>
 
-#include "racktwin/core/coefficient.hpp"
 #include "racktwin/cost/kernel_formulas.hpp"
+#include "racktwin/io/coefficient.hpp"
 
 // The contents of a file in data/kernels: one set of coefficients for each kernel that was measured.
 namespace racktwin {

@@ -125,7 +125,8 @@ Kernels::Kernels(const Gpu& gpu, const std::string& libraries) : gpu_(gpu) {
   const std::vector<std::string> names(kKernelLibraries.begin(), kKernelLibraries.end());
   const Chooser chooser{gpu, load_kernel_fits(gpu.kernels),
                         names[find_name("set of kernel libraries", libraries, names)]};
-  coefficients_ = blaming(gpu.kernels, [&] { return std::make_shared<const KernelCoefficients>(chooser); });
+  coefficients_ =
+      with_origin(gpu.kernels, [&] { return std::make_shared<const KernelCoefficients>(chooser); });
 }
 
 KernelCost Kernels::gemm(const GemmShape& shape) const {

@@ -2,7 +2,7 @@
 
 #include "racktwin/cost/batch.hpp"
 #include "racktwin/cost/platform.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
 

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/emulator/checkpoint_layout.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/numerics/bands.hpp"
 #include "racktwin/numerics/quantize.hpp"
 
@@ -24,7 +24,7 @@ std::string tensor_origin(const std::string& path, const std::string& name) {
 }
 
 TensorLayout layout_in(const std::string& path, const StoredTensors& stored, const std::string& name) {
-  return blaming(tensor_origin(path, name), [&] { return find_layout(stored, name); });
+  return with_origin(tensor_origin(path, name), [&] { return find_layout(stored, name); });
 }
 
 StoredTensors map_files(const std::vector<std::string>& paths) {

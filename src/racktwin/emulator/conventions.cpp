@@ -7,8 +7,8 @@
 #include <numbers>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/config.hpp"
 #include "racktwin/model/limits.hpp"
 

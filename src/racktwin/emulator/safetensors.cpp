@@ -13,9 +13,9 @@
 #include <numeric>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin {
 namespace {
@@ -120,17 +120,17 @@ void StoredTensor::release() const {
 }
 
 std::vector<StoredTensor> map_safetensors(const std::string& path) {
-  MappedFile file = blaming(path, [&] { return map_file(path); });
-  const std::string_view text = blaming(path, [&] { return header_of(file.bytes); });
+  MappedFile file = with_origin(path, [&] { return map_file(path); });
+  const std::string_view text = with_origin(path, [&] { return header_of(file.bytes); });
   const Json header = parse_json(text, path);
   file.bytes = file.bytes.subspan(kLengthBytes + text.size());
-  return blaming(path, [&] {
+  return with_origin(path, [&] {
     if (!header.is_object()) throw InputError("this is not a safetensors file");
     std::vector<StoredTensor> tensors;
     for (const auto& entry : header.items()) {
       if (entry.key() == "__metadata__") continue;
-      tensors.push_back(blaming(fmt::format("tensor {:?}", entry.key()),
-                                [&] { return read_entry(entry.key(), entry.value(), file); }));
+      tensors.push_back(with_origin(fmt::format("tensor {:?}", entry.key()),
+                                    [&] { return read_entry(entry.key(), entry.value(), file); }));
     }
     require_disjoint(tensors);
     return tensors;

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/emulator/tokenizer_bpe.hpp"
 #include "racktwin/emulator/tokenizer_file.hpp"
 #include "racktwin/emulator/tokenizer_text.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {
@@ -117,7 +117,7 @@ struct Tokenizer::Parts {
 Tokenizer::Tokenizer(const std::string& path) {
   const std::string file_path = is_folder(path) ? path + "/tokenizer.json" : path;
   const TokenizerFile file = read_tokenizer_file(file_path);
-  parts_ = blaming(file_path, [&] { return std::make_shared<const Parts>(file); });
+  parts_ = with_origin(file_path, [&] { return std::make_shared<const Parts>(file); });
 }
 
 std::vector<int> Tokenizer::encode(std::string_view text, bool framed) const {

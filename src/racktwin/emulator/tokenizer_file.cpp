@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin {
 namespace {
@@ -166,7 +166,7 @@ TokenizerFile read_parts(const Json& root) {
 TokenizerFile read_tokenizer_file(const std::string& path) {
   const Json root = read_json_file(path);
   try {
-    return blaming(path, [&] { return read_parts(root); });
+    return with_origin(path, [&] { return read_parts(root); });
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
     throw InputError("{}: this is not a valid tokenizer.json: {}", path,

@@ -7,7 +7,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin::emulator {
 namespace {

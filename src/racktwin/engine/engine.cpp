@@ -4,9 +4,9 @@
 #include <charconv>
 #include <utility>
 
-#include "racktwin/core/builtin_data.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "racktwin/core/coefficient.hpp"
+#include "racktwin/io/coefficient.hpp"
 
 namespace racktwin {
 

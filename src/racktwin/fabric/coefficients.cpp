@@ -1,6 +1,6 @@
 #include "racktwin/fabric/coefficients.hpp"
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {
@@ -117,10 +117,10 @@ NetworkCoefficients load_network_coefficients(const std::string& name_or_path) {
 }
 
 FabricCoefficients load_fabric_coefficients(const System& system) {
-  return {.link = blaming(system.name + ": nvlink.coefficients",
-                          [&] { return load_link_coefficients(system.nvlink.coefficients); }),
-          .network = blaming(system.name + ": scale_out.coefficients",
-                             [&] { return load_network_coefficients(system.scale_out.coefficients); })};
+  return {.link = with_origin(system.name + ": nvlink.coefficients",
+                              [&] { return load_link_coefficients(system.nvlink.coefficients); }),
+          .network = with_origin(system.name + ": scale_out.coefficients",
+                                 [&] { return load_network_coefficients(system.scale_out.coefficients); })};
 }
 
 std::string to_toml(const LinkCoefficients& link) {

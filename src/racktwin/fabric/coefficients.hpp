@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "racktwin/core/coefficient.hpp"
 #include "racktwin/hardware/system.hpp"
+#include "racktwin/io/coefficient.hpp"
 
 // The fitted numbers of data/fabric. coefficients.cpp gives the meaning and the bounds of each.
 namespace racktwin {

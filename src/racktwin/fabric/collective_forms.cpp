@@ -70,8 +70,8 @@ TransferCost CollectiveForms::direct() const {
   const Bytes part = to_all ? size_ / group_.ranks : size_;
   const int near_peers = to_all ? group_.inside - 1 : std::min(1, group_.inside - 1);
   const int far_peers = to_all ? group_.ranks - group_.fewest : std::min(1, group_.domains - 1);
-  const Load load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink),
-                  .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
+  const Workload load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink),
+                      .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
   const Seconds copying = to_all ? (load.nvlink + part / wires_.nvlink) / nccl_.peer_copy_share : Seconds();
   Seconds latency = (nccl_.launch_us + near_peers * nccl_.peer_us) * kMicrosecond + group_.trunk_latency;
   Seconds moving = pipelined(std::max(load.nvlink / nccl_.peer_share, copying), nccl_.peer_fill_us);
@@ -84,8 +84,8 @@ TransferCost CollectiveForms::direct() const {
 }
 
 // A ring or a chain of `hops` steps, by the faster protocol: flags in the data, or bulk behind fences.
-TransferCost CollectiveForms::relayed(Algorithm algorithm, double hops, Seconds network_latency, Load load,
-                                      double fill_us) const {
+TransferCost CollectiveForms::relayed(Algorithm algorithm, double hops, Seconds network_latency,
+                                      Workload load, double fill_us) const {
   const double passes = op_ == Collective::all_reduce ? 2 : 1;
   const Seconds fixed =
       nccl_.launch_us * kMicrosecond + network_latency + passes * (group_.islands - 1) * group_.trunk_latency;
@@ -111,8 +111,8 @@ TransferCost CollectiveForms::ring() const {
   const bool crosses = group_.domains > 1;
   // A rank sends by its NIC in the one ring that leaves the domain through it.
   const double by_nvlink = crosses && group_.fewest == group_.inside ? 1 - 1.0 / group_.inside : 1;
-  const Load load{.nvlink = by_nvlink * sent / wires_.nvlink,
-                  .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
+  const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink,
+                      .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
   const double crossings = passes * (group_.domains - 1);
   return relayed(Algorithm::ring, steps - crossings, crossings * network_.hop_us * kMicrosecond, load,
                  crosses ? network_.fill_us : 0);
@@ -130,13 +130,14 @@ std::optional<TransferCost> CollectiveForms::tree() const {
   const Seconds descent = tree_levels(group_.domains) * network_.tree_hop_us * kMicrosecond;
   if (op_ == Collective::all_reduce) {
     // Inside a domain the tree is a chain, whose middle ranks pass the buffer on in both directions.
-    const Load load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink, .nic = tree_nic_time()};
+    const Workload load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink,
+                        .nic = tree_nic_time()};
     return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load,
                    group_.inside * network_.tree_fill_us);
   }
   if (group_.inside > 1 || op_ == Collective::broadcast) return std::nullopt;
   // NCCL's parallel aggregated trees, for one rank in each domain.
-  const Load load{.nvlink = {}, .nic = size_ * (group_.ranks - 1) / group_.ranks / group_.nic_to_all};
+  const Workload load{.nvlink = {}, .nic = size_ * (group_.ranks - 1) / group_.ranks / group_.nic_to_all};
   return relayed(Algorithm::tree, 0, descent, load, group_.inside * network_.tree_fill_us);
 }
 
@@ -144,7 +145,7 @@ std::optional<TransferCost> CollectiveForms::tree() const {
 TransferCost CollectiveForms::in_switch() const {
   const double ranks = group_.inside;
   const Bytes busiest = op_ == Collective::all_reduce ? size_ * (1 + 1 / ranks) : size_;
-  const Load load{.nvlink = busiest / wires_.nvlink, .nic = tree_nic_time()};
+  const Workload load{.nvlink = busiest / wires_.nvlink, .nic = tree_nic_time()};
   Seconds latency =
       (nccl_.switch_us + ranks * nccl_.switch_rank_us) * kMicrosecond + 2 * group_.trunk_latency;
   Seconds stream = load.nvlink * (1 + nccl_.switch_width_loss * std::log2(ranks)) / nccl_.switch_share;

@@ -20,7 +20,7 @@ class CollectiveForms {
 
  private:
   // What an algorithm asks of the busiest links, at their peak rates.
-  struct Load {
+  struct Workload {
     Seconds nvlink;
     Seconds nic;
   };
@@ -29,7 +29,7 @@ class CollectiveForms {
   TransferCost ring() const;
   std::optional<TransferCost> tree() const;
   TransferCost in_switch() const;
-  TransferCost relayed(Algorithm algorithm, double hops, Seconds network_latency, Load load,
+  TransferCost relayed(Algorithm algorithm, double hops, Seconds network_latency, Workload load,
                        double fill_us) const;
   Seconds tree_nic_time() const;
 

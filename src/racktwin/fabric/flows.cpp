@@ -26,7 +26,7 @@ using LeastFirst = std::priority_queue<Ranked, std::vector<Ranked>, RanksLater>;
 // The flows under way and their rates, in bytes and seconds.
 class Sharing {
  public:
-  Sharing(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows)
+  Sharing(std::span<const BytesPerSecond> link_rates, std::span<const LinkFlow> flows)
       : links_(link_rates.size()), flows_(flows.size()) {
     for (std::size_t link = 0; link < links_.size(); ++link) links_[link].rate = link_rates[link].value();
     for (std::size_t flow = 0; flow < flows.size(); ++flow) {
@@ -165,7 +165,7 @@ class Sharing {
 // The flows that have not begun to move.
 class Waiting {
  public:
-  explicit Waiting(std::span<const Flow> flows)
+  explicit Waiting(std::span<const LinkFlow> flows)
       : flows_(flows), followers_(flows.size()), unmet_(flows.size()) {
     for (int flow = 0; flow < std::ssize(flows); ++flow) {
       unmet_[flow] = flows[flow].after.size();
@@ -202,7 +202,7 @@ class Waiting {
     released_.emplace(std::max(now, flows_[flow].start.value()) + flows_[flow].latency.value(), flow);
   }
 
-  std::span<const Flow> flows_;
+  std::span<const LinkFlow> flows_;
   std::vector<std::vector<int>> followers_;
   std::vector<std::size_t> unmet_;
   LeastFirst released_;
@@ -210,7 +210,8 @@ class Waiting {
 
 }  // namespace
 
-std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows) {
+std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates,
+                                    std::span<const LinkFlow> flows) {
   Sharing sharing(link_rates, flows);
   Waiting waiting(flows);
   std::vector<Seconds> ends(flows.size());

@@ -15,7 +15,7 @@ struct LinkUse {
   double share = 1;
 };
 
-struct Flow {
+struct LinkFlow {
   Bytes size;
   std::vector<LinkUse> route;
   Seconds latency = {};         // before its first byte
@@ -25,6 +25,7 @@ struct Flow {
 
 // When each flow ends, given each link's rate. Ends within 0.1% of each other count as one. Throws
 // Infeasible, and names a flow that is waiting, if some never can.
-std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates, std::span<const Flow> flows);
+std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates,
+                                    std::span<const LinkFlow> flows);
 
 }  // namespace racktwin

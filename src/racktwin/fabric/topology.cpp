@@ -45,7 +45,7 @@ std::string show_planes(std::uint64_t planes) {
 Topology::Topology(System system, Health health)
     : system_(std::move(system)), health_(std::move(health)), plane_groups_(group_planes(system_, health_)) {}
 
-void Topology::use(Flow& flow, const Link& link, double share) {
+void Topology::use(LinkFlow& flow, const Link& link, double share) {
   const std::uint64_t key = static_cast<std::uint64_t>(link.owner) << 32 |
                             static_cast<std::uint64_t>(link.lane) << 16 |
                             static_cast<std::uint64_t>(link.kind) << 8 | static_cast<std::uint64_t>(link.way);
@@ -57,7 +57,7 @@ void Topology::use(Flow& flow, const Link& link, double share) {
   flow.route.push_back({place->second, share});
 }
 
-void Topology::route_nvlink(Flow& flow, Endpoint from, Endpoint to) {
+void Topology::route_nvlink(LinkFlow& flow, Endpoint from, Endpoint to) {
   const std::uint64_t planes = live_links(system_, health_, from.gpu) & live_links(system_, health_, to.gpu);
   if (planes == 0) throw Infeasible("GPUs {} and {} reach no switch in common", from.gpu, to.gpu);
   const int from_island = from.gpu / system_.gpus_per_island();
@@ -75,7 +75,7 @@ void Topology::route_nvlink(Flow& flow, Endpoint from, Endpoint to) {
 }
 
 // As NCCL does, a transfer first crosses its own tray to the GPU on the receiver's rail.
-void Topology::route_network(Flow& flow, int from, int to) {
+void Topology::route_network(LinkFlow& flow, int from, int to) {
   const int rails = system_.tray.gpus;
   const int relay = from - from % rails + to % rails;
   if (relay != from && is_usable(system_, health_, relay)) {
@@ -92,14 +92,14 @@ void Topology::route_network(Flow& flow, int from, int to) {
   flow.latency += system_.scale_out.latency;
 }
 
-void Topology::route_host(Flow& flow, int gpu, Way way) {
+void Topology::route_host(LinkFlow& flow, int gpu, Way way) {
   const int cpu = gpu / (system_.tray.gpus / system_.tray.cpus);
   use(flow, {Kind::host_lane, way, gpu});
   use(flow, {Kind::host_link, way, cpu});
   use(flow, {Kind::host_memory, Way::out, cpu});
 }
 
-void Topology::route_gpus(Flow& flow, int from, int to) {
+void Topology::route_gpus(LinkFlow& flow, int from, int to) {
   if (from / system_.gpus_per_domain() != to / system_.gpus_per_domain()) {
     route_network(flow, from, to);
   } else if (from != to) {
@@ -107,12 +107,12 @@ void Topology::route_gpus(Flow& flow, int from, int to) {
   }
 }
 
-Flow Topology::flow(const Transfer& transfer) {
+LinkFlow Topology::flow(const Transfer& transfer) {
   const auto& [from, to, size, start] = transfer;
   for (const int gpu : {from.gpu, to.gpu}) {
     if (!is_usable(system_, health_, gpu)) throw Infeasible("GPU {} is out of service", gpu);
   }
-  Flow flow{.size = size, .route = {}, .start = start};
+  LinkFlow flow{.size = size, .route = {}, .start = start};
   if (from.kind == Endpoint::Kind::switches || to.kind == Endpoint::Kind::switches) {
     route_nvlink(flow, from, to);
     return flow;
@@ -124,7 +124,7 @@ Flow Topology::flow(const Transfer& transfer) {
 }
 
 std::vector<Seconds> Topology::simulate(const std::vector<Transfer>& transfers) {
-  std::vector<Flow> flows;
+  std::vector<LinkFlow> flows;
   flows.reserve(transfers.size());
   for (const Transfer& transfer : transfers) flows.push_back(flow(transfer));
   return simulate_flows(rates_, flows);
@@ -133,7 +133,7 @@ std::vector<Seconds> Topology::simulate(const std::vector<Transfer>& transfers) 
 std::vector<LinkLoad> Topology::busiest_links(const std::vector<Transfer>& transfers, std::size_t count) {
   std::vector<Bytes> carried;
   for (const Transfer& transfer : transfers) {
-    const Flow routed = flow(transfer);
+    const LinkFlow routed = flow(transfer);
     carried.resize(links_.size());
     for (const LinkUse& each : routed.route) carried[each.link] += transfer.size * each.share;
   }

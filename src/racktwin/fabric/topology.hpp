@@ -45,7 +45,7 @@ class Topology {
   Topology(System system, Health health);
 
   // Throws Infeasible if an end has failed, or no link joins them.
-  Flow flow(const Transfer& transfer);
+  LinkFlow flow(const Transfer& transfer);
   std::vector<Seconds> simulate(const std::vector<Transfer>& transfers);
   // The links that are busy longest, that one first.
   std::vector<LinkLoad> busiest_links(const std::vector<Transfer>& transfers, std::size_t count);
@@ -62,11 +62,11 @@ class Topology {
     int lane = 0;  // a group of planes, or a rail
   };
 
-  void use(Flow& flow, const Link& link, double share = 1);
-  void route_nvlink(Flow& flow, Endpoint from, Endpoint to);
-  void route_network(Flow& flow, int from, int to);
-  void route_host(Flow& flow, int gpu, Way way);
-  void route_gpus(Flow& flow, int from, int to);
+  void use(LinkFlow& flow, const Link& link, double share = 1);
+  void route_nvlink(LinkFlow& flow, Endpoint from, Endpoint to);
+  void route_network(LinkFlow& flow, int from, int to);
+  void route_host(LinkFlow& flow, int gpu, Way way);
+  void route_gpus(LinkFlow& flow, int from, int to);
   BytesPerSecond rate_of(const Link& link) const;
   std::string name_of(const Link& link) const;
 

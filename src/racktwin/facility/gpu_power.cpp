@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "racktwin/core/coefficient.hpp"
 #include "racktwin/cost/step_time.hpp"
 #include "racktwin/facility/rack_power.hpp"
+#include "racktwin/io/coefficient.hpp"
 
 // A GPU's power from its work:
 //   P = idle + (max - idle) * [(b * busy + a * arithmetic) * f * V(f)^2 + m * memory + w * wire]

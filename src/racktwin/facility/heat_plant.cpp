@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "racktwin/core/quantity_text.hpp"
-#include "racktwin/core/table_reader.hpp"
+#include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
 namespace {
@@ -58,7 +58,7 @@ double read_humidity(const TableReader& row, std::optional<double> usual) {
   std::string cell = row.text(kHumidity);
   if (!cell.ends_with('%')) return row.number(kHumidity) / 100;
   std::ranges::replace(cell, ',', '.');
-  return blaming(row.where(row.column(kHumidity)), [&] { return parse_fraction(cell); });
+  return with_origin(row.where(row.column(kHumidity)), [&] { return parse_fraction(cell); });
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {

@@ -10,6 +10,9 @@
 // What a building needs to know of a rack: a file in data/facility.
 namespace racktwin {
 
+// In the hall, where no site says.
+inline constexpr Temperature kUsualAir{25};
+
 // One share for each kind of part beside the GPUs.
 struct PartShares {
   double cpu = 0;

@@ -6,7 +6,6 @@
 namespace racktwin {
 namespace {
 
-constexpr Temperature kUsualAir{25};
 // Assumed: the clock falls evenly to a quarter, which it reaches this far from throttling to shutdown.
 constexpr double kThrottleFloor = 0.25;
 constexpr double kThrottleSpan = 0.6;

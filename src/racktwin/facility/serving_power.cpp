@@ -7,15 +7,15 @@ namespace racktwin {
 std::vector<Duty> duties_of(const Deployment& deployment, const Measurement& measurement) {
   std::vector<Duty> duties;
   if (measurement.duration <= Seconds()) return duties;
-  const auto add = [&](const Layout& layout, const PoolActivity& activity) {
+  for (const PoolSettings& pool : deployment.pools) {
+    const Layout& layout = pool.pool.layout;
+    const PoolActivity& activity = measurement.of(pool.role);
     for (const PoolActivity::Steps* steps : {&activity.decode_only, &activity.with_prefill}) {
       const Seconds working = std::min(steps->time, steps->work.total() / layout.pp);
       duties.push_back({gpu_use(steps->work, working * layout.pp),
                         working / measurement.duration * layout.gpus() / deployment.gpus()});
     }
-  };
-  add(deployment.decode.pool.layout, measurement.decode);
-  if (deployment.prefill) add(deployment.prefill->pool.layout, measurement.prefill);
+  }
   return duties;
 }
 
@@ -28,12 +28,12 @@ Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
   return std::min(cap, power);
 }
 
-Watts serving_power(const Fleet& fleet, const Measurement& measurement) {
-  const System& system = fleet.service().platform.system;
-  const std::optional<PowerCap>& cap = fleet.service().options.power_cap;
-  const Watts each = mean_gpu_power(system.gpu, duties_of(fleet.deployment(), measurement),
+Watts serving_power(const PricedDeployment& priced, const Measurement& measurement) {
+  const System& system = priced.service().platform.system;
+  const std::optional<PowerCap>& cap = priced.service().options.power_cap;
+  const Watts each = mean_gpu_power(system.gpu, duties_of(priced.deployment(), measurement),
                                     cap ? cap->limit : system.gpu.max_power);
-  return wall_power_per_gpu(system, rack_design(system), each) * fleet.deployment().gpus();
+  return wall_power_per_gpu(system, rack_design(system), each) * priced.deployment().gpus();
 }
 
 PowerCap serving_cap(const Gpu& gpu, Watts limit) {

@@ -17,7 +17,7 @@ Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
                      const PowerWeights& weights = fitted_power_weights());
 
 // The mean power at the wall of the GPUs in use, with their share of hosts, switches and conversion losses.
-Watts serving_power(const Fleet& fleet, const Measurement& measurement);
+Watts serving_power(const PricedDeployment& priced, const Measurement& measurement);
 
 // Gives each step the clock that its own work allows. Throws InputError for a limit out of the GPU's range.
 PowerCap serving_cap(const Gpu& gpu, Watts limit);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/format_version.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/format_version.hpp"
 
 namespace racktwin {
 namespace {
@@ -157,7 +157,7 @@ Site read_site(const std::string& path) {
                   .building = read_building(table_or_empty(file, "building")),
                   .training = read_training(table_or_empty(file, "training"))};
   file.reject_unknown_keys();
-  if (!site.system.empty()) blaming(file.where("system"), [&] { load_system(site.system); });
+  if (!site.system.empty()) with_origin(file.where("system"), [&] { load_system(site.system); });
   return site;
 }
 

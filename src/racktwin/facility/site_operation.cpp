@@ -9,7 +9,6 @@
 namespace racktwin {
 namespace {
 
-constexpr Temperature kUsualAir{25};
 constexpr Temperature kUsualMean{15};
 constexpr Temperature kUsualHottest{35};
 constexpr double kUsualHumidity = 0.4;
@@ -156,7 +155,7 @@ int SiteOperation::gpus_lost() const {
 
 SiteOperation operate_site(const Site& site, const System& system, const Health& health) {
   const Gpu& gpu = system.gpu;
-  if (site.power_cap) blaming(site.power_cap_origin, [&] { check_power_cap(gpu, *site.power_cap); });
+  if (site.power_cap) with_origin(site.power_cap_origin, [&] { check_power_cap(gpu, *site.power_cap); });
   SiteOperation run{
       .system = system,
       .design = site.rack_design.empty() ? rack_design(system) : load_rack_design(site.rack_design, system),
@@ -175,7 +174,7 @@ SiteOperation operate_site(const Site& site, const System& system, const Health&
                        faults);
   };
   run.healthy = settle({});
-  for (const auto& [rack, faults] : blaming("--fail", [&] { return faults_by_rack(run, health); }))
+  for (const auto& [rack, faults] : with_origin("--fail", [&] { return faults_by_rack(run, health); }))
     run.faulted.push_back({rack, faults, settle(faults)});
   run_plant(site, run);
   note_assumptions(site, run);

@@ -112,7 +112,7 @@ std::string to_string(const Fault& fault) {
 }
 
 Fault parse_fault(std::string_view text, const System& system, int gpus) {
-  return blaming(quote(text), [&] {
+  return with_origin(quote(text), [&] {
     const std::size_t at = text.find('@');
     Fault fault = parse_part(text.substr(0, at), system, gpus);
     if (at != std::string_view::npos) parse_times(text.substr(at + 1), fault);
@@ -146,7 +146,7 @@ Health parse_faults(const std::vector<std::string>& faults, const System& system
   std::vector<Fault> parsed;
   for (const std::string& text : faults) {
     parsed.push_back(parse_fault(text, system, gpus));
-    blaming(quote(text), [&] { require_steady(parsed.back()); });
+    with_origin(quote(text), [&] { require_steady(parsed.back()); });
   }
   return health_after(parsed, link_failure);
 }

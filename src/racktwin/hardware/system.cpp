@@ -1,7 +1,7 @@
 #include "racktwin/hardware/system.hpp"
 
-#include "racktwin/core/builtin_data.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {

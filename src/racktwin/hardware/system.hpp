@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/units.hpp"
+#include "racktwin/io/settings.hpp"
 #include "racktwin/numerics/format.hpp"
 
 namespace racktwin {

@@ -4,8 +4,8 @@
 
 #include "racktwin/launch/options.hpp"
 #include "racktwin/launch/script.hpp"
-#include "racktwin/serving/load.hpp"
-#include "racktwin/serving/worker_model.hpp"
+#include "racktwin/serving/worker/model.hpp"
+#include "racktwin/workload/workload.hpp"
 
 // What each serving engine calls our settings, in both directions. An engine is one file in engines/, named
 // in dialect.cpp.

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin::launch {
 namespace {

@@ -103,7 +103,7 @@ Options::Options(std::span<const Word> arguments) {
 }
 
 Options Options::from_yaml(std::string_view text, const std::string& origin, const std::string& prefix) {
-  return blaming(origin, [&] {
+  return with_origin(origin, [&] {
     if (text.size() > kLargestYaml) throw InputError("it is over 256 KiB; is it the right file?");
     // The parser recurses, and takes quadratic time over open brackets.
     int depth = 0;
@@ -216,7 +216,7 @@ std::optional<std::string> Options::text(Names names) {
 std::optional<std::int64_t> Options::large_count(Names names, std::int64_t least, std::int64_t most) {
   const std::optional<std::string> value = text(names);
   if (!value) return std::nullopt;
-  return blaming(take(names)->spelling, [&] { return parse_count(*value, least, most); });
+  return with_origin(take(names)->spelling, [&] { return parse_count(*value, least, most); });
 }
 
 std::optional<int> Options::count(Names names, int least, int most) {
@@ -227,7 +227,7 @@ std::optional<int> Options::count(Names names, int least, int most) {
 std::optional<double> Options::share(Names names) {
   const std::optional<std::string> value = text(names);
   if (!value) return std::nullopt;
-  return blaming(take(names)->spelling, [&] {
+  return with_origin(take(names)->spelling, [&] {
     const double fraction = parse_fraction(*value);
     if (fraction == 0) throw InputError("0 leaves no memory; give a share such as 0.9");
     return fraction;

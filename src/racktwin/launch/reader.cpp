@@ -71,7 +71,7 @@ class Reader {
       throw InputError("{} has no key that sets a worker's layout or limits; give the server's command",
                        source.origin);
     note(fmt::format("{} is read as {}'s settings", source.origin, (*known)->name));
-    blaming(source.origin, [&] { add(**known, options, false, source.origin); });
+    with_origin(source.origin, [&] { add(**known, options, false, source.origin); });
   }
 
   Launch finish() {
@@ -93,9 +93,9 @@ class Reader {
                     : "there is no prefill worker");
     }
     launch_.common = both ? *both : *decode;
-    launch_.deployment.decode = launch_.common.settings;
+    launch_.deployment = Deployment::aggregated(launch_.common.settings);
     if (prefill) {
-      launch_.deployment.prefill = prefill->settings;
+      launch_.deployment = Deployment::split(prefill->settings, launch_.common.settings);
       merge_prefill(*prefill);
     }
     count_workers();
@@ -260,9 +260,9 @@ class Reader {
       decode += front.decode_urls.size();
       launch_.router = front.policy;
     }
-    if (is_split() && !deployment.prefill)
+    if (is_split() && !deployment.is_split())
       throw InputError("the front end has prefill workers, but no command starts one; add their command");
-    if (deployment.prefill) deployment.replicas = std::max(1, static_cast<int>(front_ends_.size()));
+    if (deployment.is_split()) deployment.replicas = std::max(1, static_cast<int>(front_ends_.size()));
     const auto share = [&](Pool& pool, std::size_t listed) {
       const int workers = std::max(pool.workers, static_cast<int>(listed));
       if (workers % deployment.replicas != 0)
@@ -271,8 +271,8 @@ class Reader {
       pool.workers = workers / deployment.replicas;
       check_sizes(pool);
     };
-    if (deployment.prefill) share(deployment.prefill->pool, prefill);
-    share(deployment.decode.pool, decode);
+    if (deployment.is_split()) share(deployment.entry().pool, prefill);
+    share(deployment.decoding().pool, decode);
   }
 
   ShellReader shell_;
@@ -287,7 +287,7 @@ class Reader {
 Launch read_launch(std::span<const Source> sources, const FileLookup& files) {
   Reader reader(files);
   for (const Source& source : sources) reader.read(source);
-  return blaming("--launch", [&] { return reader.finish(); });
+  return with_origin("--launch", [&] { return reader.finish(); });
 }
 
 Launch read_launch(std::string_view text) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/arithmetic.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin::launch {
 namespace {
@@ -41,9 +41,9 @@ class Seater {
       : tray_(system.tray.gpus) {
     for (int replica = 0; replica < deployment.replicas; ++replica) {
       if (keeps_replicas_whole) pieces_.emplace_back();
-      if (deployment.prefill)
-        add(deployment.prefill->pool, {replica, true}, system, tiles, keeps_replicas_whole);
-      add(deployment.decode.pool, {replica, false}, system, tiles, keeps_replicas_whole);
+      if (deployment.is_split())
+        add(deployment.entry().pool, {replica, true}, system, tiles, keeps_replicas_whole);
+      add(deployment.decoding().pool, {replica, false}, system, tiles, keeps_replicas_whole);
     }
     const auto width = [](const Part& part) { return std::pair(part.gpus_per_node, part.nodes); };
     for (Piece& piece : pieces_) std::ranges::stable_sort(piece, std::greater(), width);
@@ -123,7 +123,8 @@ class Seater {
 
 JobSeating seat_job(const Deployment& deployment, const System& system) {
   const int trays = system.nvlink.compute_trays;
-  const bool fits_a_domain = deployment.prefill && deployment.gpus_per_replica() <= system.gpus_per_domain();
+  const bool fits_a_domain =
+      deployment.is_split() && deployment.gpus_per_replica() <= system.gpus_per_domain();
   std::optional<JobSeating> best;
   for (const bool keeps_replicas_whole : {true, false}) {
     if (keeps_replicas_whole && !fits_a_domain) continue;

@@ -33,7 +33,7 @@ const Dialect& dialect_for(const Service& service, const Deployment& deployment)
     throw InputError("the flags of {} are not known; use a profile based on trtllm, sglang or vllm",
                      engine.name);
   std::int64_t workers = 0;
-  for (const Pool& pool : deployment.pools()) {
+  for (const Pool& pool : deployment.shapes()) {
     workers += std::int64_t{pool.workers} * deployment.replicas;
     if (const std::string obstacle = engine_obstacle(service, pool.layout); !obstacle.empty()) {
       throw Infeasible(
@@ -57,9 +57,7 @@ class ServingWriter {
         seating_(seat_job(order.deployment, system_)) {}
 
   Bundle write() {
-    const Deployment& deployment = order_.deployment;
-    if (deployment.prefill) add_worker(*deployment.prefill, WorkerRole::prefill);
-    add_worker(deployment.decode, deployment.prefill ? WorkerRole::decode : WorkerRole::aggregated);
+    for (const PoolSettings& pool : order_.deployment.pools) add_worker(pool, pool.role);
     add_job();
     add_benchmark();
     return std::move(bundle_);
@@ -67,10 +65,10 @@ class ServingWriter {
 
  private:
   std::string stem_of(bool is_prefill) const {
-    return is_prefill ? "prefill" : order_.deployment.prefill ? "decode" : "worker";
+    return is_prefill ? "prefill" : order_.deployment.is_split() ? "decode" : "worker";
   }
   const Layout& layout_of(const WorkerSeat& seat) const {
-    return (seat.is_prefill ? *order_.deployment.prefill : order_.deployment.decode).pool.layout;
+    return (seat.is_prefill ? order_.deployment.entry() : order_.deployment.decoding()).pool.layout;
   }
   void caveat(std::string_view line) { add_once(bundle_.caveats, line); }
 
@@ -171,20 +169,20 @@ class ServingWriter {
       caveat(
           "requests were priced as going to the least loaded worker; the router's nearest policy is "
           "power_of_two");
-    if (!order_.deployment.prefill) benchmarked_ = front.decode.front();
+    if (!order_.deployment.is_split()) benchmarked_ = front.decode.front();
     return lines + "\n";
   }
 
   void add_job() {
     const Deployment& deployment = order_.deployment;
-    const std::size_t groups = deployment.prefill ? deployment.replicas : 1;
+    const std::size_t groups = deployment.is_split() ? deployment.replicas : 1;
     const std::size_t each = seating_.workers.size() / groups;
     std::vector<Address> endpoints;
     std::string body;
     for (std::size_t group = 0; group < groups; ++group)
       body += start_group(std::span(seating_.workers).subspan(group * each, each),
                           static_cast<int>(group) + 1, endpoints);
-    if (deployment.prefill) benchmarked_ = endpoints.front();
+    if (deployment.is_split()) benchmarked_ = endpoints.front();
     CommandText listing("printf 'http://%s\\n'");
     for (const Address& address : endpoints)
       listing.add(fmt::format("\"{}:{}\"", address.host, address.port));
@@ -230,7 +228,7 @@ class ServingWriter {
     std::string script =
         opening(fmt::format("Benchmarks one {} of the running job: at its share of the predicted load, then "
                             "at five more for calibrate.sh.",
-                            order_.deployment.prefill ? "replica" : "worker"));
+                            order_.deployment.is_split() ? "replica" : "worker"));
     script += model_lines() +
               fmt::format(
                   "URL=${{URL:-$(cat benchmark-url.txt)}}\nmkdir -p results\n\n# Number, {}, requests.\n"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "racktwin/core/json.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin {
 

@@ -109,7 +109,7 @@ BlockShape read_dense(const Config& config) {
 Routing read_routing(const Config& config, bool hashed) {
   const auto choice = [&](std::string_view key, const std::vector<std::string>& names) {
     const std::string name = config.text(key, names[0]);
-    return blaming(config.where(key), [&] { return find_name("value", name, names); });
+    return with_origin(config.where(key), [&] { return find_name("value", name, names); });
   };
   const std::size_t method = choice("topk_method", {"greedy", "group_limited_greedy", "noaux_tc"});
   const bool grouped = method > 0;
@@ -196,7 +196,7 @@ class LayerReader {
     std::vector<std::string> entries = config_.texts(key);
     if (!entries.empty()) need_every_layer(key, entries.size());
     for (std::string& entry : entries) {
-      entry = known[blaming(config_.where(key), [&] { return find_name("layer type", entry, known); })];
+      entry = known[with_origin(config_.where(key), [&] { return find_name("layer type", entry, known); })];
     }
     return entries;
   }

@@ -42,7 +42,7 @@ ModulePatterns read_patterns(const Config& settings, std::initializer_list<std::
     const std::vector<std::string> listed = settings.texts(key);
     patterns.insert(patterns.end(), listed.begin(), listed.end());
   }
-  return blaming(settings.where(settings.first_of(keys)), [&] { return ModulePatterns(patterns); });
+  return with_origin(settings.where(settings.first_of(keys)), [&] { return ModulePatterns(patterns); });
 }
 
 // Gives formats to the weights that are not excluded.
@@ -155,7 +155,7 @@ void read_method(const Config& settings, const Family::Modules& modules, Model& 
 
 Format read_dtype(const Config& config, std::string_view key) {
   const std::string name = config.text(key, "bfloat16");
-  return blaming(config.where(key), [&] { return parse_format(name); });
+  return with_origin(config.where(key), [&] { return parse_format(name); });
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/config_blocks.hpp"
 #include "racktwin/model/config_formats.hpp"
 #include "racktwin/model/limits.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/parts.hpp"
 
 namespace racktwin {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/settings.hpp"
 #include "racktwin/model/model.hpp"
 
 namespace racktwin {

@@ -16,10 +16,10 @@
 #include <vector>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/interrupt.hpp"
-#include "racktwin/core/json.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin {
 namespace {
@@ -210,8 +210,8 @@ std::string download_hub_folder(const std::string& id, HubFiles files, std::opti
 
 std::string hub_folder(const std::string& id, HubFiles files) {
   if (auto folder = cached_hub_folder(id, files)) return *folder;
-  return blaming(quote(id) + " is not in the Hugging Face cache",
-                 [&] { return download_hub_folder(id, files); });
+  return with_origin(quote(id) + " is not in the Hugging Face cache",
+                     [&] { return download_hub_folder(id, files); });
 }
 
 }  // namespace racktwin

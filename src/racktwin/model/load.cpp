@@ -4,9 +4,9 @@
 #include <array>
 #include <filesystem>
 
-#include "racktwin/core/builtin_data.hpp"
-#include "racktwin/core/files.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/config_model.hpp"
 #include "racktwin/model/hub.hpp"
 #include "racktwin/model/tensors.hpp"

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "racktwin/core/files.hpp"
-#include "racktwin/core/format_version.hpp"
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/io/format_version.hpp"
+#include "racktwin/io/settings.hpp"
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/model/precision.hpp"
@@ -49,7 +49,7 @@ Rule read_rule(const Settings& table) {
   if (rule.part == "head" || rule.part == "draft")
     table.fail("layers", "this part is in no layer; leave it out");
   const std::vector<std::string> lists = table.texts("layers");
-  rule.layers = blaming(table.where("layers"), [&] { return parse_layers(lists); });
+  rule.layers = with_origin(table.where("layers"), [&] { return parse_layers(lists); });
   return rule;
 }
 

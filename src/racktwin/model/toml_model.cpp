@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/family.hpp"
 #include "racktwin/model/layer_pattern.hpp"
 #include "racktwin/model/limits.hpp"
@@ -21,7 +21,7 @@ int size_or(const Settings& table, std::string_view key, int most, int fallback)
   return table.has(key) ? static_cast<int>(table.count(key, std::min(fallback, 1), most)) : fallback;
 }
 
-BlockShape read_attention(const Settings& table) {
+BlockShape toml_attention(const Settings& table) {
   const int heads = size(table, "heads", kMostHeads);
   return Attention{.heads = heads,
                    .kv_heads = size_or(table, "kv_heads", kMostHeads, heads),
@@ -33,7 +33,7 @@ BlockShape read_attention(const Settings& table) {
                    .qk_norm = table.flag("qk_norm", false)};
 }
 
-Indexer read_indexer(const Settings& block) {
+Indexer toml_indexer(const Settings& block) {
   if (!block.has("indexer")) return {};
   const Settings table = block.table("indexer");
   return {.heads = size(table, "heads", kMostHeads),
@@ -42,17 +42,17 @@ Indexer read_indexer(const Settings& block) {
           .reused = table.flag("reused", false)};
 }
 
-BlockShape read_latent_attention(const Settings& table) {
+BlockShape toml_latent_attention(const Settings& table) {
   return LatentAttention{.heads = size(table, "heads", kMostHeads),
                          .query_rank = size_or(table, "query_rank", kWidestHead, 0),
                          .kv_rank = size(table, "kv_rank", kWidestHead),
                          .nope_dim = size(table, "nope_dim", kWidestHead),
                          .rope_dim = size(table, "rope_dim", kWidestHead),
                          .value_dim = size(table, "value_dim", kWidestHead),
-                         .indexer = read_indexer(table)};
+                         .indexer = toml_indexer(table)};
 }
 
-BlockShape read_compressed_attention(const Settings& table) {
+BlockShape toml_compressed_attention(const Settings& table) {
   return CompressedAttention{.heads = size(table, "heads", kMostHeads),
                              .head_dim = size(table, "head_dim", kWidestHead),
                              .query_rank = size(table, "query_rank", kWidestHead),
@@ -60,7 +60,7 @@ BlockShape read_compressed_attention(const Settings& table) {
                              .output_groups = size(table, "output_groups", kMostHeads),
                              .window = size(table, "window", kLongestContext),
                              .ratio = size_or(table, "ratio", kLongestContext, 0),
-                             .indexer = read_indexer(table)};
+                             .indexer = toml_indexer(table)};
 }
 
 BlockShape read_recurrent(const Settings& table) {
@@ -73,11 +73,11 @@ BlockShape read_recurrent(const Settings& table) {
                    .conv_kernel = size(table, "conv_kernel", kMostSmall)};
 }
 
-BlockShape read_dense(const Settings& table) {
+BlockShape toml_dense(const Settings& table) {
   return DenseFfn{.width = size(table, "width", kWidestFfn), .gated = table.flag("gated", true)};
 }
 
-BlockShape read_experts(const Settings& table) {
+BlockShape toml_experts(const Settings& table) {
   const int groups = size_or(table, "groups", kMostExperts, 1);
   return Experts{.count = size(table, "count", kMostExperts),
                  .top_k = size(table, "top_k", kMostExperts),
@@ -99,16 +99,17 @@ BlockShape read_experts(const Settings& table) {
 BlockShape read_block(const Settings& table, const std::string& name) {
   // In the order of block_kinds().
   constexpr std::array kReaders = {
-      read_attention, read_latent_attention, read_compressed_attention, read_recurrent,
-      read_dense,     read_experts};
+      toml_attention, toml_latent_attention, toml_compressed_attention, read_recurrent,
+      toml_dense,     toml_experts};
   const std::string kind = table.text("kind", name);
   const BlockShape shape =
-      kReaders[blaming(table.where("kind"), [&] { return find_name("kind", kind, block_kinds()); })](table);
+      kReaders[with_origin(table.where("kind"), [&] { return find_name("kind", kind, block_kinds()); })](
+          table);
   if (const auto flaw = flaw_in(shape)) table.fail(flaw->field, flaw->message);
   return shape;
 }
 
-void read_blocks(const Settings& file, Model& model) {
+void toml_blocks(const Settings& file, Model& model) {
   const Settings tables = file.table("blocks");
   const std::vector<std::string> names = tables.keys();
   std::vector<BlockShape> shapes;
@@ -132,7 +133,7 @@ void read_blocks(const Settings& file, Model& model) {
     file.fail("draft", "give one layer, as in \"attention + experts\"");
 }
 
-void read_formats(const Settings& table, Model& model) {
+void toml_formats(const Settings& table, Model& model) {
   for (const std::string& part : part_names()) {
     if (!table.has(part)) continue;
     const WeightFormat format = table.parsed(part, parse_weight_format);
@@ -162,9 +163,9 @@ Model read_toml_model(const std::string& name_or_path) {
               .residual_streams = size_or(file, "residual_streams", kMostSmall, 1),
               .recipe = read_recipe(file, family_recipe(file)),
               .assumptions = file.texts("assumptions")};
-  read_blocks(file, model);
+  toml_blocks(file, model);
   refuse_absurd_total(model, name_or_path);
-  if (file.has("formats")) read_formats(file.table("formats"), model);
+  if (file.has("formats")) toml_formats(file.table("formats"), model);
   file.texts("aliases");  // only the catalog's search uses them
   file.reject_unknown_keys();
   return model;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "racktwin/core/parallel.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
 namespace {
@@ -97,7 +97,7 @@ void CandidateSpace::add_aggregated(std::vector<Candidate>& found, Candidate sha
   shape.clients = point.batch;
   shape.requests_per_s = static_cast<float>(shape.copies * point.requests.value());
   shape.ttft_s = narrowed(point.ttft);
-  shape.latitude = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8));
+  shape.optimism = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8));
   found.push_back(shape);
 }
 
@@ -131,7 +131,7 @@ void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) c
       shape.requests_per_s = static_cast<float>(shape.copies * std::min(rate, shape.clients / cycle).value());
       shape.ttft_s =
           narrowed(std::max(prefill.overhead + prefill.tail_latency, (shape.clients - slots) / rate));
-      shape.latitude = static_cast<float>(1.015 + std::min(0.25 * (ttft / cycle), 0.05));
+      shape.optimism = static_cast<float>(1.015 + std::min(0.25 * (ttft / cycle), 0.05));
       found.push_back(shape);
     }
   }
@@ -139,24 +139,24 @@ void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) c
 
 Deployment CandidateSpace::one_copy(const Candidate& candidate) const {
   const DecodeCurve& curve = curves_.decode[candidate.decode];
-  Deployment deployment{.decode = curve.settings};
-  deployment.decode.pool.workers = candidate.decode_workers;
-  deployment.decode.max_batch =
+  Deployment deployment{{curve.settings}};
+  deployment.decoding().pool.workers = candidate.decode_workers;
+  deployment.decoding().max_batch =
       question_->limits.decode_max_batch.value_or(curve.points[candidate.point].batch);
   if (candidate.prefill_workers > 0) {
-    deployment.prefill = curves_.prefill[candidate.prefill].settings;
-    deployment.prefill->pool.workers = candidate.prefill_workers;
+    deployment.pools.insert(deployment.pools.begin(), curves_.prefill[candidate.prefill].settings);
+    deployment.entry().pool.workers = candidate.prefill_workers;
   }
   return deployment;
 }
 
 int CandidateSpace::seated_copies(const Candidate& candidate) const {
-  return copies_that_fit(one_copy(candidate).pools(), question_->usable, gpus_per_domain_);
+  return copies_that_fit(one_copy(candidate).shapes(), question_->usable, gpus_per_domain_);
 }
 
 Plan CandidateSpace::plan_of(const Candidate& candidate, int copies) const {
   Plan plan{one_copy(candidate), question_->load};
-  (plan.deployment.prefill ? plan.deployment.replicas : plan.deployment.decode.pool.workers) = copies;
+  (plan.deployment.is_split() ? plan.deployment.replicas : plan.deployment.decoding().pool.workers) = copies;
   const double pausing =
       candidate.requests_per_s / static_cast<double>(candidate.copies) * traffic_.pause.value();
   const double clients = (candidate.clients + std::floor(pausing)) * copies;

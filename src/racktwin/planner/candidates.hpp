@@ -24,7 +24,7 @@ struct Candidate {
   float tpot_s = 0;
   // By what factor the simulator may beat those figures, where chance fills the batch less or bunches
   // prompts.
-  float latitude = 1;
+  float optimism = 1;
 
   // Tells candidates apart, and orders those of equal merit.
   using Key = std::array<std::uint16_t, 5>;

@@ -6,18 +6,19 @@
 #include <utility>
 
 #include "racktwin/core/parallel.hpp"
+#include "racktwin/placement/placement.hpp"
 #include "racktwin/planner/curves.hpp"
 #include "racktwin/planner/search.hpp"
 #include "racktwin/serving/serve.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
 
-constexpr std::size_t kWave = 4;
+constexpr std::size_t kSizingWave = 4;
 constexpr int kMostGrowths = 12;
 // In simulated requests: some ten seconds. Past it, the search settles for what it has.
-constexpr double kMostEffort = 3e6;
+constexpr double kMostSizingEffort = 3e6;
 // A deployment beyond this is made of replicas, and one of them is simulated.
 constexpr int kLargestReplica = 576;
 
@@ -42,18 +43,6 @@ struct SizedPool {
 int workers_for(double exact, const Layout& layout) {
   return static_cast<int>(std::clamp(std::ceil(exact), 1.0, 0.5 * kMostGpus / layout.gpus()));
 }
-
-class Replay : public ArrivalStream {
- public:
-  explicit Replay(const std::vector<Arrival>& trace) : left_(trace) {}
-  std::optional<Arrival> next() override {
-    if (left_.empty()) return std::nullopt;
-    return std::exchange(left_, left_.subspan(1)).front();
-  }
-
- private:
-  std::span<const Arrival> left_;
-};
 
 // What came of sizing one deployment.
 struct Sizing {
@@ -82,7 +71,7 @@ class Cheapest {
     }
     std::vector plans = {*found.passed};
     for (const double speedup : kFrontierSpeedups) {
-      if (effort_ > kMostEffort) break;
+      if (effort_ > kMostSizingEffort) break;
       const Targets other{question_.targets.ttft, Target{found.passed->token_time() / speedup}};
       if (auto plan = cheapest(other, kForTheFrontier, 0).passed) plans.push_back(std::move(*plan));
     }
@@ -102,8 +91,8 @@ class Cheapest {
   }
 
   double requests_in_one_run() const {
-    if (question_.trace != nullptr) return static_cast<double>(question_.trace->size());
-    const Load& load = question_.load;
+    if (question_.load.recording) return static_cast<double>(question_.load.recording->held().size());
+    const Workload& load = question_.load;
     return load.requests ? static_cast<double>(*load.requests) : 4000 + 8.0 * load.concurrency.value_or(0);
   }
 
@@ -166,44 +155,41 @@ class Cheapest {
     keep_best(aggregated, counts.aggregated);
     std::vector<Deployment> deployments;
     deployments.reserve(aggregated.size());
-    for (const SizedPool& pool : aggregated) deployments.push_back({.decode = pool.settings});
+    for (const SizedPool& pool : aggregated) deployments.push_back(Deployment::aggregated(pool.settings));
     for (const SizedPool& decode : decodes) {
       std::vector<SizedPool> prefills;
       prefills.reserve(curves_.prefill.size());
       for (const PrefillCurve& curve : curves_.prefill)
         prefills.push_back(size_prefill(curve, decode.rate, targets));
       keep_best(prefills, counts.prefill);
-      for (const SizedPool& prefill : prefills) deployments.push_back({prefill.settings, decode.settings});
+      for (const SizedPool& prefill : prefills)
+        deployments.push_back(Deployment::split(prefill.settings, decode.settings));
     }
     std::ranges::stable_sort(deployments, {}, &Deployment::gpus);
     for (Deployment& deployment : deployments) {
-      if (question_.trace != nullptr || question_.load.requests) continue;
-      deployment.replicas =
-          divide_up(deployment.gpus(), std::max(kLargestReplica, 4 * deployment.decode.pool.layout.gpus()));
+      if (question_.load.recording || question_.load.requests) continue;
+      deployment.replicas = divide_up(
+          deployment.gpus(), std::max(kLargestReplica, 4 * deployment.decoding().pool.layout.gpus()));
       for (int* workers : pool_sizes(deployment)) *workers = divide_up(*workers, deployment.replicas);
     }
     return deployments;
   }
 
   static std::vector<int*> pool_sizes(Deployment& deployment) {
-    std::vector sizes = {&deployment.decode.pool.workers};
-    if (deployment.prefill) sizes.push_back(&deployment.prefill->pool.workers);
+    std::vector sizes = {&deployment.decoding().pool.workers};
+    if (deployment.is_split()) sizes.push_back(&deployment.entry().pool.workers);
     return sizes;
   }
 
   bool fits(const Deployment& deployment) const {
     if (deployment.gpus() > budget_) return false;
     return question_.usable.empty() ||
-           copies_that_fit(deployment.pools(), question_.usable,
+           copies_that_fit(deployment.shapes(), question_.usable,
                            service_.platform.system.gpus_per_domain()) >= deployment.replicas;
   }
 
   Measurement measure(const Deployment& deployment) const {
-    const Targets& targets = question_.targets;
-    const Fleet fleet(service_, deployment, traffic_.typical);
-    if (question_.trace == nullptr) return serve(fleet, question_.load, targets);
-    Replay arrivals(*question_.trace);
-    return serve(fleet, arrivals, targets);
+    return serve(PricedDeployment(service_, deployment, traffic_.typical), question_.load, question_.targets);
   }
 
   // A load is carried if it does not pile up. Without a TTFT target that is judged by the time spent in
@@ -217,8 +203,9 @@ class Cheapest {
   }
 
   static bool is_decode_at_fault(const Plan& plan, const Targets& targets) {
-    if (!plan.deployment.prefill || target_ratio(plan.measurement, {.tpot = targets.tpot}) > 1) return true;
-    const PoolActivity& decode = plan.measurement.decode;
+    if (!plan.deployment.is_split() || target_ratio(plan.measurement, {.tpot = targets.tpot}) > 1)
+      return true;
+    const PoolActivity& decode = plan.measurement.of(WorkerRole::decode);
     const double full =
         1 - decode.blocked[static_cast<std::size_t>(Blocked::nothing)] / (decode.busy() + kNanosecond);
     return full > (targets.ttft && targets.ttft->percentile ? 1 - *targets.ttft->percentile / 100 : 0.2);
@@ -242,8 +229,8 @@ class Cheapest {
     for (int growth = 0; !passes(deployment); ++growth) {
       const double missed = miss(sizing.nearest->measurement, targets);
       const bool gains = !nearest || missed < 0.99 * miss(nearest->measurement, targets);
-      int& workers = is_decode_at_fault(*sizing.nearest, targets) ? deployment.decode.pool.workers
-                                                                  : deployment.prefill->pool.workers;
+      int& workers = is_decode_at_fault(*sizing.nearest, targets) ? deployment.decoding().pool.workers
+                                                                  : deployment.entry().pool.workers;
       if (gains) nearest = sizing.nearest;
       // More workers cannot help where a lone request is too slow. They do cure an overload in the end.
       in_vain = gains || sizing.nearest->measurement.overloaded ? 0 : in_vain + 1;
@@ -285,10 +272,10 @@ class Cheapest {
       return std::pair(cost(plan.deployment), miss(plan.measurement, targets));
     };
     Sizing best;
-    for (std::size_t first = 0; first < deployments.size() && (effort_ < kMostEffort || !best.passed);
-         first += kWave) {
+    for (std::size_t first = 0; first < deployments.size() && (effort_ < kMostSizingEffort || !best.passed);
+         first += kSizingWave) {
       const int ceiling = best.passed ? best.passed->deployment.gpus() : kMostGpus;
-      std::vector<Sizing> wave(std::min(kWave, deployments.size() - first));
+      std::vector<Sizing> wave(std::min(kSizingWave, deployments.size() - first));
       parallel_for(wave.size(), [&](std::size_t at) {
         // The closed forms are optimistic, so one that starts level with the best will not end below it.
         if (deployments[first + at].gpus() < ceiling)

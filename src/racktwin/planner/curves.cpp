@@ -180,8 +180,8 @@ Curves curves_of(const Service& service, const FixedLimits& limits, const Traffi
     // The batch limit takes memory, so the largest that is tried gives way where the weights leave little.
     for (const int lane_batch : {kLargestLaneBatch, 256, 16}) {
       const PoolSettings settings{
-          {1, layout}, limits.decode_max_batch.value_or(lane_batch * layout.dp), step_tokens};
-      const WorkerModel worker(service, role, settings, length);
+          {1, layout}, limits.decode_max_batch.value_or(lane_batch * layout.dp), step_tokens, role};
+      const WorkerModel worker(service, settings, length);
       if (!holds_longest(worker)) continue;
       DecodeCurve curve{settings, role == WorkerRole::aggregated, decode_points(worker, traffic)};
       if (!curve.points.empty()) curves.decode.push_back(std::move(curve));
@@ -194,8 +194,8 @@ Curves curves_of(const Service& service, const FixedLimits& limits, const Traffi
   add_decode(WorkerRole::decode, limits.decode_max_step_tokens);
   for (const auto budget :
        step_budgets(limits.prefill_max_step_tokens, {kSmallStepBudget, kLargeStepBudget})) {
-    const PoolSettings settings{{1, layout}, limits.prefill_max_batch, budget};
-    const WorkerModel worker(service, WorkerRole::prefill, settings, traffic.typical.input);
+    const PoolSettings settings{{1, layout}, limits.prefill_max_batch, budget, WorkerRole::prefill};
+    const WorkerModel worker(service, settings, traffic.typical.input);
     if (holds_longest(worker)) curves.prefill.push_back(prefill_curve(worker, settings, traffic));
   }
   return curves;

@@ -19,7 +19,7 @@ constexpr std::size_t kWave = 8;
 // Effort is counted in clients simulated. Past this much, the search for the best stops being exhaustive.
 constexpr double kMostEffort = 2e6;
 constexpr double kLeastEffortOfOne = 1000;
-constexpr double kAggregatedTtftLatitude = 1.5;
+constexpr double kAggregatedTtftOptimism = 1.5;
 constexpr int kFrontierLevels = 12;
 constexpr int kFrontierTries = 3;
 constexpr std::size_t kNearestTries = 16;
@@ -72,7 +72,7 @@ class MostOutput {
   }
 
   double output_bound(const Candidate& candidate) const {
-    return candidate.requests_per_s * candidate.latitude * space_.traffic().typical.output;
+    return candidate.requests_per_s * candidate.optimism * space_.traffic().typical.output;
   }
 
   Ranking ranked_by(const Merit& merit) {
@@ -95,14 +95,14 @@ class MostOutput {
       const int copies = space_.seated_copies(wave[at]);
       if (copies == 0) return;
       Plan plan = space_.plan_of(wave[at], copies);
-      plan.measurement =
-          serve(Fleet(service_, plan.deployment, typical_lengths(plan.load)), plan.load, question_.targets);
+      plan.measurement = serve(PricedDeployment(service_, plan.deployment, typical_lengths(plan.load)),
+                               plan.load, question_.targets);
       plans[at] = std::move(plan);
     });
     double effort = 0;
     for (std::size_t at = 0; at < wave.size(); ++at) {
       if (!plans[at]) continue;
-      const Load& load = plans[at]->load;
+      const Workload& load = plans[at]->load;
       const int alike = load.turns.count == 1 && !load.requests ? wave[at].copies : 1;
       effort +=
           std::max(kLeastEffortOfOne, 1.0 * *load.concurrency / alike * load.turns.count * load.turns.count);
@@ -127,9 +127,9 @@ class MostOutput {
     const Targets& targets = question_.targets;
     // The closed form for an aggregated worker's first token is rougher than the rest.
     const auto ratio = [&](const Candidate& candidate) {
-      const double slack = candidate.prefill_workers == 0 ? kAggregatedTtftLatitude : candidate.latitude;
+      const double slack = candidate.prefill_workers == 0 ? kAggregatedTtftOptimism : candidate.optimism;
       return std::max(expected(candidate, {.ttft = targets.ttft}) / slack,
-                      expected(candidate, {.tpot = targets.tpot}) / candidate.latitude);
+                      expected(candidate, {.tpot = targets.tpot}) / candidate.optimism);
     };
     double effort = 0;
     double allowed = 1;

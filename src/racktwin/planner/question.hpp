@@ -21,9 +21,8 @@ struct LayoutScope {
 };
 
 struct PlanQuestion {
-  Load load;
-  // Replaces the load.
-  const std::vector<Arrival>* trace = nullptr;
+  Workload load;  // any recording is held in memory
+
   Targets targets;
   // The usable GPUs of each domain. Empty where a given load may have as many as it needs.
   std::vector<int> usable;
@@ -32,14 +31,12 @@ struct PlanQuestion {
   LayoutScope layouts;
   // Hears the share of the work that is done.
   std::function<void(double)> progress = [](double) {};
-
-  bool has_arrivals() const { return trace != nullptr || load.concurrency || load.rate; }
 };
 
 // A deployment and the load that it was simulated under.
 struct Plan {
   Deployment deployment;
-  Load load;
+  Workload load;
   Measurement measurement;
 
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }

@@ -29,9 +29,9 @@ namespace {
 }  // namespace
 
 SearchResult search(const Service& service, const PlanQuestion& question) {
-  if (question.trace == nullptr) check_lengths(question.load, service.model);
-  SearchResult result =
-      question.has_arrivals() ? search_cheapest(service, question) : search_most_output(service, question);
+  check_lengths(question.load, service.model);
+  SearchResult result = question.load.has_arrivals() ? search_cheapest(service, question)
+                                                     : search_most_output(service, question);
   question.progress(1);
   if (!result.best && !result.nearest) explain_no_fit(service, question);
   return result;

@@ -4,11 +4,12 @@
 
 #include "racktwin/planner/curves.hpp"
 #include "racktwin/serving/serve.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
 
-Traffic of_load(const Load& load, std::optional<double> percentile) {
+Traffic of_load(const Workload& load, std::optional<double> percentile) {
   const double later_turns = 1 - 1.0 / load.turns.count;
   const double first_turn_new = load.input.mean() - load.prefix_tokens;
   const double mean_new =
@@ -29,7 +30,7 @@ Traffic of_load(const Load& load, std::optional<double> percentile) {
   return traffic;
 }
 
-Traffic of_trace(const std::vector<Arrival>& trace, int max_context, std::optional<double> percentile) {
+Traffic of_trace(std::span<const Arrival> trace, int max_context, std::optional<double> percentile) {
   Traffic traffic;
   std::unordered_set<std::uint64_t> seen;
   std::vector<double> new_tokens;
@@ -66,8 +67,8 @@ Traffic of_trace(const std::vector<Arrival>& trace, int max_context, std::option
 Traffic traffic_of(const PlanQuestion& question, const Model& model) {
   const std::optional<double> percentile =
       question.targets.ttft ? question.targets.ttft->percentile : std::nullopt;
-  return question.trace != nullptr ? of_trace(*question.trace, model.max_context, percentile)
-                                   : of_load(question.load, percentile);
+  return question.load.recording ? of_trace(question.load.recording->held(), model.max_context, percentile)
+                                 : of_load(question.load, percentile);
 }
 
 }  // namespace racktwin

@@ -209,7 +209,7 @@ Estimate estimate_of(const std::vector<YearFigures>& years, double YearFigures::
 
 bool uses_scale_out(const System& system, const Deployment& deployment) {
   const int joined =
-      deployment.prefill ? deployment.gpus_per_replica() : deployment.decode.pool.layout.gpus();
+      deployment.is_split() ? deployment.gpus_per_replica() : deployment.decoding().pool.layout.gpus();
   return joined > system.gpus_per_domain();
 }
 

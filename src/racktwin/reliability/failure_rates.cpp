@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "racktwin/core/builtin_data.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {

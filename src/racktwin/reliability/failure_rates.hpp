@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/core/settings.hpp"
 #include "racktwin/core/units.hpp"
 #include "racktwin/hardware/health.hpp"
+#include "racktwin/io/settings.hpp"
 
 namespace racktwin {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "racktwin/reliability/fault_report.hpp"
-#include "racktwin/serving/worker_model.hpp"
+#include "racktwin/serving/worker/model.hpp"
 
 namespace racktwin {
 

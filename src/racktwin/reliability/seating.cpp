@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/arithmetic.hpp"
-#include "racktwin/sharding/placement.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // As copies_that_fit counts them: a replica that fits one domain stays inside one. Workers are numbered over
 // all replicas.
 std::vector<Seat> seat_replicas(const Deployment& deployment, std::vector<int> room, int gpus_per_domain) {
-  std::vector<Pool> pools = deployment.pools();
+  std::vector<Pool> pools = deployment.shapes();
   const int gpus = deployment.gpus_per_replica();
   if (gpus > gpus_per_domain) {
     for (Pool& pool : pools) pool.workers *= deployment.replicas;
@@ -54,10 +54,10 @@ void Seating::book_homes(const Deployment& deployment) {
   if (seats.empty()) {
     throw Infeasible("{} cannot be seated on {} GPUs in NVLink domains of {}; it needs {}, so raise --gpus",
                      to_string(deployment), show_count(std::ssize(gpus_)), gpus_per_domain_,
-                     show_count(gpus_spanned(deployment.pools(), deployment.replicas, gpus_per_domain_)));
+                     show_count(gpus_spanned(deployment.shapes(), deployment.replicas, gpus_per_domain_)));
   }
   std::vector<int> first_worker;
-  for (const Pool& pool : deployment.pools()) {
+  for (const Pool& pool : deployment.shapes()) {
     const WorkerSeat worker{static_cast<int>(first_worker.size()), pool.layout.gpus()};
     first_worker.push_back(workers());
     workers_.resize(workers() + pool.workers * deployment.replicas, worker);

@@ -18,7 +18,7 @@ class Seating {
   Seating(const Deployment& deployment, int gpus_per_domain, const std::vector<bool>& usable);
 
   int workers() const { return static_cast<int>(workers_.size()); }
-  // Its place in Deployment::pools().
+  // Its place in Deployment::pools.
   int pool_of(int worker) const { return workers_[worker].pool; }
   // Empty while it waits.
   const std::vector<int>& gpus_of(int worker) const { return workers_[worker].gpus; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/reliability/failure_rates.hpp"
-#include "racktwin/serving/fleet.hpp"
+#include "racktwin/serving/priced_deployment.hpp"
 
 namespace racktwin {
 
@@ -14,10 +14,12 @@ inline Seconds start_time(const ServingRecovery& recovery, const WorkerModel& wo
          (worker.memory().weights + worker.memory().scales) * ranks / recovery.load_bandwidth;
 }
 
-// In the order of Deployment::pools().
-inline std::vector<Seconds> start_times(const ServingRecovery& recovery, const Fleet& fleet) {
-  const Seconds decode = start_time(recovery, fleet.decode());
-  return fleet.prefill() ? std::vector{start_time(recovery, *fleet.prefill()), decode} : std::vector{decode};
+// In the order of Deployment::pools.
+inline std::vector<Seconds> start_times(const ServingRecovery& recovery, const PricedDeployment& priced) {
+  std::vector<Seconds> times(priced.pools().size());
+  std::ranges::transform(priced.pools(), times.begin(),
+                         [&](const WorkerModel& pool) { return start_time(recovery, pool); });
+  return times;
 }
 
 }  // namespace racktwin

@@ -23,17 +23,17 @@ Bottleneck worst_of(std::initializer_list<Suspect> suspects) {
 
 }  // namespace
 
-Bottleneck find_bottleneck(const Fleet& fleet, const Measurement& measurement) {
-  const Deployment& deployment = fleet.deployment();
-  const auto blocked = [&](const PoolActivity& pool, const PoolSettings& settings, Blocked why) {
-    const Seconds available = measurement.duration * settings.pool.workers * deployment.replicas;
-    return available > Seconds() ? pool.blocked[static_cast<std::size_t>(why)] / available : 0;
+Bottleneck find_bottleneck(const PricedDeployment& priced, const Measurement& measurement) {
+  const Deployment& deployment = priced.deployment();
+  const auto blocked = [&](const PoolSettings& pool, Blocked why) {
+    const Seconds available = measurement.duration * pool.pool.workers * deployment.replicas;
+    return available > Seconds()
+               ? measurement.of(pool.role).blocked[static_cast<std::size_t>(why)] / available
+               : 0;
   };
-  const double slots = blocked(measurement.decode, deployment.decode, Blocked::batch_limit);
-  const double cache = blocked(measurement.decode, deployment.decode, Blocked::cache);
-  const double prefill = deployment.prefill
-                             ? blocked(measurement.prefill, *deployment.prefill, Blocked::step_tokens)
-                             : blocked(measurement.decode, deployment.decode, Blocked::step_tokens);
+  const double slots = blocked(deployment.decoding(), Blocked::batch_limit);
+  const double cache = blocked(deployment.decoding(), Blocked::cache);
+  const double prefill = blocked(deployment.entry(), Blocked::step_tokens);
   const bool queues =
       measurement.waiting_time > kQueueingShare * (measurement.waiting_time + measurement.running_time);
   if (queues && std::max({slots, cache, prefill}) > kBindingShare) {
@@ -41,8 +41,9 @@ Bottleneck find_bottleneck(const Fleet& fleet, const Measurement& measurement) {
                      {slots, "batch_limit", "requests queue behind the batch limit {} of the time"},
                      {cache, "kv_cache", "requests queue for room in the KV cache {} of the time"}});
   }
+  const PoolActivity& decoding = measurement.of(deployment.decoding().role);
   const StepTime work =
-      (measurement.decode.busy() > Seconds() ? measurement.decode : measurement.prefill).work();
+      (decoding.busy() > Seconds() ? decoding : measurement.of(deployment.entry().role)).work();
   const Seconds total = std::max(work.total(), kNanosecond);
   // Messages' latencies are in both `fixed` and the transfers, so what is left is the least that kernels
   // take.

@@ -13,6 +13,6 @@ struct Bottleneck {
   std::string reason;
 };
 
-Bottleneck find_bottleneck(const Fleet& fleet, const Measurement& measurement);
+Bottleneck find_bottleneck(const PricedDeployment& priced, const Measurement& measurement);
 
 }  // namespace racktwin

@@ -1,10 +1,34 @@
 #include "racktwin/serving/deployment.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
+
+Deployment Deployment::aggregated(PoolSettings pool, int replicas) {
+  pool.role = WorkerRole::aggregated;
+  return {{pool}, replicas};
+}
+
+Deployment Deployment::split(PoolSettings prefill, PoolSettings decode, int replicas) {
+  prefill.role = WorkerRole::prefill;
+  decode.role = WorkerRole::decode;
+  return {{prefill, decode}, replicas};
+}
+
+std::vector<Pool> Deployment::shapes() const {
+  std::vector<Pool> shapes(pools.size());
+  std::ranges::transform(pools, shapes.begin(), &PoolSettings::pool);
+  return shapes;
+}
+
+int Deployment::gpus_per_replica() const {
+  int gpus = 0;
+  for (const PoolSettings& each : pools) gpus += each.pool.gpus();
+  return gpus;
+}
 
 CacheTiers parse_cache_tiers(std::string_view text) {
   if (same_name(text, "none")) return {.local = false};
@@ -32,8 +56,9 @@ double ServingOptions::accept_length() const {
 }
 
 std::string to_string(const Deployment& deployment) {
-  std::string pools = to_string(deployment.decode.pool);
-  if (deployment.prefill) pools = fmt::format("{} + {}", to_string(deployment.prefill->pool), pools);
+  std::string pools;
+  for (const PoolSettings& each : deployment.pools)
+    pools += (pools.empty() ? "" : " + ") + to_string(each.pool);
   return deployment.replicas == 1 ? pools : fmt::format("{} x ({})", deployment.replicas, pools);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,28 +16,42 @@ namespace racktwin {
 inline constexpr int kLargestLimit = 10'000'000;
 inline constexpr int kMostDraftTokens = 64;
 
-// A pool and its engine's limits. An empty limit is the engine's default.
+// An aggregated worker both prefills and decodes.
+enum class WorkerRole { aggregated, prefill, decode };
+inline constexpr std::array kRoleNames = {"aggregated", "prefill", "decode"};
+inline const char* name_of(WorkerRole role) {
+  return kRoleNames[static_cast<std::size_t>(role)];
+}
+
+// A pool, its engine's limits and its role. An empty limit is the engine's default.
 struct PoolSettings {
   Pool pool;
   std::optional<int> max_batch;        // for each worker, over all its ranks
   std::optional<int> max_step_tokens;  // for each attention-DP rank
+  WorkerRole role = WorkerRole::aggregated;
 
   friend bool operator==(const PoolSettings&, const PoolSettings&) = default;
 };
 
 struct Deployment {
-  // Without a prefill pool, the decode pool does both.
-  std::optional<PoolSettings> prefill;
-  PoolSettings decode;
+  // In the order in which a request passes them.
+  std::vector<PoolSettings> pools;
   // Copies of the pools, which share the load evenly. Caches are handed off inside a copy.
   int replicas = 1;
 
-  // The pool that prompts go to.
-  const PoolSettings& entry() const { return prefill ? *prefill : decode; }
-  std::vector<Pool> pools() const {
-    return prefill ? std::vector{prefill->pool, decode.pool} : std::vector{decode.pool};
-  }
-  int gpus_per_replica() const { return decode.pool.gpus() + (prefill ? prefill->pool.gpus() : 0); }
+  // These give the pools their roles.
+  static Deployment aggregated(PoolSettings pool, int replicas = 1);
+  static Deployment split(PoolSettings prefill, PoolSettings decode, int replicas = 1);
+
+  bool is_split() const { return decoding().role == WorkerRole::decode; }
+  // The pool that prompts go to, and the one that answers come from.
+  const PoolSettings& entry() const { return pools.front(); }
+  PoolSettings& entry() { return pools.front(); }
+  const PoolSettings& decoding() const { return pools.back(); }
+  PoolSettings& decoding() { return pools.back(); }
+  // What seating needs of each pool.
+  std::vector<Pool> shapes() const;
+  int gpus_per_replica() const;
   int gpus() const { return replicas * gpus_per_replica(); }
   friend bool operator==(const Deployment&, const Deployment&) = default;
 };

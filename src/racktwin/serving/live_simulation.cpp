@@ -9,8 +9,8 @@ namespace {
 
 class Live final : public Simulation, public LiveSimulation {
  public:
-  Live(const Fleet& fleet, LiveClients& clients, std::vector<Observer*> observers)
-      : Simulation(fleet, all_workers(fleet.deployment()), std::move(observers)),
+  Live(const PricedDeployment& priced, LiveClients& clients, std::vector<Observer*> observers)
+      : Simulation(priced, all_workers(priced.deployment()), std::move(observers)),
         clients_(clients),
         has_news_(workers_.size()) {}
 
@@ -19,7 +19,7 @@ class Live final : public Simulation, public LiveSimulation {
   std::optional<Instant> next_event() const override {
     std::optional<Instant> next = clients_.due();
     if (!events_.empty()) next = earlier(next, events_.next_time());
-    return supervision_ ? earlier(next, supervision_->due_before(now_ + kHour)) : next;
+    return control_ ? earlier(next, control_->due_before(now_ + kHour)) : next;
   }
 
   bool run_until(Instant time, int most_events) override {
@@ -34,7 +34,7 @@ class Live final : public Simulation, public LiveSimulation {
   void drop_abandoned() override {
     for (Worker& worker : workers_) worker.look_for_abandoned(now_);
   }
-  void ask_supervisor() override { supervision_->ask_for_next_turn(); }
+  void ask_controllers() override { control_->ask_for_next_turn(); }
 
   void report_tokens(const TokenReport& report) override {
     for (const int worker : std::exchange(with_news_, {})) {
@@ -68,11 +68,11 @@ class Live final : public Simulation, public LiveSimulation {
 
 }  // namespace
 
-std::unique_ptr<LiveSimulation> start_live(const Fleet& fleet, LiveClients& clients,
+std::unique_ptr<LiveSimulation> start_live(const PricedDeployment& priced, LiveClients& clients,
                                            const std::vector<Observer*>& others) {
   std::vector<Observer*> observers = others;
   observers.push_back(&clients);
-  return std::make_unique<Live>(fleet, clients, std::move(observers));
+  return std::make_unique<Live>(priced, clients, std::move(observers));
 }
 
 }  // namespace racktwin

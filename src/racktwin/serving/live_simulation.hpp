@@ -5,7 +5,7 @@
 #include <span>
 
 #include "racktwin/serving/simulator.hpp"
-#include "racktwin/serving/worker.hpp"
+#include "racktwin/serving/worker/worker.hpp"
 
 namespace racktwin {
 
@@ -31,8 +31,8 @@ class LiveSimulation {
   // As in an engine, a worker lets go of requests whose clients have left when its step ends. Call again
   // while any is left: one that is between workers is passed over.
   virtual void drop_abandoned() = 0;
-  // The supervisor's next turn has changed.
-  virtual void ask_supervisor() = 0;
+  // The controller's next turn has changed.
+  virtual void ask_controllers() = 0;
   // Tells the tokens so far of each request that may have gained some since the last call.
   virtual void report_tokens(const TokenReport& report) = 0;
 
@@ -40,8 +40,8 @@ class LiveSimulation {
   virtual bool is_serving() const = 0;
 };
 
-// Tokens are reported step by step only where the fleet's service has `strides` off.
-std::unique_ptr<LiveSimulation> start_live(const Fleet& fleet, LiveClients& clients,
+// Tokens are reported step by step only where the deployment's service has `strides` off.
+std::unique_ptr<LiveSimulation> start_live(const PricedDeployment& priced, LiveClients& clients,
                                            const std::vector<Observer*>& others);
 
 }  // namespace racktwin

@@ -19,9 +19,9 @@ void Measurement::scale(double times) {
   for (double& count : hit_tokens) count *= times;
   running_time *= times;
   waiting_time *= times;
-  for (PoolActivity* pool : {&prefill, &decode}) {
-    for (Seconds& time : pool->blocked) time *= times;
-    for (PoolActivity::Steps* steps : {&pool->decode_only, &pool->with_prefill}) {
+  for (PoolActivity& pool : by_role) {
+    for (Seconds& time : pool.blocked) time *= times;
+    for (PoolActivity::Steps* steps : {&pool.decode_only, &pool.with_prefill}) {
       const PoolActivity::Steps one = *steps;
       *steps = {one.count * times, one.tokens * times, one.time * times};
       steps->work.add(one.work, times);
@@ -61,7 +61,7 @@ void Recorder::stepped(const StepRecord& record) {
   if (!is_measuring_) return;
   const Seconds time = record.end - std::max(record.start, start_);
   const double steps = record.start < start_ ? time / record.round.period : record.steps;
-  PoolActivity& pool = record.role == WorkerRole::prefill ? result_.prefill : result_.decode;
+  PoolActivity& pool = result_.by_role[static_cast<std::size_t>(record.role)];
   PoolActivity::Steps& kind = record.batch.prefill_tokens > 0 ? pool.with_prefill : pool.decode_only;
   kind.count += steps;
   kind.tokens += steps * record.batch.tokens();

@@ -4,8 +4,9 @@
 #include <optional>
 
 #include "racktwin/core/histogram.hpp"
-#include "racktwin/serving/load.hpp"
 #include "racktwin/serving/simulator.hpp"
+#include "racktwin/serving/targets.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
 
@@ -49,7 +50,9 @@ struct Measurement {
   Seconds drain;  // from the last arrival to the end
   // Arrivals outran completions, so that latencies grow with the length of the run.
   bool overloaded = false;
-  PoolActivity prefill, decode;
+  std::array<PoolActivity, kRoleNames.size()> by_role;
+
+  const PoolActivity& of(WorkerRole role) const { return by_role[static_cast<std::size_t>(role)]; }
 
   double all_rejected() const { return rejected[0] + rejected[1]; }
   PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "racktwin/serving/request.hpp"
-#include "racktwin/serving/worker_model.hpp"
+#include "racktwin/serving/worker/model.hpp"
 
 namespace racktwin {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "racktwin/core/event_queue.hpp"
-#include "racktwin/serving/arrival.hpp"
+#include "racktwin/workload/arrival.hpp"
 
 namespace racktwin {
 

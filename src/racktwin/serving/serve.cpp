@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "racktwin/serving/synthetic_clients.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
@@ -37,21 +38,21 @@ struct Division {
 
 // In a steady state one replica stands for all. So does one aggregated worker in a closed loop, where a
 // client's next request goes to the place that its last one left.
-Division independent_part(const Fleet& fleet, const Load& load) {
-  const Deployment& deployment = fleet.deployment();
+Division independent_part(const PricedDeployment& priced, const Workload& load) {
+  const Deployment& deployment = priced.deployment();
   const auto divides = [&](int parts) {
     return !load.concurrency || *load.concurrency % parts == 0 || *load.concurrency / parts >= kEvenEnough;
   };
-  const int workers = all_workers(deployment).decode;
-  const bool keeps_clients = !deployment.prefill && !load.rate && load.turns.count == 1 &&
-                             fleet.service().options.router == ServingOptions().router;
-  if (!load.requests && keeps_clients && divides(workers)) return {{0, 1}, workers};
+  const int workers = all_workers(deployment).back();
+  const bool keeps_clients = !deployment.is_split() && !load.rate && load.turns.count == 1 &&
+                             priced.service().options.router == ServingOptions().router;
+  if (!load.requests && keeps_clients && divides(workers)) return {{1}, workers};
   if (!load.requests && divides(deployment.replicas))
-    return {all_workers({deployment.prefill, deployment.decode}), deployment.replicas};
+    return {all_workers({deployment.pools}), deployment.replicas};
   return {all_workers(deployment), 1};
 }
 
-Recorder::SteadyState steady_state_of(const Load& load) {
+Recorder::SteadyState steady_state_of(const Workload& load) {
   const int turns = load.turns.count;
   if (load.rate)
     return {.warm_up_generations = 3, .least_completions = kCompletionsAtRandomArrivals, .turns = turns};
@@ -64,8 +65,8 @@ Recorder::SteadyState steady_state_of(const Load& load) {
           .turns = std::min(turns, 2)};
 }
 
-Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& load, const Targets& targets,
-                       const std::vector<Observer*>& observers) {
+Measurement serve_part(const PricedDeployment& priced, const WorkerCounts& workers, const Workload& load,
+                       const Targets& targets, const std::vector<Observer*>& observers) {
   if (load.concurrency > kMostClients) {
     throw InputError(
         "--concurrency: at most {} clients are simulated together; lower it, or divide the deployment into "
@@ -74,8 +75,8 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
   }
   const Lengths typical = typical_lengths(load);
   const double slots =
-      1.0 * workers.decode *
-      std::max(1, fleet.decode().most_running(typical.input - load.prefix_tokens, typical.output));
+      1.0 * workers.back() *
+      std::max(1, priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
   const bool is_closed_steady_state = !load.requests && !load.rate;
   const int under_way =
       is_closed_steady_state ? static_cast<int>(std::min<double>(*load.concurrency, slots)) : 0;
@@ -85,7 +86,7 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
 
   SyntheticClients clients(load, under_way, static_cast<int>(std::min<double>(most_open, kMostClients)));
   Recorder recorder(targets, load.requests ? std::nullopt : std::optional(steady_state_of(load)));
-  simulate(fleet, workers, clients, recorder, observers);
+  simulate(priced, workers, clients, recorder, observers);
   Measurement result = recorder.finish();
   if (!load.requests && !load.concurrency) {
     // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
@@ -96,10 +97,10 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
     // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more
     // clients.
     if (!result.overloaded && result.waiting_time > 0.15 * result.running_time && load.turns.count == 1) {
-      Load pressed = load;
+      Workload pressed = load;
       pressed.rate.reset();
       pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
-      const Measurement most = serve_part(fleet, workers, pressed, targets, {});
+      const Measurement most = serve_part(priced, workers, pressed, targets, {});
       result.overloaded =
           most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
     }
@@ -111,7 +112,8 @@ Measurement serve_part(const Fleet& fleet, WorkerCounts workers, const Load& loa
 
 }  // namespace
 
-void check_lengths(const Load& load, const Model& model) {
+void check_lengths(const Workload& load, const Model& model) {
+  if (load.recording) return;
   if (load.input.most == 0)
     throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
   if (load.output.most == 0)
@@ -129,27 +131,28 @@ void check_lengths(const Load& load, const Model& model) {
   }
 }
 
-Measurement serve(const Fleet& fleet, const Load& load, const Targets& targets,
+Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
                   const std::vector<Observer*>& observers) {
-  check_lengths(load, fleet.service().model);
+  if (load.recording) return serve(priced, *load.recording->play(), targets, observers);
+  check_lengths(load, priced.service().model);
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
-  fleet.require_room_for(longest_lengths(load));
+  priced.require_room_for(longest_lengths(load));
   const auto [part, parts] =
-      observers.empty() ? independent_part(fleet, load) : Division{all_workers(fleet.deployment()), 1};
-  Load share = load;
+      observers.empty() ? independent_part(priced, load) : Division{all_workers(priced.deployment()), 1};
+  Workload share = load;
   if (load.rate) share.rate = *load.rate / parts;
   if (load.concurrency) share.concurrency = divide_up(*load.concurrency, parts);
-  Measurement result = serve_part(fleet, part, share, targets, observers);
+  Measurement result = serve_part(priced, part, share, targets, observers);
   result.scale(load.concurrency && !load.rate ? 1.0 * *load.concurrency / *share.concurrency : parts);
   return result;
 }
 
-Measurement serve(const Fleet& fleet, ArrivalStream& arrivals, const Targets& targets,
+Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,
                   const std::vector<Observer*>& observers) {
   StreamClients clients(arrivals);
   Recorder recorder(targets);
-  simulate(fleet, all_workers(fleet.deployment()), clients, recorder, observers);
+  simulate(priced, all_workers(priced.deployment()), clients, recorder, observers);
   Measurement result = recorder.finish();
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;

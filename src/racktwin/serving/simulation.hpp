@@ -2,21 +2,17 @@
 
 #include <memory>
 
-#include "racktwin/serving/intake.hpp"
-#include "racktwin/serving/router.hpp"
+#include "racktwin/serving/control/control_loop.hpp"
+#include "racktwin/serving/routers/router.hpp"
 #include "racktwin/serving/simulator.hpp"
-#include "racktwin/serving/supervision.hpp"
+#include "racktwin/serving/worker/intake.hpp"
 
 namespace racktwin {
 
-inline std::optional<Instant> earlier(std::optional<Instant> a, std::optional<Instant> b) {
-  return a && (!b || *a < *b) ? a : b;
-}
-
 // The event loop behind simulate(), in simulator.cpp. start_live() extends it.
-class Simulation : public SupervisedHost {
+class Simulation : public ControlledHost {
  public:
-  Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers);
+  Simulation(const PricedDeployment& priced, const WorkerCounts& workers, std::vector<Observer*> observers);
   void run(Clients& clients, const Stopwatch& stopwatch);
 
   Request& request(RequestId id) override { return requests_[id]; }
@@ -61,7 +57,7 @@ class Simulation : public SupervisedHost {
   void advance_to(Instant time);
   virtual void received(RequestId /*id*/) {}
 
-  const Fleet& fleet_;
+  const PricedDeployment& priced_;
   std::vector<Observer*> observers_;
   std::vector<PoolState> pools_;
   std::vector<Worker> workers_;
@@ -77,11 +73,11 @@ class Simulation : public SupervisedHost {
 
   EventQueue<Event> events_;
   Instant now_;
-  std::optional<Supervision> supervision_;
+  std::optional<ControlLoop> control_;
 
  private:
-  bool supervise_before(std::optional<Instant> next);
-  void add_pool(const WorkerModel& model, int workers);
+  bool control_before(std::optional<Instant> next);
+
   RequestId adopt(Submission submission);
   void retire(RequestId id);
   void submit(Submission submission);

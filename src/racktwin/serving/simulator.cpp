@@ -9,12 +9,16 @@
 
 namespace racktwin {
 
-Simulation::Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Observer*> observers)
-    : fleet_(fleet), observers_(std::move(observers)) {
-  const Deployment& deployment = fleet.deployment();
-  pools_.reserve(2);
-  if (fleet.prefill()) add_pool(*fleet.prefill(), workers.prefill);
-  add_pool(fleet.decode(), workers.decode);
+Simulation::Simulation(const PricedDeployment& priced, const WorkerCounts& workers,
+                       std::vector<Observer*> observers)
+    : priced_(priced), observers_(std::move(observers)) {
+  const Deployment& deployment = priced.deployment();
+  pools_.reserve(workers.size());
+  for (int first = 0; const WorkerModel& model : priced.pools()) {
+    const int count = workers[pools_.size()];
+    pools_.push_back({RoundPricer(model), make_router(priced.service().options.router), first, count});
+    first += count;
+  }
   workers_.reserve(pools_.back().first + pools_.back().count);
   for (PoolState& pool : pools_) {
     for (int at = 0; at < pool.count; ++at) workers_.emplace_back(pool.first + at, pool.pricer, *this);
@@ -22,13 +26,16 @@ Simulation::Simulation(const Fleet& fleet, WorkerCounts workers, std::vector<Obs
   intakes_.resize(workers_.size());
   // Replicas that fit a domain share it as far as they fit; larger ones fill domains with workers of one
   // kind.
-  const int domain = fleet.service().platform.system.gpus_per_domain();
+  const int domain = priced.service().platform.system.gpus_per_domain();
   const Pool entry = deployment.entry().pool;
-  workers_per_domain_ = fleet.hands_off_across_domains()
+  workers_per_domain_ = priced.hands_off_across_domains()
                             ? domain / entry.layout.gpus()
                             : domain / deployment.gpus_per_replica() * entry.workers;
   for (Observer* observer : observers_) {
-    if (auto* supervisor = dynamic_cast<Supervisor*>(observer)) supervision_.emplace(*supervisor, *this);
+    auto* controller = dynamic_cast<Controller*>(observer);
+    if (controller == nullptr) continue;
+    if (!control_) control_.emplace(*this);
+    control_->add(*controller);
   }
 }
 
@@ -59,8 +66,8 @@ Instant Simulation::pull_cache(RequestId id, Instant now) {
   if (source.worker == kAnywhere) return now;
   Instant& link_free = workers_[source.worker].lane(source.lane).fabric_free;
   link_free =
-      std::max(now, link_free) + fleet_.prefill()->handoff_time(fleet_.decode(), requests_[id].arrival.input,
-                                                                fleet_.hands_off_across_domains());
+      std::max(now, link_free) + priced_.entry().handoff_time(priced_.decode(), requests_[id].arrival.input,
+                                                              priced_.hands_off_across_domains());
   return link_free + handoff_delay(workers_[requests_[id].worker]);
 }
 
@@ -128,7 +135,7 @@ std::vector<RequestId> Simulation::stop_workers(std::span<const int> workers) {
 
 bool Simulation::take_next(Clients& clients, std::optional<Instant> until) {
   const std::optional<Instant> due = clients.due();
-  if (supervision_ && supervise_before(earlier(due, until))) return true;
+  if (control_ && control_before(earlier(due, until))) return true;
   const bool is_clients_turn = due && (events_.empty() || *due <= events_.next_time());
   if (!is_clients_turn && events_.empty()) return false;
   const Instant time = is_clients_turn ? *due : events_.next_time();
@@ -142,18 +149,13 @@ bool Simulation::take_next(Clients& clients, std::optional<Instant> until) {
   return true;
 }
 
-bool Simulation::supervise_before(std::optional<Instant> next) {
+bool Simulation::control_before(std::optional<Instant> next) {
   if (!events_.empty()) next = earlier(next, events_.next_time());
-  const std::optional<Instant> due = supervision_->due_before(next);
+  const std::optional<Instant> due = control_->due_before(next);
   if (!due) return false;
   advance_to(*due);
-  supervision_->act(now_);
+  control_->act(now_);
   return true;
-}
-
-void Simulation::add_pool(const WorkerModel& model, int workers) {
-  const int first = pools_.empty() ? 0 : pools_.back().count;
-  pools_.push_back({RoundPricer(model), make_router(fleet_.service().options.router), first, workers});
 }
 
 void Simulation::advance_to(Instant time) {
@@ -190,11 +192,11 @@ void Simulation::submit(Submission submission) {
   Request& request = requests_[id];
   const Lengths lengths{request.arrival.input, request.arrival.output};
   for (Observer* observer : observers_) observer->submitted(request, now_);
-  const bool is_too_long = lengths.input + lengths.output > fleet_.service().model.max_context;
-  if (is_too_long || !fleet_.holds(lengths)) {
+  const bool is_too_long = lengths.input + lengths.output > priced_.service().model.max_context;
+  if (is_too_long || !priced_.holds(lengths)) {
     turn_away(id, is_too_long ? Rejection::beyond_context : Rejection::beyond_cache);
-  } else if (supervision_) {
-    supervision_->send(id, now_);
+  } else if (control_) {
+    control_->send(id, now_);
   } else {
     dispatch(id);
   }
@@ -223,9 +225,9 @@ int Simulation::route(Request& request, PoolState& pool) {
 }
 
 void Simulation::send_to_decode(RequestId id) {
-  if (supervision_ && !is_serving()) {
+  if (control_ && !is_serving()) {
     release_source(id);
-    supervision_->retry(id, now_);
+    control_->retry(id, now_);
     return;
   }
   requests_[id].arrives_prefilled = true;
@@ -287,15 +289,16 @@ void Simulation::audit() const {
 }
 
 WorkerCounts all_workers(const Deployment& deployment) {
-  return {deployment.prefill ? deployment.replicas * deployment.prefill->pool.workers : 0,
-          deployment.replicas * deployment.decode.pool.workers};
+  WorkerCounts counts;
+  for (const PoolSettings& pool : deployment.pools) counts.push_back(deployment.replicas * pool.pool.workers);
+  return counts;
 }
 
-void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
-              const std::vector<Observer*>& others) {
+void simulate(const PricedDeployment& priced, const WorkerCounts& workers, Clients& clients,
+              Stopwatch& stopwatch, const std::vector<Observer*>& others) {
   std::vector<Observer*> observers = {&clients, &stopwatch};
   observers.insert(observers.end(), others.begin(), others.end());
-  Simulation(fleet, workers, std::move(observers)).run(clients, stopwatch);
+  Simulation(priced, workers, std::move(observers)).run(clients, stopwatch);
 }
 
 }  // namespace racktwin

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "racktwin/serving/fleet.hpp"
 #include "racktwin/serving/observer.hpp"
+#include "racktwin/serving/priced_deployment.hpp"
 
 namespace racktwin {
 
@@ -22,18 +22,16 @@ class Stopwatch : public Observer {
   virtual bool is_done() const = 0;
 };
 
-struct WorkerCounts {
-  int prefill = 0;
-  int decode = 0;
-};
+// For each pool.
+using WorkerCounts = std::vector<int>;
 
 WorkerCounts all_workers(const Deployment& deployment);
 
-// Runs this many of the fleet's workers behind one router, until the stopwatch is done or the clients
+// Runs this many of the deployment's workers behind one router, until the stopwatch is done or the clients
 // have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
-// itself checks that every request and every byte of cache is accounted for. One of `others` may be a
-// Supervisor.
-void simulate(const Fleet& fleet, WorkerCounts workers, Clients& clients, Stopwatch& stopwatch,
-              const std::vector<Observer*>& others = {});
+// itself checks that every request and every byte of cache is accounted for. Any of `others` may be a
+// Controller.
+void simulate(const PricedDeployment& priced, const WorkerCounts& workers, Clients& clients,
+              Stopwatch& stopwatch, const std::vector<Observer*>& others = {});
 
 }  // namespace racktwin

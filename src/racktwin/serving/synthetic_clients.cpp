@@ -1,7 +1,7 @@
 #include "racktwin/serving/synthetic_clients.hpp"
 
 namespace racktwin {
-SyntheticClients::SyntheticClients(const Load& load, int under_way, int most_open)
+SyntheticClients::SyntheticClients(const Workload& load, int under_way, int most_open)
     : load_(load),
       under_way_(under_way),
       most_open_(load.concurrency.value_or(most_open)),

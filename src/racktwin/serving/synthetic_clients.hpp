@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "racktwin/core/random.hpp"
-#include "racktwin/serving/load.hpp"
 #include "racktwin/serving/simulator.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
 
@@ -15,7 +15,7 @@ class SyntheticClients : public Clients {
   // The first `under_way` sessions start with their first answer partly written, in even steps from none to
   // all. Without a concurrency, `most_open` bounds the simulation's memory: a session held back by it still
   // counts its time from when it was due.
-  SyntheticClients(const Load& load, int under_way, int most_open);
+  SyntheticClients(const Workload& load, int under_way, int most_open);
 
   std::optional<Instant> due() const override;
   Submission send(Instant now) override;
@@ -37,7 +37,7 @@ class SyntheticClients : public Clients {
   int open_session();
   void add_blocks(Session& session, Arrival& arrival) const;
 
-  Load load_;
+  Workload load_;
   int under_way_;
   int most_open_;
   Random lengths_;

@@ -38,7 +38,8 @@ void apply_term(std::string_view term, Layout& layout, Layout& times_set) {
     if (!sets(axis) || digits.empty()) continue;
     is_known = true;
     if (++(times_set.*axis.size) > 1) throw InputError("{} is set twice; {}", axis.name, kSpellings);
-    layout.*axis.size = static_cast<int>(blaming(name, [&] { return parse_count(digits, 1, kMostRanks); }));
+    layout.*axis.size =
+        static_cast<int>(with_origin(name, [&] { return parse_count(digits, 1, kMostRanks); }));
   }
   if (!is_known) throw InputError("{} is no layout; {}", quote(term), kSpellings);
 }
@@ -51,7 +52,7 @@ Pool parse_pool(std::string_view text) {
   Pool pool;
   if (const std::size_t times = rest.find('x'); times != 0 && times < rest.find_first_of("tdecp")) {
     const auto count = [&] { return parse_count(rest.substr(0, times), 1, kMostGpus); };
-    pool.workers = static_cast<int>(blaming("the count of workers", count));
+    pool.workers = static_cast<int>(with_origin("the count of workers", count));
     rest.remove_prefix(times + 1);
   }
   Layout times_set{0, 0, 0, 0, 0};

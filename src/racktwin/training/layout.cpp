@@ -64,9 +64,10 @@ class SplitReader {
     if (std::ranges::find(given_, name) != given_.end()) throw InputError("{} is set twice; keep one", name);
     given_.emplace_back(name);
     if (const auto* axis = std::ranges::find(kAxes, name, &Axis::name); axis != kAxes.end()) {
-      split_.*axis->size = static_cast<int>(blaming(name, [&] { return parse_count(value, 1, axis->most); }));
+      split_.*axis->size =
+          static_cast<int>(with_origin(name, [&] { return parse_count(value, 1, axis->most); }));
     } else if (name == "fsdp") {
-      split_.fsdp = blaming(name, [&] { return parse_switch(value); });
+      split_.fsdp = with_origin(name, [&] { return parse_switch(value); });
     } else if (name == "recompute") {
       split_.recompute = parse_recompute(value);
     } else if (name == "offload") {

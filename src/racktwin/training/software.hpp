@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "racktwin/core/coefficient.hpp"
+#include "racktwin/io/coefficient.hpp"
 
 namespace racktwin::training {
 

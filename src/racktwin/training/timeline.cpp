@@ -1,7 +1,7 @@
 #include "racktwin/training/timeline.hpp"
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/files.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin::training {
 namespace {

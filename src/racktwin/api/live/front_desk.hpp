@@ -5,7 +5,7 @@
 #include "racktwin/api/live/engine_counters.hpp"
 #include "racktwin/core/random.hpp"
 #include "racktwin/serving/live_simulation.hpp"
-#include "racktwin/serving/load.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
 

@@ -36,12 +36,12 @@ void Sensors::Effort::add(const StepRecord& record, Seconds time, int stages) {
   for (const auto share : kShares) use.*share += step.*share * time.value();
 }
 
-Sensors::Sensors(const System& system, int gpus, const FaultSupervisor& supervisor, const Plant& plant)
+Sensors::Sensors(const System& system, int gpus, const FaultController& controller, const Plant& plant)
     : system_(system),
       design_(rack_design(system)),
-      supervisor_(supervisor),
+      controller_(controller),
       plant_(plant),
-      meters_(supervisor.seating().workers(), {.rates = {.power = system.gpu.idle_power}}) {
+      meters_(controller.seating().workers(), {.rates = {.power = system.gpu.idle_power}}) {
   const int racks = divide_up(gpus, system.gpus_per_rack());
   thermals_.assign(racks, RackThermal(system, design_, system.gpu.idle_power));
   cooling_.resize(racks);
@@ -64,7 +64,7 @@ void Sensors::stepped(const StepRecord& record) {
 
 void Sensors::sample(Instant now, std::span<const Worker> workers) {
   const Seconds span = now - std::exchange(sampled_, now);
-  const Health health = supervisor_.health();
+  const Health health = controller_.health();
   std::vector<GpuReading> of_workers;
   of_workers.reserve(workers.size());
   for (const Worker& worker : workers) of_workers.push_back(read_worker(worker, now, span));
@@ -82,12 +82,12 @@ void Sensors::sample(Instant now, std::span<const Worker> workers) {
 GpuReading Sensors::read_worker(const Worker& worker, Instant now, Seconds span) {
   Meter& meter = meters_[worker.index()];
   meter.stages = worker.model().layout().pp;
-  const WorkerPace& pace = supervisor_.pace(worker.index());
+  const WorkerPricer& pricing = controller_.pricing(worker.index());
   Effort effort = meter.finished;
   if (worker.step()) effort.add(*worker.step(), now - worker.step()->start, meter.stages);
   const Effort before = std::exchange(meter.sampled, effort);
-  const Joules energy = pace.energy() - meter.sampled_energy;
-  meter.sampled_energy = pace.energy();
+  const Joules energy = pricing.energy() - meter.sampled_energy;
+  meter.sampled_energy = pricing.energy();
 
   if (span > Seconds()) {
     const auto share_of = [&](double seconds) { return std::clamp(seconds / span.value(), 0.0, 1.0); };
@@ -98,11 +98,11 @@ GpuReading Sensors::read_worker(const Worker& worker, Instant now, Seconds span)
   GpuReading reading = meter.rates;
   reading.worker = worker.index();
   reading.state = worker.is_stopped() ? GpuState::loading : GpuState::serving;
-  reading.power_limit = pace.limit().power_cap.value_or(system_.gpu.max_power);
+  reading.power_limit = pricing.limit().power_cap.value_or(system_.gpu.max_power);
   if (worker.is_stopped()) return reading;
-  reading.clock = reading.utilization > 0 ? pace.clock() : pace.limit().clock;
-  reading.is_throttled = pace.limit().clock < 1;
-  reading.is_capped = pace.limit().power_cap && reading.clock < pace.limit().clock;
+  reading.clock = reading.utilization > 0 ? pricing.clock() : pricing.limit().clock;
+  reading.is_throttled = pricing.limit().clock < 1;
+  reading.is_capped = pricing.limit().power_cap && reading.clock < pricing.limit().clock;
   reading.memory_used = std::min(resident(worker.model().memory()), system_.gpu.hbm);
   return reading;
 }
@@ -111,12 +111,12 @@ void Sensors::read_gpus(std::span<const GpuReading> of_workers, const Health& he
   for (int index = 0; index < std::ssize(readings_.gpus); ++index) {
     GpuReading& gpu = readings_.gpus[index];
     GpuReading now{.power = system_.gpu.idle_power,
-                   .power_limit = supervisor_.power_cap().value_or(system_.gpu.max_power)};
+                   .power_limit = controller_.power_cap().value_or(system_.gpu.max_power)};
     if (lists(health.trays, gpu.tray) || !plant_.limit(gpu.rack).is_up) {
       now = {.state = GpuState::off, .power_limit = now.power_limit, .clock = 0};
     } else if (!is_usable(system_, health, index)) {
       now.state = GpuState::failed;
-    } else if (const int worker = supervisor_.seating().worker_on(index); worker != kNoWorker) {
+    } else if (const int worker = controller_.seating().worker_on(index); worker != kNoWorker) {
       now = of_workers[worker];
     }
     now.rack = gpu.rack;

@@ -2,8 +2,8 @@
 
 #include "racktwin/api/live/readings.hpp"
 #include "racktwin/facility/plant_parts.hpp"
-#include "racktwin/reliability/fault_supervisor.hpp"
-#include "racktwin/serving/worker.hpp"
+#include "racktwin/reliability/fault_controller.hpp"
+#include "racktwin/serving/worker/worker.hpp"
 
 namespace racktwin {
 
@@ -11,7 +11,7 @@ namespace racktwin {
 // from a rack's busiest GPU, while the coolant here carries the heat of them all.
 class Sensors : public Observer {
  public:
-  Sensors(const System& system, int gpus, const FaultSupervisor& supervisor, const Plant& plant);
+  Sensors(const System& system, int gpus, const FaultController& controller, const Plant& plant);
 
   void stepped(const StepRecord& record) override;
   void sample(Instant now, std::span<const Worker> workers);
@@ -43,7 +43,7 @@ class Sensors : public Observer {
 
   const System& system_;
   RackDesign design_;
-  const FaultSupervisor& supervisor_;
+  const FaultController& controller_;
   const Plant& plant_;
   std::vector<Meter> meters_;
   std::vector<RackThermal> thermals_;

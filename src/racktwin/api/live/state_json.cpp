@@ -77,7 +77,7 @@ ResultJson shelf_json(const ShelfReading& shelf) {
   return {{"rack", shelf.rack}, {"is_up", shelf.is_up}, {"power_kw", shown(shelf.input / kKilowatt)}};
 }
 
-ResultJson latency_json(const Histogram& times) {
+ResultJson live_latency_json(const Histogram& times) {
   if (times.empty()) return nullptr;
   const auto at = [&](double share) { return shown(times.quantile(share) / kMillisecond); };
   return {
@@ -134,8 +134,8 @@ void add_service(const VirtualRack& rack, ResultJson& state) {
   const RecentService::Summary& recent = desk.recent().summary();
   state["recent"] = {{"output_tok_s", shown(recent.output.value())},
                      {"requests_per_s", shown(recent.requests.value())},
-                     {"ttft_ms", latency_json(recent.ttft)},
-                     {"tpot_ms", latency_json(recent.tpot)}};
+                     {"ttft_ms", live_latency_json(recent.ttft)},
+                     {"tpot_ms", live_latency_json(recent.tpot)}};
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 
 #include "racktwin/api/estimate.hpp"
 #include "racktwin/api/plan.hpp"
-#include "racktwin/api/rack_plant.hpp"
 #include "racktwin/api/timed_faults.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/reliability/rack_plant.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -51,7 +51,7 @@ struct VirtualRack::Choice : UpRequest {
     }
     deployment = (plans.best ? plans.best : plans.nearest)->deployment;
     setup.options.chunked_prefill = true;
-    const Load planned = resolve_load(load);
+    const Workload planned = resolve_load(load);
     const auto bound = [](const std::optional<Target>& target) {
       return target ? to_string(*target) : "any";
     };
@@ -73,11 +73,11 @@ struct VirtualRack::Choice : UpRequest {
                        show_count(kMostLiveGpus), show_count(found.gpus));
     }
     for (const std::string& fault : setup.faults)
-      found.faults.push_back(blaming("--fail", [&] { return parse_fault(fault, machine, found.gpus); }));
+      found.faults.push_back(with_origin("--fail", [&] { return parse_fault(fault, machine, found.gpus); }));
     return found;
   }
 
-  Load lengths;
+  Workload lengths;
   std::vector<std::string> notes;
 };
 
@@ -86,19 +86,19 @@ VirtualRack::VirtualRack(const UpRequest& request) : VirtualRack(Choice(request)
 VirtualRack::VirtualRack(const Choice& choice)
     : assumptions_(choice.notes),
       resolved_(stepwise(resolve_for(steady_part(choice.setup), choice.system, *choice.deployment))),
-      fleet_(resolved_.service, *choice.deployment, typical_lengths(choice.lengths)),
+      priced_(resolved_.service, *choice.deployment, typical_lengths(choice.lengths)),
       scenario_(choice.scenario(system())),
-      plant_(blaming(
+      plant_(with_origin(
           "--fail",
           [&] { return make_rack_plant(system(), scenario_, assumptions_, PlantScope::every_rack); })),
-      supervisor_(fleet_, typical_lengths(choice.lengths), scenario_, plant_.get()),
-      sensors_(system(), scenario_.gpus, supervisor_, *plant_),
-      desk_(supervisor_.seating().workers(), choice.load.seed),
-      simulation_(start_live(fleet_, desk_, {&supervisor_, &sensors_})) {
-  fleet_.require_room_for({1, 1});
+      controller_(priced_, typical_lengths(choice.lengths), scenario_, plant_.get()),
+      sensors_(system(), scenario_.gpus, controller_, *plant_),
+      desk_(controller_.seating().workers(), choice.load.seed),
+      simulation_(start_live(priced_, desk_, {&controller_, &sensors_})) {
+  priced_.require_room_for({1, 1});
   std::ranges::move(assumed_figures(scenario_.rates, {"serving."}), std::back_inserter(assumptions_));
   assumptions_.emplace_back(kPowerAssumption);
-  blaming("--clients", [&] { set_load({choice.clients, choice.lengths.input, choice.lengths.output}); });
+  with_origin("--clients", [&] { set_load({choice.clients, choice.lengths.input, choice.lengths.output}); });
   advance(now());
 }
 
@@ -124,7 +124,7 @@ void VirtualRack::sample() {
   next_sample_ = now() + sample_period_;
   sensors_.sample(now(), workers());
   desk_.recent().roll(now(), sample_period_ * (kSamplesInRecent - 0.5));
-  std::ranges::move(supervisor_.take_news(), std::back_inserter(events_));
+  std::ranges::move(controller_.take_news(), std::back_inserter(events_));
   while (events_.size() > kEventsKept) events_.pop_front();
 }
 
@@ -137,7 +137,7 @@ void VirtualRack::check(Lengths lengths) const {
         "shorten either",
         service().model.max_context, lengths.input, lengths.output, total);
   }
-  if (!fleet_.holds(lengths))
+  if (!priced_.holds(lengths))
     throw InputError("{} tokens are more than a worker's whole cache holds; shorten the prompt or the answer",
                      total);
 }
@@ -156,7 +156,7 @@ Fault VirtualRack::part_named(const std::string& part) const {
   const Fault fault = parse_fault(part, system(), scenario_.gpus);
   if (fault.at) throw InputError("{} has a time; name only the part, as in tray:3", quote(part));
   if (fault.is_in_facility()) {
-    blaming(quote(part), [&] {
+    with_origin(quote(part), [&] {
       sharing_of(fault.kind, system(), sensors_.design())
           .check(fault.index, static_cast<int>(sensors_.readings().racks.size()));
     });
@@ -166,7 +166,7 @@ Fault VirtualRack::part_named(const std::string& part) const {
 
 // A sample follows at once, so that the readings never lag a change that was asked for.
 void VirtualRack::act_now() {
-  simulation_->ask_supervisor();
+  simulation_->ask_controllers();
   next_sample_ = now();
   advance(now());
 }
@@ -180,21 +180,21 @@ void VirtualRack::fail(const std::string& part, std::optional<int> xid, bool is_
     xids_[fault.index] = {*xid, now()};
     events_.push_back({now() - Instant(), "xid", fmt::format("{} reports XID {}", to_string(fault), *xid)});
   }
-  if (is_fatal) supervisor_.fail(fault);
+  if (is_fatal) controller_.fail(fault);
   act_now();
 }
 
 bool VirtualRack::repair(const std::string& part) {
   const Fault fault = part_named(part);
   const bool had_xid = fault.kind == FaultKind::gpu && xids_.erase(fault.index) > 0;
-  const bool had_failed = supervisor_.repair(fault);
+  const bool had_failed = controller_.repair(fault);
   act_now();
   return had_failed || had_xid;
 }
 
 void VirtualRack::set_power_cap(std::optional<Watts> cap) {
   if (cap) check_power_cap(system().gpu, *cap);
-  supervisor_.set_power_cap(cap);
+  controller_.set_power_cap(cap);
   act_now();
 }
 
@@ -206,7 +206,7 @@ std::optional<int> VirtualRack::xid_of(int gpu) const {
 std::vector<LiveFault> VirtualRack::faults() const {
   std::vector<LiveFault> listed;
   std::map<int, Xid> only_reported = xids_;
-  for (const auto& [fault, since] : supervisor_.active_faults()) {
+  for (const auto& [fault, since] : controller_.active_faults()) {
     const bool is_gpu = fault.kind == FaultKind::gpu;
     listed.push_back({to_string(fault), since - Instant(), is_gpu ? xid_of(fault.index) : std::nullopt});
     if (is_gpu) only_reported.erase(fault.index);

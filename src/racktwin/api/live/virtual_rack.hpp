@@ -61,12 +61,12 @@ class VirtualRack {
   const Service& service() const { return resolved_.service; }
   const System& system() const { return service().platform.system; }
   ServingContext context() const { return context_of(resolved_); }
-  const Deployment& deployment() const { return fleet_.deployment(); }
+  const Deployment& deployment() const { return priced_.deployment(); }
   bool is_serving() const { return simulation_->is_serving(); }
   std::span<const Worker> workers() const { return simulation_->workers(); }
   const FrontDesk& desk() const { return desk_; }
   const Sensors& sensors() const { return sensors_; }
-  std::optional<Watts> power_cap() const { return supervisor_.power_cap(); }
+  std::optional<Watts> power_cap() const { return controller_.power_cap(); }
   std::vector<LiveFault> faults() const;
   std::optional<int> xid_of(int gpu) const;
   const std::deque<FaultEvent>& events() const { return events_; }
@@ -87,10 +87,10 @@ class VirtualRack {
 
   std::vector<std::string> assumptions_;
   ResolvedSetup resolved_;
-  Fleet fleet_;
+  PricedDeployment priced_;
   FaultScenario scenario_;
   std::unique_ptr<Plant> plant_;
-  FaultSupervisor supervisor_;
+  FaultController controller_;
   Sensors sensors_;
   FrontDesk desk_;
   std::unique_ptr<LiveSimulation> simulation_;

@@ -6,6 +6,7 @@
 // --tp-size is a whole stage, and the limits on requests and on a chunk are for all attention-DP ranks
 // together.
 namespace racktwin::launch {
+namespace sglang {
 namespace {
 
 // On GPUs of 160 GiB or more, for a chunk and for all of a step's prompts.
@@ -175,15 +176,16 @@ Described read(Options& options, bool is_front_end) {
 }
 
 }  // namespace
+}  // namespace sglang
 
 extern const Dialect kSglang = {.name = "sglang",
                                 .version = "SGLang 0.5.17",
-                                .obstacle = obstacle,
-                                .write_worker = write_worker,
-                                .write_front_end = write_front_end,
-                                .write_benchmark = write_benchmark,
-                                .program_at = program_at,
-                                .knows = knows,
-                                .read = read};
+                                .obstacle = sglang::obstacle,
+                                .write_worker = sglang::write_worker,
+                                .write_front_end = sglang::write_front_end,
+                                .write_benchmark = sglang::write_benchmark,
+                                .program_at = sglang::program_at,
+                                .knows = sglang::knows,
+                                .read = sglang::read};
 
 }  // namespace racktwin::launch

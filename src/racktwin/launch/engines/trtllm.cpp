@@ -7,6 +7,7 @@
 
 // tensor_parallel_size is a whole stage, and the limits are for each attention-DP rank.
 namespace racktwin::launch {
+namespace trtllm {
 namespace {
 
 constexpr std::string_view kVersion = "TensorRT-LLM 1.3";
@@ -206,17 +207,18 @@ Described read(Options& options, bool is_front_end) {
 }
 
 }  // namespace
+}  // namespace trtllm
 
 extern const Dialect kTrtllm = {.name = "trtllm",
-                                .version = kVersion,
-                                .obstacle = obstacle,
-                                .write_worker = write_worker,
-                                .write_front_end = write_front_end,
-                                .write_benchmark = write_benchmark,
+                                .version = trtllm::kVersion,
+                                .obstacle = trtllm::obstacle,
+                                .write_worker = trtllm::write_worker,
+                                .write_front_end = trtllm::write_front_end,
+                                .write_benchmark = trtllm::write_benchmark,
                                 .has_a_task_for_each_gpu = true,
-                                .program_at = program_at,
-                                .knows = knows,
-                                .read = read,
+                                .program_at = trtllm::program_at,
+                                .knows = trtllm::knows,
+                                .read = trtllm::read,
                                 .file_overrides_flags = true};
 
 }  // namespace racktwin::launch

@@ -3,6 +3,7 @@
 #include "racktwin/launch/engines/common.hpp"
 
 namespace racktwin::launch {
+namespace vllm {
 namespace {
 
 std::string obstacle(const Layout& layout, bool has_experts, bool /*speculates*/) {
@@ -167,15 +168,16 @@ Described read(Options& options, bool is_front_end) {
 }
 
 }  // namespace
+}  // namespace vllm
 
 extern const Dialect kVllm = {.name = "vllm",
                               .version = "vLLM main of 2026-08-17 (017e9f4)",
-                              .obstacle = obstacle,
-                              .write_worker = write_worker,
-                              .write_front_end = write_front_end,
-                              .write_benchmark = write_benchmark,
-                              .program_at = program_at,
-                              .knows = knows,
-                              .read = read};
+                              .obstacle = vllm::obstacle,
+                              .write_worker = vllm::write_worker,
+                              .write_front_end = vllm::write_front_end,
+                              .write_benchmark = vllm::write_benchmark,
+                              .program_at = vllm::program_at,
+                              .knows = vllm::knows,
+                              .read = vllm::read};
 
 }  // namespace racktwin::launch

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "racktwin/core/random.hpp"
-#include "racktwin/serving/router.hpp"
+#include "racktwin/serving/routers/router.hpp"
 
 namespace racktwin {
 namespace {

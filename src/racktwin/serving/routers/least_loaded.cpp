@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "racktwin/serving/router.hpp"
+#include "racktwin/serving/routers/router.hpp"
 
 namespace racktwin {
 namespace {

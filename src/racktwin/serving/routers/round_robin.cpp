@@ -1,4 +1,4 @@
-#include "racktwin/serving/router.hpp"
+#include "racktwin/serving/routers/router.hpp"
 
 namespace racktwin {
 namespace {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "racktwin/serving/worker/worker.hpp"
+
+namespace racktwin {
+
+struct Destination {
+  int worker = 0;        // within the pool
+  int lane = kAnywhere;  // kAnywhere leaves it to the worker
+};
+
+// Chooses among the workers of one pool that are not stopped. There is at least one.
+class Router {
+ public:
+  virtual ~Router() = default;
+  virtual Destination route(const Request& request, std::span<const Worker> pool) = 0;
+};
+
+// Each policy is one file in routers/, and one row of the table in router.cpp.
+std::unique_ptr<Router> make_round_robin();
+std::unique_ptr<Router> make_least_loaded();
+std::unique_ptr<Router> make_cache_aware();
+
+std::unique_ptr<Router> make_router(const std::string& name);
+std::vector<std::string> router_names();
+
+}  // namespace racktwin

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "racktwin/serving/cache/prefix_cache.hpp"
+#include "racktwin/serving/request.hpp"
+#include "racktwin/serving/worker/model.hpp"
+
+namespace racktwin {
+
+// One attention-DP rank of a worker, with the tensor, context and pipeline ranks that follow it.
+struct Lane {
+  int running = 0;  // admitted: being filled, prefilled or decoded
+  std::vector<RequestId> prefilling;
+  std::vector<RequestId> decoding;
+  double decode_context = 0;
+  std::int64_t prefill_backlog = 0;  // prompt tokens queued for this lane, or admitted and not yet computed
+
+  // The step being planned.
+  int tokens_left = 0;
+  Batch prefill;
+
+  // The cache of one rank, in whole bytes so that what is taken is exactly what is given back.
+  std::int64_t capacity = 0;
+  std::int64_t held = 0;      // by requests, privately
+  std::int64_t promised = 0;  // what decoding requests have yet to write
+  PrefixCache prefix;
+
+  // When the links that carry its cache are next free.
+  Instant fabric_free;
+  Instant host_link_free;
+
+  // Requests that a router sent to this lane, for the prefix that it holds.
+  std::deque<RequestId> queue;
+
+  // Idle prefix blocks count as free: they make way.
+  std::int64_t free_bytes() const { return capacity - held - prefix.pinned_bytes(); }
+};
+
+}  // namespace racktwin

@@ -1,0 +1,152 @@
+#include "racktwin/serving/worker/model.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "racktwin/core/random.hpp"
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin {
+namespace {
+
+// Engines halve their defaults below this.
+constexpr Bytes kLargeGpu = 160 * kGibibyte;
+
+}  // namespace
+
+WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens)
+    : WorkerModel(service, settings, typical_tokens,
+                  lower_stages(service.model, settings.pool.layout,
+                               {.cache = service.cache_format,
+                                .with_draft = service.options.spec_tokens > 0,
+                                .redundant_experts = service.options.redundant_experts})) {}
+
+WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
+                         const std::vector<Program>& stages)
+    : service_(&service),
+      role_(settings.role),
+      layout_(settings.pool.layout),
+      limits_(limits_of(service, settings)),
+      cost_(service.platform, stages),
+      memory_(tightest_stage(stages, service.platform.engine.cache,
+                             {service.platform.system.gpu.hbm, largest_step(),
+                              service.options.memory_utilization, service.options.offloaded_weights},
+                             typical_tokens)) {}
+
+WorkerModel::Limits WorkerModel::limits_of(const Service& service, const PoolSettings& settings) {
+  const Scheduler& rules = service.platform.engine.scheduler;
+  const Layout& layout = settings.pool.layout;
+  const int queries = service.options.spec_tokens + 1;
+  const double default_batch = 1.0 * (queries > 1 ? rules.speculating_max_batch : rules.max_batch) *
+                               (rules.max_batch_is_per_rank ? layout.dp : 1);
+  const int batch =
+      settings.max_batch.value_or(static_cast<int>(std::clamp<double>(default_batch, layout.dp, 1e8)));
+  int lane_slots = divide_up(batch, layout.dp);
+
+  int step_tokens =
+      service.platform.system.gpu.hbm >= kLargeGpu ? rules.max_step_tokens : rules.small_gpu_max_step_tokens;
+  if (settings.role == WorkerRole::decode)
+    step_tokens = static_cast<int>(std::clamp(1.0 * lane_slots * queries, 1.0 * step_tokens, 1e7));
+  step_tokens = std::max(settings.max_step_tokens.value_or(step_tokens), queries);
+  if (settings.role != WorkerRole::prefill)
+    lane_slots = std::min(lane_slots, step_tokens / queries * layout.pp);
+  return {.max_batch = static_cast<int>(std::min<std::int64_t>(batch, std::int64_t{lane_slots} * layout.dp)),
+          .lane_slots = lane_slots,
+          .step_tokens = step_tokens,
+          .chunks = rules.chunks_prefill || service.options.chunked_prefill || !settings.max_step_tokens};
+}
+
+Batch WorkerModel::largest_step() const {
+  Batch batch{.decode_queries = decode_queries()};
+  if (role_ != WorkerRole::prefill) batch.decode_sequences = divide_up(lane_slots(), layout_.pp);
+  if (role_ != WorkerRole::decode)
+    batch.add_prefill(std::max(0.0, max_step_tokens() - batch.tokens()), 0, true);
+  batch.worker_tokens = batch.tokens() * layout_.dp;
+  return batch;
+}
+
+Bytes WorkerModel::paged_cache(int tokens) const {
+  const std::int64_t page = std::int64_t{service_->platform.engine.cache.block_tokens} * layout_.cp;
+  return memory_.footprint.at(static_cast<double>(round_up<std::int64_t>(tokens, page)));
+}
+
+Bytes WorkerModel::peak_cache(int input, int output) const {
+  return paged_cache(role_ == WorkerRole::prefill ? input : input + output + service_->options.spec_tokens);
+}
+
+int WorkerModel::most_running(int input, int output) const {
+  const bool reserves_output =
+      service_->platform.engine.scheduler.admission == Scheduler::Admission::whole_output;
+  if (peak_cache(input, output) > memory_.cache) return 0;
+  const Bytes each = std::max(peak_cache(input, reserves_output ? output : output / 2), kByte);
+  return static_cast<int>(std::min(std::floor(memory_.cache / each) * layout_.dp, 1.0 * max_batch()));
+}
+
+int WorkerModel::micro_batches(const Batch& batch) const {
+  if (layout_.pp == 1 || role_ == WorkerRole::prefill) return 1;
+  const double useful = std::max(batch.decode_sequences + batch.prefill_sequences,
+                                 std::ceil(batch.tokens() / max_step_tokens()));
+  return static_cast<int>(std::clamp<double>(useful, 1, layout_.pp));
+}
+
+// A sequence's next token needs its last one to have left the pipeline, and each stage takes the
+// micro-batches in turn. A prefill worker starts its next chunk as soon as the stages are free for it.
+Round WorkerModel::round_of(const Batch& batch, const StepTime& micro_batch) const {
+  const std::optional<PowerCap>& cap = service_->options.power_cap;
+  StepTime one = cap ? cap->apply(micro_batch) : micro_batch;
+  if (memory_.offloaded > Bytes()) {
+    const Seconds streaming = memory_.offloaded / host_bandwidth();
+    one[Work::communication] += streaming * layout_.pp;
+    one.wire_bound += streaming * layout_.pp;
+    one.slowest_stage += streaming;
+  }
+  const Seconds latency = one.total();
+  if (layout_.pp == 1) return {one, latency, Seconds()};
+  const int count = micro_batches(batch);
+  const Seconds emptied = latency + (count - 1) * one.slowest_stage;
+  Round round{.period = count * one.slowest_stage};
+  round.work.add(one, count);
+  if (batch.decode_sequences > 0) round.period = std::max(round.period, latency);
+  round.drain = std::max(Seconds(), emptied - round.period);
+  if (role_ != WorkerRole::prefill && batch.prefill_ending > 0)
+    round.period += std::exchange(round.drain, Seconds());
+  return round;
+}
+
+Round WorkerModel::round_of(const Batch& batch) const {
+  return round_of(batch, cost_.price(batch.split(micro_batches(batch))));
+}
+
+BytesPerSecond WorkerModel::host_bandwidth() const {
+  const System& system = service_->platform.system;
+  const BytesPerSecond shared = std::min(system.cpu.gpu_link_bandwidth, system.cpu.memory_bandwidth);
+  return std::min(shared * system.tray.cpus / system.tray.gpus, system.cpu.single_gpu_bandwidth);
+}
+
+// Each page of each layer is a separate copy. A rank sends its own part, and more where the receiver keeps
+// the same entries on more ranks.
+Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool crosses_domains) const {
+  const auto lane_ranks = [](const Layout& layout) { return 1.0 * layout.tp * layout.cp * layout.pp; };
+  const Bytes arriving = receiver.paged_cache(tokens);
+  const Bytes leaving = arriving * lane_ranks(receiver.layout_) / lane_ranks(layout_);
+  const int pages = divide_up(divide_up(tokens, layout_.cp), service_->platform.engine.cache.block_tokens);
+  const std::int64_t pieces = std::int64_t{pages} * memory_.footprint.layers();
+  return service_->platform.fabric.send(std::max(arriving, leaving), crosses_domains, pieces).time *
+         service_->platform.engine.timing.handoff_ratio;
+}
+
+Round RoundPricer::price(const Batch& batch) {
+  const int count = model_->micro_batches(batch);
+  const Batch part = count == 1 ? batch : batch.split(count);
+  const std::array counts = {part.decode_sequences, part.prefill_tokens, part.prefill_ending,
+                             part.worker_tokens};
+  std::uint64_t hash = 0;
+  for (const double each : counts) hash = Random::mix(hash ^ std::bit_cast<std::uint64_t>(each));
+  Remembered& remembered = remembered_[hash % kRemembered];
+  if (remembered.counts != counts) remembered = {counts, model_->cost().price_tokens(part)};
+  return model_->round_of(batch, model_->cost().price(part, remembered.part));
+}
+
+}  // namespace racktwin

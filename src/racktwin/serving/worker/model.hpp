@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "racktwin/cost/memory.hpp"
+#include "racktwin/cost/step_cost.hpp"
+#include "racktwin/serving/deployment.hpp"
+
+namespace racktwin {
+
+// One step of a worker. In a pipeline it is a round, in which every micro-batch passes every stage.
+struct Round {
+  StepTime work;  // summed over stages and micro-batches
+  Seconds period;
+  // From the end of the period until the last micro-batch leaves the pipeline.
+  Seconds drain;
+};
+
+// What does not change about the workers of a pool: their limits, memory and prices.
+class WorkerModel {
+ public:
+  // `typical_tokens`, a sequence's length, decides which pipeline stage has the least room.
+  WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens);
+
+  const Service& service() const { return *service_; }
+  WorkerRole role() const { return role_; }
+  const Layout& layout() const { return layout_; }
+  const RankMemory& memory() const { return memory_; }
+  const StepCost& cost() const { return cost_; }
+
+  int max_batch() const { return limits_.max_batch; }
+  int lane_slots() const { return limits_.lane_slots; }
+  int max_step_tokens() const { return limits_.step_tokens; }
+  // Tokens that a lane may take in one round.
+  int round_tokens() const { return limits_.step_tokens * (role_ == WorkerRole::prefill ? 1 : layout_.pp); }
+  bool chunks_prefill() const { return limits_.chunks; }
+  int decode_queries() const { return service_->options.spec_tokens + 1; }
+
+  // A sequence's cache on one rank, in whole pages.
+  Bytes paged_cache(int tokens) const;
+  // The most that a request ever holds here.
+  Bytes peak_cache(int input, int output) const;
+  // How many such requests run at once, by the batch limit and the cache.
+  int most_running(int input, int output) const;
+
+  int micro_batches(const Batch& batch) const;
+  // `micro_batch` is the price of one of micro_batches(batch).
+  Round round_of(const Batch& batch, const StepTime& micro_batch) const;
+  Round round_of(const Batch& batch) const;
+
+  // One GPU's share of the link to CPU memory, one way.
+  BytesPerSecond host_bandwidth() const;
+  // Of one prompt's cache, from a rank of this worker to one of `receiver`.
+  Seconds handoff_time(const WorkerModel& receiver, int tokens, bool crosses_domains) const;
+
+ private:
+  struct Limits {
+    int max_batch;
+    int lane_slots;
+    int step_tokens;
+    bool chunks;
+  };
+
+  WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
+              const std::vector<Program>& stages);
+  static Limits limits_of(const Service& service, const PoolSettings& settings);
+  Batch largest_step() const;
+
+  const Service* service_;
+  WorkerRole role_;
+  Layout layout_;
+  Limits limits_;
+  StepCost cost_;
+  RankMemory memory_;
+};
+
+// Prices rounds, and remembers the part of each price that does not depend on contexts.
+class RoundPricer {
+ public:
+  explicit RoundPricer(const WorkerModel& model) : model_(&model), remembered_(kRemembered) {}
+
+  const WorkerModel& model() const { return *model_; }
+  Round price(const Batch& batch);
+
+ private:
+  static constexpr std::size_t kRemembered = 4096;
+  struct Remembered {
+    std::array<double, 4> counts{};
+    StepTime part;
+  };
+
+  const WorkerModel* model_;
+  std::vector<Remembered> remembered_;
+};
+
+}  // namespace racktwin

@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "racktwin/serving/worker/worker.hpp"
+
+namespace racktwin {
+namespace {
+
+// A stride is priced at its middle, and may be cut short by an arrival. Keeping the contexts' growth within
+// this share bounds the error that the cut leaves.
+constexpr double kMostStrideGrowth = 0.02;
+constexpr double kShortestStrideLimit = 16;
+
+std::int64_t whole(Bytes size) {
+  return static_cast<std::int64_t>(std::clamp(size.value(), 0.0, 1e18));
+}
+
+}  // namespace
+
+Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
+    : index_(index),
+      pricer_(&pricer),
+      host_(&host),
+      rules_(&model().service().platform.engine.scheduler),
+      accept_length_(model().service().options.accept_length()),
+      growth_(rules_->admission == Scheduler::Admission::whole_output
+                  ? 0
+                  : whole(model().memory().footprint.per_token() * accept_length_)) {
+  const Bytes host_share = host_memory_per_gpu(model().service().platform.system);
+  const Bytes host_cache =
+      model().service().options.tiers.host ? host_share - model().memory().offloaded : Bytes();
+  lanes_ = std::vector<Lane>(model().layout().dp);
+  for (Lane& lane : lanes_) {
+    lane.capacity = whole(model().memory().cache);
+    lane.prefix.set_host_capacity(whole(host_cache));
+  }
+}
+
+void Worker::receive(RequestId id, Instant now) {
+  Request& request = host_->request(id);
+  if (request.arrives_prefilled) {
+    request.first_token = now;
+    joining_.push_back(id);
+  } else {
+    lanes_[request.lane].prefilling.push_back(id);
+  }
+  nudge(now);
+}
+
+// Gets the scheduler to look at its queues: at once if it is idle, otherwise when the step under way ends.
+void Worker::nudge(Instant now) {
+  if (!is_awake_) {
+    is_awake_ = true;
+    host_->wake_at(now, index_, ++ticket_);
+    return;
+  }
+  if (!step_ || step_->steps == 1) return;
+  const int steps = std::max(1, static_cast<int>(std::ceil((now - step_->start) / step_->round.period)));
+  if (steps >= step_->steps) return;
+  grow_caches(steps - step_->steps);
+  step_->steps = steps;
+  step_->end = std::max(now, step_->start + steps * step_->round.period);
+  host_->wake_at(step_->end, index_, ++ticket_);
+}
+
+void Worker::wake(std::uint32_t ticket, Instant now) {
+  if (ticket != ticket_) return;
+  if (step_) end_step(now);
+  if (may_hold_abandoned_) drop_abandoned();
+  start_step(now);
+}
+
+void Worker::start_step(Instant now) {
+  if (decoding_ == 0) last_decode_end_ = now;
+  for (const RequestId id : joining_) start_decoding(id);
+  joining_.clear();
+  const bool preempted = preempt_for_growth();
+
+  for (Lane& lane : lanes_) {
+    const auto decode_tokens = static_cast<int>(lane.decoding.size()) * model().decode_queries();
+    lane.tokens_left = model().round_tokens() - (rules_->mixes_prefill_and_decode ? decode_tokens : 0);
+    lane.prefill = {};
+    for (const RequestId id : lane.prefilling) take_chunk(host_->request(id), lane);
+  }
+  if (!preempted || running_ == 0) admit_waiting(now);
+
+  const bool prefills =
+      std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.prefill.prefill_tokens > 0; });
+  const bool decodes = decoding_ > 0 && (rules_->mixes_prefill_and_decode || !prefills);
+  is_awake_ = prefills || decodes;
+  if (!is_awake_) return;
+
+  Batch batch = heaviest_batch(decodes);
+  const int steps = prefills || preempted ? 1 : stride_length(batch);
+  batch.decode_context += batch.decode_sequences * accept_length_ * (steps - 1) / 2;
+  const Round round = own_pricer_ == nullptr ? pricer_->price(batch) : own_pricer_->price(batch);
+  step_ = StepRecord{.worker = index_,
+                     .role = model().role(),
+                     .start = now,
+                     .end = now + steps * round.period,
+                     .steps = steps,
+                     .batch = batch,
+                     .round = round,
+                     .decoding = decodes ? decoding_ : 0,
+                     .first_gap = (now - last_decode_end_) + round.period,
+                     .blocked = blocked_};
+  if (decodes) grow_caches(steps);
+  host_->wake_at(step_->end, index_, ++ticket_);
+}
+
+// Lanes wait for each other at every expert layer, so the step takes as long as the largest of each part.
+Batch Worker::heaviest_batch(bool decodes) const {
+  Batch batch = std::ranges::max_element(lanes_, {}, [](const Lane& lane) {
+                  return lane.prefill.prefill_tokens;
+                })->prefill;
+  batch.decode_queries = model().decode_queries();
+  for (const Lane& lane : lanes_) {
+    batch.worker_tokens += lane.prefill.prefill_tokens;
+    if (!decodes) continue;
+    batch.decode_sequences = std::max(batch.decode_sequences, static_cast<double>(lane.decoding.size()));
+    batch.decode_context = std::max(batch.decode_context, lane.decode_context);
+  }
+  if (decodes) batch.worker_tokens += decoding_ * batch.decode_queries;
+  return batch;
+}
+
+// Decode steps until a request finishes or a cache fills.
+int Worker::stride_length(const Batch& batch) {
+  if (!model().service().options.strides) return 1;
+  while (finishes_.front().ticket != host_->request(finishes_.front().id).ticket) {
+    std::pop_heap(finishes_.begin(), finishes_.end());
+    finishes_.pop_back();
+  }
+  const double gentle = kMostStrideGrowth * batch.decode_context / (batch.decode_sequences * accept_length_);
+  std::int64_t steps = std::min(finishes_.front().step - decode_steps_,
+                                static_cast<std::int64_t>(std::max(gentle, kShortestStrideLimit)));
+  if (next_wave_step_ > decode_steps_ && load_ > running_)
+    steps = std::min(steps, next_wave_step_ - decode_steps_);
+  if (growth_ > 0) {
+    for (const Lane& lane : lanes_) {
+      const std::int64_t each_step = growth_ * std::ssize(lane.decoding);
+      if (each_step > 0 && lane.free_bytes() < each_step * steps) steps = lane.free_bytes() / each_step;
+    }
+  }
+  return static_cast<int>(std::max<std::int64_t>(steps, 1));
+}
+
+// A stride takes its cache when it starts, and gives back what a cut leaves unused.
+void Worker::grow_caches(std::int64_t steps) {
+  if (growth_ == 0) return;
+  for (Lane& lane : lanes_) {
+    const std::int64_t bytes = steps * growth_ * std::ssize(lane.decoding);
+    lane.held += bytes;
+    lane.promised -= bytes;
+  }
+}
+
+void Worker::end_step(Instant now) {
+  host_->stepped(*step_);
+  if (step_->decoding > 0) {
+    decode_steps_ += step_->steps;
+    last_decode_end_ = now;
+    for (Lane& lane : lanes_) {
+      lane.decode_context += static_cast<double>(lane.decoding.size()) * accept_length_ * step_->steps;
+    }
+    while (!finishes_.empty() && finishes_.front().step <= decode_steps_) {
+      const Finish due = finishes_.front();
+      std::pop_heap(finishes_.begin(), finishes_.end());
+      finishes_.pop_back();
+      if (due.ticket != host_->request(due.id).ticket) continue;
+      stop_decoding(due.id);
+      finish(due.id, now);
+    }
+  }
+  if (step_->batch.prefill_tokens > 0) {
+    for (Lane& lane : lanes_) end_prefill_chunks(lane, now);
+  }
+  step_.reset();
+}
+
+void Worker::end_prefill_chunks(Lane& lane, Instant now) {
+  std::erase_if(lane.prefilling, [&](RequestId id) {
+    Request& request = host_->request(id);
+    add_backlog(request, -request.chunk);
+    request.computed += std::exchange(request.chunk, 0);
+    if (request.computed < request.context()) return false;
+    pin_blocks(request, lane, static_cast<int>(cacheable_blocks(request).size()));
+    if (request.generated++ == 0) request.first_token = now;
+    if (model().role() == WorkerRole::prefill) {
+      --load_;
+      change_running(lane, -1);
+      host_->hand_off_at(now + step_->round.drain, id);
+    } else if (request.generated == request.arrival.output) {
+      finish(id, now);
+    } else {
+      joining_.push_back(id);
+    }
+    return true;
+  });
+}
+
+void Worker::start_decoding(RequestId id) {
+  Request& request = host_->request(id);
+  Lane& lane = lanes_[request.lane];
+  const auto steps =
+      static_cast<std::int64_t>(std::ceil((request.arrival.output - request.generated) / accept_length_));
+  request.arrives_prefilled = false;
+  request.joined_step = decode_steps_;
+  request.finish_step = decode_steps_ + steps;
+  request.place = static_cast<int>(lane.decoding.size());
+  lane.decoding.push_back(id);
+  lane.decode_context += request.context();
+  lane.promised += steps * growth_;
+  ++decoding_;
+  finishes_.push_back({request.finish_step, id, request.ticket});
+  std::push_heap(finishes_.begin(), finishes_.end());
+}
+
+int Worker::generated_by_now(const Request& request) const {
+  if (decode_steps_ == request.finish_step) return request.arrival.output;
+  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * accept_length_;
+  return std::min(request.generated + static_cast<int>(gained), request.arrival.output - 1);
+}
+
+// Brings the request's own counts up to date: while it decodes, only its lane's sums move.
+void Worker::stop_decoding(RequestId id) {
+  Request& request = host_->request(id);
+  Lane& lane = lanes_[request.lane];
+  const std::int64_t steps = decode_steps_ - request.joined_step;
+  const double gained = static_cast<double>(steps) * accept_length_;
+  host_->request(lane.decoding.back()).place = request.place;
+  lane.decoding[request.place] = lane.decoding.back();
+  lane.decoding.pop_back();
+  lane.decode_context = lane.decoding.empty() ? 0 : lane.decode_context - request.context() - gained;
+  lane.promised -= (request.finish_step - decode_steps_) * growth_;
+  request.held += steps * growth_;
+  request.generated = generated_by_now(request);
+  ++request.ticket;
+  --decoding_;
+}
+
+void Worker::finish(RequestId id, Instant now) {
+  const Request& request = host_->request(id);
+  free_cache(request, request);
+  --load_;
+  change_running(lanes_[request.lane], -1);
+  host_->complete(id, now);
+}
+
+}  // namespace racktwin

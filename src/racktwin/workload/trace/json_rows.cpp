@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/workload/trace/json_objects.hpp"
+#include "racktwin/workload/trace/row_source.hpp"
+
+namespace racktwin::trace {
+namespace {
+
+// The keys of the opening rows stand for a header, so that one row may lack some.
+constexpr std::size_t kOpeningRows = 1000;
+constexpr std::size_t kOpeningBytes = std::size_t{8} << 20;
+constexpr std::size_t kMostKeys = 1000;
+
+std::string full_key(const JsonMember& member) {
+  return member.parent.empty() ? std::string(member.key) : fmt::format("{}.{}", member.parent, member.key);
+}
+
+class JsonRows : public RowSource {
+ public:
+  JsonRows(LineReader lines, const ColumnChoices& choices) : objects_(std::move(lines)) {
+    const std::vector<std::string> header = read_opening_rows();
+    if (header.empty())
+      throw InputError("{}: no JSON object found; write one object for each request", objects_.name());
+    columns_ = with_origin(objects_.name(), [&] { return find_columns(header, choices); });
+    for (std::size_t field = 0; field < kFields; ++field) {
+      if (const auto place = columns_.places[field]) folded_keys_[field] = fold_name(header[*place]);
+    }
+  }
+
+  const Columns& columns() const override { return columns_; }
+  std::int64_t line() const override { return row_.line; }
+  std::string_view fault() const override { return is_object_ ? "" : "row is not a JSON object"; }
+  std::string_view text(Field field) const override { return values_.of(field); }
+
+  bool next() override {
+    if (!opening_.empty()) {
+      row_ = std::move(opening_.front());
+      opening_.pop_front();
+      is_object_ = scan_json_object(row_.text, members_) > 0;
+    } else {
+      if (!objects_.next(members_)) return false;
+      row_.line = objects_.line();
+      is_object_ = !objects_.text().empty();
+    }
+    values_ = {};
+    if (is_object_) pick_values();
+    return true;
+  }
+
+  std::optional<double> number(Field field) const override {
+    const std::string_view value = values_.of(field);
+    const char* const start = value.data();
+    const char* const end = start + value.size();
+    if (std::int64_t whole = 0;
+        value.size() < 19 && !value.empty() && std::from_chars(start, end, whole).ptr == end) {
+      return static_cast<double>(whole);
+    }
+    double number = 0;
+    const auto [rest, status] = std::from_chars(start, end, number);
+    return status == std::errc() && rest == end && std::isfinite(number) ? std::optional(number)
+                                                                         : std::nullopt;
+  }
+
+ private:
+  struct Row {
+    std::string text;
+    std::int64_t line = 0;
+  };
+
+  // Rows mostly keep their keys in one order, so each place remembers its last key.
+  struct KnownKey {
+    std::string parent;
+    std::string key;
+    std::size_t field = kFields;
+  };
+
+  std::vector<std::string> read_opening_rows() {
+    std::vector<std::string> header;
+    std::vector<std::string> folded_header;
+    std::size_t bytes = 0;
+    while (opening_.size() < kOpeningRows && bytes < kOpeningBytes && objects_.next(members_)) {
+      opening_.push_back({std::string(objects_.text()), objects_.line()});
+      bytes += objects_.text().size();
+      if (objects_.text().empty()) continue;
+      for (const JsonMember& member : members_) {
+        std::string folded = fold_name(full_key(member));
+        if (header.size() == kMostKeys || std::ranges::count(folded_header, folded) > 0) continue;
+        header.push_back(full_key(member));
+        folded_header.push_back(std::move(folded));
+      }
+    }
+    return header;
+  }
+
+  void pick_values() {
+    if (known_.size() < members_.size()) known_.resize(members_.size());
+    for (std::size_t at = 0; at < members_.size(); ++at) {
+      const JsonMember& member = members_[at];
+      KnownKey& known = known_[at];
+      if (known.key != member.key || known.parent != member.parent) {
+        const std::string folded = fold_name(full_key(member));
+        const std::size_t field = std::ranges::find(folded_keys_, folded) - folded_keys_.begin();
+        known = {std::string(member.parent), std::string(member.key), folded.empty() ? kFields : field};
+      }
+      const bool is_nothing = member.value == "null" || member.value == "NaN" || member.value == "None";
+      if (known.field < kFields && !is_nothing) values_[known.field] = trim(member.value);
+    }
+  }
+
+  JsonObjects objects_;
+  Columns columns_;
+  PerField<std::string> folded_keys_;
+  std::deque<Row> opening_;
+  Row row_;
+  bool is_object_ = false;
+  std::vector<JsonMember> members_;
+  std::vector<KnownKey> known_;
+  PerField<std::string_view> values_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowSource> json_rows(LineReader lines, const ColumnChoices& choices) {
+  return std::make_unique<JsonRows>(std::move(lines), choices);
+}
+
+}  // namespace racktwin::trace

@@ -1,0 +1,90 @@
+#include "racktwin/workload/trace/playback.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "racktwin/core/error.hpp"
+
+namespace racktwin::trace {
+namespace {
+
+// Scale 1. Marsaglia and Tsang, "A simple method for generating gamma variables" (2000).
+double draw_gamma(Random& random, double shape) {
+  const double boost = shape < 1 ? std::pow(1 - random.uniform(), 1 / shape) : 1;
+  const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+  while (true) {
+    const double x = random.normal();
+    const double root = 1 + x / std::sqrt(9 * d);
+    const double v = root * root * root;
+    if (v > 0 && -random.exponential() < x * x / 2 + d * (1 - v + std::log(v))) return boost * d * v;
+  }
+}
+
+}  // namespace
+
+RecordedTimes::RecordedTimes(const TimedRows& timed)
+    : cursor_(timed.rows), micros_per_unit_(timed.micros_per_unit), skips_zeros_(timed.missing_zeros > 0) {}
+
+const Row* RecordedTimes::next() {
+  const Row* row = cursor_.next();
+  while (skips_zeros_ && row != nullptr && row->time == 0) row = cursor_.next();
+  if (row == nullptr) return nullptr;
+  const std::int64_t micros = std::llround(row->time * micros_per_unit_);
+  if (!origin_) origin_ = micros;
+  micros_ = micros - *origin_;
+  return row;
+}
+
+std::int64_t find_tick(const TimedRows& timed) {
+  constexpr std::size_t kMostGaps = 100'000;
+  std::map<std::int64_t, std::int64_t> counts;
+  bool has_ties = false;
+  RecordedTimes times(timed);
+  times.next();
+  for (std::int64_t previous = 0; times.next() != nullptr; previous = times.micros()) {
+    const std::int64_t gap = times.micros() - previous;
+    has_ties |= gap == 0;
+    if (gap > 0 && (counts.size() < kMostGaps || counts.contains(gap))) ++counts[gap];
+  }
+  if (!has_ties || counts.empty()) return 0;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+Playback::Playback(const TimedRows& timed, const TraceOptions& options, std::int64_t tick)
+    : recorded_(timed),
+      rate_(options.request_rate),
+      burstiness_(options.burstiness),
+      random_(options.seed, "trace arrivals"),
+      tick_(tick) {
+  if (tick > 0) scout_has_row_ = scout_.emplace(timed).next() != nullptr;
+}
+
+const Row* Playback::next() {
+  const Row* const row = recorded_.next();
+  if (row != nullptr) micros_ = rate_ ? drawn_time() : tick_ > 0 ? spread_time() : recorded_.micros();
+  return row;
+}
+
+std::int64_t Playback::drawn_time() {
+  constexpr Seconds kLatest{1e12};  // keeps microseconds within 64 bits
+  if (drawn_ > kLatest) throw InputError("--request-rate is too low for this many requests; raise it");
+  const Seconds gap = draw_gamma(random_, burstiness_) / burstiness_ / *rate_;
+  return std::llround(std::exchange(drawn_, drawn_ + gap) / kMicrosecond);
+}
+
+std::int64_t Playback::spread_time() {
+  if (group_taken_ == group_size_) {
+    group_start_ = recorded_.micros();
+    group_taken_ = group_size_ = 0;
+    for (; scout_has_row_ && scout_->micros() == group_start_; ++group_size_) {
+      scout_has_row_ = scout_->next() != nullptr;
+    }
+    group_width_ = scout_has_row_ ? std::min(tick_, scout_->micros() - group_start_) : tick_;
+  }
+  const double share = static_cast<double>(group_taken_++) / static_cast<double>(group_size_);
+  return group_start_ + std::llround(share * static_cast<double>(group_width_));
+}
+
+}  // namespace racktwin::trace
