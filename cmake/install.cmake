@@ -2,9 +2,9 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_executable(racktwin_installed apps/library/main.cpp)
+add_executable(racktwin_installed apps/main.cpp)
 target_include_directories(racktwin_installed PRIVATE apps)
-target_link_libraries(racktwin_installed PRIVATE racktwin_library racktwin_options)
+target_link_libraries(racktwin_installed PRIVATE racktwin_library racktwin_flags)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(racktwin_installed PROPERTIES OUTPUT_NAME racktwin INSTALL_RPATH "$ORIGIN/${to_libraries}"
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/apps/library)

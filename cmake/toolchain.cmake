@@ -24,13 +24,13 @@ if(MOLD AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.1)
   add_link_options(-fuse-ld=mold)
 endif()
 
-add_library(racktwin_options INTERFACE)
+add_library(racktwin_flags INTERFACE)
 # No contraction into FMA: quantisation is bit-exact, and JSON is byte-identical across machines.
 # In a unity build g++ takes every source for a header, and raises -Wsubobject-linkage.
 # g++ 12 raises -Wrestrict falsely inside std::string (GCC bug 105329).
-target_compile_options(racktwin_options INTERFACE
+target_compile_options(racktwin_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict -Wno-subobject-linkage -ffp-contract=off -fno-math-errno)
-target_compile_definitions(racktwin_options INTERFACE RACKTWIN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(racktwin_flags INTERFACE RACKTWIN_VERSION="${PROJECT_VERSION}")
 
 if(RACKTWIN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)

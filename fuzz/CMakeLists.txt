@@ -24,12 +24,12 @@ if(RACKTWIN_FUZZ)
   target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/apps)
   target_link_libraries(fuzz_harness PUBLIC
     -Wl,--start-group ${CMAKE_CURRENT_BINARY_DIR}/libfuzz_harness.a ${ordinary} -Wl,--end-group
-    racktwin_options fmt::fmt tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB hwy::hwy PkgConfig::pcre2
+    racktwin_flags fmt::fmt tomlplusplus::tomlplusplus TBB::tbb ZLIB::ZLIB hwy::hwy PkgConfig::pcre2
     PkgConfig::utf8proc yaml-cpp::yaml-cpp racktwin_beast)
 else()
   add_compile_options(-O0)
   add_library(fuzz_harness STATIC harness.cpp replay.cpp)
-  target_link_libraries(fuzz_harness PUBLIC racktwin_server racktwin_options)
+  target_link_libraries(fuzz_harness PUBLIC racktwin_server racktwin_flags)
 endif()
 
 foreach(source IN LISTS targets)

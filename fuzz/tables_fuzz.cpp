@@ -1,9 +1,9 @@
 // Traces, weather, and the tables of `--table`.
 #include "harness.hpp"
-#include "racktwin/calibration/serving_measured.hpp"
-#include "racktwin/calibration/training_run.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/facility/heat_plant.hpp"
+#include "racktwin/questions/serving_rows.hpp"
+#include "racktwin/questions/training_run.hpp"
 #include "racktwin/workload/trace/trace.hpp"
 
 namespace racktwin::fuzz {
@@ -44,11 +44,7 @@ auto table_of_runs(const Reader& fresh) {
     if (++uses % kUsesBeforeForgetting == 0) reader = fresh;
     TableReader table(file_with(text), Reader::columns());
     while (table.next()) {
-      if constexpr (std::is_same_v<Reader, ServingRunReader>) {
-        read_measured_run(reader, table);
-      } else {
-        reader.read(table);
-      }
+      reader.read(table);
     }
   };
 }
@@ -62,7 +58,7 @@ Parsers parsers() {
       {"trace-drawn", trace_with({.block_size = 512, .until = Seconds(10), .request_rate = PerSecond(1)})},
       {"weather", [](const std::string& text) { read_weather(file_with(text), 0.5); }},
       {"collectives", collective_table},
-      {"serving", table_of_runs(ServingRunReader("gb200-nvl72", "trtllm"))},
+      {"serving", table_of_runs(ServingRowReader("gb200-nvl72", "trtllm"))},
       {"training", table_of_runs(TrainingRunReader("gb200-nvl72"))},
   };
 }

@@ -1,6 +1,6 @@
-"""Writes racktwin/_commands.py, a typed function for each command, from the commands' own flags.
+"""Writes racktwin/_commands.py, a typed function for each command, from the commands' schemas.
 
-Usage: build/racktwin-describe json | python3 python/generate.py > python/racktwin/_commands.py
+Usage: generate.py COMMANDS.json _commands.py, where `racktwin-describe json` wrote the first. The wheel's build runs it.
 """
 
 import json
@@ -8,6 +8,7 @@ import keyword
 import sys
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 WIDTH = 110
@@ -30,8 +31,8 @@ PLURALS = {"Text": "Texts", "Real": "Reals", "Count": "Reals"}
 FRACTIONAL = {"--tokens", "--output-tok-s-per-gpu"}
 SERVERS = {"up"}
 FOR_PEOPLE_ONLY = {"ui"}
-CONFIG = {"name": "--config", "value": "FILE", "help": "A TOML file that holds any of these flags"}
-HEADING = '''"""A function for each command. Written by python/generate.py: run scripts/update-interface."""
+
+HEADING = '''"""A function for each command. Made from the commands' schemas when the package is built."""
 
 from ._ask import ask
 from ._options import Count, Real, Reals, Text, Texts, TokenIds
@@ -75,7 +76,7 @@ def wrapped(text: str, indent: int) -> list[str]:
 
 def function(command: dict[str, Any]) -> str:
     name = command["name"]
-    flags = [Flag(**flag) for flag in [*command["flags"], CONFIG] if flag["name"] != "--json"]
+    flags = [Flag(**flag) for flag in command["flags"] if flag["name"] != "--json"]
     positional = [flag for flag in flags if flag.is_positional]
     named = [flag for flag in flags if not flag.is_positional]
     parameters = [*(flag.parameter() for flag in positional), "*", *(flag.parameter() for flag in named)]
@@ -102,4 +103,4 @@ def module(described: list[dict[str, Any]]) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.write(module(json.load(sys.stdin)))
+    Path(sys.argv[2]).write_text(module(json.loads(Path(sys.argv[1]).read_text())))

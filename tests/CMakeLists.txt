@@ -3,7 +3,7 @@ include(GoogleTest)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC racktwin_io racktwin_options GTest::gtest_main
+target_link_libraries(test_support PUBLIC racktwin_io racktwin_flags GTest::gtest_main
                       nlohmann_json::nlohmann_json)
 set_source_files_properties(support/support.cpp PROPERTIES
   COMPILE_DEFINITIONS RACKTWIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -29,7 +29,7 @@ add_dependencies(launch_test racktwin)
 
 # What tests/oracles drives from Python.
 add_executable(oracle_probe oracles/probe.cpp)
-target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_options)
+target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_flags)
 
 target_link_libraries(compatibility_test PRIVATE racktwin_library)
 
@@ -37,11 +37,12 @@ target_link_libraries(compatibility_test PRIVATE racktwin_library)
 target_link_libraries(emulator_test PRIVATE racktwin_cost)
 
 add_executable(pooled_matmul ${PROJECT_SOURCE_DIR}/examples/pooled_matmul.cpp)
-target_link_libraries(pooled_matmul PRIVATE racktwin_library racktwin_options)
+target_link_libraries(pooled_matmul PRIVATE racktwin_library racktwin_flags)
 add_test(NAME Examples.PooledMatmul COMMAND pooled_matmul)
 
 # tests/package builds this again, against the installed library.
 add_executable(estimate_example ${PROJECT_SOURCE_DIR}/examples/cmake/estimate.cpp)
-target_link_libraries(estimate_example PRIVATE racktwin_library racktwin_options)
+target_link_libraries(estimate_example PRIVATE racktwin_library racktwin_flags)
 add_test(NAME Examples.Estimate COMMAND estimate_example)
 target_link_libraries(sharding_test PRIVATE racktwin_placement)
+target_link_libraries(commands_test PRIVATE racktwin_entry)

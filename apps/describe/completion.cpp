@@ -1,9 +1,7 @@
 #include <fmt/core.h>
 
-#include <map>
-
-#include "cli/commands.hpp"
 #include "describe/formats.hpp"
+#include "program.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 
@@ -17,27 +15,16 @@ struct Completion {
   std::string names;  // built-in ones, offered beside files
 };
 
-std::string names_for(const cli::CommandEntry& command, const cli::Flag& flag) {
-  static const std::map<std::string, std::string> kFolders = {{"MODEL", "models"},
-                                                              {"--model", "models"},
-                                                              {"--system", "systems"},
-                                                              {"--engine", "engines"},
-                                                              {"--workload", "workloads"}};
-  const auto folder =
-      kFolders.find(command.name == "system" && flag.is_positional() ? "--system" : flag.name);
-  return folder == kFolders.end() ? "" : join(builtin_names(folder->second), " ");
-}
-
 // The arguments come first.
-std::vector<Completion> completions_of(const cli::CommandEntry& command) {
-  std::vector<Completion> all = {
-      {}, {"--help", "List the flags", false}, {"--config", "A TOML file that holds any of these flags"}};
-  const cli::DeclaredCommand declared(command);
-  for (const cli::Flag& flag : declared.flags.all()) {
-    if (flag.is_positional()) {
-      all.front().names += names_for(command, flag);
+std::vector<Completion> completions_of(const Command& command) {
+  std::vector<Completion> all = {{}, {"--help", "List the flags", false}};
+  const Question question(command);
+  for (const Schema::Option& option : question.schema().options()) {
+    const std::string names = join(builtin_names(option.builtins), " ");
+    if (option.is_positional()) {
+      all.front().names += names;
     } else {
-      all.push_back({flag.name, flag.help, !flag.value_name.empty(), names_for(command, flag)});
+      all.push_back({option.name, option.full_help(), !option.is_switch(), names});
     }
   }
   return all;
@@ -65,9 +52,9 @@ std::string for_fish(std::string_view text) {
 std::string bash_completion() {
   std::string commands;
   std::string cases;
-  for (const cli::CommandEntry* command : cli::kCommands) {
-    commands += fmt::format("{} ", command->name);
-    const std::vector<Completion> all = completions_of(*command);
+  for (const Command& command : all_commands()) {
+    commands += fmt::format("{} ", command.name);
+    const std::vector<Completion> all = completions_of(command);
     std::string flags;
     std::string values;
     for (const Completion& each : std::span(all).subspan(1)) {
@@ -76,7 +63,7 @@ std::string bash_completion() {
     }
     cases += fmt::format(
         "    {})\n      flags='{}'\n      case $3 in\n{}        *) names='{}' ;;\n      esac ;;\n",
-        command->name, flags, values, all.front().names);
+        command.name, flags, values, all.front().names);
   }
   return fmt::format(R"(# shellcheck shell=bash
 _racktwin() {{
@@ -97,10 +84,10 @@ complete -o default -F _racktwin racktwin
 std::string zsh_completion() {
   std::string commands;
   std::string cases;
-  for (const cli::CommandEntry* command : cli::kCommands) {
-    commands += fmt::format("    \"{}:{}\"\n", command->name, for_zsh(command->summary));
-    cases += fmt::format("  {}) _arguments", command->name);
-    for (const Completion& each : completions_of(*command)) {
+  for (const Command& command : all_commands()) {
+    commands += fmt::format("    \"{}:{}\"\n", command.name, for_zsh(Question(command).schema().summary()));
+    cases += fmt::format("  {}) _arguments", command.name);
+    for (const Completion& each : completions_of(command)) {
       const std::string flag = each.flag.empty() ? "" : fmt::format("{}[{}]", each.flag, for_zsh(each.help));
       const std::string action = each.names.empty() ? "_files" : "{compadd " + each.names + "; _files}";
       cases += fmt::format(" \\\n    \"*{}{}\"", flag, each.takes_value ? ":value:" + action : "");
@@ -124,11 +111,11 @@ case $words[1] in
 
 std::string fish_completion() {
   std::string text;
-  for (const cli::CommandEntry* command : cli::kCommands) {
-    text += fmt::format("complete -c racktwin -n __fish_use_subcommand -f -a {} -d '{}'\n", command->name,
-                        for_fish(command->summary));
-    for (const Completion& each : completions_of(*command)) {
-      text += fmt::format("complete -c racktwin -n '__fish_seen_subcommand_from {}'", command->name);
+  for (const Command& command : all_commands()) {
+    text += fmt::format("complete -c racktwin -n __fish_use_subcommand -f -a {} -d '{}'\n", command.name,
+                        for_fish(Question(command).schema().summary()));
+    for (const Completion& each : completions_of(command)) {
+      text += fmt::format("complete -c racktwin -n '__fish_seen_subcommand_from {}'", command.name);
       if (!each.flag.empty()) {
         text += fmt::format(" -l {} -d '{}'{}", each.flag.substr(2), for_fish(each.help),
                             each.takes_value ? " -r" : "");

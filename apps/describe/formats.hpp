@@ -5,6 +5,7 @@
 namespace racktwin::describe {
 
 std::string as_json();
+std::string as_markdown();
 std::string bash_completion();
 std::string zsh_completion();
 std::string fish_completion();

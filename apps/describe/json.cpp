@@ -1,24 +1,27 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.hpp"
 #include "describe/formats.hpp"
+#include "program.hpp"
 
 namespace racktwin::describe {
 
 std::string as_json() {
   nlohmann::json commands;
-  for (const cli::CommandEntry* entry : cli::kCommands) {
-    const cli::DeclaredCommand declared(*entry);
+  for (const Command& command : all_commands()) {
+    const Question question(command);
+    const Schema& schema = question.schema();
     nlohmann::json flags;
-    for (const cli::Flag& flag : declared.flags.all()) {
-      flags.push_back({{"name", flag.name},
-                       {"value", flag.value_name},
-                       {"help", flag.help},
-                       {"repeatable", flag.repeatable},
-                       {"required", flag.required}});
+    for (const Schema::Option& option : schema.options()) {
+      flags.push_back({{"name", option.name},
+                       {"value", option.label},
+                       {"help", option.full_help()},
+                       {"repeatable", option.is_repeatable},
+                       {"required", option.is_required && option.required_unless.empty()}});
     }
-    commands.push_back(
-        {{"name", entry->name}, {"summary", entry->summary}, {"example", entry->example}, {"flags", flags}});
+    commands.push_back({{"name", command.name},
+                        {"summary", schema.summary()},
+                        {"example", schema.example()},
+                        {"flags", flags}});
   }
   return commands.dump(2) + '\n';
 }

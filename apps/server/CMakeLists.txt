@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(racktwin_server STATIC ${sources})
 target_include_directories(racktwin_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(racktwin_server PUBLIC racktwin_api
-                      PRIVATE racktwin_pages racktwin_options racktwin_beast nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(racktwin_server PUBLIC racktwin_entry
+                      PRIVATE racktwin_flags racktwin_beast nlohmann_json::nlohmann_json Threads::Threads)

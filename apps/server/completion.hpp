@@ -1,6 +1,6 @@
 #pragma once
 
-#include "racktwin/api/live/virtual_rack.hpp"
+#include "racktwin/live/virtual_rack.hpp"
 #include "server/http.hpp"
 #include "server/requests.hpp"
 

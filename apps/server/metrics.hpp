@@ -1,6 +1,6 @@
 #pragma once
 
-#include "racktwin/api/live/state_json.hpp"
+#include "racktwin/views/live_json.hpp"
 
 namespace racktwin::server {
 

@@ -34,22 +34,26 @@ class Planning::Wait final : public Pending {
   std::optional<HttpResponse> answer_;
 };
 
-Planning::Planning(Planner planner, Seconds time_limit, HttpServer& server)
-    : planner_(std::move(planner)), time_limit_(time_limit), server_(server) {}
+Planning::Planning(Seconds time_limit, HttpServer& server) : time_limit_(time_limit), server_(server) {}
 
 Planning::~Planning() {
   is_unwanted_ = true;
   if (thread_.joinable()) thread_.join();
 }
 
-HttpResponse Planning::search(const std::vector<PlanFlag>& flags) const {
+HttpResponse Planning::search(const Command& command, const std::vector<Given>& options) const {
   const WallClock::time_point deadline = WallClock::now() + duration_of(time_limit_);
   const StopWanted wanted = [&] { return is_unwanted_ || WallClock::now() > deadline; };
   const InterruptScope scope(&wanted);
+  std::string json;
+  std::string error;
+  const Recipient recipient{[](const std::string&) {}, [&](std::string_view line) { error = line; }, &json};
   try {
-    return {.body = planner_(flags)};
-  } catch (const Refusal& refusal) {
-    return error_response(refusal);
+    const Exit status =
+        reporting_errors(recipient, [&] { return Question(command).ask(options, recipient); });
+    if (!json.empty()) return {.body = json};
+    return error_response(
+        Refusal(status == Exit::our_bug ? 500 : 400, error, "", keyword_of(option_of(error))));
   } catch (const Interrupted&) {
     return error_response(Refusal(
         503,
@@ -59,13 +63,13 @@ HttpResponse Planning::search(const std::vector<PlanFlag>& flags) const {
   }
 }
 
-void Planning::start(std::vector<PlanFlag> flags, Exchange& exchange) {
+void Planning::start(const Command& command, std::vector<Given> options, Exchange& exchange) {
   collect();
   if (thread_.joinable())
     throw Refusal(503, "another plan is being made; try again in a moment", "planner_busy");
   is_unwanted_ = is_done_ = false;
-  thread_ = std::thread([this, asked = std::move(flags)] {
-    answer_ = search(asked);
+  thread_ = std::thread([this, &command, asked = std::move(options)] {
+    answer_ = search(command, asked);
     is_done_ = true;
     server_.poke();
   });

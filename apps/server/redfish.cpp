@@ -17,15 +17,15 @@ const std::string kShelves = kRoot + "/PowerEquipment/PowerShelves";
 const std::string kChassis = kRoot + "/Chassis";
 constexpr double kJoulesPerKilowattHour = 3.6e6;
 
-ResultJson link(const std::string& path) {
+Json link(const std::string& path) {
   return {{"@odata.id", path}};
 }
 
-ResultJson reading(double value) {
+Json reading(double value) {
   return {{"Reading", std::round(value * 100) / 100}};
 }
 
-ResultJson status(bool is_up, bool is_whole = true) {
+Json status(bool is_up, bool is_whole = true) {
   const char* health = is_whole ? "OK" : "Warning";
   return {{"State", is_up ? "Enabled" : "UnavailableOffline"}, {"Health", is_up ? health : "Critical"}};
 }
@@ -44,7 +44,7 @@ const char* health_within(const Readings& readings, int rack) {
 }
 
 // Degraded without its spares, and critical with fewer than it needs.
-ResultJson redundancy(ResultJson members, int working, int needed) {
+Json redundancy(Json members, int working, int needed) {
   const auto size = static_cast<int>(members.size());
   return {{"RedundancyType", "NPlusM"},
           {"MinNeededInGroup", needed},
@@ -61,9 +61,9 @@ std::string rack_path(int index) {
   return fmt::format("{}/Rack{}", kChassis, index);
 }
 
-HttpResponse response_of(int code, const ResultJson& body) {
+HttpResponse response_of(int code, const Json& body) {
   return {.status = code,
-          .body = body.dump(2, ' ', false, ResultJson::error_handler_t::replace) + '\n',
+          .body = body.dump(2, ' ', false, Json::error_handler_t::replace) + '\n',
           .headers = {{"OData-Version", "4.0"}}};
 }
 
@@ -83,7 +83,7 @@ Redfish::Redfish(const System& system, const Sensors& sensors, const Guard& guar
 }
 
 void Redfish::add(const std::string& path, std::string_view type, std::string name,
-                  std::function<ResultJson()> properties) {
+                  std::function<Json()> properties) {
   resources_[path] = {fmt::format("#{}.{}", type, type.substr(0, type.find('.'))), std::move(name),
                       std::move(properties)};
 }
@@ -96,31 +96,31 @@ void Redfish::add_collection(const std::string& path, std::string_view of, std::
       if (at->first.find('/', prefix.size()) == std::string::npos) paths.push_back(at->first);
     }
     std::ranges::stable_sort(paths, {}, &std::string::size);
-    ResultJson members = ResultJson::array();
+    Json members = Json::array();
     for (const std::string& member : paths) members.push_back(link(member));
-    return ResultJson{{"Members@odata.count", members.size()}, {"Members", members}};
+    return Json{{"Members@odata.count", members.size()}, {"Members", members}};
   });
 }
 
 void Redfish::add_root() {
   add(kRoot, "ServiceRoot.v1_17_0", "racktwin virtual rack", [] {
-    return ResultJson{{"Id", "RootService"},
-                      {"RedfishVersion", "1.21.0"},
-                      {"Product", "racktwin"},
-                      {"Chassis", link(kChassis)},
-                      {"ThermalEquipment", link(kRoot + "/ThermalEquipment")},
-                      {"PowerEquipment", link(kRoot + "/PowerEquipment")},
-                      {"SessionService", link(kRoot + "/SessionService")},
-                      {"Links", {{"Sessions", link(kSessions)}}}};
+    return Json{{"Id", "RootService"},
+                {"RedfishVersion", "1.21.0"},
+                {"Product", "racktwin"},
+                {"Chassis", link(kChassis)},
+                {"ThermalEquipment", link(kRoot + "/ThermalEquipment")},
+                {"PowerEquipment", link(kRoot + "/PowerEquipment")},
+                {"SessionService", link(kRoot + "/SessionService")},
+                {"Links", {{"Sessions", link(kSessions)}}}};
   });
   add(kRoot + "/SessionService", "SessionService.v1_1_9", "Session service",
-      [] { return ResultJson{{"Sessions", link(kSessions)}}; });
+      [] { return Json{{"Sessions", link(kSessions)}}; });
   add_collection(kSessions, "Session", "Sessions");
-  add(kSession, "Session.v1_7_2", "The session that all clients share", [] { return ResultJson::object(); });
+  add(kSession, "Session.v1_7_2", "The session that all clients share", [] { return Json::object(); });
   add(kRoot + "/ThermalEquipment", "ThermalEquipment.v1_1_2", "Cooling",
-      [] { return ResultJson{{"CDUs", link(kCdus)}}; });
+      [] { return Json{{"CDUs", link(kCdus)}}; });
   add(kRoot + "/PowerEquipment", "PowerEquipment.v1_2_2", "Power",
-      [] { return ResultJson{{"PowerShelves", link(kShelves)}}; });
+      [] { return Json{{"PowerShelves", link(kShelves)}}; });
   add_collection(kCdus, "CoolingUnit", "CDUs");
   add_collection(kShelves, "PowerDistribution", "Power shelves");
   add_collection(kChassis, "Chassis", "Racks");
@@ -130,21 +130,20 @@ void Redfish::add_cdu(int index) {
   const std::string path = path_in(kCdus, index);
   add(path, "CoolingUnit.v1_5_0", fmt::format("CDU {}", index), [this, path, index] {
     const CduReading& cdu = readings_.cdus[index];
-    ResultJson pumps = ResultJson::array();
+    Json pumps = Json::array();
     for (const PumpReading& pump : cdu.pumps) pumps.push_back(link(path_in(path + "/Pumps", pump.index)));
     const auto working = static_cast<int>(std::ranges::count_if(cdu.pumps, &PumpReading::is_up));
     const int needed = std::max(1, design_.liquid->cdu.pumps - 1);
-    return ResultJson{
-        {"EquipmentType", "CDU"},
-        {"Status", status(working > 0, working == std::ssize(cdu.pumps))},
-        {"CoolingCapacityWatts", std::lround(design_.liquid->cdu.rated_heat.value())},
-        {"Coolant",
-         {{"CoolantType", "Water"}, {"AdditiveName", "Propylene glycol"}, {"AdditivePercent", 25}}},
-        {"PumpRedundancy", ResultJson::array({redundancy(pumps, working, needed)})},
-        {"Pumps", link(path + "/Pumps")},
-        {"PrimaryCoolantConnectors", link(path + "/PrimaryCoolantConnectors")},
-        {"SecondaryCoolantConnectors", link(path + "/SecondaryCoolantConnectors")},
-        {"LeakDetection", link(path + "/LeakDetection")}};
+    return Json{{"EquipmentType", "CDU"},
+                {"Status", status(working > 0, working == std::ssize(cdu.pumps))},
+                {"CoolingCapacityWatts", std::lround(design_.liquid->cdu.rated_heat.value())},
+                {"Coolant",
+                 {{"CoolantType", "Water"}, {"AdditiveName", "Propylene glycol"}, {"AdditivePercent", 25}}},
+                {"PumpRedundancy", Json::array({redundancy(pumps, working, needed)})},
+                {"Pumps", link(path + "/Pumps")},
+                {"PrimaryCoolantConnectors", link(path + "/PrimaryCoolantConnectors")},
+                {"SecondaryCoolantConnectors", link(path + "/SecondaryCoolantConnectors")},
+                {"LeakDetection", link(path + "/LeakDetection")}};
   });
   add_collection(path + "/Pumps", "Pump", "Pumps");
   // NOLINTNEXTLINE(modernize-loop-convert): each resource keeps its index, to look up later readings
@@ -152,9 +151,9 @@ void Redfish::add_cdu(int index) {
     const int number = readings_.cdus[index].pumps[at].index;
     add(path_in(path + "/Pumps", number), "Pump.v1_2_0", fmt::format("Pump {}", number), [this, index, at] {
       const PumpReading& pump = readings_.cdus[index].pumps[at];
-      return ResultJson{{"PumpType", "Liquid"},
-                        {"Status", status(pump.is_up)},
-                        {"PumpSpeedPercent", reading(100 * pump.speed)}};
+      return Json{{"PumpType", "Liquid"},
+                  {"Status", status(pump.is_up)},
+                  {"PumpSpeedPercent", reading(100 * pump.speed)}};
     });
   }
   add_connector(path, index, false);
@@ -170,15 +169,14 @@ void Redfish::add_connector(const std::string& cdu_path, int index, bool is_rack
       [this, index, is_rack_side] {
         const CduReading& cdu = readings_.cdus[index];
         const CoolantReading& side = is_rack_side ? cdu.rack_side : cdu.facility_side;
-        ResultJson json = {
-            {"CoolantConnectorType", "Pair"},
-            {"Status", status(side.flow > Flow())},
-            {"RatedFlowLitersPerMinute", rounded(design_.liquid->cdu.rated_flow / kLitrePerMinute)},
-            {"FlowLitersPerMinute", reading(side.flow / kLitrePerMinute)},
-            {"SupplyTemperatureCelsius", reading(side.supply.celsius)},
-            {"ReturnTemperatureCelsius", reading(side.coolant_return.celsius)},
-            {"DeltaTemperatureCelsius", reading((side.coolant_return - side.supply).value())},
-            {"HeatRemovedkW", reading(side.heat / kKilowatt)}};
+        Json json = {{"CoolantConnectorType", "Pair"},
+                     {"Status", status(side.flow > Flow())},
+                     {"RatedFlowLitersPerMinute", rounded(design_.liquid->cdu.rated_flow / kLitrePerMinute)},
+                     {"FlowLitersPerMinute", reading(side.flow / kLitrePerMinute)},
+                     {"SupplyTemperatureCelsius", reading(side.supply.celsius)},
+                     {"ReturnTemperatureCelsius", reading(side.coolant_return.celsius)},
+                     {"DeltaTemperatureCelsius", reading((side.coolant_return - side.supply).value())},
+                     {"HeatRemovedkW", reading(side.heat / kKilowatt)}};
         if (!is_rack_side) return json;
         json["SupplyPressurekPa"] = reading((kReturnPressure + cdu.pressure_drop) / kKilopascal);
         json["ReturnPressurekPa"] = reading(kReturnPressure / kKilopascal);
@@ -195,7 +193,7 @@ void Redfish::add_leak_detection(const std::string& cdu_path, int index) {
   const int end = std::min(first + trays, static_cast<int>(readings_.tray_leaks.size()));
   const auto state_of = [this](int tray) { return readings_.tray_leaks[tray] ? "Critical" : "OK"; };
   add(cdu_path + "/LeakDetection", "LeakDetection.v1_2_0", "Leak detection", [=, this] {
-    ResultJson listed = ResultJson::array();
+    Json listed = Json::array();
     bool leaks = false;
     for (int tray = first; tray < end; ++tray) {
       listed.push_back({{"DeviceName", fmt::format("Tray {}", tray)},
@@ -203,20 +201,19 @@ void Redfish::add_leak_detection(const std::string& cdu_path, int index) {
                         {"DataSourceUri", path_in(detectors, tray)}});
       leaks = leaks || readings_.tray_leaks[tray];
     }
-    const ResultJson health = {{"State", "Enabled"}, {"Health", leaks ? "Critical" : "OK"}};
-    const ResultJson group = {{"GroupName", "Compute trays"}, {"Status", health}, {"Detectors", listed}};
-    return ResultJson{{"Status", health},
-                      {"LeakDetectorGroups", ResultJson::array({group})},
-                      {"LeakDetectors", link(detectors)}};
+    const Json health = {{"State", "Enabled"}, {"Health", leaks ? "Critical" : "OK"}};
+    const Json group = {{"GroupName", "Compute trays"}, {"Status", health}, {"Detectors", listed}};
+    return Json{
+        {"Status", health}, {"LeakDetectorGroups", Json::array({group})}, {"LeakDetectors", link(detectors)}};
   });
   add_collection(detectors, "LeakDetector", "Leak detectors");
   for (int tray = first; tray < end; ++tray) {
     add(path_in(detectors, tray), "LeakDetector.v1_6_0", fmt::format("Tray {}", tray), [=] {
-      return ResultJson{{"LeakDetectorType", "Moisture"},
-                        {"DetectorState", state_of(tray)},
-                        {"Status", {{"State", "Enabled"}, {"Health", state_of(tray)}}},
-                        {"CriticalReactionType", "ForceOff"},
-                        {"ReactionDelaySeconds", 0}};
+      return Json{{"LeakDetectorType", "Moisture"},
+                  {"DetectorState", state_of(tray)},
+                  {"Status", {{"State", "Enabled"}, {"Health", state_of(tray)}}},
+                  {"CriticalReactionType", "ForceOff"},
+                  {"ReactionDelaySeconds", 0}};
     });
   }
 }
@@ -225,16 +222,16 @@ void Redfish::add_shelf(int index) {
   const std::string path = path_in(kShelves, index);
   add(path, "PowerDistribution.v1_6_0", fmt::format("Power shelf {}", index), [this, path, index] {
     const ShelfReading& shelf = readings_.shelves[index];
-    return ResultJson{{"EquipmentType", "PowerShelf"},
-                      {"Status", status(shelf.is_up)},
-                      {"Metrics", link(path + "/Metrics")},
-                      {"Links", {{"Chassis", ResultJson::array({link(rack_path(shelf.rack))})}}}};
+    return Json{{"EquipmentType", "PowerShelf"},
+                {"Status", status(shelf.is_up)},
+                {"Metrics", link(path + "/Metrics")},
+                {"Links", {{"Chassis", Json::array({link(rack_path(shelf.rack))})}}}};
   });
   add(path + "/Metrics", "PowerDistributionMetrics.v1_3_2", "Power shelf metrics", [this, index] {
     const ShelfReading& shelf = readings_.shelves[index];
-    return ResultJson{{"PowerWatts", reading(shelf.input.value())},
-                      {"EnergykWh", reading(shelf.energy.value() / kJoulesPerKilowattHour)},
-                      {"PowerLoadPercent", reading(100 * (shelf.output / design_.power.shelf_rating))}};
+    return Json{{"PowerWatts", reading(shelf.input.value())},
+                {"EnergykWh", reading(shelf.energy.value() / kJoulesPerKilowattHour)},
+                {"PowerLoadPercent", reading(100 * (shelf.output / design_.power.shelf_rating))}};
   });
 }
 
@@ -242,31 +239,29 @@ void Redfish::add_rack(int index) {
   const std::string path = rack_path(index);
   add(path, "Chassis.v1_25_2", fmt::format("Rack {}", index), [this, path, index] {
     const bool is_up = readings_.racks[index].is_up;
-    ResultJson json = {{"ChassisType", "Rack"},
-                       {"Model", system_.name},
-                       {"PowerState", is_up ? "On" : "Off"},
-                       {"Status", status(is_up)},
-                       {"EnvironmentMetrics", link(path + "/EnvironmentMetrics")}};
+    Json json = {{"ChassisType", "Rack"},
+                 {"Model", system_.name},
+                 {"PowerState", is_up ? "On" : "Off"},
+                 {"Status", status(is_up)},
+                 {"EnvironmentMetrics", link(path + "/EnvironmentMetrics")}};
     json["Status"]["HealthRollup"] = health_within(readings_, index);
     if (design_.power.shelves > 0) json["PowerSubsystem"] = link(path + "/PowerSubsystem");
     return json;
   });
-  add(path + "/EnvironmentMetrics", "EnvironmentMetrics.v1_3_2", "Rack metrics", [this, index] {
-    return ResultJson{{"PowerWatts", reading(readings_.racks[index].power.wall().value())}};
-  });
+  add(path + "/EnvironmentMetrics", "EnvironmentMetrics.v1_3_2", "Rack metrics",
+      [this, index] { return Json{{"PowerWatts", reading(readings_.racks[index].power.wall().value())}}; });
   const int shelves = design_.power.shelves;
   if (shelves == 0) return;
   add(path + "/PowerSubsystem", "PowerSubsystem.v1_1_3", "Power subsystem", [this, shelves, index] {
-    ResultJson group = ResultJson::array();
+    Json group = Json::array();
     int working = 0;
     for (int shelf = index * shelves; shelf < (index + 1) * shelves; ++shelf) {
       group.push_back(link(path_in(kShelves, shelf)));
       working += readings_.shelves[shelf].is_up ? 1 : 0;
     }
-    return ResultJson{
-        {"Status", status(working > 0, working == shelves)},
-        {"CapacityWatts", (design_.power.shelf_rating * working).value()},
-        {"PowerSupplyRedundancy", ResultJson::array({redundancy(group, working, (shelves + 1) / 2)})}};
+    return Json{{"Status", status(working > 0, working == shelves)},
+                {"CapacityWatts", (design_.power.shelf_rating * working).value()},
+                {"PowerSupplyRedundancy", Json::array({redundancy(group, working, (shelves + 1) / 2)})}};
   });
 }
 
@@ -277,7 +272,7 @@ bool Redfish::is_public(const HttpRequest& request) {
 
 HttpResponse Redfish::read(const std::string& path) const {
   const Resource& resource = resources_.at(path);
-  ResultJson json = {{"@odata.id", path}, {"@odata.type", resource.type}};
+  Json json = {{"@odata.id", path}, {"@odata.type", resource.type}};
   if (!resource.type.ends_with("Collection")) json["Id"] = path.substr(path.rfind('/') + 1);
   json["Name"] = resource.name;
   json.update(resource.properties());

@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "racktwin/api/live/sensors.hpp"
-#include "racktwin/api/output.hpp"
+#include "racktwin/live/sensors.hpp"
+#include "racktwin/views/json.hpp"
 #include "server/guard.hpp"
 
 namespace racktwin::server {
@@ -26,11 +26,11 @@ class Redfish {
   struct Resource {
     std::string type;
     std::string name;
-    std::function<ResultJson()> properties;
+    std::function<Json()> properties;
   };
 
   void add(const std::string& path, std::string_view type, std::string name,
-           std::function<ResultJson()> properties);
+           std::function<Json()> properties);
   // Its members are the resources directly below it.
   void add_collection(const std::string& path, std::string_view of, std::string name);
   void add_root();

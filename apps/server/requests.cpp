@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "racktwin/api/serving_setup.hpp"
+#include "racktwin/commands/up.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
 #include "racktwin/model/load.hpp"
@@ -135,25 +135,6 @@ std::vector<Prompt> text_prompts(const Json& request) {
   return prompts;
 }
 
-void require_builtin(const std::string& key, const std::string& value,
-                     const std::vector<std::string>& names) {
-  if (std::ranges::find(names, value) == names.end())
-    refuse(key, "must be built in, since the server reads no files: one of " + join(names, ", "));
-}
-
-void check_plan_value(const std::string& key, const std::string& value) {
-  if (key == "model") require_builtin(key, value, catalog_names());
-  if (key == "system") require_builtin(key, value, system_names());
-  if (key == "engine") require_builtin(key, value, engine_names());
-  if (key == "workload") require_builtin(key, value, workload_names());
-  if (key == "precision")
-    require_builtin(key, value, {"bf16", "fp8", "mxfp8", "nvfp4", "mxfp4", "int4", "fastest"});
-  const auto bound = [&](int most) { with_origin(key, [&] { parse_count(value, 1, most); }); };
-  if (key == "gpus") bound(kMostPlannedGpus);
-  if (key == "racks") bound(kMostPlannedGpus / kDefaultBudget);
-  if (key == "concurrency") bound(kMostPlannedClients);
-}
-
 }  // namespace
 
 CompletionRequest read_completion(std::string_view body, Endpoint endpoint) {
@@ -200,26 +181,30 @@ LoadRequest read_load(std::string_view body) {
     if (value == nullptr) return std::nullopt;
     return with_origin(name, [&] { return parse_length_range(typed(*value, name)); });
   };
-  return {whole(required(json, "concurrency"), "concurrency", 0, kMostPlannedClients), lengths("isl"),
+  return {whole(required(json, "concurrency"), "concurrency", 0, kMostLiveClients), lengths("isl"),
           lengths("osl")};
 }
 
-std::vector<PlanFlag> read_plan(std::string_view body) {
-  const Json json = read_settings(
-      body, {"model",         "system",   "engine",      "precision",    "kv_cache_dtype", "isl",  "osl",
-             "prefix_tokens", "workload", "concurrency", "request_rate", "ttft",           "tpot", "gpus",
-             "racks",         "max_pp",   "power_cap",   "spec_tokens",  "gpu_hour_price", "seed"});
-  std::vector<PlanFlag> flags;
+std::vector<Given> read_question(std::string_view body, const Schema& schema) {
+  std::vector<std::string> keys;
+  for (const Schema::Option& option : schema.options()) {
+    if (option.check_remote) keys.push_back(keyword_of(option.name));
+  }
+  const Json json = read_settings(body, keys);
+  std::vector<Given> options;
   for (const auto& [key, value] : json.items()) {
     if (value.is_null()) continue;
     if (value.size() > kMostSystems) refuse(key, fmt::format("may have at most {} values", kMostSystems));
-    PlanFlag& flag = flags.emplace_back(PlanFlag{key});
     for (const Json& each : value.is_array() ? value : Json::array({value})) {
-      flag.values.push_back(typed(each, key));
-      check_plan_value(key, flag.values.back());
+      options.push_back({key, typed(each, key)});
+      try {
+        schema.find(key)->check_remote(options.back().text);
+      } catch (const InputError& error) {
+        refuse(key, error.what());
+      }
     }
   }
-  return flags;
+  return options;
 }
 
 std::string read_password(std::string_view body) {

@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/options/schema.hpp"
 #include "racktwin/workload/workload.hpp"
 
 // The bodies of requests. Each reader throws Refusal or InputError.
 namespace racktwin::server {
 
 inline constexpr int kMostChoices = 128;
-inline constexpr int kMostPlannedGpus = 1152;
-inline constexpr int kMostPlannedClients = 100'000;
 
 // Text, or token ids.
 struct Prompt {
@@ -57,13 +56,8 @@ struct LoadRequest {
 
 LoadRequest read_load(std::string_view body);
 
-struct PlanFlag {
-  std::string name;
-  std::vector<std::string> values;
-};
-
-// Only flags that read no file and write none, and only built-in names.
-std::vector<PlanFlag> read_plan(std::string_view body);
+// Only options that the schema offers to clients, which read no file and write none.
+std::vector<Given> read_question(std::string_view body, const Schema& schema);
 
 // Of a Redfish login.
 std::string read_password(std::string_view body);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "pages/pages.hpp"
-#include "racktwin/api/list.hpp"
+#include "racktwin/commands/list.hpp"
+#include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/entry/catalog.hpp"
+#include "racktwin/pages/pages.hpp"
 #include "server/metrics.hpp"
 #include "server/redfish.hpp"
 
@@ -24,7 +26,7 @@ struct Call {
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // a prefix, if it ends in *
+  std::string path;  // a prefix, if it ends in *
   std::function<void(const Call&)> handle;
 };
 
@@ -45,7 +47,7 @@ struct RackServices {
 class Router final : public Handler {
  public:
   Router(const ServerSettings& settings, const std::optional<ServedRack>& served, HttpServer& http)
-      : settings_(settings), http_(http), planning_(settings.planner, settings.plan_timeout, http) {
+      : settings_(settings), http_(http), planning_(settings.plan_timeout, http) {
     add_planner_routes();
     if (!served) return;
     live_.emplace(*served, settings);
@@ -67,7 +69,7 @@ class Router final : public Handler {
     }
     std::vector<std::string> allowed;
     for (const Route& route : routes_) {
-      const std::string_view prefix = route.path.substr(0, route.path.find('*'));
+      const std::string_view prefix = std::string_view(route.path).substr(0, route.path.find('*'));
       if (route.path.ends_with('*') ? !request.path.starts_with(prefix) : request.path != route.path)
         continue;
       if (route.method == request.method) {
@@ -100,7 +102,7 @@ class Router final : public Handler {
 
  private:
   // For a route whose answer is ready at once.
-  void add(std::string_view method, std::string_view path, std::function<HttpResponse(const Call&)> answer) {
+  void add(std::string_view method, const char* path, std::function<HttpResponse(const Call&)> answer) {
     routes_.push_back({method, path, [answer = std::move(answer)](const Call& call) {
                          call.exchange.respond(answer(call));
                        }});
@@ -123,13 +125,18 @@ class Router final : public Handler {
       return HttpResponse{.body = "{\"status\":\"ok\"}\n"};
     });
     add("GET", "/racktwin/v1/catalog", [catalog = std::string()](const Call&) mutable {
-      if (catalog.empty()) catalog = to_json(list_builtins());
+      if (catalog.empty()) catalog = json_document(to_json(list_builtins()));
       return HttpResponse{.body = catalog};
     });
-    routes_.push_back({"POST", "/racktwin/v1/plan", [this](const Call& call) {
-                         refuse_while_draining();
-                         planning_.start(read_plan(call.request.body), call.exchange);
-                       }});
+    for (const Command& command : answering_commands()) {
+      if (!command.has_route) continue;
+      routes_.push_back(
+          {"POST", fmt::format("/racktwin/v1/{}", command.name), [this, &command](const Call& call) {
+             refuse_while_draining();
+             planning_.start(command, read_question(call.request.body, Question(command).schema()),
+                             call.exchange);
+           }});
+    }
   }
 
   void add_openai_routes() {
@@ -209,7 +216,8 @@ void check_access(const ServerSettings& settings) {
 }
 
 void serve(const ServerSettings& settings, const std::optional<ServedRack>& served) {
-  check_access(settings);
+  // Bars for clients' questions would be drawn over the log.
+  set_progress_sink(nullptr);
   HttpServer http(settings.listening);
   if (served && http.most_connections() < settings.listening.most_connections) {
     settings.warn(fmt::format("this process may open files for only {} connections; `ulimit -n` raises that",

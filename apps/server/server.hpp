@@ -11,7 +11,7 @@ struct ServerSettings {
   Listening listening;
   Guard guard;
   Seconds plan_timeout{30};
-  Planner planner;
+
   Warn warn;
   std::function<void(const std::string& url)> on_listening;
 };
@@ -25,7 +25,8 @@ struct ServedRack {
 // Throws InputError for an address beyond loopback without a key, or a key that no header could carry.
 void check_access(const ServerSettings& settings);
 
-// Serves until a signal comes. Without a rack there is only the planner.
+// Serves until a signal comes. Without a rack there is only the planner. The settings have passed
+// check_access.
 void serve(const ServerSettings& settings, const std::optional<ServedRack>& served);
 
 }  // namespace racktwin::server

@@ -8,7 +8,7 @@ function(racktwin_folder folder)
   add_library(racktwin_${folder} STATIC ${sources})
   target_include_directories(racktwin_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(racktwin_${folder} PUBLIC fmt::fmt ${ARG_USES}
-                        PRIVATE racktwin_options ${ARG_PRIVATE})
+                        PRIVATE racktwin_flags ${ARG_PRIVATE})
   if(ARG_COLD)
     target_compile_options(racktwin_${folder} PRIVATE -Og)
   endif()
@@ -19,6 +19,9 @@ set(json nlohmann_json::nlohmann_json)
 racktwin_folder(core PRIVATE TBB::tbb PkgConfig::utf8proc)
 racktwin_folder(io USES core PRIVATE ${json} tomlplusplus::tomlplusplus ZLIB::ZLIB)
 racktwin_folder(numerics USES core PRIVATE hwy::hwy)
+
+racktwin_folder(options USES io COLD)
+add_subdirectory(pages)
 
 racktwin_folder(hardware USES io numerics COLD)
 racktwin_folder(model USES io numerics PRIVATE ${json})
@@ -44,8 +47,14 @@ racktwin_folder(reliability USES facility)
 racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp COLD)
 racktwin_folder(planner USES training reliability launch)
 
-racktwin_folder(calibration USES facility jobs diagnostics PRIVATE Eigen3::Eigen ${json})
-racktwin_folder(api USES planner calibration emulator PRIVATE ${json} COLD)
+racktwin_folder(live USES reliability)
+
+racktwin_folder(questions USES options planner emulator COLD)
+racktwin_folder(commands USES questions live jobs diagnostics PRIVATE ${json} COLD)
+racktwin_folder(calibration USES commands PRIVATE Eigen3::Eigen ${json})
+racktwin_folder(views USES calibration COLD)
+target_link_libraries(racktwin_views PUBLIC ${json})
+racktwin_folder(entry USES views pages COLD)
 
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/*.toml)
 add_custom_command(

@@ -8,14 +8,17 @@ import importlib.util
 import inspect
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import closing, contextmanager
+from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
+from types import ModuleType
 from unittest import mock
 
 HERE = Path(__file__).resolve().parent
@@ -27,6 +30,8 @@ from tiny_checkpoint import write_checkpoint  # noqa: E402
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 # Never recorded, and it stands in for any type: a key is null while it has no value.
 NULL = "null"
+# The keys of every serving result are recorded once, under this name. An object with them all has it as a trait.
+SERVING = "serving"
 # Objects whose keys come and go with the figures, or with the clock.
 KEYED_BY_DATA = (".changes", ".by.*", ".errors", ".recent.*")
 
@@ -47,6 +52,11 @@ def flags():
     return facts
 
 
+@cache
+def serving_keys():
+    return {name.split(".")[1].rstrip("[]") for name in recorded("json") if name.startswith(f"{SERVING}.")}
+
+
 def add_keys(facts, path, value):
     facts.setdefault(path, set()).add(JSON_TYPES.get(type(value), NULL))
     if isinstance(value, list):
@@ -54,8 +64,10 @@ def add_keys(facts, path, value):
             if isinstance(each, dict):
                 add_keys(facts, f"{path}[]", each)
     elif isinstance(value, dict) and not any(Path(path).match(f"*{each}") for each in KEYED_BY_DATA):
+        is_serving = serving_keys() <= value.keys()
+        facts[path] |= {SERVING} if is_serving else set()
         for key, each in value.items():
-            add_keys(facts, f"{path}.{key}", each)
+            add_keys(facts, f"{SERVING if is_serving and key in serving_keys() else path}.{key}", each)
 
 
 def json_keys():
@@ -112,6 +124,10 @@ def package_source():
     spec = importlib.util.spec_from_file_location("source", ROOT / "python/racktwin/__init__.py")
     sys.modules["source"] = package = importlib.util.module_from_spec(spec)
     sys.modules["source._native"] = mock.Mock()
+    commands = sys.modules["source._commands"] = ModuleType("source._commands")
+    commands.__package__ = "source"
+    generate = runpy.run_path(ROOT / "python/generate.py")["module"]
+    exec(generate(json.loads(output(BUILD / "racktwin-describe", "json"))), vars(commands))
     spec.loader.exec_module(package)
     return package
 

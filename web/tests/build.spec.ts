@@ -18,7 +18,7 @@ for (const [reason, programs] of Object.entries(MACHINES)) {
       writeFileSync(`${folder}/${name}`, `#!/bin/sh\n${line}\n`, { mode: 0o755 });
     const settings = ["-DWANTED=ON", `-DWEB=${folder}`, `-DOUTPUT=${folder}/bundle.cpp`, `-DSTAMP=${folder}/stamp`];
     const cmake = execSync("command -v cmake").toString().trim();
-    const outcome = spawnSync(cmake, [...settings, "-P", `${ROOT}/apps/pages/build_bundle.cmake`], {
+    const outcome = spawnSync(cmake, [...settings, "-P", `${ROOT}/src/racktwin/pages/build_bundle.cmake`], {
       env: { PATH: folder },
       encoding: "utf8",
     });

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "racktwin/serving/serve.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -113,7 +115,7 @@ class Prober {
  public:
   Prober(const ServingRun& run, const EngineTiming& timing)
       : run_(run),
-        service_(service_for(run, timing)),
+        service_(with_timing(*run.service, timing)),
         priced_(service_, run.deployment, typical_lengths(run.load)),
         shortened_(shorten(run.load)) {}
 

@@ -5,15 +5,14 @@
 #include <map>
 
 #include "racktwin/calibration/least_squares.hpp"
-#include "racktwin/calibration/serving_run.hpp"
+#include "racktwin/questions/serving_rows.hpp"
+#include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
 namespace {
 
-EnergySample simulate_row(const TableReader& row, ServingRunReader& reader) {
-  const ServingRun run = reader.read(row);
-  Service service = *run.service;
-  service.options = run.options;
+EnergySample simulate_row(const TableReader& row, const ServingRun& run) {
+  const Service& service = *run.service;
   const Measurement measurement =
       serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load);
   const double output_share = row.number("osl") / (row.number("isl") + row.number("osl"));
@@ -38,13 +37,14 @@ PowerWeights weights_from(std::span<const double> values) {
 
 std::vector<EnergySample> load_energy_samples(const std::string& path, std::vector<std::string>& skipped,
                                               int stride) {
-  TableReader table(path, ServingRunReader::columns());
-  ServingRunReader reader("hgx-b200", "vllm");
+  TableReader table(path, ServingRowReader::columns());
+  const ServingRowReader reader("hgx-b200", "vllm");
+  Loader loader;
   std::vector<EnergySample> samples;
   for (int row = 0; table.next(); ++row) {
     if (row % stride != 0) continue;
     try {
-      samples.push_back(simulate_row(table, reader));
+      samples.push_back(simulate_row(table, resolve(reader.read(table), loader)));
     } catch (const Infeasible& error) {
       skipped.push_back(fmt::format("{}: {}", table.where(), error.what()));
     }

@@ -15,11 +15,13 @@ std::string MeasuredRun::deployment() const {
   const Service& service = *run.service;
   return fmt::format("{} {} {} {} {} {}", model(), name_of(main_format(service.model)),
                      service.platform.system.name, service.platform.engine.name, to_string(run.deployment),
-                     run.options.spec_tokens);
+                     service.options.spec_tokens);
 }
 
-MeasuredRun read_measured_run(ServingRunReader& runs, const TableReader& row) {
-  MeasuredRun read{.run = runs.read(row), .origin = row.where()};
+namespace {
+
+MeasuredRun read_measured_run(const TableReader& row, ServingRun run) {
+  MeasuredRun read{.run = std::move(run), .origin = row.where()};
   for (const Metric metric : kMetrics) {
     const char* column = kMetricColumns[metric];
     if (!row.has(column)) continue;
@@ -31,14 +33,17 @@ MeasuredRun read_measured_run(ServingRunReader& runs, const TableReader& row) {
   return read;
 }
 
+}  // namespace
+
 std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::string& system,
                                             const std::string& engine) {
-  TableReader table(path, ServingRunReader::columns());
-  ServingRunReader reader(system, engine);
+  TableReader table(path, ServingRowReader::columns());
+  const ServingRowReader reader(system, engine);
+  Loader loader;
   std::vector<MeasuredRun> runs;
   for (KeptRows kept; table.next();) {
     kept.add(table);
-    runs.push_back(read_measured_run(reader, table));
+    runs.push_back(read_measured_run(table, resolve(reader.read(table), loader)));
   }
   return runs;
 }

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "racktwin/calibration/serving_run.hpp"
+#include "racktwin/questions/serving_rows.hpp"
 
 namespace racktwin {
 
@@ -28,7 +28,6 @@ struct MeasuredRun {
   std::string deployment() const;
 };
 
-MeasuredRun read_measured_run(ServingRunReader& runs, const TableReader& row);
 // The system and engine stand in for a column that is absent.
 std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::string& system,
                                             const std::string& engine);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "racktwin/calibration/error_summary.hpp"
-#include "racktwin/calibration/serving_intervals.hpp"
 #include "racktwin/calibration/serving_measured.hpp"
+#include "racktwin/questions/serving_intervals.hpp"
 
 namespace racktwin {
 

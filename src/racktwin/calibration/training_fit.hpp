@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/calibration/training_run.hpp"
+#include "racktwin/questions/training_run.hpp"
 
 namespace racktwin {
 

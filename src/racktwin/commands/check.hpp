@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "racktwin/diagnostics/nccl_check.hpp"
+#include "racktwin/fabric/collective_names.hpp"
+#include "racktwin/options/schema.hpp"
+
+namespace racktwin {
+
+// What is not given is taken from each log.
+struct CheckRequest {
+  std::vector<std::string> logs;
+  std::string baseline;
+  std::string system;
+  std::optional<Collective> op;
+  std::optional<int> gpus;
+  std::optional<int> per_domain;
+  std::optional<double> tolerance;
+};
+void declare(Schema& schema, CheckRequest& request);
+
+struct CheckResult {
+  // One for each run in each log, and then one for each listing of links.
+  std::vector<Checked> logs;
+
+  // The worst.
+  Verdict verdict() const;
+  Outcome outcome() const { return {.is_no = verdict() == Verdict::fail}; }
+};
+
+CheckResult check_logs(const CheckRequest& request);
+
+std::string_view name_of(Verdict verdict);
+// A row's bus bandwidth had it taken `time`. Empty if the operation or the GPU count is unknown.
+std::optional<BytesPerSecond> bus_bandwidth(const Checked& log, const CheckedRow& row,
+                                            std::optional<Seconds> time);
+
+}  // namespace racktwin

@@ -1,0 +1,74 @@
+#include "racktwin/commands/estimate.hpp"
+
+#include "racktwin/questions/serving_rows.hpp"
+#include "racktwin/questions/tuning.hpp"
+
+namespace racktwin {
+
+void declare(Schema& schema, EstimateRequest& request) {
+  schema.about("Predict one deployment under one load",
+               "racktwin estimate llama-3.1-70b --workers tp4 --isl 1024 --osl 1024 --concurrency 64");
+  schema
+      .text("--table", "FILE", "Answer every row of a CSV table; --system and --engine fill empty cells",
+            request.table)
+      .alone({"--system", "--engine"});
+  declare_model(schema, request.setup.model, {"--table", "--launch"});
+  request.setup.deployment.declare_pools(schema);
+  schema
+      .text("--launch", "TEXT|PATH",
+            "In their place: an engine's command, YAML or script, or an exported folder; repeatable",
+            request.launches)
+      .excludes({"--workers", "--prefill", "--decode"});
+  declare_load(schema, request.load);
+  declare_serving(schema, request.setup);
+  declare_export(schema, request.export_to, "this deployment");
+  schema.then([&] {
+    if (!request.launches.empty()) request.imported = import_launch(request.launches, schema, request.setup);
+  });
+}
+
+EstimateResult estimate(const EstimateRequest& request) {
+  EstimateRequest asked{request.setup, request.load};
+  Loader loader;
+  const Workload load = resolve_load(request.load);
+  if (request.imported) {
+    // A launch runs with what it says, and the engine's own limits for the rest.
+    Deployment deployment = asked.setup.deployment.resolve();
+    keep_engine_limits(*resolve(asked.setup, load, loader).service, load, deployment,
+                       asked.setup.options.chunked_prefill);
+    asked.setup.deployment = deployment;
+  }
+  const ServingQuestion question = resolve(asked.setup, load, loader);
+  EstimateResult result{simulate_question(question, request.load), request.imported};
+  if (!result.faults) result.domain_worth = domain_worth(*question.service, result);
+
+  const Arguments argv = arguments_of({"estimate"}, asked, declare);
+  if (result.imported) result.imported->argv = argv;
+  if (!request.export_to.folder.empty())
+    result.exported = export_serving(request.export_to, question, result, argv);
+  return result;
+}
+
+AnsweredTable estimate_table(const std::string& path, const std::string& system, const std::string& engine) {
+  TableReader reader(path, ServingRowReader::columns());
+  for (const char* required : {"model", "isl", "osl"}) reader.column(required);
+  const ServingRowReader rows(system, engine);
+  Loader loader;
+  const auto read_row = [&](const TableReader& cells) -> RowAnswer {
+    return [&loader, row = rows.read(cells)]() -> std::vector<std::string> {
+      const auto cell = [](double number) { return fmt::format("{:.6g}", number); };
+      const ServingFigures figures = predict(resolve(row, loader));
+      return {cell(figures.ttft / kMillisecond), figures.tpot ? cell(*figures.tpot / kMillisecond) : "",
+              cell(figures.output_per_gpu.value())};
+    };
+  };
+  return answer_table(reader, {"predicted_ttft_ms", "predicted_tpot_ms", "predicted_output_tok_s_per_gpu"},
+                      read_row);
+}
+
+std::variant<EstimateResult, AnsweredTable> estimate_one_or_table(const EstimateRequest& request) {
+  if (request.table.empty()) return estimate(request);
+  return estimate_table(request.table, request.setup.system, request.setup.engine);
+}
+
+}  // namespace racktwin

@@ -1,0 +1,56 @@
+#include "racktwin/commands/job.hpp"
+
+#include "racktwin/core/text.hpp"
+
+namespace racktwin {
+namespace {
+
+JobAnswer answer_on(const System& system, const job::Job& job, const JobRequest& request) {
+  const int budget = request.machine.budget.on(system).value_or(job.gpus.value_or(kDefaultBudget));
+  JobAnswer answer{system, price(training::Machine(system), job, budget, job::fitted_overheads())};
+  answer.gpus = answer.cost.copies * answer.cost.gpus_per_copy;
+  answer.gpus_paid = billed_gpus(system, request.machine.billing, budget);
+  answer.items_per_second = static_cast<double>(job.batch) * answer.cost.copies / answer.cost.step.value();
+  answer.per_billion_items =
+      system.price.per_gpu * answer.gpus_paid * (1e9 / answer.items_per_second * kSecond);
+  return answer;
+}
+
+}  // namespace
+
+void declare(Schema& schema, JobRequest& request) {
+  schema.about("Predict a workload of your own, from a list of its ops",
+               "racktwin job examples/jobs/dlrm.toml --system gb200-nvl72 --system hgx-b200");
+  schema.text("FILE", "", "A job in TOML; examples/jobs has some", request.path).required();
+  schema.add("--batch", "N", "Items in each step (default: the file's)", request.batch,
+             [](const std::string& text) { return parse_count(text, 1, job::kMostItems); });
+  schema.group("Machine");
+  declare_systems(schema, request.systems);
+  declare_budget(schema, request.machine.budget);
+  declare_prices(schema, request.machine.prices);
+  declare_billing(schema, request.machine.billing);
+}
+
+JobResult price_job(const JobRequest& request) {
+  JobResult result;
+  job::Job& job = result.job = job::read_job(request.path);
+  job.batch = request.batch.value_or(job.batch);
+  std::vector<std::string> names = request.systems;
+  if (names.empty() && !job.system.empty()) {
+    with_origin(request.path + ": system", [&] { load_system(job.system); });
+    names = {job.system};
+  }
+
+  result.assumptions = {
+      job.validation.empty()
+          ? "this job is not validated: its times follow from kernels and transfers measured for other work"
+          : "the file says of its validation: " + job.validation};
+  result.ask_each(or_default(names), request.machine,
+                  [&](const System& system) { return answer_on(system, job, request); });
+  for (const JobAnswer& answer : result.answers) {
+    for (const std::string& line : answer.cost.assumptions) add_once(result.assumptions, line);
+  }
+  return result;
+}
+
+}  // namespace racktwin

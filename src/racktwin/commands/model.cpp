@@ -1,0 +1,134 @@
+#include "racktwin/commands/model.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "racktwin/core/quantity_text.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/model/parts.hpp"
+#include "racktwin/model/tensors.hpp"
+
+namespace racktwin {
+namespace {
+
+std::string clause(std::string_view label, int size) {
+  return size > 0 ? fmt::format(", {} {}", label, size) : "";
+}
+
+std::string describe(const Indexer& indexer) {
+  return clause(indexer.reused ? "reused top" : "top", indexer.top_k);
+}
+
+std::string describe(const Attention& block) {
+  return fmt::format("{} heads of {}, {} KV{}", block.heads, block.head_dim, block.kv_heads,
+                     clause(block.chunked ? "chunk" : "window", block.window));
+}
+
+std::string describe(const LatentAttention& block) {
+  return fmt::format("{} heads, latent {}+{}{}", block.heads, block.kv_rank, block.rope_dim,
+                     describe(block.indexer));
+}
+
+std::string describe(const CompressedAttention& block) {
+  return fmt::format("{} heads, window {}{}{}", block.heads, block.window, clause("ratio", block.ratio),
+                     describe(block.indexer));
+}
+
+std::string describe(const Recurrent& block) {
+  return fmt::format("{}, {} heads of {}, state {}",
+                     block.rule == Recurrent::Rule::mamba2 ? "Mamba-2" : "DeltaNet", block.heads,
+                     block.head_dim, block.state_dim);
+}
+
+std::string describe(const DenseFfn& block) {
+  return fmt::format("width {}", block.width);
+}
+
+std::string describe(const Experts& block) {
+  return fmt::format("{} of {}, width {}{}{}{}", block.top_k, block.count, block.width,
+                     clause("shared", block.shared_width), clause("latent", block.latent_dim),
+                     block.routing.hashed ? ", hashed" : "");
+}
+
+ModelPart part_of(const Block& block, int count, const ModelResult& result) {
+  ModelPart part{.kind = block_kinds()[block.shape.index()],
+                 .shape = std::visit([](const auto& shape) { return describe(shape); }, block.shape),
+                 .count = count,
+                 .cache = count * cache_of(block.shape, result.subject.cache_format).at(result.context)};
+  std::map<std::string, std::int64_t> shares;
+  for (const TensorShape& tensor : tensors_of(block.shape, result.subject.model.hidden)) {
+    const WeightFormat format = block.formats[tensor.role];
+    const std::int64_t elements = count * tensor.elements();
+    part.parameters += elements;
+    part.weights += static_cast<double>(elements) * bytes_per_element(format.format);
+    if (!group_of(block.shape, tensor.role).empty()) shares[name_of(format)] += elements;
+  }
+  for (const auto& share : shares) part.formats.push_back(share.first);
+  std::ranges::stable_sort(part.formats, std::greater(),
+                           [&](const std::string& name) { return shares.at(name); });
+  return part;
+}
+
+void add_blocks(ModelResult& result, const std::vector<Block>& blocks, bool draft) {
+  for (auto block = blocks.begin(); block != blocks.end(); ++block) {
+    const auto is_equal = [&](const Block& other) {
+      return other.shape == block->shape && other.formats == block->formats;
+    };
+    if (std::any_of(blocks.begin(), block, is_equal)) continue;
+    result.parts.push_back(
+        part_of(*block, static_cast<int>(std::ranges::count_if(blocks, is_equal)), result));
+    result.parts.back().draft = draft;
+  }
+}
+
+ModelPart vocabulary_part(const Model& model, Role role) {
+  const bool is_head = role == Role::head;
+  const bool is_tied = is_head && model.tied_embeddings;
+  const WeightFormat format = model.formats[is_tied ? Role::embedding : role];
+  const std::int64_t matrix = is_tied ? 0 : std::int64_t{model.vocabulary} * model.hidden;
+  const int norm = is_head ? model.hidden : 0;
+  return {.kind = is_head ? "head" : "embedding",
+          .shape = is_tied ? "tied to the embedding" : fmt::format("{} x {}", model.vocabulary, model.hidden),
+          .count = 1,
+          .formats = {name_of(format)},
+          .parameters = matrix + norm,
+          .weights = static_cast<double>(matrix) * bytes_per_element(format.format) +
+                     norm * bytes_per_element(model.formats[Role::final_norm].format)};
+}
+
+}  // namespace
+
+void declare(Schema& schema, ModelRequest& request) {
+  schema.about("Describe a model: its blocks, weights and cache",
+               "racktwin model deepseek-r1 --precision nvfp4 --context 32K");
+  declare_model(schema, request.model);
+  schema.count("--context", "The tokens to size the cache for (default: the model's limit)", request.context,
+               1, kMostTokens);
+  declare_system(schema, request.system);
+}
+
+ModelResult describe_model(const ModelRequest& request) {
+  ModelResult result{.subject = resolve_subject(load_model(request.model.model), request.model,
+                                                load_system(request.system).gpu)};
+  Model& model = result.subject.model;
+  result.context = request.context.value_or(model.max_context);
+  if (result.context > model.max_context) {
+    model.assumptions.push_back(
+        fmt::format("{} tokens is past the model's limit of {}; serving it needs --max-model-len",
+                    show_count(result.context), show_count(model.max_context)));
+  }
+  result.parameters = parameters(model);
+  result.active_parameters = active_parameters(model);
+  result.weights = weight_bytes(model);
+  result.cache = cache_bytes(model, result.context, result.subject.cache_format);
+  for (const Block& block : model.blocks) {
+    result.cache_per_token += cache_of(block.shape, result.subject.cache_format).per_token;
+  }
+  result.parts.push_back(vocabulary_part(model, Role::embedding));
+  add_blocks(result, model.blocks, false);
+  result.parts.push_back(vocabulary_part(model, Role::head));
+  add_blocks(result, model.draft_blocks, true);
+  return result;
+}
+
+}  // namespace racktwin

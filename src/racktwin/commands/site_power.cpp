@@ -1,0 +1,57 @@
+#include "racktwin/commands/site_power.hpp"
+
+#include <cmath>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/facility/gpu_power.hpp"
+
+namespace racktwin {
+namespace {
+
+// Caps fall in twelfths of the rating.
+constexpr int kCapSteps = 12;
+constexpr int kMostCaps = 9;
+constexpr double kMostCopies = 1e9;
+
+CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_power) {
+  const Watts each = wall_power_per_gpu(system, rack_design(system), cap) * budget;
+  CapChoice choice{.cap = cap, .copies = static_cast<int>(std::min(site_power / each, kMostCopies))};
+  choice.gpus = std::int64_t{choice.copies} * budget;
+  choice.racks = divide_up<std::int64_t>(choice.gpus, system.gpus_per_rack());
+  choice.provisioned = each * choice.copies;
+  return choice;
+}
+
+}  // namespace
+
+// Stops once two caps in a row have done worse than the best.
+SystemPlans sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under) {
+  CapSweep sweep;
+  SystemPlans best;
+  for (int step = 0; step < kMostCaps && (sweep.caps.empty() || sweep.caps.size() < sweep.best + 3); ++step) {
+    const Watts rating = system.gpu.max_power;
+    const Watts cap =
+        step == 0 ? rating : Watts(10 * std::round(rating.value() * (kCapSteps - step) / kCapSteps / 10));
+    if (cap < least_power_cap(system.gpu)) break;
+    CapChoice choice = fill_site(system, budget, cap, site_power);
+    if (choice.copies == 0) continue;
+    SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, kMostCaps + 1);
+    if (const auto& chosen = found.best) {
+      choice.output = chosen->output() * choice.copies;
+      choice.drawn = chosen->power * choice.copies;
+    }
+    if (sweep.caps.empty() || choice.output > sweep.caps[sweep.best].output) {
+      sweep.best = sweep.caps.size();
+      best = std::move(found);
+    }
+    sweep.caps.push_back(choice);
+  }
+  if (sweep.caps.empty()) {
+    throw Infeasible("{} cannot feed {} GPUs of {} under any cap tried; raise --site-power, or lower --gpus",
+                     show(site_power), budget, system.name);
+  }
+  best.sweep = std::move(sweep);
+  return best;
+}
+
+}  // namespace racktwin

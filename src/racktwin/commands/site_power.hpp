@@ -1,0 +1,13 @@
+#pragma once
+
+#include "racktwin/commands/plan.hpp"
+
+namespace racktwin {
+
+// The best plan under a cap, or under none. `share` and `shares` say which part of the whole sweep that is.
+using PlanUnderCap = std::function<SystemPlans(std::optional<Watts> cap, int share, int shares)>;
+
+// The power cap that makes the most of a site: a lower one slows each GPU, and leaves room for more of them.
+SystemPlans sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under);
+
+}  // namespace racktwin

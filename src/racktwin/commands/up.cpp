@@ -1,0 +1,86 @@
+#include "racktwin/commands/up.hpp"
+
+#include "racktwin/commands/plan.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/questions/timed_faults.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr LengthRange kUsualInput{1024, 1024};
+constexpr LengthRange kUsualOutput{256, 256};
+const Targets kUsualTargets{Target{Seconds(2)}, Target{Seconds(0.05)}};
+
+// Returns what it assumed.
+std::string choose_deployment(ServingSetup& setup, const LoadChoice& load) {
+  PlanRequest request{.setup = setup, .systems = {setup.system}, .load = load};
+  request.setup.faults = steady_faults(setup.faults);
+  const bool has_targets = setup.targets.ttft || setup.targets.tpot;
+  const Targets& targets = request.setup.targets = has_targets ? setup.targets : kUsualTargets;
+  const SystemPlans plans = plan(request).systems.front();
+  if (plans.chosen() == nullptr) throw Infeasible("{}", plans.no_fit);
+  if (!plans.best && has_targets)
+    throw Infeasible("no plan meets the targets; at the nearest, {}",
+                     join(plans.nearest->shortfalls(), "; "));
+  setup.deployment = plans.chosen()->deployment;
+  setup.options.chunked_prefill = true;
+  const auto bound = [](const std::optional<Target>& target) { return target ? to_string(*target) : "any"; };
+  return fmt::format(
+      "the deployment is the {} plan for --isl {} --osl {} --ttft {} --tpot {}; --workers, or --prefill and "
+      "--decode, set your own",
+      plans.best ? "best" : "nearest", to_string(*load.input), to_string(*load.output), bound(targets.ttft),
+      bound(targets.tpot));
+}
+
+}  // namespace
+
+void declare(Schema& schema, UpRequest& request) {
+  schema.about("Run a virtual rack behind OpenAI's API, Prometheus metrics and Redfish",
+               "racktwin up deepseek-r1 --precision fastest --clients 2000");
+
+  declare_model(schema, request.setup.model);
+  request.setup.deployment.declare_pools(schema);
+  schema.group("Load");
+  schema.count("--clients", "Built-in clients that keep the rack busy", request.clients, 0, kMostLiveClients);
+  schema.add("--isl", "N[:N]", "Prompt tokens of those clients, and of the plan (default 1024)",
+             request.load.input, parse_length_range);
+  schema.add("--osl", "N[:N]",
+             "The same for answers (default 256); if given, all answers end here unless ignore_eos",
+             request.load.output, parse_length_range);
+  schema.count("--concurrency", "Plan the cheapest deployment for this many clients",
+               request.load.concurrency, 1, kMostRequests);
+  schema.add("--request-rate", "RATE", "Or for this rate, such as 500/s", request.load.rate,
+             parse_positive<PerSecond>);
+  schema.seed(request.load.seed);
+  declare_serving(schema, request.setup);
+  schema.then([&] {
+    for (const char* name : {"--concurrency", "--request-rate", "--ttft", "--tpot"}) {
+      if (schema.was_given(name) && request.setup.deployment.has_pools())
+        throw InputError(
+            "{} only guides the plan that is made where no deployment is given; --clients adds load", name);
+    }
+  });
+}
+
+RackSetup rack_setup(const UpRequest& request) {
+  ServingSetup setup = request.setup;
+  const LoadChoice load{.input = request.load.input.value_or(kUsualInput),
+                        .output = request.load.output.value_or(kUsualOutput),
+                        .concurrency = request.load.concurrency,
+                        .rate = request.load.rate,
+                        .seed = request.load.seed};
+  const std::string planned = setup.deployment.has_pools() ? "" : choose_deployment(setup, load);
+  // Any client may come, so the deployment is not tuned to the built-in ones.
+  ServingQuestion question = resolve(setup, {*load.input, *load.output}, RunClock::always);
+  if (question.cluster_gpus > kMostLiveGpus) {
+    throw InputError("a virtual rack has at most {} GPUs, not {}; use a smaller deployment or --gpus",
+                     show_count(kMostLiveGpus), show_count(question.cluster_gpus));
+  }
+  question.load.concurrency = request.clients;
+  question.load.seed = load.seed;
+  add_once(question.assumptions, planned);
+  return {*question.service, question.deployment, fault_scenario(question), question.load,
+          question.assumptions};
+}
+
+}  // namespace racktwin

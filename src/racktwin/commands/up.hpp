@@ -1,0 +1,21 @@
+#pragma once
+
+#include "racktwin/live/virtual_rack.hpp"
+#include "racktwin/questions/serving_setup.hpp"
+
+namespace racktwin {
+
+// Of the built-in clients.
+inline constexpr int kMostLiveClients = 100'000;
+
+// The rack of `up`. Its server has options of its own.
+struct UpRequest {
+  ServingSetup setup;  // without pools: the best plan for `load`
+  LoadChoice load;
+  int clients = 0;
+};
+void declare(Schema& schema, UpRequest& request);
+
+RackSetup rack_setup(const UpRequest& request);
+
+}  // namespace racktwin

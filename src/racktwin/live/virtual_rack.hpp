@@ -1,0 +1,101 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "racktwin/live/front_desk.hpp"
+#include "racktwin/live/sensors.hpp"
+
+namespace racktwin {
+
+inline constexpr int kMostLiveGpus = 10'368;  // 144 racks
+inline constexpr int kMostLiveRequests = 200'000;
+
+struct RackSetup {
+  Service service;
+  Deployment deployment;
+  FaultScenario scenario;
+  Workload load;  // of the built-in clients
+  std::vector<std::string> assumptions;
+};
+
+struct LiveFault {
+  std::string part;
+  Seconds since;
+  std::optional<int> xid;
+  bool is_fatal = true;
+};
+
+// A deployment that runs for as long as its caller advances the clock, with sensors and parts that can fail.
+// For one thread.
+class VirtualRack {
+ public:
+  explicit VirtualRack(const RackSetup& setup);
+  VirtualRack(const VirtualRack&) = delete;
+  VirtualRack& operator=(const VirtualRack&) = delete;
+
+  Instant now() const { return simulation_->now(); }
+  Instant next_event() const;
+  // Listeners are called from here. Stops short, and returns false, after about `most_events`.
+  bool advance(Instant until, int most_events = 1'000'000'000);
+  // Of the sensors: one second, unless the clock runs too fast for that.
+  void set_sample_period(Seconds period) { sample_period_ = period; }
+
+  // Throws InputError for lengths that the model or the cache cannot hold.
+  void check(Lengths lengths) const;
+  Ticket submit(Arrival arrival, bool stops_by_itself, Listener& listener);
+  void abandon(Ticket ticket) { desk_.leave(ticket); }
+  void set_load(const BuiltinLoad& load);
+
+  // `part` is as --fail writes it, without a time. An XID error that is not fatal is only reported.
+  void fail(const std::string& part, std::optional<int> xid = std::nullopt, bool is_fatal = true);
+  // Returns false if the part has not failed.
+  bool repair(const std::string& part);
+  void set_power_cap(std::optional<Watts> cap);
+
+  const Service& service() const { return service_; }
+  const System& system() const { return service().platform.system; }
+
+  const Deployment& deployment() const { return priced_.deployment(); }
+  bool is_serving() const { return simulation_->is_serving(); }
+  std::span<const Worker> workers() const { return simulation_->workers(); }
+  const FrontDesk& desk() const { return desk_; }
+  const Sensors& sensors() const { return sensors_; }
+  std::optional<Watts> power_cap() const { return controller_.power_cap(); }
+  std::vector<LiveFault> faults() const;
+  std::optional<int> xid_of(int gpu) const;
+  const std::deque<FaultEvent>& events() const { return events_; }
+  const std::vector<std::string>& assumptions() const { return assumptions_; }
+  void assume(std::string line) { assumptions_.push_back(std::move(line)); }
+
+ private:
+  struct Xid {
+    int code = 0;
+    Instant since;
+  };
+
+  Fault part_named(const std::string& part) const;
+  void act_now();
+  void sample();
+
+  std::vector<std::string> assumptions_;
+  Service service_;
+  PricedDeployment priced_;
+  FaultScenario scenario_;
+  std::unique_ptr<Plant> plant_;
+  FaultController controller_;
+  Sensors sensors_;
+  FrontDesk desk_;
+  std::unique_ptr<LiveSimulation> simulation_;
+  Seconds sample_period_ = kSecond;
+  Instant next_sample_;
+  std::map<int, Xid> xids_;  // by GPU
+  std::deque<FaultEvent> events_;
+};
+
+// Of a worker's cache, the share that requests hold.
+double cache_usage(const Worker& worker);
+int running_on(const Worker& worker);
+
+}  // namespace racktwin

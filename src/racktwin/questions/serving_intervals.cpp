@@ -1,0 +1,42 @@
+#include "racktwin/questions/serving_intervals.hpp"
+
+#include "racktwin/io/builtin_data.hpp"
+
+namespace racktwin {
+namespace {
+
+ServingIntervals read_intervals(std::string_view name) {
+  const Settings table = open_settings("measured", "table", "intervals").table(name);
+  const auto interval = [&](std::string_view key) {
+    return Interval{table.table(key).number("low", 0.01, 1), table.table(key).number("high", 1, 100)};
+  };
+  return {interval("tpot"), interval("ttft"), interval("output"), table.number("resolution", 0, 1)};
+}
+
+std::string lines_of(const ServingIntervals& intervals) {
+  const auto line = [](std::string_view key, Interval interval) {
+    return fmt::format("{} = {{ low = {:.3f}, high = {:.3f} }}\n", key, interval.low, interval.high);
+  };
+  return line("tpot", intervals.tpot) + line("ttft", intervals.ttft) + line("output", intervals.output) +
+         fmt::format("resolution = {:.3f}\n", intervals.resolution);
+}
+
+}  // namespace
+
+const ServingIntervals& stored_intervals(bool is_extrapolated) {
+  static const ServingIntervals kMeasured = read_intervals("measured");
+  static const ServingIntervals kExtrapolated = read_intervals("extrapolated");
+  return is_extrapolated ? kExtrapolated : kMeasured;
+}
+
+std::string to_toml(const ServingIntervals& measured, const ServingIntervals& extrapolated) {
+  return fmt::format(
+      "# Written by racktwin-fit-engines: the 10th and 90th percentiles of measured / predicted, on runs "
+      "left out.\n"
+      "# resolution is the 80th percentile of the error in the ratio of two deployments' TPOT.\n"
+      "format = 1\n\n[measured]  # leaving out whole deployments\n{}\n"
+      "[extrapolated]  # leaving out whole models, where that is wider\n{}",
+      lines_of(measured), lines_of(extrapolated));
+}
+
+}  // namespace racktwin

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "racktwin/questions/serving_result.hpp"
+
+// What a serving result rests on, in words.
+namespace racktwin {
+
+// The ways in which the question lies outside the runs that were measured.
+std::vector<std::string> extrapolations_of(const ServingSetup& setup, const PricedDeployment& priced,
+                                           Lengths longest);
+
+std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedDeployment& priced,
+                                        const Measurement& measurement, Lengths longest);
+
+// Those of the load.
+std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load,
+                                        const Measurement& measurement);
+
+}  // namespace racktwin

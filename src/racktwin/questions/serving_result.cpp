@@ -1,0 +1,199 @@
+#include "racktwin/questions/serving_result.hpp"
+
+#include <numeric>
+
+#include "racktwin/core/text.hpp"
+#include "racktwin/facility/serving_power.hpp"
+#include "racktwin/model/tensors.hpp"
+#include "racktwin/questions/serving_notes.hpp"
+#include "racktwin/questions/timed_faults.hpp"
+#include "racktwin/serving/serve.hpp"
+#include "racktwin/workload/recording.hpp"
+
+namespace racktwin {
+namespace {
+
+PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const PoolActivity& activity,
+                     const Measurement& measurement) {
+  pool.workers *= replicas;
+  const double tokens =
+      measurement.input_tokens + (worker.role() == WorkerRole::prefill ? 0 : measurement.output_tokens);
+  const double typical = std::max(1.0, tokens / std::max(1.0, measurement.completed));
+  const Seconds available = std::max(measurement.duration, kNanosecond) * pool.workers;
+  return {.role = worker.role(),
+          .pool = pool,
+          .max_batch = worker.max_batch(),
+          .max_step_tokens = worker.max_step_tokens(),
+          .memory = worker.memory(),
+          .cache_tokens = worker.memory().cache / std::max(worker.memory().footprint.at(typical), kByte) *
+                          typical * pool.layout.dp,
+          .busy = std::min(1.0, activity.busy() / available),
+          .activity = activity};
+}
+
+// Where no budget bounds it, the cluster is as large as the deployment needs.
+std::vector<int> domains_of(const ServingQuestion& question) {
+  if (!question.usable.empty()) return question.usable;
+  const Deployment& deployment = question.deployment;
+  const int domain = question.service->platform.system.gpus_per_domain();
+  std::vector<int> whole(divide_up(gpus_spanned(deployment.shapes(), deployment.replicas, domain), domain),
+                         domain);
+  return whole;
+}
+
+constexpr int kServerDomain = 8;
+
+std::vector<std::string> trace_losses(const TraceSummary& trace, const Measurement& measurement,
+                                      int max_context) {
+  std::vector<std::string> lines;
+  lines.reserve(trace.skipped.size());
+  for (const SkippedRows& rows : trace.skipped) {
+    lines.push_back(
+        fmt::format("{} skipped: {} (first at {})", show_count(rows.count), rows.reason, rows.first));
+  }
+  const auto rejected = [&](Rejection reason) {
+    return std::llround(measurement.rejected[static_cast<std::size_t>(reason)]);
+  };
+  if (const auto count = rejected(Rejection::beyond_context); count > 0) {
+    lines.push_back(
+        fmt::format("{} rejected: longer than the model's limit of {} tokens, which --max-model-len raises",
+                    show_count(count), show_count(max_context)));
+  }
+  if (const auto count = rejected(Rejection::beyond_cache); count > 0) {
+    lines.push_back(
+        fmt::format("{} rejected: larger than a rank's whole cache; use a wider worker", show_count(count)));
+  }
+  if (const auto count = rejected(Rejection::lost); count > 0) {
+    lines.push_back(fmt::format("{} lost: faults left them out of retries, or without a worker for too long",
+                                show_count(count)));
+  }
+  return lines;
+}
+
+}  // namespace
+
+ServingContext context_of(const Service& service) {
+  return {.model = service.model.name,
+          .system = service.platform.system.name,
+          .engine = service.platform.engine.name,
+          .weights = main_format(service.model),
+          .cache = service.cache_format,
+          .price = service.platform.system.price,
+          .gpus_per_domain = service.platform.system.gpus_per_domain(),
+          .gpus_per_tray = service.platform.system.tray.gpus,
+          .gpus_per_rack = service.platform.system.gpus_per_rack()};
+}
+
+std::optional<Dollars> ServingResult::cost_per_million() const {
+  return output() > PerSecond() ? std::optional(cost() / output() * 1e6) : std::nullopt;
+}
+
+std::optional<Joules> ServingResult::energy_per_token() const {
+  return output() > PerSecond() ? std::optional(power / output()) : std::nullopt;
+}
+
+std::optional<PerSecond> ServingResult::output_per_user() const {
+  return measurement.tpot.empty() ? std::nullopt : std::optional(1 / measurement.tpot.mean());
+}
+
+double ServingResult::prefix_hit_ratio(Tier tier) const {
+  return measurement.hit_tokens[static_cast<std::size_t>(tier)] / std::max(1.0, measurement.input_tokens);
+}
+
+double ServingResult::prefix_hit_ratio() const {
+  return std::reduce(measurement.hit_tokens.begin(), measurement.hit_tokens.end()) /
+         std::max(1.0, measurement.input_tokens);
+}
+
+std::vector<std::string> ServingResult::shortfalls() const {
+  std::vector<std::string> missed;
+  const auto check = [&](const char* name, const Histogram& times, const std::optional<Target>& target) {
+    const Seconds measured = target ? statistic(times, target->percentile).value_or(Seconds()) : Seconds();
+    if (!target || measured <= target->limit) return;
+    missed.push_back(fmt::format("{} {} is {}, {}x the target of {}",
+                                 target->percentile ? fmt::format("p{}", *target->percentile) : "mean", name,
+                                 show(measured), show(measured / target->limit), show(target->limit)));
+  };
+  if (measurement.overloaded) {
+    missed.push_back(fmt::format(
+        "overloaded: it completes {} requests a second, and the queue grows for as long as the load lasts",
+        show(measurement.per_second(measurement.completed).value())));
+  }
+  if (has_targets() && measurement.lost() > 0)
+    missed.push_back(fmt::format("{} lost to faults, and so past any target", show(measurement.lost())));
+  if (measurement.completed == 0) missed.emplace_back("no request was served");
+  check("TTFT", measurement.ttft, targets.ttft);
+  check("TPOT", measurement.tpot, targets.tpot);
+  return missed;
+}
+
+Outcome ServingResult::outcome() const {
+  Outcome outcome{.is_no = !meets_targets(), .losses = losses};
+  if (outcome.is_no) outcome.warnings = {join(shortfalls(), "; ")};
+  return outcome;
+}
+
+ServingResult serving_result(const ServingQuestion& question, const LoadChoice& choice,
+                             const PricedDeployment& priced, Measurement measurement) {
+  const ServingSetup& setup = question.setup;
+  const System& system = question.service->platform.system;
+  const Deployment& deployment = question.deployment;
+  const Workload& load = question.load;
+  const Lengths longest = load.recording ? measurement.longest : longest_lengths(load);
+  const int spanned = gpus_spanned(deployment.shapes(), deployment.replicas, system.gpus_per_domain());
+  ServingResult result{
+      .context = context_of(*question.service),
+      .deployment = deployment,
+      .load = load,
+      .targets = setup.targets,
+      .gpus_paid = question.budget.value_or(billed_gpus(system, setup.machine.billing, deployment.gpus())),
+      .racks = divide_up(spanned, system.gpus_per_rack()),
+      .power = serving_power(priced, measurement),
+      .bottleneck = find_bottleneck(priced, measurement),
+      .seats = seat_workers(deployment.shapes(), domains_of(question), system.gpus_per_domain()),
+      .extrapolations = extrapolations_of(setup, priced, longest),
+      .assumptions = question.assumptions};
+  for (const auto& lines :
+       {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})
+    result.assumptions.insert(result.assumptions.end(), lines.begin(), lines.end());
+  if (load.recording)
+    result.losses = trace_losses(load.recording->summary(), measurement, question.service->model.max_context);
+  for (const WorkerModel& pool : priced.pools())
+    result.pools.push_back(report_of(pool, deployment.pools[result.pools.size()].pool, deployment.replicas,
+                                     measurement.of(pool.role()), measurement));
+  result.measurement = std::move(measurement);
+  return result;
+}
+
+ServingResult simulate_question(const ServingQuestion& question, const LoadChoice& choice,
+                                std::vector<Observer*> observers) {
+  check_lengths(question.load, question.service->model);
+  const PricedDeployment priced(*question.service, question.deployment, typical_lengths(question.load));
+  if (question.load.recording) priced.require_room_for({1, 1});
+  TimedFaults faults(question, priced);
+  ServingResult result = serving_result(
+      question, choice, priced,
+      serve(priced, question.load, question.setup.targets, faults.added_to(std::move(observers))));
+  faults.report_in(result);
+  return result;
+}
+
+std::optional<DomainWorth> domain_worth(const Service& service, const ServingResult& result) {
+  const System& system = service.platform.system;
+  const Deployment& deployment = result.deployment;
+  const Workload& load = result.load;
+  const bool spreads_experts = std::ranges::any_of(deployment.shapes(), [&](const Pool& pool) {
+    return pool.layout.ep > 1 && pool.layout.stage_ranks() > kServerDomain;
+  });
+  if (!spreads_experts || system.gpus_per_island() <= kServerDomain || kServerDomain % system.tray.gpus != 0)
+    return std::nullopt;
+  Service rewired = service;
+  rewired.platform.system = with_domain(system, kServerDomain);
+  rewired.platform.fabric = Fabric(rewired.platform.system);
+  const Measurement measured = serve(PricedDeployment(rewired, deployment, typical_lengths(load)), load);
+  const PerSecond output = measured.per_second(measured.output_tokens);
+  return DomainWorth{kServerDomain, output, statistic(measured.ttft, std::nullopt),
+                     statistic(measured.tpot, std::nullopt), output / result.output()};
+}
+
+}  // namespace racktwin

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "racktwin/placement/placement.hpp"
+#include "racktwin/questions/serving_intervals.hpp"
+#include "racktwin/questions/serving_setup.hpp"
+#include "racktwin/reliability/fault_report.hpp"
+#include "racktwin/serving/bottleneck.hpp"
+
+namespace racktwin {
+
+// The resolved question, which heads every report.
+struct ServingContext {
+  std::string model;
+  std::string system;
+  std::string engine;
+  Format weights = Format::bf16;
+  Format cache = Format::bf16;
+  Price price;
+  int gpus_per_domain = 0;
+  int gpus_per_tray = 0;
+  int gpus_per_rack = 0;
+};
+
+ServingContext context_of(const Service& service);
+
+struct PoolReport {
+  WorkerRole role = WorkerRole::aggregated;
+  Pool pool;  // over all replicas
+  int max_batch = 0;
+  int max_step_tokens = 0;
+  RankMemory memory;
+  double cache_tokens = 0;  // for each worker, in sequences of the typical length
+  double busy = 0;
+  PoolActivity activity;
+};
+
+// The same deployment, rewired into the small NVLink domains of ordinary servers.
+struct DomainWorth {
+  int gpus_per_domain = 0;
+  PerSecond output;
+  std::optional<Seconds> ttft, tpot;
+  double output_ratio = 0;  // to that of the whole domain
+};
+
+struct ServingResult {
+  ServingContext context;
+  Deployment deployment;
+  Workload load;
+  Measurement measurement;
+  Targets targets;
+  int gpus_paid = 0;
+  int racks = 0;
+  Watts power;
+  Bottleneck bottleneck;
+  std::vector<PoolReport> pools;
+  std::vector<Seat> seats;  // of one replica
+  std::optional<DomainWorth> domain_worth;
+  std::optional<FaultReport> faults;
+  std::vector<std::string> extrapolations;
+  std::vector<std::string> assumptions;
+  // A line for each reason that a trace's rows were skipped, or its requests rejected or lost.
+  std::vector<std::string> losses;
+
+  // Otherwise the arrivals set the output, and it has no interval.
+  bool is_closed_loop() const { return load.concurrency && !load.rate && load.turns.count == 1; }
+
+  // For mean TTFT, mean TPOT and output.
+  const ServingIntervals& intervals() const { return stored_intervals(!extrapolations.empty()); }
+  int gpus() const { return deployment.gpus(); }
+  PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
+  PerSecond output_per_gpu() const { return output() / gpus(); }
+  PerSecond output_per_decode_gpu() const { return output() / pools.back().pool.gpus(); }
+  // With the input.
+  PerSecond total_per_gpu() const {
+    return measurement.per_second(measurement.input_tokens + measurement.output_tokens) / gpus();
+  }
+  std::optional<PerSecond> output_per_user() const;
+  PerSecond requests() const { return measurement.per_second(measurement.completed); }
+  PerSecond goodput() const { return measurement.per_second(measurement.within_targets); }
+  double share_within_targets() const {
+    return measurement.within_targets / (measurement.completed + measurement.all_rejected());
+  }
+  double preemptions_per_request() const {
+    return measurement.preemptions / std::max(1.0, measurement.completed);
+  }
+  // Requests, on average.
+  double running() const { return measurement.per_second(measurement.running_time.value()).value(); }
+  double waiting() const { return measurement.per_second(measurement.waiting_time.value()).value(); }
+  DollarsPerSecond cost() const { return context.price.per_gpu * gpus_paid; }
+  // Empty where nothing came out.
+  std::optional<Dollars> cost_per_million() const;
+  std::optional<Joules> energy_per_token() const;
+  double prefix_hit_ratio() const;
+  double prefix_hit_ratio(Tier tier) const;
+  bool has_targets() const { return targets.ttft || targets.tpot; }
+  bool meets_targets() const { return shortfalls().empty(); }
+  // How each missed target is missed, such as "TPOT is 31 ms, 1.55x the 20 ms target".
+  std::vector<std::string> shortfalls() const;
+  // An overload or a missed target is an answer of no.
+  Outcome outcome() const;
+};
+
+// Simulates the question, with its timed faults. `choice` is where its load came from.
+ServingResult simulate_question(const ServingQuestion& question, const LoadChoice& choice,
+                                std::vector<Observer*> observers = {});
+// For a simulation that has been run already.
+ServingResult serving_result(const ServingQuestion& question, const LoadChoice& choice,
+                             const PricedDeployment& priced, Measurement measurement);
+
+// Empty unless an expert-parallel worker is wider than a server's domain and narrower than the system's.
+std::optional<DomainWorth> domain_worth(const Service& service, const ServingResult& result);
+
+}  // namespace racktwin

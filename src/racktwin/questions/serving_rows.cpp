@@ -1,0 +1,182 @@
+#include "racktwin/questions/serving_rows.hpp"
+
+#include <cmath>
+
+#include "racktwin/core/text.hpp"
+#include "racktwin/io/files.hpp"
+#include "racktwin/serving/serve.hpp"
+
+namespace racktwin {
+namespace {
+
+constexpr int kUsualRequestsPerClient = 10;
+// Of measurements' columns, each with the option that it is.
+constexpr std::array<std::pair<const char*, const char*>, 3> kColumnSpellings = {
+    {{"spec_accept", "--spec-accept-length"},
+     {"decode_max_batch", "--decode-max-batch-per-worker"},
+     {"prefill_max_tokens", "--prefill-max-step-tokens-per-rank"}}};
+
+void declare_row(Schema& schema, ServingRow& row) {
+  declare_model(schema, row.setup.model);
+  row.setup.deployment.declare_pools(schema);
+  declare_load(schema, row.load);
+  declare_system(schema, row.setup.system);
+  declare_power_cap(schema, row.setup.machine.power_cap);
+  declare_engine(schema, row.setup);
+}
+
+std::optional<int> optional_count(const TableReader& row, const std::string& column, int least, int most) {
+  return row.has(column) ? std::optional(row.count(column, least, most)) : std::nullopt;
+}
+
+Pool read_pool(const TableReader& row, const std::string& prefix) {
+  const auto size = [&](const char* name) { return optional_count(row, prefix + name, 1, kMostGpus); };
+  Pool pool{
+      .workers = size("workers").value_or(1),
+      .layout = {
+          .dp = size("attn_dp").value_or(1), .pp = size("pp").value_or(1), .ep = size("moe_ep").value_or(1)}};
+  Layout& layout = pool.layout;
+  if (!size("attn_tp") && !size("gpus"))
+    throw InputError("{}: {}gpus is empty; give it, or {}attn_tp", row.where(), prefix, prefix);
+  layout.tp = size("attn_tp").value_or(std::max(1, size("gpus").value_or(1) / layout.dp / layout.pp));
+  with_origin(row.where(), [&] { check_sizes(pool); });
+  if (size("gpus").value_or(layout.gpus()) != layout.gpus()) {
+    throw InputError("{}: {}gpus is not attn_tp x attn_dp x pp = {}; make them agree", row.where(), prefix,
+                     layout.gpus());
+  }
+  return pool;
+}
+
+// The index of the cell among `names`; 0 if it is empty.
+std::size_t choice(const TableReader& row, std::string_view column, const std::vector<std::string>& names) {
+  if (!row.has(column)) return 0;
+  return with_origin(row.where(), [&] { return find_name(column, row.text(column), names); });
+}
+
+// A row's cells as the options that they stand for.
+class RowOptions {
+ public:
+  RowOptions(const TableReader& row, const Schema& schema) : row_(row) {
+    for (TableReader::Column column = 0; column < row.header().size(); ++column) {
+      // Tables use `workload` as a label.
+      const Schema::Option* option = schema.find(row.header()[column]);
+      if (option != nullptr && option->name != "--workload" && option->name != "--request-rate")
+        add_cell(column, *option);
+    }
+    for (const auto& [column, option] : kColumnSpellings) {
+      const bool is_idle = column == std::string_view("spec_accept") &&
+                           optional_count(row, "spec_tokens", 0, kMostDraftTokens).value_or(0) == 0;
+      if (row.has(column) && !is_idle) add_cell(row.column(column), *schema.find(option));
+    }
+    add_pools();
+    add_load();
+  }
+
+  void add(std::string option, std::string text) {
+    given_.push_back({std::move(option), std::move(text), row_.where()});
+  }
+  const std::vector<Given>& given() const { return given_; }
+
+ private:
+  // A table's numbers may have a decimal comma, or grouped digits.
+  void add_cell(TableReader::Column column, const Schema::Option& option) {
+    if (row_.is_blank(column)) return;
+    const bool is_count = option.label.starts_with('N') && option.label != "NAME";
+    const bool is_number = is_count || option.label == "X" || option.label == "SHARE";
+    const std::optional<double> number = is_number ? row_.try_number(column, is_count) : std::nullopt;
+    given_.push_back({option.name, number ? written(*number) : row_.text(column), row_.where(column)});
+  }
+
+  void add_pools() {
+    if (row_.has("workers") || row_.has("decode")) return;
+    const bool is_split = row_.has("mode")
+                              ? choice(row_, "mode", {"agg", "disagg"}) == 1
+                              : optional_count(row_, "prefill_workers", 0, kMostGpus).value_or(0) > 0;
+    add(is_split ? "--decode" : "--workers", to_string(read_pool(row_, "decode_")));
+    if (is_split) add("--prefill", to_string(read_pool(row_, "prefill_")));
+  }
+
+  void add_load() {
+    if (row_.has("length_ratio")) {
+      const double ratio = with_origin(row_.where(row_.column("length_ratio")), [&] {
+        return number_within(0, 1)(written(row_.number("length_ratio")));
+      });
+      for (const char* length : {"isl", "osl"}) {
+        const int most = row_.count(length, 1, kLongestSequence);
+        add(length, to_string(LengthRange{std::max(1, static_cast<int>(std::lround(ratio * most))), most}));
+      }
+    }
+    // A row that names its statistic was measured by a benchmark client, whose run has an opening burst.
+    if (row_.has("statistic") && row_.has("concurrency") && !row_.has("requests"))
+      add("--requests", written(kUsualRequestsPerClient * row_.count("concurrency", 1, kMostClients)));
+    // Benchmark clients write a bare number, and "inf" for no limit.
+    if (!row_.has("request_rate") || lower_case(row_.text("request_rate")).starts_with("inf")) return;
+    const TableReader::Column rate = row_.column("request_rate");
+    const std::optional<double> number = row_.try_number(rate);
+    given_.push_back(
+        {"--request-rate", number ? written(PerSecond(*number)) : row_.text(rate), row_.where(rate)});
+  }
+
+  const TableReader& row_;
+  std::vector<Given> given_;
+};
+
+}  // namespace
+
+std::vector<std::string> ServingRowReader::columns() {
+  return {"system", "model", "engine", "isl", "osl", "concurrency", "decode_gpus", "decode_attn_tp"};
+}
+
+ServingRowReader::ServingRowReader(std::string system, std::string engine)
+    : system_(std::move(system)), engine_(std::move(engine)) {
+  if (is_file(engine_))
+    replaced_engine_ = with_origin("--engine", [&] { return load_engine(engine_); }).kernel_libraries;
+}
+
+std::string ServingRowReader::engine_of(const TableReader& row) const {
+  const bool is_named = row.has("engine") && !same_name(row.text("engine"), replaced_engine_);
+  const std::string& engine = is_named ? row.text("engine") : engine_;
+  const bool takes_version =
+      row.has("engine_version") && engine.find('@') == std::string::npos && !is_file(engine);
+  return takes_version ? engine + "@" + row.text("engine_version") : engine;
+}
+
+ServingRow ServingRowReader::read(const TableReader& row) const {
+  if (!row.has("model")) throw InputError("{}: the model is missing; give one in each row", row.where());
+  ServingRow read{.setup = {.system = system_}, .origin = row.where()};
+  Schema schema;
+  declare_row(schema, read);
+  RowOptions options(row, schema);
+  options.add("--engine", engine_of(row));
+  schema.read(options.given());
+  if (choice(row, "statistic", {"mean", "median"}) == 1) read.percentile = 50;
+  return read;
+}
+
+ServingRun resolve(const ServingRow& row, Loader& loader) {
+  return {with_origin(row.origin, [&] { return resolve(row.setup, resolve_load(row.load), loader); }),
+          row.percentile};
+}
+
+Service with_timing(Service service, const std::optional<EngineTiming>& timing) {
+  if (timing) service.platform.engine.timing = *timing;
+  return service;
+}
+
+ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
+  const Service service = with_timing(*run.service, timing);
+  return figures_of(run,
+                    serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load));
+}
+
+ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
+  if (measured.overloaded) {
+    throw Infeasible("the deployment carries only {} requests a second; lower request_rate",
+                     show(measured.per_second(measured.completed).value()));
+  }
+  return {statistic(measured.ttft, run.percentile).value_or(Seconds()),
+          statistic(measured.tpot, run.percentile),
+          measured.per_second(measured.output_tokens) / run.deployment.gpus()};
+}
+
+}  // namespace racktwin

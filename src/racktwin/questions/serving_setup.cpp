@@ -1,0 +1,204 @@
+#include "racktwin/questions/serving_setup.hpp"
+
+#include <numeric>
+
+#include "racktwin/facility/serving_power.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/placement/placement.hpp"
+#include "racktwin/questions/timed_faults.hpp"
+#include "racktwin/questions/tuning.hpp"
+#include "racktwin/serving/routers/router.hpp"
+#include "racktwin/sharding/lower.hpp"
+
+namespace racktwin {
+namespace {
+
+double parse_utilization(std::string_view text) {
+  const double share = parse_fraction(text);
+  if (share == 0) throw InputError("0 leaves no memory; give a share such as 0.9");
+  return share;
+}
+
+// The options that a worker is started with.
+void declare_workers(Schema& schema, ServingOptions& options) {
+  schema.toggle("--enable-chunked-prefill", "Keep chunking on where a step budget is given",
+                options.chunked_prefill);
+  schema.add("--gpu-memory-utilization", "SHARE", "The engine's own memory fraction",
+             options.memory_utilization, parse_utilization);
+  schema.count("--spec-tokens", "Draft tokens in each step", options.spec_tokens, 0, kMostDraftTokens)
+      .remote();
+  schema.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",
+             options.spec_accept_length, parse_number);
+  schema.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
+               options.redundant_experts, 0, 100'000);
+}
+
+Schema::Option& declare_engine_name(Schema& schema, std::string& engine) {
+  return schema
+      .text("--engine", "NAME", "trtllm, sglang or vllm, perhaps with @VERSION, or a TOML file", engine)
+      .names("engines");
+}
+
+void check_options(const ServingOptions& options) {
+  with_origin("--router", [&] { make_router(options.router); });
+  const std::optional<double>& accept = options.spec_accept_length;
+  if (accept && (*accept < 1 || *accept > options.spec_tokens + 1)) {
+    throw InputError("--spec-accept-length: {} is not between 1 and --spec-tokens + 1 = {}; change either",
+                     *accept, options.spec_tokens + 1);
+  }
+}
+
+void check_offload(const ServingOptions& options, const System& system) {
+  if (options.offloaded_weights <= host_memory_per_gpu(system)) return;
+  throw Infeasible("--offload-weights {} is {} more than the CPU memory that {} can spare for each GPU",
+                   show(options.offloaded_weights),
+                   show(options.offloaded_weights - host_memory_per_gpu(system)), system.name);
+}
+
+void require_seats(const ServingQuestion& question) {
+  const Deployment& deployment = question.deployment;
+  const int domain = question.service->platform.system.gpus_per_domain();
+  if (question.usable.empty() ||
+      copies_that_fit(deployment.shapes(), question.usable, domain) >= deployment.replicas)
+    return;
+  const int usable = std::reduce(question.usable.begin(), question.usable.end());
+  if (deployment.gpus() > usable) {
+    throw Infeasible("{} needs {} GPUs, {} more than the {} usable; raise --gpus, or use fewer workers",
+                     to_string(deployment), show_count(deployment.gpus()),
+                     show_count(deployment.gpus() - usable), show_count(usable));
+  }
+  throw Infeasible(
+      "the {} GPUs of {} cannot be seated on the {} usable without splitting a worker over NVLink domains; "
+      "whole domains would need {} GPUs",
+      deployment.gpus(), to_string(deployment), usable,
+      gpus_spanned(deployment.shapes(), deployment.replicas, domain));
+}
+
+ServingQuestion resolve_service(ServingQuestion question, const std::vector<std::string>& faults,
+                                Loader& loader, const std::vector<std::string>& other_systems) {
+  const ServingSetup& setup = question.setup;
+  const System& whole = loader.system(setup.system);
+  const System system = resolve_system(whole, setup.machine, other_systems);
+  const Model& checkpoint = loader.model(setup.model.model);
+  check_options(setup.options);
+  check_offload(setup.options, system);
+  question.budget = setup.machine.budget.on(system);
+  const Deployment& deployment = question.deployment;
+  question.cluster_gpus = question.budget.value_or(
+      deployment.pools.empty() ? kDefaultBudget : default_cluster(whole, deployment));
+  const Health health = with_origin(
+      "--fail", [&] { return parse_faults(faults, system, question.cluster_gpus, setup.link_failure); });
+  if (question.budget || !faults.empty())
+    question.usable = usable_gpus_per_domain(system, health, question.cluster_gpus);
+
+  Platform platform(system, loader.engine(setup.engine), health);
+  platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
+  Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
+  Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
+  if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
+  if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
+  question.service = std::make_shared<Service>(std::move(service));
+  return question;
+}
+
+}  // namespace
+
+void declare_serving_machine(Schema& schema, ServingSetup& setup) {
+  declare_machine(schema, setup.machine);
+  schema.text(
+      "--fail", "PART",
+      "gpu:17, tray:3, leak:3, switch-tray:2 or link:17.4; where there is a clock also pump:0, cdu:0, "
+      "shelf:1, a time (tray:3@120s) and a repair time (tray:3@120s+10min); repeatable",
+      setup.faults);
+  declare_link_failure(schema, setup.link_failure);
+}
+
+void declare_engine(Schema& schema, ServingSetup& setup) {
+  ServingOptions& options = setup.options;
+  schema.group("Engine");
+  declare_engine_name(schema, setup.engine).remote();
+  setup.deployment.declare_limits(schema);
+  declare_workers(schema, options);
+  schema.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity", setup.expert_skew,
+             number_within(0, 4));
+  schema.text("--router", "POLICY", "least-loaded, round-robin or cache-aware", options.router);
+  schema.add("--cache-tiers", "LIST", "Of the prefix cache: hbm, peer, grace; or none", options.tiers,
+             parse_cache_tiers);
+  schema.add("--offload-weights", "SIZE", "Keep this much of each GPU's weights in CPU memory",
+             options.offloaded_weights, parse_quantity<Bytes>);
+}
+
+void declare_serving(Schema& schema, ServingSetup& setup) {
+  schema.group("Machine");
+  declare_system(schema, setup.system);
+  declare_serving_machine(schema, setup);
+  declare_failure_rates(schema, setup.failure_rates);
+  declare_engine(schema, setup);
+  declare_targets(schema, setup.targets);
+}
+
+void declare_benchmarked(Schema& schema, ServingSetup& setup) {
+  schema.group("What the files do not say");
+  schema.text("--model", "MODEL", "In place of the name in a client's file", setup.model.model)
+      .names("models");
+  setup.engine.clear();
+  declare_engine_name(schema, setup.engine);
+  declare_system(schema, setup.system);
+  declare_formats(schema, setup.model);
+  setup.deployment.declare_pools(schema);
+  setup.deployment.declare_limits(schema, {"--workers", "--decode"});
+  declare_workers(schema, setup.options);
+}
+
+template <typename Value, typename Load>
+const Value& Loader::once(Loaded<Value>& loaded, const std::string& name, Load load) {
+  const std::scoped_lock lock(mutex_);
+  auto found = loaded.find(name);
+  if (found == loaded.end()) {
+    try {
+      found = loaded.emplace(name, load(name)).first;
+    } catch (const InputError& error) {
+      found = loaded.emplace(name, std::string(error.what())).first;
+    }
+  }
+  if (const auto* failure = std::get_if<std::string>(&found->second)) throw InputError("{}", *failure);
+  return std::get<Value>(found->second);
+}
+
+const Model& Loader::model(const std::string& name) {
+  return once(models_, name, load_model);
+}
+
+const System& Loader::system(const std::string& name) {
+  return once(systems_, name, system_named);
+}
+
+const Engine& Loader::engine(const std::string& name) {
+  return with_origin("--engine", [&]() -> const Engine& { return once(engines_, name, load_engine); });
+}
+
+ServingQuestion resolve_open(const ServingSetup& setup, Workload load, Loader& loader,
+                             const std::vector<std::string>& other_systems) {
+  return resolve_service({.setup = setup, .load = std::move(load)}, setup.faults, loader, other_systems);
+}
+
+ServingQuestion resolve(const ServingSetup& setup, Workload load, Loader& loader, RunClock clock) {
+  const bool has_clock = clock == RunClock::always || load.recording || load.requests;
+  ServingQuestion question =
+      resolve_service({.setup = setup, .deployment = setup.deployment.resolve(), .load = std::move(load)},
+                      has_clock ? steady_faults(setup.faults) : setup.faults, loader, {});
+  for (const PoolSettings& pool : question.deployment.pools) {
+    const std::string obstacle = layout_obstacle(question.service->model, pool.pool.layout);
+    if (!obstacle.empty()) throw InputError("{}: {}", pool_option(pool.role), obstacle);
+  }
+  require_seats(question);
+  question.deployment = tuned(*question.service, question.deployment, question.load, question.assumptions);
+  return question;
+}
+
+ServingQuestion resolve(const ServingSetup& setup, Workload load, RunClock clock) {
+  Loader loader;
+  return resolve(setup, std::move(load), loader, clock);
+}
+
+}  // namespace racktwin

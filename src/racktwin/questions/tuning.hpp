@@ -1,0 +1,20 @@
+#pragma once
+
+#include "racktwin/serving/deployment.hpp"
+#include "racktwin/workload/workload.hpp"
+
+namespace racktwin {
+
+// What an operator would set where a question leaves it open, because the engine's own default does badly.
+// The measured runs show these settings, and --export writes them. Each adds a line to the assumptions.
+
+void tune_cache_format(Service& service, std::vector<std::string>& assumptions);
+Deployment tuned(const Service& service, Deployment deployment, const Workload& load,
+                 std::vector<std::string>& assumptions);
+
+// Where tuned() would change a limit, gives the deployment the engine's own instead, and keeps chunking on as
+// it is without a step budget. For a deployment that is known to run untuned.
+void keep_engine_limits(const Service& service, const Workload& load, Deployment& deployment,
+                        bool& chunked_prefill);
+
+}  // namespace racktwin

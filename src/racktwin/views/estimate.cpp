@@ -1,0 +1,35 @@
+#include "racktwin/commands/estimate.hpp"
+
+#include "racktwin/views/json.hpp"
+#include "racktwin/views/serving.hpp"
+
+namespace racktwin {
+
+Json to_json(const EstimateResult& result) {
+  Json json = serving_json(result);
+  json["load"] = load_json(result.load);
+  if (const auto& read = result.imported)
+    json["launch"] = {{"argv", read->argv}, {"ignored", read->ignored}, {"notes", read->notes}};
+  add_export(json, result.exported);
+  return json;
+}
+
+void print_report(Report& out, const EstimateResult& result) {
+  out.format("{}\n{}; {}\n\n", bold(describe(result.context)), describe(result.deployment),
+             describe(result.load));
+  print_latencies(out, result);
+  out.add("\n");
+  print_totals(out, result);
+  print_faults(out, result);
+  print_pools(out, result);
+  out.list("Assumptions", result.assumptions);
+  if (const auto& read = result.imported) {
+    out.heading("Read from the launch");
+    out.format("  {}\n", shell_command(read->argv));
+    if (!read->ignored.empty()) out.format("  Ignored: {}\n", join(read->ignored, ", "));
+    for (const std::string& note : read->notes) out.format("  - {}\n", note);
+  }
+  print_export(out, result.exported);
+}
+
+}  // namespace racktwin

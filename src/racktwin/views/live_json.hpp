@@ -1,0 +1,19 @@
+#pragma once
+
+#include "racktwin/live/virtual_rack.hpp"
+
+namespace racktwin {
+
+// How the rack's clock keeps up with the wall's.
+struct Pacing {
+  double speedup = 1;
+  Seconds lag;  // of wall time: the latest that an event was lately handled
+  bool is_lagging = false;
+  Seconds slipped;  // wall time that the rack's clock has given up in all
+};
+
+// Whole documents.
+std::string state_json(const VirtualRack& rack, const Pacing& pacing);
+std::string faults_json(const VirtualRack& rack);
+
+}  // namespace racktwin

@@ -1,0 +1,59 @@
+#include "racktwin/commands/model.hpp"
+
+#include "racktwin/io/json.hpp"
+#include "racktwin/model/load.hpp"
+#include "racktwin/views/json.hpp"
+#include "racktwin/views/views.hpp"
+#include "support/support.hpp"
+
+namespace racktwin {
+namespace {
+
+Json answer(const ModelRequest& request) {
+  return Json::parse(json_document(to_json(describe_model(request))));
+}
+
+TEST(ModelCommand, GivesThePublishedSizesOfLlama) {
+  const Json result = answer({.model = {"meta-llama/Llama-3.1-70B"}, .context = 1000});
+  EXPECT_EQ(result["schema"], 1);
+  EXPECT_EQ(result["parameters"], 70'553'706'496);
+  EXPECT_EQ(result["active_parameters"], 70'553'706'496);
+  EXPECT_EQ(result["weight_bytes"], 2 * 70'553'706'496);
+  EXPECT_EQ(result["cache_bytes"], 1000 * 80 * 2 * 8 * 128 * 2);
+}
+
+TEST(ModelCommand, CacheFollowsTheWeightsUnlessItIsGiven) {
+  EXPECT_EQ(answer({.model = {"deepseek-r1"}, .context = 1})["cache_bytes"], 61 * 576);
+  EXPECT_EQ(answer({.model = {"deepseek-r1", "bf16"}, .context = 1})["cache_bytes"], 61 * 576 * 2);
+  EXPECT_EQ(answer({.model = {"deepseek-r1", "", Format::bf16}, .context = 1})["cache_bytes"], 61 * 576 * 2);
+}
+
+TEST(ModelCommand, TheSystemDecidesWhatIsFastest) {
+  EXPECT_EQ(answer({.model = {"deepseek-r1", "fastest"}})["precision"], "nvfp4");
+  EXPECT_EQ(answer({.model = {"deepseek-r1", "fastest"}, .system = "hgx-h100"})["precision"], "fp8_block");
+}
+
+TEST(ModelCommand, SaysWhenTheContextIsPastTheLimit) {
+  EXPECT_EQ(answer({.model = {"qwen3-32b"}})["context_tokens"], 40'960);
+  const Json result = answer({.model = {"qwen3-32b"}, .context = 1'000'000});
+  EXPECT_TRUE(testing::contains(result["assumptions"].dump(), "limit of 40,960"));
+}
+
+TEST(ModelCommand, PartsAddUpToTheTotals) {
+  for (const std::string& name : catalog_names()) {
+    const ModelResult result = describe_model({.model = {name, "nvfp4"}});
+    ModelPart sum;
+    for (const ModelPart& part : result.parts) {
+      if (part.draft) continue;
+      sum.parameters += part.parameters;
+      sum.weights += part.weights;
+      sum.cache += part.cache;
+    }
+    EXPECT_EQ(sum.parameters, result.parameters) << name;
+    EXPECT_NEAR(sum.weights / result.weights, 1, 1e-12) << name;
+    EXPECT_NEAR(sum.cache / result.cache, 1, 1e-12) << name;
+  }
+}
+
+}  // namespace
+}  // namespace racktwin
