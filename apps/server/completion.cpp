@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "racktwin/io/json.hpp"
 #include "server/prompts.hpp"
 
 namespace racktwin::server {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include "racktwin/io/json.hpp"
 
 namespace racktwin::server {
 namespace {
@@ -18,10 +18,6 @@ std::string string_or_null(const std::string& text) {
 }
 
 }  // namespace
-
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string error_body(const Refusal& refusal) {
   return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})",

@@ -42,7 +42,4 @@ class Refusal : public std::runtime_error {
 std::string error_body(const Refusal& refusal);
 HttpResponse error_response(const Refusal& refusal);
 
-// In quotes. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
-
 }  // namespace racktwin::server

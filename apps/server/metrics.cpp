@@ -5,12 +5,11 @@
 #include <functional>
 
 #include "racktwin/core/text.hpp"
-#include "server/message.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin::server {
 namespace {
 
-constexpr Bytes kMebibyte{1 << 20};
 // FP32 operations in one cycle of a multiprocessor: 128 lanes, each a multiply and an add.
 constexpr double kFlopsPerCycle = 256;
 // NVML's reasons for a lowered clock.

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/json.hpp"
 
 namespace racktwin::server {
 namespace {

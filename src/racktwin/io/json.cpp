@@ -113,4 +113,8 @@ Json read_json_file(const std::string& path) {
   return parse_json(read_text_file(path), path);
 }
 
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace racktwin

@@ -14,4 +14,7 @@ using Json = nlohmann::ordered_json;
 Json parse_json(std::string_view text, const std::string& origin);
 Json read_json_file(const std::string& path);
 
+// In quotes. Bytes that are not UTF-8 become U+FFFD.
+std::string json_string(std::string_view text);
+
 }  // namespace racktwin
