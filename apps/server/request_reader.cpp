@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <boost/beast/core/buffers_to_string.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/basic_dynamic_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
-#include <boost/beast/http/string_body.hpp>
 #include <charconv>
 
 #include "server/http.hpp"
@@ -15,26 +17,7 @@ namespace {
 namespace http = boost::beast::http;
 
 // Unlike string_body, it takes memory as bytes come, and not on the word of a Content-Length.
-struct GrowingBody {
-  using value_type = std::string;
-
-  struct reader {  // NOLINT(readability-identifier-naming): Beast's name
-    template <bool IsRequest, typename Fields>
-    reader(http::header<IsRequest, Fields>& /*head*/, std::string& into) : body(into) {}
-
-    static void init(const boost::optional<std::uint64_t>& /*length*/, boost::system::error_code& error) {
-      error = {};
-    }
-    static void finish(boost::system::error_code& error) { error = {}; }
-    std::size_t put(boost::asio::const_buffer bytes, boost::system::error_code& error) {
-      error = {};
-      body.append(static_cast<const char*>(bytes.data()), bytes.size());
-      return bytes.size();
-    }
-
-    std::string& body;
-  };
-};
+using GrowingBody = http::basic_dynamic_body<boost::beast::flat_buffer>;
 
 std::string path_of(std::string_view target) {
   target = target.substr(0, target.find('?'));
@@ -115,7 +98,7 @@ std::optional<HttpRequest> RequestReader::read(std::string& input, const Screen&
   input.erase(0, used);
   if (!parser_->is_done()) return std::nullopt;
   HttpRequest request = parser_->head();
-  request.body = std::move(parser_->get().body());
+  request.body = boost::beast::buffers_to_string(parser_->get().body().data());
   return request;
 }
 
