@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <stdexcept>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/model/parts.hpp"
 
 namespace racktwin::emulator {
 namespace {
@@ -20,39 +21,14 @@ std::string_view module_of(Role role, bool is_latent) {
       return "lm_head";
     case Role::final_norm:
       return "model.norm";
-    case Role::query:
-      return "q_proj";
-    case Role::key:
-      return "k_proj";
-    case Role::value:
-      return "v_proj";
-    case Role::attention_output:
-      return "o_proj";
     case Role::query_norm:
       return is_latent ? "q_a_layernorm" : "q_norm";
     case Role::key_norm:
       return is_latent ? "kv_a_layernorm" : "k_norm";
-    case Role::query_down:
-      return "q_a_proj";
-    case Role::query_up:
-      return "q_b_proj";
-    case Role::kv_down:
-      return "kv_a_proj_with_mqa";
-    case Role::kv_up:
-      return "kv_b_proj";
-    case Role::gate:
-    case Role::expert_gate:
-      return "gate_proj";
-    case Role::up:
-    case Role::expert_up:
-      return "up_proj";
-    case Role::down:
-    case Role::expert_down:
-      return "down_proj";
     case Role::router:
       return "gate";
     default:
-      throw std::logic_error("a role has no name in checkpoints");
+      return checkpoint_modules(role).front();
   }
 }
 
@@ -153,10 +129,10 @@ CheckpointWeights::Location CheckpointWeights::locate_expert(const std::string& 
     const int half = 2 * id.expert + (id.role == Role::expert_up ? 1 : 0);
     return {module + "gate_up_proj", {experts, 2 * outputs, inputs}, half * outputs};
   }
-  std::string_view name = module_of(id.role, false);
-  if (module.ends_with("block_sparse_moe.experts.") && !checkpoint_.contains(module + "0.up_proj.weight")) {
-    name = id.role == Role::expert_gate ? "w1" : id.role == Role::expert_up ? "w3" : "w2";
-  }
+  const bool has_mixtral_names =
+      module.ends_with("block_sparse_moe.experts.") && !checkpoint_.contains(module + "0.up_proj.weight");
+  const std::vector<std::string_view> names = checkpoint_modules(id.role);
+  const std::string_view name = split(has_mixtral_names ? names.back() : names.front(), '.').back();
   return {fmt::format("{}{}.{}.weight", module, id.expert, name), {outputs, inputs}};
 }
 

@@ -19,16 +19,11 @@ constexpr int kSearchRounds = 3;
 // An FP8 cache is chosen if it takes no more than this share of the target.
 constexpr double kCacheShare = 0.25;
 
-void set_block(Block& block, WeightFormat format) {
-  for (const Role role : quantisable_roles(block.shape)) block.formats[role] = format;
-}
-
 template <typename Count>
 double sum_over_matrices(const Block& block, int hidden, Count count) {
-  const std::vector<Role> roles = quantisable_roles(block.shape);
   double sum = 0;
   for (const TensorShape& tensor : tensors_of(block.shape, hidden)) {
-    if (std::ranges::count(roles, tensor.role) > 0)
+    if (!group_of(block.shape, tensor.role).empty())
       sum += static_cast<double>(tensor.elements()) * count(tensor.role);
   }
   return sum;
@@ -73,7 +68,7 @@ class Ladder {
     for (int index = 0; index < rung; ++index) ++levels[upgrades_[index].block];
     Model model = widest_;
     for (std::size_t block = 0; block < levels.size(); ++block)
-      set_block(model.blocks[block], {formats_[levels[block]]});
+      set_format(model.blocks[block], "weights", {formats_[levels[block]]});
     return model;
   }
 
@@ -167,7 +162,7 @@ std::vector<double> PrecisionStudy::sensitivities(int tokens) const {
   std::vector<Variant> variants(model_.blocks.size(),
                                 variant_of(with_precision(model_, Format::fp32), Format::fp32));
   for (std::size_t block = 0; block < variants.size(); ++block) {
-    set_block(variants[block].model.blocks[block], {Format::nvfp4});
+    set_format(variants[block].model.blocks[block], "weights", {Format::nvfp4});
   }
   const std::vector<Score> scores = run("Trying each block", variants, sample);
   std::vector<double> kls(variants.size());

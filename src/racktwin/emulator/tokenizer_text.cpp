@@ -71,27 +71,6 @@ std::string in_pcre2_syntax(const std::string& pattern) {
   return result;
 }
 
-[[noreturn]] void refuse_pattern(const std::string& pattern, int code) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(code, message.data(), message.size());
-  throw InputError("the Split pattern {} fails: {}", quote(pattern),
-                   reinterpret_cast<const char*>(message.data()));
-}
-
-// The first match from `from` on, as two offsets; both are the text's end where there is none.
-std::pair<std::size_t, std::size_t> find_match(const pcre2_code* code, const std::string& pattern,
-                                               std::string_view text, std::size_t from) {
-  thread_local const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr),
-                                                             pcre2_match_data_free);
-  // Checking the encoding would read the rest of the text at every match.
-  const int status =
-      pcre2_match(code, bytes_of(text), text.size(), from, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
-  if (status == PCRE2_ERROR_NOMATCH) return {text.size(), text.size()};
-  if (status < 0) refuse_pattern(pattern, status);
-  const PCRE2_SIZE* offsets = pcre2_get_ovector_pointer(match.get());
-  return {offsets[0], offsets[1]};
-}
-
 }  // namespace
 
 std::string valid_utf8(std::string_view bytes) {
@@ -146,27 +125,18 @@ std::string_view without_trailing_space(std::string_view text) {
 
 Splitter::Splitter(SplitRule rule) : rule_(std::move(rule)) {
   if (rule_.pattern.empty()) return;
-  const std::string pattern = rule_.literal ? rule_.pattern : in_pcre2_syntax(rule_.pattern);
-  const std::uint32_t options =
-      PCRE2_UTF | (rule_.literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C);
-  int failure = 0;
-  PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(bytes_of(pattern), pattern.size(), options, &failure, &offset, nullptr);
-  if (code == nullptr) refuse_pattern(rule_.pattern, failure);
-  compiled_.reset(code, pcre2_code_free);
-  // Where there is no just-in-time compiler, the interpreter takes over.
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+  regex_.emplace(rule_.literal ? rule_.pattern : in_pcre2_syntax(rule_.pattern),
+                 fmt::format("the Split pattern {} fails", quote(rule_.pattern)), rule_.literal);
 }
 
 void Splitter::split(std::string_view text, const std::function<void(std::string_view)>& take) const {
   if (text.empty()) return;
   std::string spaced;
   if (rule_.prefix_space && text[0] != ' ') text = spaced = " " + std::string(text);
-  if (!compiled_) return take(text);
+  if (!regex_) return take(text);
   std::size_t done = 0;
   for (std::size_t from = 0; done < text.size();) {
-    const auto [start, end] =
-        find_match(static_cast<const pcre2_code*>(compiled_.get()), rule_.pattern, text, from);
+    const auto [start, end] = regex_->find(text, from);
     if (rule_.keep_gaps && start > done) take(text.substr(done, start - done));
     if (rule_.keep_matches && end > start) take(text.substr(start, end - start));
     from = done = end;

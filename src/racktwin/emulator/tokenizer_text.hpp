@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "racktwin/core/regex.hpp"
 #include "racktwin/emulator/tokenizer_file.hpp"
 
 namespace racktwin {
@@ -25,7 +26,7 @@ class Splitter {
 
  private:
   SplitRule rule_;
-  std::shared_ptr<void> compiled_;
+  std::optional<Regex> regex_;
 };
 
 }  // namespace racktwin

@@ -8,11 +8,7 @@
 namespace racktwin::emulator {
 
 std::vector<TensorShape> tensors_in(const Model& model, int block) {
-  if (block != Visit::kNoBlock) return tensors_of(model.blocks[block].shape, model.hidden);
-  std::vector<TensorShape> own = {{Role::embedding, model.vocabulary, model.hidden},
-                                  {Role::final_norm, model.hidden, 1}};
-  if (!model.tied_embeddings) own.push_back({Role::head, model.vocabulary, model.hidden});
-  return own;
+  return block == Visit::kNoBlock ? tensors_of(model) : tensors_of(model.blocks[block].shape, model.hidden);
 }
 
 std::vector<OpWeights> WeightStore::hold(const Program& program, const Visit& visit) {

@@ -74,9 +74,7 @@ void note_int4_groups(const Config& settings, Model& model) {
       "INT4 weights are sized with a scale for every {}, which overstates "
       "larger groups by up to 12%",
       modelled);
-  if (!settings.equals("group_size", modelled) && std::ranges::count(model.assumptions, note) == 0) {
-    model.assumptions.push_back(note);
-  }
+  if (!settings.equals("group_size", modelled)) add_once(model.assumptions, note);
 }
 
 WeightFormat read_algorithm(const Config& settings, Model& model) {

@@ -45,13 +45,8 @@ Recipe read_recipe(const Settings& file, Recipe recipe) {
   if (traits(recipe.fp8).element_bits != 8) table.fail("fp8", "give fp8, fp8_block or mxfp8");
   if (table.has("kept_format")) recipe.kept_format = table.parsed("kept_format", parse_format);
   if (table.has("kept")) recipe.kept.clear();
-  for (const std::string& part : table.texts("kept")) {
-    const auto found = std::ranges::find(part_names(), fold_name(part), fold_name);
-    if (found == part_names().end()) {
-      table.fail("kept", fmt::format("unknown part {}; use {}", quote(part), join(part_names(), ", ")));
-    }
-    recipe.kept.push_back(*found);
-  }
+  for (const std::string& part : table.texts("kept"))
+    recipe.kept.push_back(with_origin(table.where("kept"), [&] { return parse_part(part); }));
   return recipe;
 }
 

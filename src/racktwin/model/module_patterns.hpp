@@ -1,9 +1,10 @@
 #pragma once
 
-#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "racktwin/core/regex.hpp"
 #include "racktwin/model/family.hpp"
 
 // Matches weights against the lists of modules in a checkpoint's quantisation settings.
@@ -21,8 +22,14 @@ class ModulePatterns {
   bool covers(const std::vector<std::string>& names) const;
 
  private:
-  struct Compiled;
-  std::shared_ptr<const Compiled> compiled_;
+  bool lists(std::string_view name) const;
+  bool matches(const std::string& name) const;
+
+  std::set<std::string, std::less<>> names_;
+  // Those that began with a root, without it, each after its text before the first wildcard.
+  std::vector<std::pair<std::string, std::string>> rooted_globs_;
+  std::vector<std::string> globs_;
+  std::vector<Regex> expressions_;
 };
 
 }  // namespace racktwin

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/tensors.hpp"
 
@@ -13,32 +14,33 @@ struct RoleRow {
   Role role;
   std::string_view name;
   std::string_view group;
+  std::string_view modules;
 };
 
 constexpr auto kQuantisable = std::to_array<RoleRow>({
-    {Role::query, "query", "attention"},
-    {Role::key, "key", "attention"},
-    {Role::value, "value", "attention"},
-    {Role::attention_gate, "attention_gate", "attention"},
-    {Role::attention_output, "attention_output", "attention"},
-    {Role::query_down, "query_down", "attention"},
-    {Role::query_up, "query_up", "attention"},
-    {Role::kv_down, "kv_down", "attention"},
-    {Role::kv_up, "kv_up", "attention"},
-    {Role::output_down, "output_down", "attention"},
-    {Role::compressor, "compressor", "attention"},
-    {Role::index_query, "index_query", "indexer"},
-    {Role::index_key, "index_key", "indexer"},
-    {Role::recurrent_input, "recurrent_input", "recurrent"},
-    {Role::recurrent_output, "recurrent_output", "recurrent"},
-    {Role::gate, "gate", "dense"},
-    {Role::up, "up", "dense"},
-    {Role::down, "down", "dense"},
-    {Role::expert_gate, "expert_gate", "experts"},
-    {Role::expert_up, "expert_up", "experts"},
-    {Role::expert_down, "expert_down", "experts"},
-    {Role::latent_down, "latent_down", "latent"},
-    {Role::latent_up, "latent_up", "latent"},
+    {Role::query, "query", "attention", "q_proj qkv_proj"},
+    {Role::key, "key", "attention", "k_proj qkv_proj"},
+    {Role::value, "value", "attention", "v_proj qkv_proj"},
+    {Role::attention_gate, "attention_gate", "attention", "q_proj qkv_proj"},
+    {Role::attention_output, "attention_output", "attention", "o_proj wo_b"},
+    {Role::query_down, "query_down", "attention", "q_a_proj wq_a"},
+    {Role::query_up, "query_up", "attention", "q_b_proj wq_b"},
+    {Role::kv_down, "kv_down", "attention", "kv_a_proj_with_mqa wkv"},
+    {Role::kv_up, "kv_up", "attention", "kv_b_proj"},
+    {Role::output_down, "output_down", "attention", "wo_a"},
+    {Role::compressor, "compressor", "attention", "compressor.wkv"},
+    {Role::index_query, "index_query", "indexer", "indexer.wq_b"},
+    {Role::index_key, "index_key", "indexer", "indexer.wk indexer.compressor.wkv"},
+    {Role::recurrent_input, "recurrent_input", "recurrent", "in_proj in_proj_qkv in_proj_qkvz"},
+    {Role::recurrent_output, "recurrent_output", "recurrent", "out_proj"},
+    {Role::gate, "gate", "dense", "gate_proj gate_up_proj w1"},
+    {Role::up, "up", "dense", "up_proj gate_up_proj w3"},
+    {Role::down, "down", "dense", "down_proj w2"},
+    {Role::expert_gate, "expert_gate", "experts", "0.gate_proj gate_up_proj 0.w1"},
+    {Role::expert_up, "expert_up", "experts", "0.up_proj gate_up_proj 0.w3"},
+    {Role::expert_down, "expert_down", "experts", "0.down_proj down_proj 0.w2"},
+    {Role::latent_down, "latent_down", "latent", "fc1_latent_proj"},
+    {Role::latent_up, "latent_up", "latent", "fc2_latent_proj"},
 });
 
 constexpr std::string_view kWeightOnly = "-weight-only";
@@ -50,13 +52,7 @@ const RoleRow* row_of(Role role) {
 
 bool set_in_blocks(std::vector<Block>& blocks, std::string_view part, WeightFormat format) {
   bool found = false;
-  for (Block& block : blocks) {
-    for (const Role role : quantisable_roles(block.shape)) {
-      if (part != "weights" && part != group_of(block.shape, role) && part != row_of(role)->name) continue;
-      block.formats[role] = format;
-      found = true;
-    }
-  }
+  for (Block& block : blocks) found |= set_format(block, part, format);
   return found;
 }
 
@@ -68,10 +64,12 @@ const std::vector<std::string>& block_kinds() {
   return kinds;
 }
 
-std::vector<Role> quantisable_roles(const BlockShape& shape) {
+std::vector<Role> quantisable_roles(const BlockShape& shape, std::string_view part) {
   std::vector<Role> roles;
   for (const TensorShape& tensor : tensors_of(shape, 1)) {
-    if (row_of(tensor.role) != nullptr) roles.push_back(tensor.role);
+    const RoleRow* row = row_of(tensor.role);
+    if (row != nullptr && (part == "weights" || part == row->name || part == group_of(shape, tensor.role)))
+      roles.push_back(tensor.role);
   }
   return roles;
 }
@@ -80,6 +78,10 @@ std::string_view group_of(const BlockShape& shape, Role role) {
   const RoleRow* row = row_of(role);
   if (row == nullptr) return {};
   return row->group == "dense" && std::holds_alternative<Experts>(shape) ? "shared_expert" : row->group;
+}
+
+std::vector<std::string_view> checkpoint_modules(Role role) {
+  return split(row_of(role)->modules, ' ');
 }
 
 const std::vector<std::string>& part_names() {
@@ -91,6 +93,19 @@ const std::vector<std::string>& part_names() {
     return all;
   }();
   return names;
+}
+
+std::string parse_part(std::string_view name) {
+  for (const std::string& part : part_names()) {
+    if (same_name(name, part)) return part;
+  }
+  throw InputError("unknown part {}; use one of {}", quote(name), join(part_names(), ", "));
+}
+
+bool set_format(Block& block, std::string_view part, WeightFormat format) {
+  const std::vector<Role> roles = quantisable_roles(block.shape, part);
+  for (const Role role : roles) block.formats[role] = format;
+  return !roles.empty();
 }
 
 bool set_format(Model& model, std::string_view part, WeightFormat format) {

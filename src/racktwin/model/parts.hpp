@@ -13,15 +13,20 @@ namespace racktwin {
 const std::vector<std::string>& block_kinds();
 
 // Norms, routers and convolutions are not among them: they stay 16 bits or wider.
-std::vector<Role> quantisable_roles(const BlockShape& shape);
+std::vector<Role> quantisable_roles(const BlockShape& shape, std::string_view part = "weights");
 
 // "attention", "indexer", "recurrent", "dense", "shared_expert", "experts" or "latent".
 std::string_view group_of(const BlockShape& shape, Role role);
 
+// What checkpoints call a role that can be quantised, transformers' name first. Expert 0 stands for all.
+std::vector<std::string_view> checkpoint_modules(Role role);
+
 // "weights" (all in the blocks), the groups, single roles, "head" and "draft": from wide to narrow.
 const std::vector<std::string>& part_names();
+std::string parse_part(std::string_view name);
 
-// `part` is one of part_names(). False if the model has no such weights.
+// `part` is one of part_names(). False if there are no such weights.
+bool set_format(Block& block, std::string_view part, WeightFormat format);
 bool set_format(Model& model, std::string_view part, WeightFormat format);
 void set_every_format(Model& model, Format format);
 

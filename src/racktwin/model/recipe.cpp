@@ -1,12 +1,12 @@
 #include "racktwin/model/recipe.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/io/format_version.hpp"
+#include "racktwin/io/json.hpp"
 #include "racktwin/io/settings.hpp"
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/parts.hpp"
@@ -35,13 +35,6 @@ std::vector<int> parse_layers(const std::vector<std::string>& lists) {
   return {layers.begin(), layers.end()};
 }
 
-std::string parse_part(const std::string& name) {
-  for (const std::string& part : part_names()) {
-    if (same_name(name, part)) return part;
-  }
-  throw InputError("unknown part {}; use one of {}", quote(name), join(part_names(), ", "));
-}
-
 Rule read_rule(const Settings& table) {
   Rule rule{table.parsed("precision", parse_weight_format), "weights"};
   if (table.has("part")) rule.part = table.parsed("part", parse_part);
@@ -62,29 +55,23 @@ Format parse_cache(const std::string& name) {
 // False if the model has no such weights.
 bool apply_rule(const Rule& rule, Model& model) {
   if (rule.layers.empty()) return set_format(model, rule.part, rule.format);
-  const auto is_named = [&](const Block& block) {
-    return std::ranges::binary_search(rule.layers, block.layer);
-  };
-  Model named;
-  std::ranges::copy_if(model.blocks, std::back_inserter(named.blocks), is_named);
-  const bool found = set_format(named, rule.part, rule.format);
-  auto next = named.blocks.begin();
+  bool found = false;
   for (Block& block : model.blocks) {
-    if (is_named(block)) block = *next++;
+    if (std::ranges::binary_search(rule.layers, block.layer))
+      found |= set_format(block, rule.part, rule.format);
   }
   return found;
 }
 
 // The one format that `wanted` has for this part of a layer, if `current` does not have it yet.
-std::optional<WeightFormat> format_to_set(const Model& wanted, const Model& current, const Model& marked,
+std::optional<WeightFormat> format_to_set(const Model& wanted, const Model& current, std::string_view part,
                                           int layer) {
   std::optional<WeightFormat> format;
   bool differs = false;
   for (std::size_t index = 0; index < wanted.blocks.size(); ++index) {
     const Block& block = wanted.blocks[index];
     if (block.layer != layer) continue;
-    for (const Role role : quantisable_roles(block.shape)) {
-      if (marked.blocks[index].formats[role].format != Format::fp32) continue;
+    for (const Role role : quantisable_roles(block.shape, part)) {
       if (format && *format != block.formats[role]) return {};
       format = block.formats[role];
       differs = differs || *format != current.blocks[index].formats[role];
@@ -127,9 +114,7 @@ std::string layers_text(const std::vector<int>& layers) {
 
 std::string to_toml(const PrecisionRecipe& recipe) {
   // JSON's strings are TOML's too.
-  const std::string model =
-      nlohmann::json(recipe.model).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  std::string text = fmt::format("format = {}\nmodel = {}\n", kFormatVersion, model);
+  std::string text = fmt::format("format = {}\nmodel = {}\n", kFormatVersion, json_string(recipe.model));
   if (recipe.model_layers > 0) text += fmt::format("model_layers = {}\n", recipe.model_layers);
   if (recipe.cache_format) text += fmt::format("kv_cache_dtype = \"{}\"\n", name_of(*recipe.cache_format));
   for (const Rule& rule : recipe.rules) {
@@ -166,11 +151,9 @@ PrecisionRecipe recipe_of(const Model& model, Format cache_format) {
   Model current = with_recipe(model, recipe);
   // Parts come from wide to narrow, so each mends what those before it left.
   for (const std::string& part : part_names()) {
-    Model marked = with_precision(model, Format::bf16);
-    set_format(marked, part, {Format::fp32});
     std::vector<Rule> rules;
     for (int layer = 0; layer < model.layers(); ++layer) {
-      const auto format = format_to_set(model, current, marked, layer);
+      const auto format = format_to_set(model, current, part, layer);
       if (!format) continue;
       auto rule = std::ranges::find(rules, *format, &Rule::format);
       if (rule == rules.end()) rule = rules.insert(rule, {*format, part});

@@ -120,9 +120,8 @@ CacheShape own_cache(const auto& /*feed_forward*/, Bytes /*value*/) {
 // Calls `visit(tensor, format, block)` for all but the draft layer. `block` is null for the model's own.
 template <typename Visit>
 void for_each_tensor(const Model& model, Visit visit) {
-  Tensors own = {{Role::embedding, model.vocabulary, model.hidden}, {Role::final_norm, model.hidden, 1}};
-  if (!model.tied_embeddings) own.push_back({Role::head, model.vocabulary, model.hidden});
-  for (const TensorShape& tensor : own) visit(tensor, model.formats[tensor.role].format, nullptr);
+  for (const TensorShape& tensor : tensors_of(model))
+    visit(tensor, model.formats[tensor.role].format, nullptr);
   for (const Block& block : model.blocks) {
     for (const TensorShape& tensor : tensors_of(block.shape, model.hidden)) {
       visit(tensor, block.formats[tensor.role].format, &block);
@@ -136,6 +135,12 @@ std::vector<TensorShape> tensors_of(const BlockShape& shape, int hidden) {
   Tensors tensors = std::visit([&](const auto& block) { return own_tensors(block, hidden); }, shape);
   tensors.push_back({Role::input_norm, hidden, 1});
   return tensors;
+}
+
+std::vector<TensorShape> tensors_of(const Model& model) {
+  Tensors own = {{Role::embedding, model.vocabulary, model.hidden}, {Role::final_norm, model.hidden, 1}};
+  if (!model.tied_embeddings) own.push_back({Role::head, model.vocabulary, model.hidden});
+  return own;
 }
 
 Bytes CacheShape::at(double tokens) const {

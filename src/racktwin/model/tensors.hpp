@@ -20,6 +20,8 @@ struct TensorShape {
 };
 
 std::vector<TensorShape> tensors_of(const BlockShape& shape, int hidden);
+// Those that are in no block.
+std::vector<TensorShape> tensors_of(const Model& model);
 
 // One sequence's cache in one block, as a function of its length s:
 //   per_token * s + per_window_token * min(s, window) + fixed
