@@ -1,7 +1,4 @@
 // Refits data/fabric, and prints the errors on samples that were left out of the fit.
-#include <cstdio>
-#include <exception>
-
 #include "main.hpp"
 #include "racktwin/calibration/collective_fit.hpp"
 #include "racktwin/io/files.hpp"
@@ -24,10 +21,7 @@ void write_files(const Files& files, const std::string& folder) {
 }
 
 int run(const std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-')) {
-    fmt::print(stderr, "Usage: racktwin-fit-fabric MEASUREMENTS_FOLDER [OUTPUT_FOLDER]\n");
-    return 2;
-  }
+  require_arguments(arguments, 1, 2, "MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
   const std::vector<TransferSample> samples = load_transfer_samples(arguments[0]);
   const FabricFit fit = fit_fabric(samples, arguments[0]);
   print_errors(samples, fit.left_out);

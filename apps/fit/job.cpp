@@ -7,8 +7,7 @@ namespace racktwin {
 namespace {
 
 int run(const std::vector<std::string>& arguments) {
-  if (arguments.size() < 2 || arguments.size() > 3)
-    throw InputError("give JOB.toml MEASUREMENTS.csv [OUTPUT.toml]");
+  require_arguments(arguments, 2, 3, "JOB.toml MEASUREMENTS.csv [OUTPUT.toml]");
   const job::Job job = job::read_job(arguments[0]);
   const std::vector<JobSample> samples = load_job_samples(arguments[1]);
   const job::Overheads overheads = fit_job(job, samples);

@@ -38,9 +38,9 @@ void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpu
     parallel_for(gpus.size(), [&](std::size_t at) { scores[at] = score_kernels(gpus[at]); });
     fmt::print("\n{:20}", table);
     for (const KernelScore& score : scores) {
-      const std::string cell = fmt::format("{:.1f} / {:4.1f} ({:+.1f})", 100 * score.error,
-                                           100 * score.typical_error, 100 * score.typical_bias);
-      fmt::print("{:>21}", score.rows > 0 ? cell : "-");
+      const std::string cell = fmt::format("{:.1f} / {:4.1f} ({:+.1f})", 100 * score.all.median,
+                                           100 * score.typical.median, 100 * score.typical.bias);
+      fmt::print("{:>21}", score.all.rows > 0 ? cell : "-");
     }
   }
   fmt::print("\n");

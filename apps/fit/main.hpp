@@ -5,7 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "racktwin/core/error.hpp"
+
 namespace racktwin {
+
+inline void require_arguments(const std::vector<std::string>& arguments, std::size_t least, std::size_t most,
+                              std::string_view usage) {
+  if (arguments.size() < least || arguments.size() > most || arguments[0].starts_with('-'))
+    throw InputError("give {}", usage);
+}
 
 // Gives a fitter its arguments, and turns what it throws into one line and exit status 2.
 template <typename Run>

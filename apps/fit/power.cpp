@@ -25,7 +25,9 @@ void print_errors(const std::vector<EnergySample>& samples, Throughput throughpu
   }
 }
 
-void refit(const std::string& measurements, const std::string& output) {
+int run(const std::vector<std::string>& arguments) {
+  require_arguments(arguments, 1, 2, "MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
+  const std::string& measurements = arguments[0];
   std::vector<std::string> skipped;
   const std::vector<EnergySample> samples = load_energy_samples(measurements + "/energy.csv", skipped);
   for (const std::string& reason : skipped) fmt::print(stderr, "skipped {}\n", reason);
@@ -34,17 +36,11 @@ void refit(const std::string& measurements, const std::string& output) {
   print_errors(samples, Throughput::simulated, "Left out, at the simulated throughput");
   const std::string text = "# Written by racktwin-fit-power. docs/power.md has the formula.\nformat = 1\n" +
                            write_coefficients(fit_power_weights(samples), power_coefficients());
-  if (output.empty()) {
+  if (arguments.size() == 1) {
     fmt::print("\n{}", text);
   } else {
-    write_file(output + "/gpu.toml", text);
+    write_file(arguments[1] + "/gpu.toml", text);
   }
-}
-
-int run(const std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-'))
-    throw InputError("give MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
-  refit(arguments[0], arguments.size() == 2 ? arguments[1] : "");
   return 0;
 }
 

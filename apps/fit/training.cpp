@@ -1,11 +1,9 @@
 // Refits data/training, and prints the errors on rows that were left out of the fit.
 #include <algorithm>
-#include <cmath>
-#include <cstdio>
-#include <exception>
 #include <map>
 
 #include "main.hpp"
+#include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/calibration/training_fit.hpp"
 #include "racktwin/io/files.hpp"
 
@@ -25,14 +23,10 @@ void print_errors(const std::vector<TrainingSample>& samples,
   for (const auto& [name, rows] : slices) {
     fmt::print("{:<28}{:>5}", name, rows.size());
     for (const std::vector<double>& errors : columns) {
-      std::vector<double> signed_errors;
-      std::vector<double> sizes;
-      for (const std::size_t at : rows) {
-        signed_errors.push_back(100 * errors[at]);
-        sizes.push_back(100 * std::abs(errors[at]));
-      }
-      fmt::print("{:>9.1f}{:>6.1f}{:>+6.1f}", quantile(sizes, 0.5), quantile(sizes, 0.9),
-                 quantile(signed_errors, 0.5));
+      std::vector<double> slice(rows.size());
+      std::ranges::transform(rows, slice.begin(), [&](std::size_t at) { return errors[at]; });
+      const ErrorSummary error = summarise_errors(slice);
+      fmt::print("{:>9.1f}{:>6.1f}{:>+6.1f}", 100 * error.median, 100 * error.p90, 100 * error.bias);
     }
     fmt::print("\n");
   }
@@ -40,10 +34,7 @@ void print_errors(const std::vector<TrainingSample>& samples,
 
 int run(std::vector<std::string> arguments) {
   const bool lists_rows = std::erase(arguments, "--rows") > 0;
-  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-')) {
-    fmt::print(stderr, "Usage: racktwin-fit-training [--rows] TRAINING.csv [OUTPUT.toml]\n");
-    return 2;
-  }
+  require_arguments(arguments, 1, 2, "[--rows] TRAINING.csv [OUTPUT.toml]");
   const auto [samples, refused] = load_training_samples(arguments[0]);
   for (const std::string& reason : refused) fmt::print("No answer: {}\n", reason);
   const std::vector<training::Release> releases = fit_training(samples);

@@ -13,9 +13,19 @@ const std::vector<TransferSample>& samples() {
   return loaded;
 }
 
+std::map<std::string, Fabric> stored_fabrics() {
+  std::map<std::string, Fabric> fabrics;
+  for (const std::string& name : system_names()) fabrics.emplace(name, Fabric(load_system(name)));
+  return fabrics;
+}
+
 TEST(FabricCoefficients, MatchTheMeasurements) {
   SKIP_WITHOUT_SHARED_DATA();
-  const auto errors = errors_by_slice(samples(), predict_with_stored(samples()));
+  const auto fabrics = stored_fabrics();
+  std::vector<Seconds> predicted;
+  for (const TransferSample& sample : samples())
+    predicted.push_back(predict(fabrics.at(sample.system), sample));
+  const auto errors = errors_by_slice(samples(), predicted);
   EXPECT_EQ(errors.at(kPlainInside).rows + errors.at(kPlainAcross).rows, 401);
   EXPECT_LT(errors.at(kPlainInside).median, 0.06);
   EXPECT_LT(errors.at(kPlainAcross).median, 0.12);
@@ -27,8 +37,7 @@ TEST(FabricCoefficients, MatchTheMeasurements) {
 
 TEST(FabricCoefficients, NoMeasurementBeatsItsWireBound) {
   SKIP_WITHOUT_SHARED_DATA();
-  std::map<std::string, Fabric> fabrics;
-  for (const std::string& name : system_names()) fabrics.emplace(name, Fabric(load_system(name)));
+  const auto fabrics = stored_fabrics();
   for (const TransferSample& sample : samples()) {
     if (const auto* question = std::get_if<CollectiveQuestion>(&sample.question)) {
       ASSERT_GE(sample.measured, answer(fabrics.at(sample.system), *question).wire_bound) << sample.fold;

@@ -19,9 +19,9 @@ void expect_held_out_error_below(const std::string& table, double ceiling) {
   std::vector<MeasuredGpu> gpus = only_gb200();
   read_kernel_table(testing::shared_path("measurements/kernels"), table, gpus);
   const KernelScore score = score_kernels(gpus.front());
-  EXPECT_GT(score.rows, gpus.front().rows.size() / 6);
-  EXPECT_LE(score.error, ceiling);
-  EXPECT_NEAR(score.typical_bias, 0, 0.03);
+  EXPECT_GT(score.all.rows, gpus.front().rows.size() / 6);
+  EXPECT_LE(score.all.median, ceiling);
+  EXPECT_NEAR(score.typical.bias, 0, 0.03);
 }
 
 TEST(KernelAccuracy, Gemm) {

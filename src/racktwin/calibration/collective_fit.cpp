@@ -40,13 +40,6 @@ Stage stage_of(const TransferSample& sample, const System& system) {
   return {Family::exchange, system.nvlink.coefficients, kernel_of(exchange.library), direction};
 }
 
-// An algorithm that is never the fastest gives its coefficients no gradient, so all start out fast.
-template <typename Set>
-Unknown hopeful_unknown(const Coefficient<Set>& coefficient) {
-  const double place = coefficient.key.ends_with("share") ? 0.7 : 0.15;
-  return {std::lerp(coefficient.least, coefficient.most, place), coefficient.least, coefficient.most};
-}
-
 class Fitter {
  public:
   explicit Fitter(const std::vector<TransferSample>& samples) : samples_(samples) {
@@ -135,25 +128,24 @@ class Fitter {
     // A faint pull to the start settles what the samples leave open, such as the effect of a width of which
     // there is only one.
     constexpr double kPull = 0.05;
-    std::vector<Unknown> unknowns;
-    for (const auto& each : coefficients) unknowns.push_back(hopeful_unknown(each));
+    // An algorithm that is never the fastest gives its coefficients no gradient, so all start out fast.
+    for (const auto& each : coefficients)
+      set.*each.member = std::lerp(each.least, each.most, each.key.ends_with("share") ? 0.7 : 0.15);
+    const std::vector<Unknown> unknowns = unknowns_of(set, coefficients);
+    const std::vector<double> starts = values_of(unknowns);
     const std::vector<double> weights = weigh(rows);
-    const auto assign = [&](std::span<const double> values) {
-      for (std::size_t at = 0; at < values.size(); ++at) set.*coefficients[at].member = values[at];
-    };
-    const auto residuals = [&](std::span<const double> values) {
-      assign(values);
+    const auto residuals = [&] {
       const std::vector<Seconds> times = predict_rows(rows);
       std::vector<double> errors;
-      errors.reserve(rows.size() + values.size());
+      errors.reserve(rows.size() + starts.size());
       for (std::size_t at = 0; at < rows.size(); ++at)
         errors.push_back(weights[at] * std::log(times[at] / samples_[rows[at]].measured));
-      for (std::size_t at = 0; at < values.size(); ++at)
-        errors.push_back(kPull * (values[at] - unknowns[at].start) /
+      for (std::size_t at = 0; at < starts.size(); ++at)
+        errors.push_back(kPull * (*unknowns[at].value - starts[at]) /
                          (unknowns[at].most - unknowns[at].least));
       return errors;
     };
-    assign(fit_least_squares(unknowns, residuals, {.most_iterations = 60}));
+    fit_least_squares(unknowns, residuals, /*most_iterations=*/60);
   }
 
   const std::vector<TransferSample>& samples_;
@@ -192,23 +184,13 @@ FabricFit fit_fabric(const std::vector<TransferSample>& samples, const std::stri
   return {fitter.files(), std::move(left_out)};
 }
 
-std::vector<Seconds> predict_with_stored(const std::vector<TransferSample>& samples) {
-  SampleIndices rows(samples.size());
-  for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = row;
-  return Fitter(samples).predict_rows(rows);
-}
-
-std::map<std::string, SliceError> errors_by_slice(const std::vector<TransferSample>& samples,
-                                                  const std::vector<Seconds>& predicted) {
-  std::map<std::string, std::vector<double>> signed_errors;
+std::map<std::string, ErrorSummary> errors_by_slice(const std::vector<TransferSample>& samples,
+                                                    const std::vector<Seconds>& predicted) {
+  std::map<std::string, std::vector<double>> errors;
   for (std::size_t row = 0; row < samples.size(); ++row)
-    signed_errors[samples[row].slice].push_back(predicted[row] / samples[row].measured - 1);
-  std::map<std::string, SliceError> slices;
-  for (auto& [slice, errors] : signed_errors) {
-    const double bias = quantile(errors, 0.5);
-    for (double& error : errors) error = std::abs(error);
-    slices[slice] = {static_cast<int>(errors.size()), quantile(errors, 0.5), quantile(errors, 0.9), bias};
-  }
+    errors[samples[row].slice].push_back(predicted[row] / samples[row].measured - 1);
+  std::map<std::string, ErrorSummary> slices;
+  for (const auto& [name, slice] : errors) slices[name] = summarise_errors(slice);
   return slices;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "racktwin/calibration/collective_samples.hpp"
+#include "racktwin/calibration/error_summary.hpp"
 
 namespace racktwin {
 
@@ -24,18 +25,7 @@ struct FabricFit {
 // sample left out leaves no trace.
 FabricFit fit_fabric(const std::vector<TransferSample>& samples, const std::string& measurements_folder);
 
-// For each sample, from the coefficients in data/fabric.
-std::vector<Seconds> predict_with_stored(const std::vector<TransferSample>& samples);
-
-// Of predicted / measured - 1.
-struct SliceError {
-  int rows = 0;
-  double median = 0;  // of its size
-  double p90 = 0;
-  double bias = 0;  // its median, with its sign
-};
-
-std::map<std::string, SliceError> errors_by_slice(const std::vector<TransferSample>& samples,
-                                                  const std::vector<Seconds>& predicted);
+std::map<std::string, ErrorSummary> errors_by_slice(const std::vector<TransferSample>& samples,
+                                                    const std::vector<Seconds>& predicted);
 
 }  // namespace racktwin

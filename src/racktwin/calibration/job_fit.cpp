@@ -27,21 +27,15 @@ double job_error(job::Job job, const JobSample& sample, const job::Overheads& ov
 }
 
 job::Overheads fit_job(const job::Job& job, std::span<const JobSample> samples) {
-  std::vector<Unknown> unknowns;
-  for (const auto& each : job::coefficients())
-    unknowns.push_back({job::Overheads().*each.member, each.least, each.most});
-  const auto overheads_from = [](std::span<const double> values) {
-    job::Overheads overheads;
-    for (std::size_t at = 0; at < values.size(); ++at) overheads.*job::coefficients()[at].member = values[at];
-    return overheads;
-  };
-  return overheads_from(fit_least_squares(unknowns, [&](std::span<const double> values) {
+  job::Overheads overheads;
+  fit_least_squares(unknowns_of(overheads, job::coefficients()), [&] {
     std::vector<double> residuals;
     for (const JobSample& sample : samples) {
-      if (sample.is_fitted()) residuals.push_back(std::log1p(job_error(job, sample, overheads_from(values))));
+      if (sample.is_fitted()) residuals.push_back(std::log1p(job_error(job, sample, overheads)));
     }
     return residuals;
-  }));
+  });
+  return overheads;
 }
 
 }  // namespace racktwin

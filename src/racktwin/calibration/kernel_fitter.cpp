@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "racktwin/calibration/least_squares.hpp"
-#include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/random.hpp"
 #include "racktwin/cost/kernels.hpp"
 
@@ -21,49 +20,39 @@ constexpr int kStarts = 3;
 
 using KernelRows = std::vector<const KernelRow*>;
 
-// A coefficient that a fit may move.
-struct Knob {
-  double* value;
-  double least;
-  double most;
-};
-
 // All the coefficients of `fit` but those named, which the rows cannot tell from the others.
 template <typename Fit>
-void add_knobs(std::vector<Knob>& knobs, Fit& fit, const std::vector<std::string_view>& held = {}) {
+void add_unknowns(std::vector<Unknown>& unknowns, Fit& fit, const std::vector<std::string_view>& held = {}) {
   for (const auto& each : coefficients_of(fit)) {
     if (std::ranges::count(held, each.key) == 0)
-      knobs.push_back({&(fit.*each.member), each.least, each.most});
+      unknowns.push_back({&(fit.*each.member), each.least, each.most});
   }
 }
 
-// `predict` prices the row of that index under the knobs' present values.
-void turn(const std::vector<Knob>& knobs, const KernelRows& rows,
-          const std::function<Seconds(std::size_t)>& predict) {
-  std::vector<Unknown> unknowns;
-  unknowns.reserve(knobs.size());
-  for (const Knob& knob : knobs) unknowns.push_back({*knob.value, knob.least, knob.most});
-  const auto residuals = [&](std::span<const double> values) {
-    for (std::size_t at = 0; at < knobs.size(); ++at) *knobs[at].value = values[at];
+// `predict` prices the row of that index under the unknowns' present values.
+void fit_rows(const std::vector<Unknown>& unknowns, const KernelRows& rows,
+              const std::function<Seconds(std::size_t)>& predict) {
+  const auto residuals = [&] {
     std::vector<double> errors(rows.size());
     for (std::size_t at = 0; at < rows.size(); ++at) errors[at] = std::log(predict(at) / rows[at]->time);
     return errors;
   };
   // A limit that binds in no row has no slope, so one start can leave it unused.
   Random random(0, "starts");
+  const std::vector<double> first = values_of(unknowns);
   std::vector<double> best;
   double least_error = 0;
   for (int start = 0; start < kStarts; ++start) {
-    std::vector<Unknown> moved = unknowns;
-    for (Unknown& each : moved) each.start *= start == 0 ? 1 : std::exp(0.7 * random.normal());
-    const std::vector<double> values = fit_least_squares(moved, residuals);
+    set_values(unknowns, first);
+    for (const Unknown& each : unknowns) *each.value *= start == 0 ? 1 : std::exp(0.7 * random.normal());
+    fit_least_squares(unknowns, residuals);
     double error = 0;
-    for (const double residual : residuals(values)) error += std::abs(residual);
+    for (const double residual : residuals()) error += std::abs(residual);
     if (start > 0 && error >= least_error) continue;
-    best = values;
+    best = values_of(unknowns);
     least_error = error;
   }
-  residuals(best);
+  set_values(unknowns, best);
 }
 
 bool is_block(const KernelRow& row) {
@@ -125,9 +114,9 @@ void fit_kernel(const Gpu& gpu, const KernelRows& rows, Fit& fit) {
     fit.tile_tokens = held.empty() ? 32 : 0;
     fit.depth_ns = held.empty() ? 5 : 0;
   }
-  std::vector<Knob> knobs;
-  add_knobs(knobs, fit, held);
-  turn(knobs, rows, [&](std::size_t at) { return price(gpu, fit, *rows[at]).time; });
+  std::vector<Unknown> unknowns;
+  add_unknowns(unknowns, fit, held);
+  fit_rows(unknowns, rows, [&](std::size_t at) { return price(gpu, fit, *rows[at]).time; });
 }
 
 // What a block benchmark spends outside projections, attention and index: norms, rotations, cache writes,
@@ -138,7 +127,7 @@ struct BlockOverhead {
   double head_passes = 2;
   double host_us = 0;
 
-  std::vector<Knob> knobs(const KernelRows& rows) {
+  std::vector<Unknown> unknowns(const KernelRows& rows) {
     const auto fastest = std::ranges::min(rows, {}, [](const KernelRow* row) { return row->time; });
     host_us = 0.9 * fastest->time / kMicrosecond;
     return {{&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
@@ -178,11 +167,11 @@ void fit_blocks(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, 
   start.peak_share = 0.3;
   start.tile_rows = 48;
   const bool decode = rows.front()->phase == Phase::decode;
-  std::vector<Knob> knobs;
+  std::vector<Unknown> unknowns;
   const auto fit_at = [&](const std::string& kind, const std::string& format, bool own_floor) {
     const auto [entry, is_new] = fits.try_emplace({group.libraries, kind, format}, start);
     auto* fit = &std::get<RowAttentionFit>(entry->second);
-    if (is_new) add_knobs(knobs, *fit, {"softness", own_floor ? "" : "floor_us"});
+    if (is_new) add_unknowns(unknowns, *fit, {"softness", own_floor ? "" : "floor_us"});
     return fit;
   };
   const bool some_lack_index = std::ranges::any_of(
@@ -195,10 +184,10 @@ void fit_blocks(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, 
   attention.reserve(rows.size());
   for (const KernelRow* row : rows) attention.push_back(fit_at(group.kind, row->key.format, false));
   BlockOverhead overhead;
-  for (const Knob& knob : overhead.knobs(rows)) knobs.push_back(knob);
+  for (const Unknown& each : overhead.unknowns(rows)) unknowns.push_back(each);
 
   const std::vector<Seconds> projections = projection_times(gpu, fits, rows);
-  turn(knobs, rows, [&](std::size_t at) {
+  fit_rows(unknowns, rows, [&](std::size_t at) {
     const auto& block = std::get<BlockCall>(rows[at]->call);
     return overhead.around(gpu, block,
                            projections[at] + sparse_cost(gpu, *attention[at], block.attention).time +
@@ -236,15 +225,11 @@ void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& time
     const auto whole = [&](const KernelRow& row) {
       return overhead.around(measured.gpu, std::get<BlockCall>(row.call), times[&row - measured.rows.data()]);
     };
-    turn(overhead.knobs(rows), rows, [&](std::size_t at) { return whole(*rows[at]); });
+    fit_rows(overhead.unknowns(rows), rows, [&](std::size_t at) { return whole(*rows[at]); });
     for (const KernelRow& row : measured.rows) {
       if (row.key.libraries == group.first.libraries) times[&row - measured.rows.data()] = whole(row);
     }
   }
-}
-
-double median(const std::vector<double>& values) {
-  return values.empty() ? 0 : quantile(values, 0.5);
 }
 
 }  // namespace
@@ -276,17 +261,14 @@ std::vector<Seconds> predict_kernels(const MeasuredGpu& measured) {
 
 KernelScore score_kernels(const MeasuredGpu& measured) {
   const std::vector<Seconds> times = predict_kernels(measured);
-  std::vector<double> all, typical, signed_typical;
+  std::vector<double> all, typical;
   for (std::size_t at = 0; at < times.size(); ++at) {
     const KernelRow& row = measured.rows[at];
     if (!row.held_out) continue;
-    const double error = times[at] / row.time - 1;
-    all.push_back(std::abs(error));
-    if (!row.served || !is_typical(row)) continue;
-    typical.push_back(std::abs(error));
-    signed_typical.push_back(error);
+    all.push_back(times[at] / row.time - 1);
+    if (row.served && is_typical(row)) typical.push_back(all.back());
   }
-  return {all.size(), median(all), median(typical), median(signed_typical)};
+  return {summarise_errors(all), summarise_errors(typical)};
 }
 
 }  // namespace racktwin

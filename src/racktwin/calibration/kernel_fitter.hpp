@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/calibration/kernel_rows.hpp"
 
 namespace racktwin {
@@ -14,12 +15,10 @@ void fit_kernels(const MeasuredGpu& measured, KernelFits& fits);
 // also gets an overhead, which belongs to the benchmark and is fitted here to the rows not held out.
 std::vector<Seconds> predict_kernels(const MeasuredGpu& measured);
 
-// Medians over the rows held out, of predicted / measured - 1.
+// Over the rows held out.
 struct KernelScore {
-  std::size_t rows = 0;
-  double error = 0;          // absolute
-  double typical_error = 0;  // absolute, over the rows that are served and typical
-  double typical_bias = 0;
+  ErrorSummary all;
+  ErrorSummary typical;  // of those that are served and typical
 };
 
 KernelScore score_kernels(const MeasuredGpu& measured);

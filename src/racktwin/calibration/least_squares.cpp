@@ -13,10 +13,15 @@ using Eigen::Index;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
+// Residuals well above this count by their size and not its square, so outliers do not steer the fit.
+constexpr double kSoftL1Scale = 0.05;
+// The finite-difference step, as a share of each value.
+constexpr double kSlopeStep = 1e-4;
+
 // loss = sum of sqrt(1 + (r / scale)^2) - 1
-double loss(const std::vector<double>& residuals, double scale) {
+double loss(const std::vector<double>& residuals) {
   double sum = 0;
-  for (const double residual : residuals) sum += std::hypot(1, residual / scale) - 1;
+  for (const double residual : residuals) sum += std::hypot(1, residual / kSoftL1Scale) - 1;
   return sum;
 }
 
@@ -27,22 +32,21 @@ struct NormalEquations {
 };
 
 NormalEquations linearise(std::span<const Unknown> unknowns, const Residuals& residuals,
-                          std::vector<double> values, const std::vector<double>& here,
-                          const FitOptions& options) {
+                          const std::vector<double>& here) {
   const Index count = std::ssize(unknowns);
   const Eigen::Map<const VectorXd> base(here.data(), std::ssize(here));
-  const VectorXd weights = (1 + (base / options.outlier_scale).array().square()).rsqrt();
+  const VectorXd weights = (1 + (base / kSoftL1Scale).array().square()).rsqrt();
   MatrixXd slopes = MatrixXd::Zero(base.size(), count);
   for (Index at = 0; at < count; ++at) {
     const Unknown& unknown = unknowns[at];
-    const double value = values[at];
-    double step = options.probe * std::max(std::abs(value), 0.05 * (unknown.most - unknown.least));
+    const double value = *unknown.value;
+    double step = kSlopeStep * std::max(std::abs(value), 0.05 * (unknown.most - unknown.least));
     if (step == 0) continue;
     if (value + step > unknown.most) step = -step;
     check_interrupt();
-    values[at] = value + step;
-    const std::vector<double> there = residuals(values);
-    values[at] = value;
+    *unknown.value = value + step;
+    const std::vector<double> there = residuals();
+    *unknown.value = value;
     slopes.col(at) = (Eigen::Map<const VectorXd>(there.data(), base.size()) - base) / step;
     // An unknown that the gradient presses against its bound stays out of this step.
     const double push = slopes.col(at).dot(weights.cwiseProduct(base));
@@ -60,37 +64,45 @@ NormalEquations linearise(std::span<const Unknown> unknowns, const Residuals& re
 
 }  // namespace
 
-std::vector<double> fit_least_squares(std::span<const Unknown> unknowns, const Residuals& residuals,
-                                      const FitOptions& options) {
+std::vector<double> values_of(std::span<const Unknown> unknowns) {
+  std::vector<double> values;
+  for (const Unknown& each : unknowns) values.push_back(*each.value);
+  return values;
+}
+
+void set_values(std::span<const Unknown> unknowns, std::span<const double> values) {
+  for (std::size_t at = 0; at < values.size(); ++at) *unknowns[at].value = values[at];
+}
+
+void fit_least_squares(std::span<const Unknown> unknowns, const Residuals& residuals, int most_iterations) {
   constexpr double kMostDamping = 1e4;
   constexpr double kLeastGain = 1e-5;
-  std::vector<double> values;
-  for (const Unknown& each : unknowns) values.push_back(std::clamp(each.start, each.least, each.most));
-  std::vector<double> here = residuals(values);
+  for (const Unknown& each : unknowns) *each.value = std::clamp(*each.value, each.least, each.most);
+  std::vector<double> here = residuals();
   double damping = 1e-2;
-  for (int iteration = 0; iteration < options.most_iterations; ++iteration) {
-    const NormalEquations system = linearise(unknowns, residuals, values, here, options);
-    const double before = loss(here, options.outlier_scale);
+  for (int iteration = 0; iteration < most_iterations; ++iteration) {
+    const NormalEquations system = linearise(unknowns, residuals, here);
+    const std::vector<double> values = values_of(unknowns);
+    const double before = loss(here);
     double after = before;
     while (after >= before && damping < kMostDamping) {
       MatrixXd damped = system.curvature;
       damped.diagonal().array() = damped.diagonal().array() * (1 + damping) + 1e-12;
       const VectorXd step = damped.ldlt().solve(-system.gradient);
-      std::vector<double> moved = values;
       for (Index at = 0; at < step.size(); ++at) {
-        moved[at] = std::clamp(values[at] + step(at), unknowns[at].least, unknowns[at].most);
+        *unknowns[at].value = std::clamp(values[at] + step(at), unknowns[at].least, unknowns[at].most);
       }
-      std::vector<double> there = residuals(moved);
-      if (const double tried = loss(there, options.outlier_scale); tried < before) {
+      std::vector<double> there = residuals();
+      if (const double tried = loss(there); tried < before) {
         after = tried;
-        values = std::move(moved);
         here = std::move(there);
+      } else {
+        set_values(unknowns, values);
       }
       damping *= after < before ? 0.25 : 8;
     }
     if (before - after <= kLeastGain * before) break;
   }
-  return values;
 }
 
 std::vector<double> solve_symmetric(std::span<const double> matrix, std::span<const double> right) {

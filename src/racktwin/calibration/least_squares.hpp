@@ -4,28 +4,33 @@
 #include <span>
 #include <vector>
 
+#include "racktwin/io/coefficient.hpp"
+
 namespace racktwin {
 
+// A number that a fit moves, where it lies, from the value that it has.
 struct Unknown {
-  double start;
+  double* value;
   double least;
   double most;
 };
 
-struct FitOptions {
-  int most_iterations = 40;
-  // Residuals well above this count by their size and not its square, so outliers do not steer the fit.
-  double outlier_scale = 0.05;
-  // The finite-difference step, as a share of each value. Widen it for a noisy function.
-  double probe = 1e-4;
-};
+template <typename Set>
+std::vector<Unknown> unknowns_of(Set& set, Coefficients<Set> coefficients) {
+  std::vector<Unknown> unknowns;
+  for (const auto& each : coefficients) unknowns.push_back({&(set.*each.member), each.least, each.most});
+  return unknowns;
+}
 
-// The same number of residuals for any values, such as log(predicted / measured) for each row.
-using Residuals = std::function<std::vector<double>(std::span<const double> values)>;
+std::vector<double> values_of(std::span<const Unknown> unknowns);
+void set_values(std::span<const Unknown> unknowns, std::span<const double> values);
+
+// Under the unknowns' present values, and always as many: such as log(predicted / measured) for each row.
+using Residuals = std::function<std::vector<double>()>;
 
 // Levenberg-Marquardt within the bounds, under a soft-L1 loss.
-std::vector<double> fit_least_squares(std::span<const Unknown> unknowns, const Residuals& residuals,
-                                      const FitOptions& options = {});
+void fit_least_squares(std::span<const Unknown> unknowns, const Residuals& residuals,
+                       int most_iterations = 40);
 
 // Solves matrix * x = right, for a symmetric positive definite matrix stored by rows.
 std::vector<double> solve_symmetric(std::span<const double> matrix, std::span<const double> right);

@@ -28,12 +28,6 @@ EnergySample simulate_row(const TableReader& row, ServingRunReader& reader) {
   throw InputError("{}: throughput and energy must be above zero; mend or remove the row", row.where());
 }
 
-PowerWeights weights_from(std::span<const double> values) {
-  PowerWeights weights;
-  for (std::size_t at = 0; at < values.size(); ++at) weights.*power_coefficients()[at].member = values[at];
-  return weights;
-}
-
 }  // namespace
 
 std::vector<EnergySample> load_energy_samples(const std::string& path, std::vector<std::string>& skipped,
@@ -63,16 +57,16 @@ double energy_error(const EnergySample& sample, const PowerWeights& weights, Thr
 }
 
 PowerWeights fit_power_weights(const std::vector<EnergySample>& samples) {
-  std::vector<Unknown> unknowns;
-  for (const auto& each : power_coefficients())
-    unknowns.push_back({std::lerp(each.least, each.most, 0.3), each.least, each.most});
-  return weights_from(fit_least_squares(unknowns, [&](std::span<const double> values) {
+  PowerWeights weights;
+  for (const auto& each : power_coefficients()) weights.*each.member = std::lerp(each.least, each.most, 0.3);
+  fit_least_squares(unknowns_of(weights, power_coefficients()), [&] {
     std::vector<double> residuals;
     residuals.reserve(samples.size());
     for (const EnergySample& sample : samples)
-      residuals.push_back(std::log1p(energy_error(sample, weights_from(values), Throughput::measured)));
+      residuals.push_back(std::log1p(energy_error(sample, weights, Throughput::measured)));
     return residuals;
-  }));
+  });
+  return weights;
 }
 
 std::vector<double> left_out_energy_errors(const std::vector<EnergySample>& samples, Throughput throughput) {

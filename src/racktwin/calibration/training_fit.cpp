@@ -20,28 +20,12 @@ constexpr std::array kReleases = {"25.04", "25.09", "25.11", "26.02", "26.04", "
 constexpr double kLikeNeighbour = 0.15;
 constexpr double kNearStart = 0.03;
 
-std::vector<Unknown> unknowns() {
-  const Overheads start;
-  std::vector<Unknown> all;
-  for (const auto& each : training::common_coefficients())
-    all.push_back({start.*each.member, each.least, each.most});
-  for (std::size_t release = 0; release < kReleases.size(); ++release) {
-    for (const auto& each : training::release_coefficients())
-      all.push_back({start.*each.member, each.least, each.most});
+// The coefficients that all releases share are fitted in the first.
+void share_common(std::vector<Release>& releases) {
+  for (Release& release : releases) {
+    for (const auto& each : training::common_coefficients())
+      release.overheads.*each.member = releases.front().overheads.*each.member;
   }
-  return all;
-}
-
-std::vector<Release> releases_from(std::span<const double> values) {
-  auto value = values.begin();
-  Overheads common;
-  for (const auto& each : training::common_coefficients()) common.*each.member = *value++;
-  std::vector<Release> releases;
-  for (const char* name : kReleases) {
-    Release& release = releases.emplace_back(Release{name, common});
-    for (const auto& each : training::release_coefficients()) release.overheads.*each.member = *value++;
-  }
-  return releases;
 }
 
 double ratio(const TrainingSample& sample, const Overheads& overheads) {
@@ -64,12 +48,12 @@ std::vector<double> weights_of(std::span<const TrainingSample> samples) {
 }
 
 void add_priors(std::vector<double>& residuals, std::span<const double> values,
-                std::span<const Unknown> all) {
+                std::span<const double> starts) {
   const std::size_t stride = training::release_coefficients().size();
   const std::size_t second_release = training::common_coefficients().size() + stride;
   for (std::size_t at = 0; at < values.size(); ++at) {
     residuals.push_back(at >= second_release ? kLikeNeighbour * std::log(values[at] / values[at - stride])
-                                             : kNearStart * (values[at] - all[at].start) / all[at].start);
+                                             : kNearStart * (values[at] - starts[at]) / starts[at]);
   }
 }
 
@@ -97,22 +81,30 @@ TrainingSamples load_training_samples(const std::string& path) {
 }
 
 std::vector<Release> fit_training(std::span<const TrainingSample> samples) {
-  const std::vector<Unknown> all = unknowns();
+  std::vector<Release> releases(kReleases.size());
+  std::ranges::transform(kReleases, releases.begin(), [](const char* name) { return Release{name}; });
+  std::vector<Unknown> unknowns = unknowns_of(releases.front().overheads, training::common_coefficients());
+  for (Release& release : releases)
+    std::ranges::copy(unknowns_of(release.overheads, training::release_coefficients()),
+                      std::back_inserter(unknowns));
+  const std::vector<double> starts = values_of(unknowns);
   const std::vector<double> weights = weights_of(samples);
   // A probe of one release's coefficient leaves the other releases' rows as they were.
   std::vector<std::pair<Overheads, double>> last(samples.size(), {Overheads{.routing_passes = -1}, 0});
-  const auto residuals = [&](std::span<const double> values) {
-    const std::vector<Release> releases = releases_from(values);
+  const auto residuals = [&] {
+    share_common(releases);
     std::vector<double> result;
     for (std::size_t at = 0; at < samples.size(); ++at) {
       const Overheads& overheads = releases[release_index(releases, samples[at].run.software)].overheads;
       if (last[at].first != overheads) last[at] = {overheads, std::log(ratio(samples[at], overheads))};
       result.push_back(weights[at] * last[at].second);
     }
-    add_priors(result, values, all);
+    add_priors(result, values_of(unknowns), starts);
     return result;
   };
-  return releases_from(fit_least_squares(all, residuals, {.most_iterations = 25}));
+  fit_least_squares(unknowns, residuals, /*most_iterations=*/25);
+  share_common(releases);
+  return releases;
 }
 
 std::vector<double> training_errors(std::span<const TrainingSample> samples,
