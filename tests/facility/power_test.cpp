@@ -21,6 +21,14 @@ Batch prefill() {
   return batch;
 }
 
+// As docs/power.md has it: arithmetic follows the clock, and HBM keeps its speed down to 60% of it.
+System at_clock(System system, double clock) {
+  Gpu& gpu = system.gpu;
+  for (FlopsPerSecond* rate : {&gpu.fp4, &gpu.fp8, &gpu.bf16, &gpu.fp32, &gpu.fp64}) *rate *= clock;
+  gpu.hbm_bandwidth *= std::min(1.0, clock / 0.6);
+  return system;
+}
+
 double speed_under(Watts cap, const Batch& batch) {
   const System system = load_system("gb200-nvl72");
   const auto use_at = [&](double clock) { return gpu_use(price(at_clock(system, clock), batch)); };

@@ -60,13 +60,6 @@ Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock, const PowerWeig
          (gpu.max_power - gpu.idle_power) * (activity / std::max(1.0, cores + memory + wire));
 }
 
-System at_clock(System system, double clock) {
-  Gpu& gpu = system.gpu;
-  for (FlopsPerSecond* rate : {&gpu.fp4, &gpu.fp8, &gpu.bf16, &gpu.fp32, &gpu.fp64}) *rate *= clock;
-  gpu.hbm_bandwidth *= bandwidth_share(clock);
-  return system;
-}
-
 StepTime slowed(const StepTime& step, double clock) {
   const Seconds kernels = step.total() - step.host - step[Work::communication];
   if (clock >= 1 || kernels <= Seconds()) return step;

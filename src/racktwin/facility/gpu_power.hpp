@@ -40,16 +40,12 @@ const PowerWeights& fitted_power_weights();
 
 inline constexpr double kLowestClock = 0.05;
 
-// `use` is of work priced on at_clock(system, clock).
+// `use` is of work priced at that clock.
 Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock = 1,
                 const PowerWeights& weights = fitted_power_weights());
 
-// Arithmetic rates follow the clock. HBM has a clock of its own, and suffers only once the cores are too
-// slow to keep it busy. Build the Platform from the result.
-System at_clock(System system, double clock);
-
-// Work priced at full clock, as it would go at a lower one: a closed form for where pricing again costs too
-// much. Its bounds are against the lowered peaks.
+// Work priced at full clock, as it would go at a lower one, with its bounds against the lowered peaks. HBM
+// has a clock of its own, and suffers only once the cores are too slow to keep it busy.
 StepTime slowed(const StepTime& step, double clock);
 
 Watts least_power_cap(const Gpu& gpu);

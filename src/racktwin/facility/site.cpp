@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/io/format_version.hpp"
 
@@ -162,75 +163,10 @@ Site read_site(const std::string& path) {
 }
 
 std::string site_template() {
-  return R"toml(# A hall for `racktwin site`. Remove the # before each line that you can fill in.
-# What you leave out is reported as unknown. Quantities need their unit, metric or US:
-# "30C" or "86F", "120L/min" or "32gpm", "115kPa" or "17psi", "1200kg/m2" or "250psf", "2.4m" or "7ft 10in".
-format = 1
-name = "My hall"
-system = "gb200-nvl72"
-racks = 1
-# units = "us"                  # of the report
-# load = "100%"                 # from idle (0%) to the GPUs' rating
-# power_cap = "1200W"           # for each GPU
-
-[power]
-# it_capacity = "1MW"           # free for these racks, after the UPS, with a feed lost
-# utility_capacity = "1.5MW"    # free for these racks and their cooling
-# voltage = "415V"              # three-phase, line to line
-# feeds = 2                     # independent sources that reach each rack
-# redundant = true              # the racks must survive the loss of one feed
-# whips_per_rack = 8            # over all feeds
-# breaker = "60A"               # of each whip
-# derating = "80%"              # of a breaker, for a continuous load
-# busway = "800A"               # of each feed
-# racks_per_busway = 2
-# distribution_loss = "4%"      # in transformers and UPS
-# most_swing = "500kW"          # the largest swing in load that the supply takes; checked only if given
-
-[liquid]
-# capacity = "1MW"              # of the facility's water; "0kW" if the hall has none
-# facility_supply = "25C"       # water to the CDUs
-# facility_flow = "1000L/min"   # for all these racks
-# rack_supply = "30C"           # the CDUs' set point; by default the facility's supply plus the approach
-
-[cdu]                           # all of these or none, from its data sheet
-# racks = 1                     # that one CDU serves
-# pumps = 2                     # counting the spare
-# heat = "121kW"
-# approach = "4K"               # at that heat
-# flow = "120L/min"             # with the spare at rest
-# head = "115kPa"               # left for the racks at that flow
-# pump_power = "875W"
-
-[air]
-# capacity = "200kW"            # of the air handlers, free for these racks
-# per_rack = "20kW"             # the most that one position gets
-# supply = "24C"
-# humidity = "50%"              # the most, relative, at that temperature
-
-[outdoors]
-# cooler = "dry"                # dry, evaporative or none
-# chiller = true                # for the CDUs' water
-# hottest = "35C"               # the design day
-# mean = "12C"                  # of the year
-# humidity = "40%"
-# weather = "hours.csv"         # in place of mean: hour, dry_bulb_c or dry_bulb_f, relative_humidity_percent
-# heat_reuse = "0%"             # of the liquid's heat
-
-[building]
-# positions = 8                 # free places for racks
-# floor_load = "1200kg/m2"      # spread evenly
-# point_load = "450kg"          # on one foot
-# clear_height = "3m"
-# door_height = "2.5m"          # the lowest on the way from the dock
-# door_width = "1.2m"           # the narrowest
-# route_load = "2000kg"         # the weakest lift, ramp or floor on the way, under a rolling load
-
-[training]
-# period = "2s"                 # of a step
-# compute_share = "80%"         # of the step; for the rest the GPUs wait on the network
-# power_floor = "0%"            # smoothing: GPUs never draw less than this share of their rating, up to 90%
-)toml";
+  const auto is_template = [](const BuiltinFile& file) {
+    return file.folder == "templates" && file.name == "site";
+  };
+  return std::string(std::ranges::find_if(builtin_files(), is_template)->text);
 }
 
 }  // namespace racktwin
