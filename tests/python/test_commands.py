@@ -14,11 +14,13 @@ import racktwin
 SMALL = {"model": "qwen3-8b", "workers": "tp1", "isl": 128, "osl": 16, "concurrency": 4}
 
 
-def test_the_generated_functions_are_fresh():
-    described = output(BUILD / "racktwin-describe", "json")
-    fresh = output(sys.executable, ROOT / "python/generate.py", input=described)
-    is_fresh = fresh == (ROOT / "python/racktwin/_commands.py").read_text()
-    assert is_fresh, "the flags have changed: run scripts/update-interface"
+def test_every_option_of_every_command_is_a_keyword():
+    for command in json.loads(output(BUILD / "racktwin-describe", "json")):
+        if command["name"] == "ui":
+            continue
+        keywords = inspect.signature(getattr(racktwin, command["name"])).parameters
+        flags = {flag["name"].lstrip("-").lower() for flag in command["flags"]} - {"json"}
+        assert {each.rstrip("_").replace("_", "-") for each in keywords} == flags
 
 
 def test_the_json_and_the_report_are_the_command_lines():

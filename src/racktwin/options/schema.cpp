@@ -28,6 +28,10 @@ void add_arguments(Arguments& arguments, const Option& option, const Schema::Nam
 
 }  // namespace
 
+bool Option::is_on() const {
+  return !given.empty() && (!is_switch() || same_name(given.back(), "true"));
+}
+
 std::string Option::full_help() const {
   const bool has_default = !is_switch() && !is_required && usual.size() == 1 && !usual.front().empty();
   return has_default ? fmt::format("{} (default {})", help, usual.front()) : help;
@@ -184,19 +188,19 @@ void Schema::read(const std::vector<Given>& values) {
 }
 
 void Schema::check_rules(const Option& option) const {
-  const auto is_given = [&](const std::string& name) { return was_given(name); };
+  const auto is_given = [&](const std::string& name) { return was_given(name) && find(name)->is_on(); };
   if (option.given.empty()) {
     if (!option.is_required || std::ranges::any_of(option.required_unless, is_given)) return;
     throw InputError("{} is missing; for example: {}", option.name, example_);
   }
-  if (option.is_switch() && !same_name(option.given.back(), "true")) return;
+  if (!option.is_on()) return;
   if (!option.needed.empty() && std::ranges::none_of(option.needed, is_given))
     throw InputError("{} has no effect without {}; leave it out", option.name, join(option.needed, " or "));
   if (const auto other = std::ranges::find_if(option.excluded, is_given); other != option.excluded.end())
     throw InputError("{} cannot go with {}; give one of them", option.name, *other);
   if (option.only_beside.empty()) return;
   for (const Option& other : options_) {
-    if (!other.given.empty() && std::ranges::count(option.only_beside, other.name) == 0)
+    if (other.is_on() && std::ranges::count(option.only_beside, other.name) == 0)
       throw InputError("{} has no effect with {}; leave it out", other.name, option.name);
   }
 }

@@ -45,6 +45,8 @@ class Schema {
 
     bool is_positional() const { return !name.starts_with('-'); }
     bool is_switch() const { return label.empty() && !is_positional(); }
+    // Given, and if it is a switch, given as true.
+    bool is_on() const;
     // With the default.
     std::string full_help() const;
 

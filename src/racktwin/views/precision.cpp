@@ -1,6 +1,6 @@
 #include "racktwin/commands/precision.hpp"
 
-#include "racktwin/model/precision.hpp"
+#include "racktwin/model/parts.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/views.hpp"
 
