@@ -45,31 +45,12 @@ TEST(Flows, StripedLinksAddUp) {
 }
 
 TEST(Flows, AFlowWithNothingToMoveTakesItsLatency) {
-  expect_ends({BytesPerSecond(1)}, {{Bytes(), {{0}}, kSecond}, {.size = kByte, .route = {}, .after = {0}}},
-              {1, 1});
+  expect_ends({BytesPerSecond(1)},
+              {{Bytes(), {{0}}, kSecond}, {.size = kByte, .route = {}, .latency = kSecond}}, {1, 1});
 }
 
-TEST(Flows, AChunkedRingOverUnequalLatenciesFinishes) {
-  constexpr int kRanks = 4;
-  constexpr int kSteps = 2 * (kRanks - 1);
-  Flows flows;
-  for (int step = 0; step < kSteps; ++step) {
-    for (int rank = 0; rank < kRanks; ++rank) {
-      flows.push_back({.size = Bytes(1), .route = {{rank}}, .latency = Seconds(rank == 0 ? 100 : 0)});
-      if (step > 0) flows.back().after = {(step - 1) * kRanks + (rank + kRanks - 1) % kRanks};
-    }
-  }
-  // The last chunk to arrive has taken six steps, two of them over the slow link.
-  const std::vector<Seconds> ends = simulate_flows(Rates(kRanks, BytesPerSecond(1)), flows);
-  EXPECT_NEAR(std::ranges::max(ends).value(), 206, 1e-9);
-}
-
-TEST(Flows, AStallNamesWhatIsWaiting) {
-  const LinkFlow free{kByte, {{0}}};
-  const auto behind = [](int flow) { return LinkFlow{.size = kByte, .route = {{0}}, .after = {flow}}; };
-  EXPECT_TRUE(testing::contains(stall_of({BytesPerSecond(1)}, {free, behind(2), behind(1)}),
-                                "flow 1 never starts: it waits for flow 2"));
-  EXPECT_TRUE(testing::contains(stall_of({BytesPerSecond()}, {free}), "flow 0 never ends"));
+TEST(Flows, AStallNamesItsFlow) {
+  EXPECT_TRUE(testing::contains(stall_of({BytesPerSecond()}, {{kByte, {{0}}}}), "flow 0 never ends"));
 }
 
 // The textbook method: raise all open rates by the most that any link allows, and close the full links.

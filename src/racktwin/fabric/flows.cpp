@@ -162,75 +162,31 @@ class Sharing {
   std::uint32_t round_ = 0;
 };
 
-// The flows that have not begun to move.
-class Waiting {
- public:
-  explicit Waiting(std::span<const LinkFlow> flows)
-      : flows_(flows), followers_(flows.size()), unmet_(flows.size()) {
-    for (int flow = 0; flow < std::ssize(flows); ++flow) {
-      unmet_[flow] = flows[flow].after.size();
-      for (const int earlier : flows[flow].after) followers_.at(earlier).push_back(flow);
-      if (unmet_[flow] == 0) release(flow, 0);
-    }
-  }
-
-  double next_start() const { return released_.empty() ? kNever : released_.top().first; }
-
-  int take_next() {
-    const int flow = released_.top().second;
-    released_.pop();
-    return flow;
-  }
-
-  void on_end(int flow, double now) {
-    for (const int follower : followers_[flow]) {
-      if (--unmet_[follower] == 0) release(follower, now);
-    }
-  }
-
-  void require_none() const {
-    for (std::size_t flow = 0; flow < flows_.size(); ++flow) {
-      for (const int earlier : flows_[flow].after) {
-        if (unmet_[earlier] > 0)
-          throw Infeasible("flow {} never starts: it waits for flow {}, which is waiting too", flow, earlier);
-      }
-    }
-  }
-
- private:
-  void release(int flow, double now) {
-    released_.emplace(std::max(now, flows_[flow].start.value()) + flows_[flow].latency.value(), flow);
-  }
-
-  std::span<const LinkFlow> flows_;
-  std::vector<std::vector<int>> followers_;
-  std::vector<std::size_t> unmet_;
-  LeastFirst released_;
-};
-
 }  // namespace
 
 std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates,
                                     std::span<const LinkFlow> flows) {
   Sharing sharing(link_rates, flows);
-  Waiting waiting(flows);
+  LeastFirst waiting;
+  for (int flow = 0; flow < std::ssize(flows); ++flow)
+    waiting.emplace((flows[flow].start + flows[flow].latency).value(), flow);
   std::vector<Seconds> ends(flows.size());
   std::vector<int> ended;
   double now = 0;
   double last_start = 0;
-  while (!sharing.moving().empty() || waiting.next_start() != kNever) {
+  while (!sharing.moving().empty() || !waiting.empty()) {
     check_interrupt();
     const double until_first = sharing.share_out();
     const double until_end =
         std::max(until_first, sharing.last_end_within(until_first + kTie * (now + until_first - last_start)));
-    const double next_start = waiting.next_start();
+    const double next_start = waiting.empty() ? kNever : waiting.top().first;
     if (until_end == kNever && next_start == kNever)
       throw Infeasible("flow {} never ends: a link on its route carries nothing", sharing.moving().front());
     ended.clear();
     sharing.advance(std::min(until_end, next_start - now), ended);
     now = until_end < next_start - now ? now + until_end : next_start;
-    while (waiting.next_start() <= now) {
-      const int flow = waiting.take_next();
+    for (; !waiting.empty() && waiting.top().first <= now; waiting.pop()) {
+      const int flow = waiting.top().second;
       if (flows[flow].size > Bytes() && !flows[flow].route.empty()) {
         sharing.add(flow);
         last_start = now;
@@ -238,12 +194,8 @@ std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates,
         ended.push_back(flow);
       }
     }
-    for (const int flow : ended) {
-      ends[flow] = Seconds(now);
-      waiting.on_end(flow, now);
-    }
+    for (const int flow : ended) ends[flow] = Seconds(now);
   }
-  waiting.require_none();
   return ends;
 }
 

@@ -18,13 +18,12 @@ struct LinkUse {
 struct LinkFlow {
   Bytes size;
   std::vector<LinkUse> route;
-  Seconds latency = {};         // before its first byte
-  Seconds start = {};           // at the earliest
-  std::vector<int> after = {};  // flows that must end first
+  Seconds latency = {};  // before its first byte
+  Seconds start = {};
 };
 
 // When each flow ends, given each link's rate. Ends within 0.1% of each other count as one. Throws
-// Infeasible, and names a flow that is waiting, if some never can.
+// Infeasible, and names a flow, if one never can.
 std::vector<Seconds> simulate_flows(std::span<const BytesPerSecond> link_rates,
                                     std::span<const LinkFlow> flows);
 

@@ -50,8 +50,6 @@ class Topology {
   // The links that are busy longest, that one first.
   std::vector<LinkLoad> busiest_links(const std::vector<Transfer>& transfers, std::size_t count);
 
-  const std::vector<BytesPerSecond>& link_rates() const { return rates_; }
-
  private:
   enum class Kind : std::uint8_t { nvlink, trunk, nic, leaf, host_lane, host_link, host_memory };
   enum class Way : std::uint8_t { out, in };
