@@ -1,5 +1,8 @@
 #include "racktwin/hardware/system.hpp"
 
+#include <algorithm>
+
+#include "racktwin/io/builtin_data.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -46,6 +49,43 @@ TEST(SystemFile, ChangesOnlyWhatItNamesHoweverItWasSaved) {
   EXPECT_EQ(small.name, "small");
   EXPECT_EQ(small.gpu.hbm, 8 * kGibibyte);
   EXPECT_DOUBLE_EQ(small.gpu.hbm_bandwidth.value(), 8e12);
+}
+
+TEST(System, EachBuiltInGpuHasItsGeneration) {
+  for (const std::string& name : system_names()) {
+    EXPECT_EQ(load_system(name).gpu.generation,
+              name.starts_with("hgx-h") ? Generation::hopper : Generation::blackwell)
+        << name;
+  }
+}
+
+TEST(SystemFile, AnFp4RateWithoutAGenerationImpliesOne) {
+  const ScratchFolder folder;
+  const auto generation = [&](const std::string& base, const std::string& gpu) {
+    return load_system(folder.write("own.toml", "base = \"" + base + "\"\n[gpu]\n" + gpu)).gpu.generation;
+  };
+  EXPECT_EQ(generation("hgx-h200", "hbm = \"96GiB\""), Generation::hopper);
+  EXPECT_EQ(generation("hgx-h200", "dense_fp4 = \"4000TFLOP/s\""), Generation::blackwell);
+  EXPECT_EQ(generation("gb200-nvl72", "Dense-FP4 = \"0TFLOP/s\""), Generation::hopper);
+  folder.write("between.toml", "base = \"gb200-nvl72\"\ngpu.dense_fp4 = \"0TFLOP/s\"");
+  EXPECT_EQ(generation("between.toml", "hbm = \"96GiB\""), Generation::hopper);
+
+  EXPECT_EQ(generation("between.toml", "generation = \"Blackwell\""), Generation::blackwell);
+  EXPECT_EQ(generation("hgx-h100", "dense_fp4 = \"4000TFLOP/s\"\ngeneration = \"hopper\""),
+            Generation::hopper);
+  EXPECT_TRUE(refuses([&] { generation("hgx-h100", "generation = \"hoper\""); }, "hopper"));
+}
+
+TEST(SystemFile, AWholeFileNeedsNoGeneration) {
+  const ScratchFolder folder;
+  for (const auto& [name, expected] :
+       {std::pair("hgx-h100", Generation::hopper), std::pair("gb200-nvl72", Generation::blackwell)}) {
+    std::string text(std::ranges::find_if(builtin_files(), [wanted = name](const BuiltinFile& file) {
+                       return file.folder == "systems" && file.name == wanted;
+                     })->text);
+    text.insert(text.find("generation ="), "# ");
+    EXPECT_EQ(load_system(folder.write("whole.toml", text)).gpu.generation, expected);
+  }
 }
 
 TEST(SystemFile, FaultsNameTheLineAndTheMend) {

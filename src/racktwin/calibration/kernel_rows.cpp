@@ -59,10 +59,6 @@ class Cells {
   std::uint64_t hash_ = 0;
 };
 
-bool is_blackwell(const Gpu& gpu) {
-  return gpu.fp4 > FlopsPerSecond();
-}
-
 // In decode tables `isl` is 1. In both kinds `step` is the cached length.
 Sequences read_batch(Cells& cells) {
   return {1.0 * cells.size("batch_size"), 1.0 * cells.size("isl"), 1.0 * cells.size("step", 0)};
@@ -109,8 +105,8 @@ void read_experts(Cells& cells, const Gpu& gpu, KernelRow& row) {
   const auto from = [&](std::string_view source) { return cells.holds("kernel_source", source); };
   if (from("min_latency")) row.key.kind = "low_latency_experts";
   // Portable kernels, which take the few shapes and activations that the tuned ones refuse.
-  row.served =
-      !from("situ_as_silu") && !(is_blackwell(gpu) && (from("triton") || from("flashinfer_cutlass")));
+  row.served = !from("situ_as_silu") &&
+               !(gpu.generation >= Generation::blackwell && (from("triton") || from("flashinfer_cutlass")));
 }
 
 void read_attention(Cells& cells, const Gpu&, KernelRow& row) {

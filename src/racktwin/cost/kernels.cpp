@@ -85,7 +85,7 @@ struct Chooser {
       chosen.second_needs_dispatch = true;
     } else if (const auto own = fits.find({libraries, "low_latency_experts", format}); own != fits.end()) {
       chosen.second = std::get<ExpertFit>(own->second);
-    } else if (gpu.fp4 > FlopsPerSecond() && (format == "nvfp4" || format == "fp8_block")) {
+    } else if (gpu.generation >= Generation::blackwell && (format == "nvfp4" || format == "fp8_block")) {
       borrow("sglang", "for small batches");
     }
     return chosen;

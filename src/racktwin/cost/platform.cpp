@@ -20,7 +20,7 @@ Platform::Platform(System machine, Engine profile, const Health& health)
       kernels(system.gpu, engine.kernel_libraries),
       fabric(system, health),
       exchange_library(parse_exchange_library(engine.expert_exchange)) {
-  engine.settle_on(system.gpu.fp4 == FlopsPerSecond());
+  engine.settle_on(system.gpu.generation == Generation::hopper);
 }
 
 }  // namespace racktwin

@@ -59,7 +59,7 @@ struct Engine {
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;
-  // Still to be applied, should it run on a GPU from before Blackwell.
+  // Still to be applied, should it run on a GPU of Hopper's generation.
   TimingFactors hopper_factors;
   // The era of versions whose timing this is: its name in the file, or empty for the newest.
   std::string era;

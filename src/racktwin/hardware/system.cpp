@@ -1,5 +1,8 @@
 #include "racktwin/hardware/system.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 
@@ -12,8 +15,34 @@ int parts(const Settings& table, std::string_view key, int least = 1) {
   return static_cast<int>(table.count(key, least, kMostParts));
 }
 
+// A file that gives dense_fp4 and no generation is Hopper's if the rate is zero and Blackwell's otherwise,
+// whatever its base says.
+Generation read_generation(const Settings& table) {
+  const Generation implied = table.quantity<FlopsPerSecond>("dense_fp4") > FlopsPerSecond()
+                                 ? Generation::blackwell
+                                 : Generation::hopper;
+  if (!table.has("generation")) return implied;
+  const std::array<std::string, 2> names{"hopper", "blackwell"};
+  const auto stated = static_cast<Generation>(table.parsed(
+      "generation", [&](std::string_view name) { return find_name("generation", name, names); }));
+
+  const auto file_of = [&](std::string_view key) {
+    const std::string where = table.where(key);  // file:line: key
+    return where.substr(0, where.rfind(':', where.rfind(':') - 1));
+  };
+  // A file's own keys come before those of its base.
+  const std::vector<std::string> keys = table.keys();
+  const auto place_of = [&](std::string_view key) {
+    return std::ranges::find(keys, fold_name(key), fold_name);
+  };
+  const bool is_older_than_rate =
+      file_of("generation") != file_of("dense_fp4") && place_of("generation") > place_of("dense_fp4");
+  return is_older_than_rate ? implied : stated;
+}
+
 Gpu read_gpu(const Settings& table) {
   Gpu gpu{.name = table.text("name"),
+          .generation = read_generation(table),
           .kernels = table.text("kernels"),
           .multiprocessors = parts(table, "multiprocessors"),
           .hbm = table.positive<Bytes>("hbm"),
@@ -103,9 +132,13 @@ FlopsPerSecond Gpu::rate(Arithmetic arithmetic) const {
 
 Arithmetic Gpu::arithmetic_for(WeightFormat weights) const {
   const FormatTraits& format = traits(weights.format);
-  const bool lacks_format =
-      rate(format.element_bits == 4 ? Arithmetic::fp4 : format.arithmetic) == FlopsPerSecond();
+  const bool lacks_format = !computes_in(format.element_bits == 4 ? Arithmetic::fp4 : format.arithmetic);
   return weights.weight_only || lacks_format ? Arithmetic::bf16 : format.arithmetic;
+}
+
+BytesPerSecond System::cpu_link_rate() const {
+  const BytesPerSecond shared = std::min(cpu.gpu_link_bandwidth, cpu.memory_bandwidth);
+  return std::min(cpu.single_gpu_bandwidth, shared * tray.cpus / tray.gpus);
 }
 
 System load_system(const std::string& name_or_path) {

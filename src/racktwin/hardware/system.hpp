@@ -12,8 +12,13 @@ namespace racktwin {
 inline constexpr int kMostGpus = 1'000'000;
 inline constexpr int kMostLinksPerGpu = 64;
 
+// Oldest first. It decides which kernels, engine factors and launch settings apply. Blackwell's tensor cores
+// also apply block scales themselves.
+enum class Generation { hopper, blackwell };
+
 struct Gpu {
   std::string name;
+  Generation generation = Generation::blackwell;
   // The measured GPU whose fitted coefficients price this one: a file in data/kernels.
   std::string kernels;
   int multiprocessors = 0;
@@ -25,6 +30,7 @@ struct Gpu {
   Watts idle_power;
 
   FlopsPerSecond rate(Arithmetic arithmetic) const;
+  bool computes_in(Arithmetic arithmetic) const { return rate(arithmetic) > FlopsPerSecond(); }
   // What products with these weights run in: 16 bits where the GPU lacks tensor cores for the format.
   Arithmetic arithmetic_for(WeightFormat weights) const;
 };
@@ -103,6 +109,8 @@ struct System {
   int gpus_per_domain() const { return nvlink.compute_trays * tray.gpus; }
   int gpus_per_island() const { return gpus_per_domain() / nvlink.islands; }
   int gpus_per_rack() const { return trays_per_rack * tray.gpus; }
+  // One way between a GPU and CPU memory, while every GPU of the tray copies.
+  BytesPerSecond cpu_link_rate() const;
 };
 
 // The same trays, wired into NVLink domains of `gpus`, which is a whole number of trays and no more than now.
