@@ -8,6 +8,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE racktwin_${folder} racktwin_options benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})
 endforeach()
+target_link_libraries(fabric_bench PRIVATE racktwin_placement)
 
 add_executable(library_call_timer EXCLUDE_FROM_ALL library_call_timer.cpp)
 target_link_libraries(library_call_timer PRIVATE racktwin_library racktwin_options)

@@ -2,6 +2,7 @@
 
 #include "racktwin/core/random.hpp"
 #include "racktwin/fabric/traffic.hpp"
+#include "racktwin/placement/ranks.hpp"
 
 namespace racktwin {
 namespace {
@@ -9,8 +10,8 @@ namespace {
 // Each of the 5,112 transfers has its own size, so each end changes the rates. GPU 0 holds a hot expert.
 void uneven_alltoall(benchmark::State& state) {
   const System system = load_system("gb200-nvl72");
-  std::vector<Transfer> transfers = collective_traffic(Collective::alltoall, Algorithm::direct,
-                                                       72 * kMebibyte, place_ranks(system, {72, 72}));
+  std::vector<Transfer> transfers =
+      collective_traffic(Collective::alltoall, Algorithm::direct, 72 * kMebibyte, place_ranks({72, 72}, 72));
   Random random(0, "sizes");
   for (Transfer& transfer : transfers)
     transfer.size *= (0.5 + random.uniform()) * (transfer.to.gpu == 0 ? 4 : 1);

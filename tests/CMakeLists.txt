@@ -44,4 +44,7 @@ add_test(NAME Examples.PooledMatmul COMMAND pooled_matmul)
 add_executable(estimate_example ${PROJECT_SOURCE_DIR}/examples/cmake/estimate.cpp)
 target_link_libraries(estimate_example PRIVATE racktwin_library racktwin_options)
 add_test(NAME Examples.Estimate COMMAND estimate_example)
-target_link_libraries(sharding_test PRIVATE racktwin_placement)
+
+# Seating's users are held against each other, and collectives run on its places.
+target_link_libraries(placement_test PRIVATE racktwin_launch)
+target_link_libraries(fabric_test PRIVATE racktwin_placement)

@@ -5,6 +5,7 @@
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/exchange_forms.hpp"
 #include "racktwin/fabric/traffic.hpp"
+#include "racktwin/placement/ranks.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -44,7 +45,7 @@ TEST(Topology, IncastSharesTheReceiversLinks) {
 }
 
 TEST(Topology, TwoJobsOnOneRackDoNotMeet) {
-  RankPlaces first = place_ranks(load_system("gb200-nvl72"), {16, 16});
+  RankPlaces first = place_ranks({16, 16}, 72);
   const Transfers alone = collective_traffic(Collective::alltoall, Algorithm::direct, kGigabyte, first);
   Transfers both = alone;
   for (Transfer transfer : alone)
@@ -67,7 +68,7 @@ TEST(Topology, ASuperchipsGpusShareTheirCpu) {
 
 TEST(Topology, TheBusiestLinksAreThoseOfTheGpuThatLostOne) {
   const Transfers transfers = collective_traffic(Collective::all_reduce, Algorithm::in_switch, 72 * kGigabyte,
-                                                 place_ranks(load_system("gb200-nvl72"), {72, 72}));
+                                                 place_ranks({72, 72}, 72));
   const std::vector<LinkLoad> loads = topology_with({"link:17.4"}).busiest_links(transfers, 3);
   EXPECT_EQ(loads[0].name, "GPU 17 NVLinks 0-3,5-17, out");
   EXPECT_EQ(loads[0].like_it, 1);
@@ -94,7 +95,8 @@ void expect_agreement(const Cluster& cluster) {
     const auto cost = fabric.collective_by(algorithm, op, kSize, cluster.group);
     // One sendrecv for each domain leaves the uplinks idle, where the closed form expects other groups.
     if (!cost || (op == Collective::sendrecv && cluster.oversubscription > 1)) continue;
-    const Transfers transfers = collective_traffic(op, algorithm, kSize, place_ranks(system, cluster.group));
+    const Transfers transfers =
+        collective_traffic(op, algorithm, kSize, place_ranks(cluster.group, system.gpus_per_domain()));
     const Seconds simulated = std::ranges::max(Topology(system, health).simulate(transfers));
     EXPECT_NEAR(cost->wire_bound / simulated, 1, 0.01)
         << cluster.system << " " << cluster.group.ranks << " " << name_of(op) << " " << name_of(algorithm);
@@ -122,7 +124,7 @@ TEST(ClosedForms, AgreeWithTheFlowSimulatorWhenOversubscribed) {
 }
 
 TEST(ClosedForms, TrafficAddsUpToTheBytesSent) {
-  const RankPlaces places = place_ranks(load_system("gb200-nvl72"), {12, 12});
+  const RankPlaces places = place_ranks({12, 12}, 72);
   for (const Collective op : {Collective::all_reduce, Collective::all_gather, Collective::reduce_scatter,
                               Collective::alltoall, Collective::sendrecv}) {
     for (const Algorithm algorithm :

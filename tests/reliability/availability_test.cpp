@@ -5,8 +5,6 @@
 #include <cmath>
 
 #include "racktwin/core/parallel.hpp"
-#include "racktwin/core/random.hpp"
-#include "racktwin/reliability/seating.hpp"
 
 namespace racktwin {
 namespace {
@@ -96,29 +94,6 @@ TEST(Availability, ThreadsDoNotChangeTheAnswer) {
   const Estimate alone = simulate_availability(study).capacity;
   limit_threads(threads);
   EXPECT_EQ(simulate_availability(study).capacity.mean, alone.mean);
-}
-
-TEST(Seating, EveryWorkerHasItsOwnGpusOnceAllIsRepaired) {
-  const Deployment deployment = Deployment::split({parse_pool("9xtp4")}, {parse_pool("3xdep32")});
-  for (int seed = 0; seed < 20; ++seed) {
-    Seating seating(deployment, 72, std::vector<bool>(144, true));
-    Random random(seed, "faults");
-    std::vector<int> out;
-    for (int fault = 0; fault < 60; ++fault) {
-      seating.take_out(out.emplace_back(random.between(0, 143)));
-      seating.seat_waiting();
-    }
-    for (const int gpu : out) {
-      seating.put_back(gpu);
-      seating.seat_waiting();
-    }
-    for (int worker = 0; worker < 12; ++worker) {
-      const std::vector<int>& gpus = seating.gpus_of(worker);
-      ASSERT_EQ(gpus.size(), worker < 9 ? 4 : 32);
-      EXPECT_EQ(gpus.front() / 72, gpus.back() / 72);
-      for (const int gpu : gpus) EXPECT_EQ(seating.worker_on(gpu), worker);
-    }
-  }
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
 #include "racktwin/model/tensors.hpp"
-#include "racktwin/placement/placement.hpp"
 #include "support/random_layout.hpp"
 #include "support/support.hpp"
 
@@ -98,6 +97,26 @@ TEST(Lowering, SpareSlotsHoldReplicasThatShareTheTokens) {
   EXPECT_EQ(slots.rank_for(32, 0), slots.rank_for(32, 1));
 }
 
+// Korthikanti et al., 2022: norms and additions are split along the sequence, and products by their weights.
+TEST(Lowering, TrainingSplitsEitherTheRowsOrTheWeights) {
+  const Program program = lower(load_model("llama-3.1-8b"), {.tp = 4, .cp = 2}, {}, {.for_training = true});
+  for (const Op& op : ops_of<Norm>(program)) EXPECT_EQ(op.rows, Rows::share);
+  for (const Op& op : ops_of<Linear>(program)) EXPECT_EQ(op.rows, Rows::local);
+  // One after the embedding and each block, and one before the head. Queries do not travel.
+  EXPECT_EQ(ops_of<Communicate>(program).size(), 1 + 2 * 32 + 1);
+  EXPECT_TRUE(ops_of<Merge>(program).empty());
+}
+
+TEST(Lowering, TrainingCutsExpertsApartFromTheTensorRanks) {
+  const Program program = lower(load_model("deepseek-v3"), {.tp = 2, .ep = 64}, {},
+                                {.for_training = true, .training_expert_tp = 4});
+  const auto run = std::get<RunExperts>(ops_of<RunExperts>(program).front().action);
+  EXPECT_EQ(run.slots.per_rank, 256 / 64);
+  EXPECT_EQ(run.block.width, 2048 / 4);
+  EXPECT_EQ(ops_of<Exchange>(program).size(), 2 * 58);
+  EXPECT_EQ(ops_of<Route>(program).front().rows, Rows::share);
+}
+
 TEST(Lowering, RefusesWithTheValuesThatWouldWork) {
   const Model dense = load_model("llama-3.1-8b");
   EXPECT_TRUE(refuses([&] { lower(dense, {.tp = 3}, {}); }, "use a tp of 1, 2, 4, 8, 16, 32"));
@@ -117,25 +136,6 @@ TEST(Layout, ReadsEverySpelling) {
        {"", "tp", "tp0", "tp-2", "0xtp8", "x", "tp8,tp4", "ep=3", "qp8", "tp=16384,dp=16384", "tp8,"}) {
     EXPECT_TRUE(refuses([&] { parse_pool(text); }, ";")) << text;
   }
-}
-
-TEST(Placement, KeepsTensorGroupsAndStagesInsideDomains) {
-  const WorkerPlacement on_servers({.tp = 4, .dp = 4, .pp = 2, .ep = 16}, 8);
-  EXPECT_EQ(on_servers.span(Group::tensor), (GroupSpan{4, 4}));
-  EXPECT_EQ(on_servers.span(Group::data), (GroupSpan{4, 2}));
-  EXPECT_EQ(on_servers.span(Group::stage), (GroupSpan{16, 8}));
-  const WorkerPlacement on_racks({.dp = 32, .pp = 4, .ep = 32}, 72);
-  EXPECT_EQ(on_racks.span(Group::stage), (GroupSpan{32, 32}));
-  EXPECT_FALSE(on_racks.crosses_after(0));
-  EXPECT_TRUE(on_racks.crosses_after(1));
-}
-
-TEST(Placement, AWorkerNeverStraddlesDomainsThatCouldHoldIt) {
-  const std::vector pools = {parse_pool("3xdep48")};
-  EXPECT_EQ(copies_that_fit(pools, std::vector{72, 72}, 72), 0);
-  EXPECT_EQ(copies_that_fit(pools, std::vector{72, 72, 48}, 72), 1);
-  EXPECT_EQ(gpus_spanned(pools, 1, 72), 2 * 72 + 48);
-  EXPECT_EQ(copies_that_fit(std::vector{parse_pool("tp8")}, std::vector{68}, 72), 8);
 }
 
 }  // namespace

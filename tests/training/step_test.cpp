@@ -80,15 +80,6 @@ TEST(TrainingStep, LoraSkipsTheWeightGradientsAndTheirState) {
   EXPECT_NEAR(lora.times[Part::products] / full.times[Part::products], 0.75, 0.1);
 }
 
-TEST(TrainingStep, SixtyFourExpertRanksLeaveEightGpusOfARack) {
-  const Seating seating(parse_split("pp=4,ep=64,dp=64").split, 72);
-  EXPECT_EQ(seating.per_domain, 64);
-  EXPECT_EQ(seating.domains, 4);
-  EXPECT_FALSE(seating.expert.crosses_domains());
-  EXPECT_TRUE(seating.pipeline_crosses);
-  EXPECT_EQ(Seating(parse_split("ep=64,dp=64").split, 8).expert, (GroupSpan{64, 8}));
-}
-
 TEST(TrainingStep, RefusalsGiveTheNearestValues) {
   const Task dense = task_of("llama-3.1-8b", 100);
   EXPECT_TRUE(refuses([&] { step_of(dense, "dp=18"); }, "global batch of 90 or 108, or dp=10"));

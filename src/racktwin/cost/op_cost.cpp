@@ -26,6 +26,11 @@ Sequences prefilling(const Batch& batch, int cp) {
   return {batch.prefill_sequences * cp, queries / cp, cached / cp};
 }
 
+const LatentAttention* latent_mixer(const Op& op) {
+  const auto* mix = std::get_if<Mix>(&op.action);
+  return mix == nullptr ? nullptr : std::get_if<LatentAttention>(&mix->shard);
+}
+
 // What the Program has as part of one op, and an engine runs as kernels of their own.
 Seconds small_kernels_in(const Op& op, const EngineTiming& timing) {
   if (const auto* route = std::get_if<Route>(&op.action))
@@ -144,7 +149,7 @@ void OpCost::add_linear(Sum& sum, const Op& op, double rows) const {
 // Decode, and any sparse attention, folds kv_up into the queries and the outputs instead of expanding the
 // cache.
 void OpCost::add_absorption(Sum& sum, const Op& op, const Batch& batch) const {
-  const auto* block = std::get_if<LatentAttention>(&std::get<Mix>(op.action).shard);
+  const LatentAttention* block = latent_mixer(op);
   if (block == nullptr) return;
   const double rows = block->indexer.top_k > 0 ? batch.tokens() : batch.decode_tokens();
   const WeightFormat format = op.weights.front().format;
@@ -178,45 +183,45 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   return total;
 }
 
-void OpCost::add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, const Batch& batch) const {
-  const Kernels& kernels = platform_->kernels;
-  if (const auto* select = std::get_if<Select>(&op.action)) {
-    sum.add(kernels.index(phase, {sequences, select->indexer, select->ratio, cache_}));
-    return;
-  }
-  const auto per_rank = [&](int entries) { return divide_up(entries, layout_.cp); };
+KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences, Format cache,
+                         int cp) {
+  if (const auto* select = std::get_if<Select>(&op.action))
+    return kernels.index(phase, {sequences, select->indexer, select->ratio, cache});
+  const auto per_rank = [&](int entries) { return divide_up(entries, cp); };
   const MixerShard& shard = std::get<Mix>(op.action).shard;
   if (const auto* full = std::get_if<Attention>(&shard)) {
-    sum.add(kernels.attention(phase, {sequences, full->heads, full->kv_heads, full->head_dim, full->head_dim,
-                                      per_rank(full->window), cache_}));
-  } else if (const auto* recurrent = std::get_if<Recurrent>(&shard)) {
-    sum.add(kernels.scan(phase, {sequences, *recurrent}));
-  } else if (const auto* compressed = std::get_if<CompressedAttention>(&shard)) {
-    const LatentShape entries{sequences, compressed->heads, compressed->head_dim, compressed->head_dim,
-                              cache_};
-    sum.add(kernels.sparse_attention(phase, {entries, per_rank(compressed->window), compressed->ratio,
-                                             per_rank(compressed->indexer.top_k)}));
-  } else {
-    const auto& latent = std::get<LatentAttention>(shard);
-    const LatentShape entries{sequences, latent.heads, latent.kv_rank + latent.rope_dim, latent.kv_rank,
-                              cache_};
-    if (latent.indexer.top_k > 0) {
-      sum.add(kernels.sparse_attention(phase, {entries, 0, 1, per_rank(latent.indexer.top_k)}));
-    } else if (phase == Phase::decode) {
-      sum.add(kernels.latent_decode(entries));
-    } else {
-      add_linear(sum, op, (batch.prefill_tokens + batch.prefill_cached) / layout_.cp);
-      sum.add(kernels.attention(phase, {sequences, latent.heads, latent.heads,
-                                        latent.nope_dim + latent.rope_dim, latent.value_dim, 0, cache_}));
-    }
+    return kernels.attention(phase, {sequences, full->heads, full->kv_heads, full->head_dim, full->head_dim,
+                                     per_rank(full->window), cache});
   }
+  if (const auto* recurrent = std::get_if<Recurrent>(&shard))
+    return kernels.scan(phase, {sequences, *recurrent});
+  if (const auto* compressed = std::get_if<CompressedAttention>(&shard)) {
+    const LatentShape entries{sequences, compressed->heads, compressed->head_dim, compressed->head_dim,
+                              cache};
+    return kernels.sparse_attention(phase, {entries, per_rank(compressed->window), compressed->ratio,
+                                            per_rank(compressed->indexer.top_k)});
+  }
+  const auto& latent = std::get<LatentAttention>(shard);
+  const LatentShape entries{sequences, latent.heads, latent.kv_rank + latent.rope_dim, latent.kv_rank, cache};
+  if (latent.indexer.top_k > 0)
+    return kernels.sparse_attention(phase, {entries, 0, 1, per_rank(latent.indexer.top_k)});
+  if (phase == Phase::decode) return kernels.latent_decode(entries);
+  return kernels.attention(phase, {sequences, latent.heads, latent.heads, latent.nope_dim + latent.rope_dim,
+                                   latent.value_dim, 0, cache});
 }
 
 OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
   OpTime total;
   Sum sum(total, platform_->engine.timing, platform_->engine.timing.attention_ratio);
-  if (batch.decode_sequences > 0) add_mix(sum, placed.op, Phase::decode, decoding(batch, layout_.cp), batch);
-  if (batch.prefill_tokens > 0) add_mix(sum, placed.op, Phase::prefill, prefilling(batch, layout_.cp), batch);
+  const auto mix = [&](Phase phase, Sequences sequences) {
+    sum.add(mixing_kernel(platform_->kernels, placed.op, phase, sequences, cache_, layout_.cp));
+  };
+  if (batch.decode_sequences > 0) mix(Phase::decode, decoding(batch, layout_.cp));
+  if (batch.prefill_tokens <= 0) return total;
+  if (const LatentAttention* latent = latent_mixer(placed.op);
+      latent != nullptr && latent->indexer.top_k == 0)
+    add_linear(sum, placed.op, (batch.prefill_tokens + batch.prefill_cached) / layout_.cp);
+  mix(Phase::prefill, prefilling(batch, layout_.cp));
   return total;
 }
 

@@ -2,7 +2,7 @@
 
 #include "racktwin/cost/batch.hpp"
 #include "racktwin/cost/platform.hpp"
-#include "racktwin/placement/placement.hpp"
+#include "racktwin/placement/ranks.hpp"
 
 namespace racktwin {
 
@@ -26,6 +26,11 @@ struct PlacedOp {
   friend bool operator==(const PlacedOp&, const PlacedOp&) = default;
 };
 
+// The kernel of a Mix or a Select, on a rank that has one in `cp` of the cache's entries. Dense latent
+// attention's prefill reads keys and values that the caller has expanded.
+KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences,
+                         Format cache = Format::bf16, int cp = 1);
+
 // Prices single ops of one worker. Each op has a part that depends only on how many tokens the batch has, and
 // Mix and Select also have one that depends on their contexts.
 class OpCost {
@@ -45,7 +50,6 @@ class OpCost {
   ExpertLoad load_on(const ExpertSlots& slots, int top_k, const Batch& batch) const;
   void add_linear(Sum& sum, const Op& op, double rows) const;
   void add_absorption(Sum& sum, const Op& op, const Batch& batch) const;
-  void add_mix(Sum& sum, const Op& op, Phase phase, Sequences sequences, const Batch& batch) const;
 
   const Platform* platform_;
   Layout layout_;

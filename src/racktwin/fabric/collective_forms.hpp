@@ -39,7 +39,7 @@ class CollectiveForms {
   const NetworkCoefficients& network_;
   Collective op_;
   Bytes size_;
-  Placement group_;
+  WiredGroup group_;
 };
 
 }  // namespace racktwin

@@ -21,7 +21,7 @@ struct Copies {
   double over_nic;
 };
 
-Copies count_copies(const ExpertExchange& exchange, const Placement& group, ExchangeKernel kernel) {
+Copies count_copies(const ExpertExchange& exchange, const WiredGroup& group, ExchangeKernel kernel) {
   const auto reached = [&](int places) {
     return exchange.spread_routing ? std::min(places, exchange.top_k)
                                    : places_reached(places, exchange.top_k);
@@ -39,7 +39,7 @@ Copies count_copies(const ExpertExchange& exchange, const Placement& group, Exch
   return {.kept = all / group.inside, .over_nvlink = all - all / group.inside, .over_nic = crossings};
 }
 
-std::string_view unmeasured_exchange(const Placement& group, ExchangeKernel kernel) {
+std::string_view unmeasured_exchange(const WiredGroup& group, ExchangeKernel kernel) {
   constexpr int kWidestLowLatency = 8;
   if (group.domains > 1)
     return "no small expert exchange was measured across domains: its latency is that inside one plus two "
@@ -50,7 +50,7 @@ std::string_view unmeasured_exchange(const Placement& group, ExchangeKernel kern
 }
 
 TransferCost kernel_cost(const ExchangeCoefficients& fitted, const NetworkCoefficients& network,
-                         const Placement& group, const ExpertExchange& exchange, ExchangeKernel kernel) {
+                         const WiredGroup& group, const ExpertExchange& exchange, ExchangeKernel kernel) {
   const Copies copies = count_copies(exchange, group, kernel);
   const Bytes copy = exchange.bytes_per_token * exchange.tokens * std::max(1.0, exchange.receive_ratio);
   const Seconds nvlink_copy = copy / group.nvlink_to_all;
@@ -89,7 +89,7 @@ double places_reached(int places, int top_k) {
 
 TransferCost exchange_cost(const Wires& wires, const FabricCoefficients& coefficients,
                            const ExpertExchange& exchange, Direction direction) {
-  const Placement group(wires, exchange.group);
+  const WiredGroup group(wires, exchange.group);
   const auto by = [&](ExchangeKernel kernel, const ExpertExchange& moved) -> std::optional<TransferCost> {
     const auto& fitted = coefficients.link.exchange[static_cast<std::size_t>(kernel)];
     if (!fitted) return std::nullopt;

@@ -115,16 +115,6 @@ class Traffic {
 
 }  // namespace
 
-RankPlaces place_ranks(const System& system, GroupSpan group) {
-  RankPlaces places;
-  for (int rank = 0; rank < group.ranks; ++rank) {
-    const int place = rank % group.per_domain;
-    if (place == 0) places.emplace_back();
-    places.back().push_back(rank / group.per_domain * system.gpus_per_domain() + place);
-  }
-  return places;
-}
-
 std::vector<Transfer> collective_traffic(Collective op, Algorithm algorithm, Bytes size,
                                          const RankPlaces& places) {
   if (size <= Bytes()) return {};

@@ -10,9 +10,6 @@ namespace racktwin {
 // The GPUs of a group's ranks, domain by domain. No domain is empty.
 using RankPlaces = std::vector<std::vector<int>>;
 
-// The first `group.per_domain` GPUs of each domain.
-RankPlaces place_ranks(const System& system, GroupSpan group);
-
 // Who sends how much to whom in a collective, with its steps run together, as a full pipeline does. An
 // all-to-all and a direct all-reduce have a transfer for each pair of ranks.
 std::vector<Transfer> collective_traffic(Collective op, Algorithm algorithm, Bytes size,

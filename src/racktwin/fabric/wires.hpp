@@ -39,8 +39,8 @@ struct Wires {
 };
 
 // A group of two or more ranks on those wires. Its ranks fill domains in order, so the last may have fewer.
-struct Placement {
-  Placement(const Wires& wires, GroupSpan group)
+struct WiredGroup {
+  WiredGroup(const Wires& wires, GroupSpan group)
       : ranks(group.ranks),
         inside(std::clamp(group.per_domain, 1, ranks)),
         domains(divide_up(ranks, inside)),

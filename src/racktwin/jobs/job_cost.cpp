@@ -5,6 +5,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
+#include "racktwin/placement/ranks.hpp"
 #include "racktwin/training/memory.hpp"
 
 namespace racktwin::job {
@@ -126,7 +127,7 @@ class Pricer {
     const KernelCost local = machine_.kernels.stream(std::max(traffic * (1 - in_cpu), kByte));
     const std::array<OpCost, 4> limits = {{{(local.time - local.floor) / share, "hbm"},
                                            {machine_.fabric.send(remote, false).time, "nvlink"},
-                                           {traffic * in_cpu / training::cpu_link_rate(system_), "cpu_link"},
+                                           {traffic * in_cpu / system_.cpu_link_rate(), "cpu_link"},
                                            {arithmetic, "arithmetic"}}};
     const OpCost slowest = std::ranges::max(limits, {}, &OpCost::time);
     return launched(local.floor, slowest.time, slowest.limit);
@@ -165,8 +166,7 @@ class Pricer {
   OpCost cost_of(const Transfer& op) {
     const int ranks = std::min(op.group.value_or(ranks_), ranks_);
     if (ranks == 1) return {{}, "latency"};
-    // Domains are filled evenly.
-    const GroupSpan group{ranks, divide_up(ranks, divide_up(ranks, inside_))};
+    const GroupSpan group = RankPlacement(ranks, {}, inside_, RankPlacement::Fill::even).span(ranks);
     const TransferCost cost = machine_.fabric.collective(
         op.collective, op.size.fixed + op.size.per_item * items_, group, Caller::nccl);
     note(cost.assumption);
@@ -177,13 +177,14 @@ class Pricer {
   OpCost cost_of(const Halo& op) {
     const std::array<int, 3> cut = best_cut(op.grid, ranks_);
     const double cells = op.grid[0] * op.grid[1] * op.grid[2] / ranks_;
+    const RankPlacement placement(ranks_, {}, inside_, RankPlacement::Fill::full);
     OpCost total{{}, "latency"};
     Seconds longest;
     int extent = 1;
     for (std::size_t axis = 0; axis < cut.size(); ++axis) {
       extent *= cut[axis];
       if (cut[axis] == 1) continue;
-      const bool crosses = extent > inside_ || (ranks_ > inside_ && inside_ % extent != 0);
+      const bool crosses = placement.span(extent).crosses_domains();
       const Bytes faces = op.cell * (2.0 * op.depth * cells / (op.grid[axis] / cut[axis]));
       const TransferCost send = machine_.fabric.send(faces, crosses);
       const OpCost cost = launched(send.latency, send.time - send.latency, crosses ? "network" : "nvlink");

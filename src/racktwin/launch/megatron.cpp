@@ -5,8 +5,8 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/launch/slurm.hpp"
+#include "racktwin/training/groups.hpp"
 #include "racktwin/training/pipeline.hpp"
-#include "racktwin/training/placement.hpp"
 
 namespace racktwin::launch {
 namespace {
@@ -149,7 +149,7 @@ Allocation allocate(const Split& split, const System& system, std::vector<std::s
   const int nodes = split.gpus() / per_node;
   const int priced = std::min(split.gpus(), training::Seating(split, system.gpus_per_domain()).per_domain);
   const auto holds_groups = [&](int gpus) {
-    return std::ranges::all_of(std::array{split.tp, split.expert_ranks(), split.tp * split.cp},
+    return std::ranges::all_of(split.whole_groups(),
                                [&](int group) { return priced % group != 0 || gpus % group == 0; });
   };
   int segment = 1;
@@ -213,7 +213,7 @@ Bundle megatron_files(const Task& task, const Split& split, const System& system
            fmt::format("\nMEGATRON=${{MEGATRON:-/opt/"
                        "megatron-lm}}\nHEAD=${{HEAD:-localhost}}\nPORT=${{PORT:-29500}}\nNODE_RANK=${{NODE_"
                        "RANK:-${{SLURM_NODEID:-0}}}}\n{}\n{}\n",
-                       system.gpu.fp4 == FlopsPerSecond() && !split.fsdp
+                       system.gpu.generation == Generation::hopper && !split.fsdp
                            ? "export CUDA_DEVICE_MAX_CONNECTIONS=1\n"
                            : "",
                        command.text())});

@@ -2,27 +2,14 @@
 
 #include <algorithm>
 
-#include "racktwin/core/arithmetic.hpp"
 #include "racktwin/placement/placement.hpp"
 
 namespace racktwin::launch {
 namespace {
 
-// Ranks of one worker that share an NVLink domain.
-struct Part {
-  std::size_t worker = 0;
-  int nodes = 0;
-  int gpus_per_node = 0;
-  bool needs_fresh_nodes = false;  // so that a worker of several parts has the same GPUs on all its nodes
-};
-
-// The parts that must share a segment.
-using Piece = std::vector<Part>;
-
 // As many as a node has or, to leave no gaps, a number that tiles the node. Where a domain has the nodes for
 // it, no stage or data-parallel rank starts in the middle of one node and ends in the middle of another.
-int gpus_per_node(const Layout& layout, const System& system, bool tiles) {
-  const int run = WorkerPlacement(layout, system.gpus_per_domain()).ranks_per_domain();
+int gpus_per_node(const Layout& layout, int run, const System& system, bool tiles) {
   int loose = 1;
   for (int gpus = std::min(run, system.tray.gpus); gpus >= 1; --gpus) {
     if (layout.gpus() % gpus != 0 || run % gpus != 0) continue;
@@ -35,94 +22,97 @@ int gpus_per_node(const Layout& layout, const System& system, bool tiles) {
   return loose;
 }
 
-class Seater {
+// The pools' workers, cut to fit nodes.
+struct NodeCuts {
+  NodeCuts(const Deployment& deployment, const System& system, bool tiles) {
+    for (const PoolSettings& settings : deployment.pools) {
+      const Layout& layout = settings.pool.layout;
+      const int pool = static_cast<int>(per_node.size());
+      const int priced = WorkerPlacement(layout, system.gpus_per_domain()).ranks_per_domain();
+      per_node.push_back(gpus_per_node(layout, priced, system, tiles));
+      const int run = std::min(priced, per_node.back() * system.nvlink.compute_trays);
+      crosses_more_domains = crosses_more_domains || run < priced;
+      const int rest = layout.gpus() % run;
+      cuts.push_back({pool, layout.gpus() - rest, run});
+      if (rest > 0) cuts.push_back({pool, rest, rest});
+    }
+    std::ranges::stable_sort(cuts, std::greater(),
+                             [&](const WorkerCut& cut) { return std::pair(per_node[cut.pool], cut.run); });
+  }
+
+  std::vector<int> per_node;    // for each pool
+  std::vector<WorkerCut> cuts;  // widest first
+  bool crosses_more_domains = false;
+};
+
+// As many of Slurm's segments as it takes. A run has the same GPUs on each of its nodes.
+class Segments final : public DomainRoom {
  public:
-  Seater(const Deployment& deployment, const System& system, bool tiles, bool keeps_replicas_whole)
-      : tray_(system.tray.gpus) {
-    for (int replica = 0; replica < deployment.replicas; ++replica) {
-      if (keeps_replicas_whole) pieces_.emplace_back();
-      if (deployment.is_split())
-        add(deployment.entry().pool, {replica, true}, system, tiles, keeps_replicas_whole);
-      add(deployment.decoding().pool, {replica, false}, system, tiles, keeps_replicas_whole);
-    }
-    const auto width = [](const Part& part) { return std::pair(part.gpus_per_node, part.nodes); };
-    for (Piece& piece : pieces_) std::ranges::stable_sort(piece, std::greater(), width);
-    std::ranges::stable_sort(pieces_, std::greater(),
-                             [&](const Piece& piece) { return width(piece.front()); });
+  Segments(const Deployment& deployment, const NodeCuts& cut, int tray, int segment)
+      : pools_(deployment.pools),
+        per_node_(cut.per_node),
+        tray_(tray),
+        job_{.segment = segment, .crosses_more_domains = cut.crosses_more_domains} {
+    for (const PoolSettings& settings : pools_)
+      first_worker_.push_back(first_worker_.back() + settings.pool.workers);
+    job_.workers.resize(static_cast<std::size_t>(first_worker_.back()) * deployment.replicas);
   }
 
-  // First fit, widest first. Empty if some piece does not fit a segment.
-  std::optional<JobSeating> seat(int segment) const {
-    JobSeating job{.segment = segment, .crosses_more_domains = crosses_more_domains_, .workers = workers_};
-    std::vector<int> taken;  // GPUs of each node
-    std::size_t first = 0;   // the segments before this have no room for a piece like the last
-    for (std::size_t at = 0; at < pieces_.size(); ++at) {
-      const Part& part = pieces_[at].front();
-      if (at > 0 && (part.nodes != pieces_[at - 1].front().nodes ||
-                     part.gpus_per_node != pieces_[at - 1].front().gpus_per_node))
-        first = 0;
-      for (;; first += segment) {
-        const bool is_new = first == taken.size();
-        if (is_new) taken.resize(first + segment);
-        if (place(pieces_[at], std::span(taken).subspan(first, segment), static_cast<int>(first), job)) break;
-        if (is_new) return std::nullopt;
-      }
-    }
-    job.nodes = static_cast<int>(taken.size());
-    for (WorkerSeat& worker : job.workers) std::ranges::sort(worker.nodes);
-    return job;
-  }
+  int domains() const override { return static_cast<int>(taken_.size()) + 1; }
 
- private:
-  void add(const Pool& pool, const WorkerSeat& seat, const System& system, bool tiles, bool joins_last) {
-    const int gpus = gpus_per_node(pool.layout, system, tiles);
-    const int nodes = pool.layout.gpus() / gpus;
-    const int priced = WorkerPlacement(pool.layout, system.gpus_per_domain()).ranks_per_domain() / gpus;
-    const int run = std::min(priced, system.nvlink.compute_trays);
-    crosses_more_domains_ = crosses_more_domains_ || run < priced;
-    for (int worker = 0; worker < pool.workers; ++worker) {
-      for (int left = nodes; left > 0; left -= run) {
-        if (!joins_last) pieces_.emplace_back();
-        pieces_.back().push_back({workers_.size(), std::min(left, run), gpus, run < nodes});
-      }
-      workers_.push_back(seat);
-    }
-  }
-
-  bool place(const Piece& piece, std::span<int> segment, int first_node, JobSeating& job) const {
-    std::vector<int> taken(segment.begin(), segment.end());
+  bool take(int domain, std::span<const Seat> runs) override {
+    const bool is_new = domain == std::ssize(taken_);
+    std::vector<int> taken = is_new ? std::vector<int>(job_.segment) : taken_[domain];
     std::vector<WorkerSeat> seats;
-    for (const Part& part : piece) {
+    for (const Seat& run : runs) {
       WorkerSeat& seat = seats.emplace_back();
-      // Part-filled nodes first.
-      seat.first_gpu = part.needs_fresh_nodes ? 0 : tray_ - part.gpus_per_node;
-      while (seat.first_gpu >= 0 && std::ranges::count(taken, seat.first_gpu) < part.nodes) --seat.first_gpu;
+      const int gpus = per_node_[run.pool];
+      const int nodes = run.gpus / gpus;
+      // Part-filled nodes first, but fresh ones for a worker of several runs, so that all start at one GPU.
+      seat.first_gpu = run.gpus < pools_[run.pool].pool.layout.gpus() ? 0 : tray_ - gpus;
+      while (seat.first_gpu >= 0 && std::ranges::count(taken, seat.first_gpu) < nodes) --seat.first_gpu;
       if (seat.first_gpu < 0) return false;
-      for (int node = 0; std::ssize(seat.nodes) < part.nodes; ++node) {
+      for (int node = 0; std::ssize(seat.nodes) < nodes; ++node) {
         if (taken[node] != seat.first_gpu) continue;
-        taken[node] += part.gpus_per_node;
-        seat.nodes.push_back(first_node + node);
+        taken[node] += gpus;
+        seat.nodes.push_back(domain * job_.segment + node);
       }
     }
-    std::ranges::copy(taken, segment.begin());
-    for (std::size_t at = 0; at < piece.size(); ++at) {
-      WorkerSeat& seat = job.workers[piece[at].worker];
-      seat.first_gpu = seats[at].first_gpu;
-      seat.nodes.insert(seat.nodes.end(), seats[at].nodes.begin(), seats[at].nodes.end());
-    }
+    (is_new ? taken_.emplace_back() : taken_[domain]) = std::move(taken);
+    for (std::size_t at = 0; at < runs.size(); ++at) add(runs[at], seats[at]);
     return true;
   }
 
+  JobSeating finish() {
+    job_.nodes = static_cast<int>(taken_.size()) * job_.segment;
+    for (WorkerSeat& worker : job_.workers) std::ranges::sort(worker.nodes);
+    return std::move(job_);
+  }
+
+ private:
+  void add(const Seat& run, const WorkerSeat& part) {
+    const int workers = pools_[run.pool].pool.workers;
+    const int replica = run.worker / workers;
+    WorkerSeat& seat =
+        job_.workers[replica * first_worker_.back() + first_worker_[run.pool] + run.worker % workers];
+    seat.is_prefill = pools_[run.pool].role == WorkerRole::prefill;
+    seat.first_gpu = part.first_gpu;
+    seat.nodes.insert(seat.nodes.end(), part.nodes.begin(), part.nodes.end());
+  }
+
+  std::span<const PoolSettings> pools_;
+  std::span<const int> per_node_;
   int tray_;
-  bool crosses_more_domains_ = false;
-  std::vector<WorkerSeat> workers_;
-  std::vector<Piece> pieces_;
+  std::vector<int> first_worker_ = {0};  // of each pool in a replica, and then of the next replica
+  std::vector<std::vector<int>> taken_;  // the GPUs of each segment's nodes
+  JobSeating job_;
 };
 
 }  // namespace
 
 JobSeating seat_job(const Deployment& deployment, const System& system) {
   const int trays = system.nvlink.compute_trays;
+  const std::vector<Pool> pools = deployment.shapes();
   const bool fits_a_domain =
       deployment.is_split() && deployment.gpus_per_replica() <= system.gpus_per_domain();
   std::optional<JobSeating> best;
@@ -131,11 +121,12 @@ JobSeating seat_job(const Deployment& deployment, const System& system) {
     for (const bool tiles : {false, true}) {
       // Spreading a worker thinly over nodes is free only where NVLink joins them.
       if (tiles && trays == 1) continue;
-      const Seater seater(deployment, system, tiles, keeps_replicas_whole);
+      const NodeCuts cut(deployment, system, tiles);
       // Of equals, the smallest segment is the soonest scheduled.
       for (int segment = 1; segment <= trays; ++segment) {
-        std::optional<JobSeating> job = seater.seat(segment);
-        if (job && (!best || job->nodes < best->nodes)) best = std::move(job);
+        Segments room(deployment, cut, system.tray.gpus, segment);
+        if (!first_fit(pools, deployment.replicas, cut.cuts, keeps_replicas_whole, room)) continue;
+        if (JobSeating job = room.finish(); !best || job.nodes < best->nodes) best = std::move(job);
       }
     }
     if (best && fits_a_domain && !keeps_replicas_whole) best->crosses_more_domains = true;

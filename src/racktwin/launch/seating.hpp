@@ -8,7 +8,6 @@
 namespace racktwin::launch {
 
 struct WorkerSeat {
-  int replica = 0;
   bool is_prefill = false;
   std::vector<int> nodes;  // ascending
   int first_gpu = 0;       // the same on each node
@@ -19,7 +18,7 @@ struct JobSeating {
   int segment = 1;  // nodes that Slurm keeps in one NVLink domain
   // Whether a worker or a replica that was priced inside a domain has too many nodes for one.
   bool crosses_more_domains = false;
-  std::vector<WorkerSeat> workers;
+  std::vector<WorkerSeat> workers;  // replica by replica
 };
 
 // With the fewest nodes. A worker, and a replica of split pools, lies in one segment if it fits a domain.

@@ -3,70 +3,84 @@
 #include <algorithm>
 #include <numeric>
 
-#include "racktwin/core/arithmetic.hpp"
-
 namespace racktwin {
 namespace {
-
-int ranks_in_each_domain(const Layout& layout, int gpus_per_domain) {
-  for (const int unit : {layout.gpus(), layout.stage_ranks(), layout.tp * layout.cp, layout.tp, 1}) {
-    if (unit > gpus_per_domain) continue;
-    const int units = layout.gpus() / unit;
-    return unit * divide_up(units, divide_up(units, gpus_per_domain / unit));
-  }
-  return 1;
-}
 
 int total_gpus(std::span<const Pool> pools) {
   return std::transform_reduce(pools.begin(), pools.end(), 0, std::plus(),
                                [](const Pool& pool) { return pool.gpus(); });
 }
 
-// First fit, widest first. Calls `seated` for each run of ranks, and returns false where one finds no room.
-template <typename Seated>
-bool seat_each(std::span<const Pool> pools, int copies, std::span<const int> usable, int gpus_per_domain,
-               Seated seated) {
-  std::vector<int> order(pools.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int pool) { return pools[pool].layout.gpus(); });
-  std::vector<int> taken(usable.size());
-  for (const int pool : order) {
-    const Layout& layout = pools[pool].layout;
-    const int run = ranks_in_each_domain(layout, gpus_per_domain);
-    int domain = 0;
-    for (int worker = 0; worker < pools[pool].workers * copies; ++worker) {
-      for (int left = layout.gpus(); left > 0; left -= run) {
-        const int gpus = std::min(run, left);
-        while (domain < std::ssize(usable) && taken[domain] + gpus > usable[domain]) ++domain;
-        if (domain == std::ssize(usable)) return false;
-        seated(Seat{pool, worker, domain, taken[domain], gpus});
-        taken[domain] += gpus;
-      }
+// Domains in which any working GPU is as good as another.
+class WorkingGpus final : public DomainRoom {
+ public:
+  // `seats` may be null.
+  WorkingGpus(std::span<const int> usable, std::vector<Seat>* seats)
+      : usable_(usable), taken_(usable.size()), seats_(seats) {}
+
+  int domains() const override { return static_cast<int>(usable_.size()); }
+
+  bool take(int domain, std::span<const Seat> runs) override {
+    int end = taken_[domain];
+    for (const Seat& run : runs) end += run.gpus;
+    if (end > usable_[domain]) return false;
+    for (const Seat& run : runs) {
+      if (seats_ != nullptr) seats_->push_back({run.pool, run.worker, domain, taken_[domain], run.gpus});
+      taken_[domain] += run.gpus;
     }
+    return true;
   }
-  return true;
+
+ private:
+  std::span<const int> usable_;
+  std::vector<int> taken_;
+  std::vector<Seat>* seats_;
+};
+
+bool fits(std::span<const Pool> pools, int copies, WorkingGpus room, int gpus_per_domain) {
+  std::vector<WorkerCut> cuts;
+  for (int pool = 0; pool < std::ssize(pools); ++pool) {
+    const Layout& layout = pools[pool].layout;
+    cuts.push_back({pool, layout.gpus(), WorkerPlacement(layout, gpus_per_domain).ranks_per_domain()});
+  }
+  std::ranges::stable_sort(cuts, std::greater(), &WorkerCut::gpus);
+  return first_fit(pools, copies, cuts, total_gpus(pools) <= gpus_per_domain, room);
 }
 
 }  // namespace
 
-WorkerPlacement::WorkerPlacement(const Layout& layout, int gpus_per_domain)
-    : layout_(layout), ranks_per_domain_(ranks_in_each_domain(layout, gpus_per_domain)) {}
-
-GroupSpan WorkerPlacement::span(Group group) const {
-  const int ranks = group_size(layout_, group);
-  return {ranks, std::clamp(ranks_per_domain_ / group_stride(layout_, group), 1, ranks)};
+bool first_fit(std::span<const Pool> pools, int copies, std::span<const WorkerCut> cuts,
+               bool keeps_copies_whole, DomainRoom& room) {
+  int domain = 0;  // those before it have refused runs like these
+  const auto seat = [&](std::span<const Seat> runs) {
+    while (domain < room.domains() && !room.take(domain, runs)) ++domain;
+    return domain < room.domains();
+  };
+  std::vector<Seat> copy;
+  for (const WorkerCut& cut : cuts) {
+    domain = 0;
+    for (int worker = 0; worker < pools[cut.pool].workers * (keeps_copies_whole ? 1 : copies); ++worker) {
+      for (int left = cut.gpus; left > 0; left -= cut.run) {
+        const Seat run{.pool = cut.pool, .worker = worker, .gpus = std::min(cut.run, left)};
+        if (keeps_copies_whole) {
+          copy.push_back(run);
+        } else if (!seat({&run, 1})) {
+          return false;
+        }
+      }
+    }
+  }
+  for (int seated = 0; keeps_copies_whole && seated < copies; ++seated) {
+    if (!seat(copy)) return false;
+    for (Seat& run : copy) run.worker += pools[run.pool].workers;
+  }
+  return true;
 }
 
-bool WorkerPlacement::crosses_after(int stage) const {
-  const int first = stage * layout_.stage_ranks();
-  return first / ranks_per_domain_ != (first + 2 * layout_.stage_ranks() - 1) / ranks_per_domain_;
-}
-
-std::vector<Seat> seat_workers(std::span<const Pool> pools, std::span<const int> usable,
-                               int gpus_per_domain) {
+std::vector<Seat> seat_workers(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain,
+                               int copies) {
   std::vector<Seat> seats;
-  if (!seat_each(pools, 1, usable, gpus_per_domain, [&](const Seat& seat) { seats.push_back(seat); }))
-    seats.clear();
+  if (!fits(pools, copies, {usable, &seats}, gpus_per_domain)) seats.clear();
   return seats;
 }
 
@@ -76,9 +90,7 @@ int copies_that_fit(std::span<const Pool> pools, std::span<const int> usable, in
     return std::transform_reduce(usable.begin(), usable.end(), 0, std::plus(),
                                  [&](int room) { return room / gpus; });
   }
-  const auto fit = [&](int copies) {
-    return seat_each(pools, copies, usable, gpus_per_domain, [](const Seat&) {});
-  };
+  const auto fit = [&](int copies) { return fits(pools, copies, {usable, nullptr}, gpus_per_domain); };
   int most = std::reduce(usable.begin(), usable.end()) / gpus;
   if (fit(most)) return most;
   int least = 0;
@@ -98,9 +110,8 @@ int gpus_spanned(std::span<const Pool> pools, int copies, int gpus_per_domain) {
   // First fit leaves at most one domain half empty for each pool.
   const std::vector<int> usable(2 * gpus * copies / gpus_per_domain + 2 * pools.size() + 1, gpus_per_domain);
   int end = 0;
-  seat_each(pools, copies, usable, gpus_per_domain, [&](const Seat& seat) {
+  for (const Seat& seat : seat_workers(pools, usable, gpus_per_domain, copies))
     end = std::max(end, seat.domain * gpus_per_domain + seat.first + seat.gpus);
-  });
   return end;
 }
 

@@ -3,28 +3,13 @@
 #include <span>
 #include <vector>
 
-#include "racktwin/hardware/group.hpp"
-#include "racktwin/sharding/layout.hpp"
+#include "racktwin/placement/ranks.hpp"
 
-// Which GPUs a worker gets. One that fits an NVLink domain lies inside one. A larger one takes whole domains,
-// and keeps its stages, or else its tensor groups, from straddling them.
+// Which NVLink domains the workers of some pools get.
 namespace racktwin {
 
-class WorkerPlacement {
- public:
-  WorkerPlacement(const Layout& layout, int gpus_per_domain);
-
-  int ranks_per_domain() const { return ranks_per_domain_; }
-  GroupSpan span(Group group) const;
-  // Whether the residual stream leaves its domain on the way to the next stage.
-  bool crosses_after(int stage) const;
-
- private:
-  Layout layout_;
-  int ranks_per_domain_;
-};
-
-// A run of one worker's ranks. `first` counts the domain's usable GPUs, from 0.
+// A run of one worker's ranks. A pool's workers are numbered over all its copies. `first` counts the domain's
+// usable GPUs, from 0.
 struct Seat {
   int pool = 0;
   int worker = 0;
@@ -33,11 +18,34 @@ struct Seat {
   int gpus = 0;
 };
 
-// Seats the widest workers first, each in the first domain with room. `usable` holds each domain's working
-// GPUs. Empty if they do not all fit.
-std::vector<Seat> seat_workers(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain);
+// `gpus` of each of a pool's workers, in runs of `run` that must each share a domain.
+struct WorkerCut {
+  int pool = 0;
+  int gpus = 0;
+  int run = 0;
+};
 
-// How many copies of `pools` the domains hold. A copy that fits one domain stays inside one.
+// The domains that are being filled.
+class DomainRoom {
+ public:
+  virtual ~DomainRoom() = default;
+
+  virtual int domains() const = 0;
+  // Seats all of `runs` in `domain`, or else none of them.
+  virtual bool take(int domain, std::span<const Seat> runs) = 0;
+};
+
+// Puts each run, or each whole copy of `pools`, in the first domain that takes it, in the order of `cuts`.
+// False if one finds no room.
+bool first_fit(std::span<const Pool> pools, int copies, std::span<const WorkerCut> cuts,
+               bool keeps_copies_whole, DomainRoom& room);
+
+// Seats the widest workers first. A copy that fits one domain stays inside one. `usable` holds each domain's
+// working GPUs. Empty if they do not all fit.
+std::vector<Seat> seat_workers(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain,
+                               int copies = 1);
+
+// The most copies that seat_workers finds room for.
 int copies_that_fit(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain);
 
 // The fewest GPUs, taken domain by domain, that hold `copies` of `pools`, with the gaps that seating leaves.

@@ -65,6 +65,7 @@ class Searcher {
         task_(task),
         overheads_(overheads),
         cluster_(cluster),
+        forward_(task),
         batch_divisors_(divisors_of(task.global_batch)) {}
 
   // Splits with their tp, cp, ep, etp and micro-batch set.
@@ -87,20 +88,19 @@ class Searcher {
     return splits;
   }
 
-  std::vector<Pipeline> pipelines(const ForwardPass& forward) const {
-    const int units = static_cast<int>(forward.units.size());
+  std::vector<Pipeline> pipelines() const {
+    const int units = static_cast<int>(forward_.units().size());
     std::vector<Pipeline> all;
     for (int pp = 1; pp <= std::min({units, kMostStages, cluster_.gpus}); ++pp) {
       const int most_vp = pp > 1 && task_.global_batch % pp == 0 ? std::min(units / pp, kMostStages) : 1;
-      for (int vp = 1; vp <= most_vp; ++vp) all.push_back({pp, vp, cut_stages(forward, pp, vp)});
+      for (int vp = 1; vp <= most_vp; ++vp) all.push_back({pp, vp, cut_stages(forward_, pp, vp)});
     }
     return all;
   }
 
   // The segments are priced once, for all pipelines.
-  SearchResult over_pipelines(const ForwardPass& forward, std::span<const Pipeline> pipelines,
-                              Split split) const {
-    const std::vector<SegmentWork> work = derive_work(machine_, task_, forward, split);
+  SearchResult over_pipelines(std::span<const Pipeline> pipelines, Split split) const {
+    const std::vector<SegmentWork> work = derive_work(machine_, task_, forward_, split);
     const StepPricer pricer(machine_, task_, overheads_, work, split);
     SearchResult result;
     for (const Pipeline& pipeline : pipelines) {
@@ -122,11 +122,10 @@ class Searcher {
  private:
   int widest_dp(const Split& split) const {
     const int granule = dp_granule(split);
-    const int per_lane = split.micro_batch * (split.vp > 1 ? split.pp : 1);
     auto dp = std::ranges::upper_bound(batch_divisors_, cluster_.most_dp(split, machine_.system));
     while (dp != batch_divisors_.begin()) {
       --dp;
-      if (*dp % granule == 0 && task_.global_batch / *dp % per_lane == 0) return *dp;
+      if (*dp % granule == 0 && task_.global_batch / *dp % split.batch_granule() == 0) return *dp;
     }
     return 0;
   }
@@ -135,6 +134,7 @@ class Searcher {
   const Task& task_;
   const Overheads& overheads_;
   Cluster cluster_;
+  ForwardPass forward_;
   std::vector<int> batch_divisors_;
 };
 
@@ -166,17 +166,14 @@ SearchResult search(const Machine& machine, const Task& task, const Overheads& o
   const Searcher searcher(machine, task, overheads, cluster);
   const auto micro_batches =
       micro_batch ? std::span<const int>(&*micro_batch, 1) : std::span<const int>(kMicroBatches);
-  // Every tp has the same units.
-  const std::vector<Pipeline> pipelines = searcher.pipelines(forward_pass(task, 1));
+  const std::vector<Pipeline> pipelines = searcher.pipelines();
   SearchResult result;
   for (int tp = 1; tp <= std::min({kWidestTensor, machine.system.gpus_per_domain(), cluster.gpus}); ++tp) {
     if (!split_obstacle(task, {.tp = tp}).empty()) continue;
-    const ForwardPass forward = forward_pass(task, tp);
     const std::vector<Split> splits = searcher.stage_splits(tp, micro_batches);
     std::vector<SearchResult> parts(splits.size());
-    parallel_for(splits.size(), [&](std::size_t at) {
-      parts[at] = searcher.over_pipelines(forward, pipelines, splits[at]);
-    });
+    parallel_for(splits.size(),
+                 [&](std::size_t at) { parts[at] = searcher.over_pipelines(pipelines, splits[at]); });
     for (const SearchResult& part : parts) {
       result.evaluated += part.evaluated;
       for (const Step& step : part.best) keep(result, step);
@@ -196,7 +193,7 @@ Step complete(const Machine& machine, const Task& task, const Overheads& overhea
   Split& split = partial.split;
   for (const int micro_batch : std::span(kMicroBatches).subspan(1)) {
     split.micro_batch = micro_batch;
-    if (task.global_batch / split.dp % (micro_batch * (split.vp > 1 ? split.pp : 1)) != 0) continue;
+    if (task.global_batch / split.dp % split.batch_granule() != 0) continue;
     const Step step = PreparedSplit(machine, task, partial).step(overheads);
     if (step.memory.fits() && is_faster(step, best)) best = step;
   }

@@ -10,7 +10,7 @@
 #include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/random.hpp"
-#include "racktwin/reliability/seating.hpp"
+#include "racktwin/placement/seating.hpp"
 
 namespace racktwin {
 namespace {
@@ -214,8 +214,8 @@ bool uses_scale_out(const System& system, const Deployment& deployment) {
 }
 
 Availability simulate_availability(const AvailabilityStudy& study) {
-  const Seating seating(study.deployment, study.system.gpus_per_domain(),
-                        std::vector<bool>(study.gpus, true));
+  const Seating seating(study.deployment.shapes(), study.deployment.replicas, to_string(study.deployment),
+                        study.system.gpus_per_domain(), std::vector<bool>(study.gpus, true));
   const std::vector<Hazard> hazards = hazards_of(study);
   std::vector<YearFigures> years(years_to_run(study, hazards));
   parallel_for(years.size(),

@@ -43,7 +43,8 @@ FaultController::FaultController(const PricedDeployment& priced, Lengths typical
       is_active_(steady_among(scenario_.faults)),
       failed_at_(scenario_.faults.size()),
       usable_(usable_gpus(system_, health(), scenario_.gpus)),
-      seating_(priced.deployment(), system_.gpus_per_domain(), usable_),
+      seating_(priced.deployment().shapes(), priced.deployment().replicas, to_string(priced.deployment()),
+               system_.gpus_per_domain(), usable_),
       pricers_(priced, typical, plant == nullptr),
       rack_is_up_(divide_up(scenario_.gpus, system_.gpus_per_rack()), true),
       report_{.cluster_gpus = scenario_.gpus} {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "racktwin/placement/seating.hpp"
 #include "racktwin/reliability/failure_rates.hpp"
-#include "racktwin/reliability/seating.hpp"
 #include "racktwin/reliability/worker_pricing.hpp"
 
 namespace racktwin {

@@ -55,7 +55,7 @@ class PassBuilder {
     builder.add({Linear{},
                  Work::projections,
                  {embedded, kResidual},
-                 Rows::local,
+                 builder.residual_rows(),
                  model_.hidden,
                  {builder.whole(Role::draft_input)}});
     append(builder.finish());
@@ -88,12 +88,16 @@ class PassBuilder {
 
   void head(bool borrowed) {
     SegmentBuilder builder = for_own_tensors();
-    const Value normed =
-        builder.norm(builder.take_rows(kResidual, Rows::sampled), Role::final_norm, {0, model_.hidden});
+    const Value wanted = options_.for_training ? kResidual : builder.take_rows(kResidual, Rows::sampled);
+    const Value normed = builder.norm(wanted, Role::final_norm, {0, model_.hidden});
     WeightSlice weights =
         builder.outputs(model_.tied_embeddings ? Role::embedding : Role::head, own_vocabulary());
     weights.borrowed = borrowed;
-    builder.gather_columns(builder.linear(normed, {weights}, Work::head), Group::tensor, model_.vocabulary);
+    if (options_.for_training) {
+      builder.linear(builder.gather_rows(normed, Group::tensor, Rows::local), {weights}, Work::head);
+    } else {
+      builder.gather_columns(builder.linear(normed, {weights}, Work::head), Group::tensor, model_.vocabulary);
+    }
     append(builder.finish());
   }
 

@@ -11,6 +11,14 @@ struct LoweringOptions {
   bool with_draft = false;
   // Slots beyond one for each expert, over the whole expert group.
   int redundant_experts = 0;
+  // Splits as Megatron does, for cost alone:
+  //  - The residual stream has Rows::share, and so has all that tensor ranks would otherwise repeat. An
+  //    all-reduce stands for its reduce-scatter and for the all-gather before the next sliced weights.
+  //  - Keys and values go round the context group inside Mix, and queries stay where they are.
+  //  - Tokens always travel to their experts, and the logits stay split.
+  bool for_training = false;
+  // The ranks that cut each expert. The rest of a training stage replicates the expert group.
+  int training_expert_tp = 1;
 };
 
 // Why the model cannot be split this way, with the mend. Empty if it can.

@@ -27,13 +27,14 @@ Value with_shared_expert(SegmentBuilder& builder, const Experts& block, Value ro
 Value routed_experts(SegmentBuilder& builder, const Experts& block, Value input, bool exchange) {
   const Layout& layout = builder.layout;
   const int in_stage = index_of(layout, builder.rank) % layout.stage_ranks();
+  const int expert_tp =
+      builder.options.for_training ? builder.options.training_expert_tp : layout.expert_tp();
   const ExpertSlots slots{
       .experts = block.count,
       .ranks = layout.ep,
       .per_rank = divide_up(block.count + (layout.ep > 1 ? builder.options.redundant_experts : 0), layout.ep),
-      .rank = in_stage / layout.expert_tp()};
-  const Range inner =
-      builder.part_of_inputs(Role::expert_down, layout.expert_tp(), in_stage % layout.expert_tp());
+      .rank = in_stage / expert_tp % layout.ep};
+  const Range inner = builder.part_of_inputs(Role::expert_down, expert_tp, in_stage % expert_tp);
   const Rows rows = builder.rows_of(input);
 
   const Value logits = builder.linear(input, {builder.whole(Role::router)}, Work::experts);
@@ -82,11 +83,11 @@ Value lower_block(SegmentBuilder& builder, const Experts& block, Value input) {
   const Layout& layout = builder.layout;
   // Ranks with different tokens and whole experts exchange tokens. Tensor ranks first divide their common
   // rows.
-  if (group_size(layout, Group::data) > 1 && layout.expert_tp() == 1) {
+  if (builder.options.for_training || (group_size(layout, Group::data) > 1 && layout.expert_tp() == 1)) {
     const Value share = builder.take_rows(input, Rows::share);
     const Value routed = routed_experts(builder, block, share, true);
-    return builder.gather_rows(with_shared_expert(builder, block, routed, share, 1, 0), Group::tensor,
-                               Rows::local);
+    const Value update = with_shared_expert(builder, block, routed, share, 1, 0);
+    return builder.options.for_training ? update : builder.gather_rows(update, Group::tensor, Rows::local);
   }
   // Otherwise every rank sees every token, and the partial results are summed over the stage.
   const Value all = builder.gather_rows(input, Group::data, Rows::worker);

@@ -42,7 +42,7 @@ struct Attending {
 };
 
 Value attend(SegmentBuilder& builder, Value own_queries, Attending attending) {
-  const bool partial = builder.layout.cp > 1;
+  const bool partial = builder.layout.cp > 1 && !builder.options.for_training;
   const int width = attending.heads * attending.value_dim;
   const Value queries = builder.gather_rows(own_queries, Group::context, Rows::lane);
   const Value mixed = builder.add({Mix{attending.shard, partial},

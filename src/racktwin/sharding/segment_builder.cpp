@@ -55,7 +55,13 @@ Value SegmentBuilder::norm(Value input, Role role, Range columns) {
 Value SegmentBuilder::linear(Value input, std::vector<WeightSlice> weights, Work work) {
   int width = 0;
   for (const WeightSlice& slice : weights) width += slice.outputs.size();
-  return add({Linear{}, work, {input, kNothing}, rows_of(input), width, std::move(weights)});
+  // Tensor ranks divide either the rows or the weights.
+  const auto is_sliced = [&](const WeightSlice& slice) {
+    return slice.elements() < whole(slice.role).elements();
+  };
+  const bool gathers = rows_of(input) == Rows::share && std::ranges::any_of(weights, is_sliced);
+  return add(
+      {Linear{}, work, {input, kNothing}, gathers ? Rows::local : rows_of(input), width, std::move(weights)});
 }
 
 Value SegmentBuilder::pointwise(Pointwise::Kind kind, Value first, Value second, int width) {
@@ -63,18 +69,19 @@ Value SegmentBuilder::pointwise(Pointwise::Kind kind, Value first, Value second,
 }
 
 Value SegmentBuilder::take_rows(Value input, Rows rows) {
-  if (rows == Rows::share && layout.tp == 1) return input;
+  if (rows == rows_of(input) || (rows == Rows::share && layout.tp == 1)) return input;
   return add({TakeRows{}, Work::pointwise, {input, kNothing}, rows, width_of(input)});
 }
 
 Value SegmentBuilder::communicate(Value input, const Communicate& action, Rows rows, int width) {
   if (group_size(layout, action.group) == 1) return input;
+  if (options.for_training && action.group == Group::context) return input;
   return add({action, Work::communication, {input, kNothing}, rows, width});
 }
 
 Value SegmentBuilder::all_reduce(Value input, Group group) {
-  const Rows rows = rows_of(input);
-  return communicate(input, {Collective::all_reduce, group, rows, width_of(input)}, rows, width_of(input));
+  return communicate(input, {Collective::all_reduce, group, Rows::local, width_of(input)}, residual_rows(),
+                     width_of(input));
 }
 
 Value SegmentBuilder::gather_rows(Value input, Group group, Rows rows) {

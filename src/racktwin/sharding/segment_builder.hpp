@@ -36,7 +36,8 @@ class SegmentBuilder {
   Value reduce_scatter(Value input, Group group, Rows rows);
   Value alltoall(Value input, Group group, Rows rows);
 
-  Rows rows_of(Value value) const { return value == kResidual ? Rows::local : ops_[value].rows; }
+  Rows residual_rows() const { return options.for_training ? Rows::share : Rows::local; }
+  Rows rows_of(Value value) const { return value == kResidual ? residual_rows() : ops_[value].rows; }
   int width_of(Value value) const { return value == kResidual ? residual_width : ops_[value].width; }
   std::vector<Op> finish() { return std::move(ops_); }
 

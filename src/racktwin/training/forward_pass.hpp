@@ -3,29 +3,28 @@
 #include <vector>
 
 #include "racktwin/sharding/program.hpp"
+#include "racktwin/training/layout.hpp"
 #include "racktwin/training/question.hpp"
 
 namespace racktwin::training {
 
-struct ForwardSegment {
-  enum class Kind { embedding, block, head };
+// A task's model in its training formats, with any MTP layer after the head.
+class ForwardPass {
+ public:
+  explicit ForwardPass(const Task& task);
 
-  Kind kind = Kind::block;
-  std::vector<Op> ops;
-};
-
-// The ops of lower(), as one tensor rank runs them in training. Without the context, expert and pipeline
-// splits, which change no op's kind.
-struct ForwardPass {
-  std::vector<ForwardSegment> segments;
+  // All of it as one stage, on the heaviest rank. Every split has the same segments, in the same order.
+  Program program(const Split& split) const;
+  int segments() const { return segments_; }
   // What a pipeline is cut between: the embedding, each layer, and the head with any MTP layer. Each lists
-  // its segments.
-  std::vector<std::vector<int>> units;
-};
+  // its segments, of which the draft pass's are numbered after the forward pass's.
+  const std::vector<std::vector<int>>& units() const { return units_; }
 
-// The one place where training departs from lowering. The residual stream is split along the sequence, so
-// whatever every tensor rank would repeat has Rows::share; the logits stay split; and tokens always travel to
-// their experts.
-ForwardPass forward_pass(const Task& task, int tp);
+ private:
+  Model model_;
+  bool with_mtp_;
+  int segments_ = 0;
+  std::vector<std::vector<int>> units_;
+};
 
 }  // namespace racktwin::training

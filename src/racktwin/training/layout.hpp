@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,11 @@ struct Split {
   int stage_ranks() const { return tp * cp * dp; }
   int gpus() const { return stage_ranks() * pp; }
   int expert_ranks() const { return ep * etp; }
+  // A lane's sequences come in multiples of this: Megatron's interleaved schedule takes micro-batches in
+  // groups of pp.
+  int batch_granule() const { return micro_batch * (vp > 1 ? pp : 1); }
+  // The groups that should not straddle NVLink domains, those with the most traffic first.
+  std::array<int, 3> whole_groups() const { return {tp, expert_ranks(), tp * cp}; }
   bool offloads_activations() const { return offload == Offload::activations || offload == Offload::both; }
   bool offloads_optimizer() const { return offload == Offload::optimizer || offload == Offload::both; }
   friend bool operator==(const Split&, const Split&) = default;

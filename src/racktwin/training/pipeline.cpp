@@ -38,11 +38,11 @@ Range chunk_units(int units, int chunks, int index) {
 }
 
 std::vector<int> repeats_in(const ForwardPass& forward, int chunks, int first, int stride) {
-  std::vector<int> repeats(forward.segments.size());
+  std::vector<int> repeats(forward.segments());
   for (int chunk = first; chunk < chunks; chunk += stride) {
-    const Range units = chunk_units(static_cast<int>(forward.units.size()), chunks, chunk);
+    const Range units = chunk_units(static_cast<int>(forward.units().size()), chunks, chunk);
     for (int unit = units.begin; unit < units.end; ++unit) {
-      for (const int segment : forward.units[unit]) ++repeats[segment];
+      for (const int segment : forward.units()[unit]) ++repeats[segment];
     }
   }
   return repeats;

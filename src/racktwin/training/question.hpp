@@ -20,9 +20,6 @@ struct Machine {
   Fabric fabric;
 };
 
-// One way between a GPU and CPU memory, while every GPU of the tray copies.
-BytesPerSecond cpu_link_rate(const System& system);
-
 // What is trained.
 struct Task {
   Model model;

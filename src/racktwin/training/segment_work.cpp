@@ -7,10 +7,11 @@
 //   exchange        the opposite exchange
 #include "racktwin/training/segment_work.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 #include "racktwin/core/text.hpp"
-#include "racktwin/training/placement.hpp"
+#include "racktwin/cost/op_cost.hpp"
+#include "racktwin/training/groups.hpp"
 
 namespace racktwin::training {
 namespace {
@@ -19,36 +20,41 @@ constexpr Bytes kActivation{2};  // BF16
 constexpr Bytes kWide{4};        // FP32
 constexpr Flops kMultiplyAdd{2};
 
+// One micro-batch. Each sequence is padded to divide over the context ranks.
+Batch micro_batch_of(const Task& task, const Split& split) {
+  return {.prefill_tokens = 1.0 * split.micro_batch * round_up(task.sequence_length, split.cp)};
+}
+
 class Deriver {
  public:
-  Deriver(const Machine& machine, const Task& task, const Split& split, const ForwardSegment& segment,
-          std::vector<std::string>* assumptions)
+  Deriver(const Machine& machine, const Task& task, const Split& split, const Layout& layout,
+          const std::vector<Op>& ops, std::vector<std::string>* assumptions)
       : machine_(machine),
         task_(task),
         split_(split),
         seating_(split, machine.system.gpus_per_domain()),
-        segment_(segment),
+        ops_(ops),
         assumptions_(assumptions),
-        local_(split.micro_batch * std::ceil(1.0 * task.sequence_length / split.cp)),
-        share_(std::ceil(local_ / split.tp)),
-        is_saved_(segment.ops.size()) {}
+        local_(count_rows(Rows::local, micro_batch_of(task, split), layout)),
+        share_(count_rows(Rows::share, micro_batch_of(task, split), layout)),
+        is_saved_(ops.size()) {}
 
-  SegmentWork derive() {
-    work_.is_block = segment_.kind == ForwardSegment::Kind::block;
+  SegmentWork derive(bool is_block) {
+    work_.is_block = is_block;
     work_.input = share_ * width_of(kResidual) * kActivation;
-    for (const Op& op : segment_.ops) {
+    for (const Op& op : ops_) {
       std::visit([&](const auto& action) { add(op, action); }, op.action);
-      if (!std::holds_alternative<RunExperts>(op.action)) count_dense_weights(op);
+      count_weights(op);
     }
     return work_;
   }
 
  private:
   double rows_of(const Op& op) const { return op.rows == Rows::share ? share_ : local_; }
-  double rows_of(Value value) const { return value < 0 ? share_ : rows_of(segment_.ops[value]); }
+  double rows_of(Value value) const { return value < 0 ? share_ : rows_of(ops_[value]); }
   double width_of(Value value) const {
     if (value == kNothing) return 0;
-    return value == kResidual ? task_.model.hidden * task_.model.residual_streams : segment_.ops[value].width;
+    return value == kResidual ? task_.model.hidden * task_.model.residual_streams : ops_[value].width;
   }
   bool is_frozen() const { return task_.lora_rank > 0; }
 
@@ -114,15 +120,16 @@ class Deriver {
     work_.dense_learning += adapter;
   }
 
-  void count_dense_weights(const Op& op) {
+  void count_weights(const Op& op) {
+    const bool of_experts = std::holds_alternative<RunExperts>(op.action);
     for (const WeightSlice& slice : op.weights) {
       const auto elements = static_cast<double>(slice.elements());
       if (slice.borrowed) {
         if (slice.role == Role::embedding) work_.tied_weights += elements;
         continue;
       }
-      work_.dense_weights += elements;
-      if (!is_frozen()) work_.dense_learning += elements;
+      (of_experts ? work_.expert_weights : work_.dense_weights) += elements;
+      if (!is_frozen()) (of_experts ? work_.expert_learning : work_.dense_learning) += elements;
     }
   }
 
@@ -133,14 +140,19 @@ class Deriver {
 
   // A value that tensor ranks gather is kept in shares, and gathered again behind the backward products.
   void save(Value value, Bytes element) {
+    if (value >= 0 && is_gather(ops_[value])) value = ops_[value].inputs[0];
     if (value >= 0 && is_saved_[value]) return;
     if (value >= 0) is_saved_[value] = true;
-    keep(rows_of(value) * width_of(value) * element, value >= 0 && is_cheap(segment_.ops[value]));
+    keep(rows_of(value) * width_of(value) * element, value >= 0 && is_cheap(ops_[value]));
+  }
+
+  static bool is_gather(const Op& op) {
+    const auto* action = std::get_if<Communicate>(&op.action);
+    return action != nullptr && action->collective == Collective::all_gather;
   }
 
   static bool is_cheap(const Op& op) {
-    return std::holds_alternative<Norm>(op.action) || std::holds_alternative<Pointwise>(op.action) ||
-           std::holds_alternative<TakeRows>(op.action);
+    return std::holds_alternative<Norm>(op.action) || std::holds_alternative<Pointwise>(op.action);
   }
 
   void elementwise(Seconds PassWork::* part, double read, double written, bool repeated) {
@@ -188,14 +200,12 @@ class Deriver {
     elementwise(&PassWork::pointwise, elements, elements, false);
   }
 
-  // A context rank has pieces from both ends of the sequence, so its mean query sees half of it.
-  Sequences sequences() const {
+  void mix(const Op& op, Seconds PassWork::* part, bool has_backward) {
+    // A context rank has pieces from both ends of the sequence, so its mean query sees half of it.
     const double queries = local_ / split_.micro_batch;
-    return {1.0 * split_.micro_batch, queries, std::max(0.0, task_.sequence_length - queries) / 2};
-  }
-
-  void mix(const KernelCost& cost, Seconds PassWork::* part = &PassWork::attention,
-           bool has_backward = true) {
+    const Sequences sequences{1.0 * split_.micro_batch, queries,
+                              std::max(0.0, task_.sequence_length - queries) / 2};
+    const KernelCost cost = mixing_kernel(machine_.kernels, op, Phase::prefill, sequences);
     for (PassWork* pass : {&work_.forward, &work_.backward}) {
       if (pass == &work_.backward && !has_backward) continue;
       pass->*part += cost.time - cost.passes + cost.floor * (split_.cp - 1);
@@ -207,67 +217,41 @@ class Deriver {
   }
 
   // K and V go round forward, and again backward with their gradients. Each hop's result is added up.
-  void ring(double key_value_width, double result_width) {
+  void attend(const Op& op, double query_width, double key_value_width, bool is_cheap_to_expand) {
+    mix(op, &PassWork::attention, true);
+    keep(local_ * (query_width + key_value_width) * kActivation, is_cheap_to_expand);
     if (split_.cp == 1) return;
     const Bytes all = local_ * split_.cp * key_value_width * kActivation;
     const TransferCost round =
         machine_.fabric.collective(Collective::all_gather, all, seating_.context, Caller::nccl);
     for (PassWork* pass : {&work_.forward, &work_.backward, &work_.backward}) {
       transfer(*pass, &PassWork::context, round);
-      stream(*pass, &PassWork::pointwise, (split_.cp - 1) * local_ * result_width * 3 * kActivation);
+      stream(*pass, &PassWork::pointwise, (split_.cp - 1) * local_ * op.width * 3 * kActivation);
     }
-  }
-
-  void attend(const Op& op, double query_width, double key_value_width, bool is_cheap_to_expand) {
-    ring(key_value_width, op.width);
-    keep(local_ * (query_width + key_value_width) * kActivation, is_cheap_to_expand);
-  }
-
-  void add_mixer(const Op& op, const Attention& block) {
-    mix(machine_.kernels.attention(Phase::prefill, {sequences(), block.heads, block.kv_heads, block.head_dim,
-                                                    block.head_dim, block.window}));
-    attend(op, op.width, 2.0 * block.kv_heads * block.head_dim, false);
-  }
-
-  void add_mixer(const Op& op, const LatentAttention& block) {
-    const WeightSlice& up = op.weights.front();
-    const GemmShape expansion{local_, up.outputs.size(), up.inputs.size(), up.format};
-    multiply_dense(expansion);
-    product(work_.cheap, expansion, false);
-    const int key_dim = block.nope_dim + block.rope_dim;
-    const double expanded = 1.0 * block.heads * (key_dim + block.value_dim);
-    elementwise(&PassWork::pointwise, local_ * expanded, local_ * expanded, true);
-    if (block.indexer.top_k > 0) {
-      const LatentShape entries{sequences(), block.heads, block.kv_rank + block.rope_dim, block.kv_rank};
-      mix(machine_.kernels.sparse_attention(Phase::prefill, {entries, 0, 1, block.indexer.top_k}));
-    } else {
-      mix(machine_.kernels.attention(Phase::prefill,
-                                     {sequences(), block.heads, block.heads, key_dim, block.value_dim}));
-    }
-    attend(op, 1.0 * block.heads * key_dim, expanded, true);
-  }
-
-  void add_mixer(const Op& op, const CompressedAttention& block) {
-    const LatentShape entries{sequences(), block.heads, block.head_dim, block.head_dim};
-    mix(machine_.kernels.sparse_attention(Phase::prefill,
-                                          {entries, block.window, block.ratio, block.indexer.top_k}));
-    attend(op, op.width, block.head_dim, false);
-  }
-
-  void add_mixer(const Op& op, const Recurrent& block) {
-    mix(machine_.kernels.scan(Phase::prefill, {sequences(), block}), &PassWork::recurrence);
-    save(op.inputs[0], kActivation);
   }
 
   void add(const Op& op, const Mix& action) {
-    std::visit([&](const auto& block) { add_mixer(op, block); }, action.shard);
-    save(static_cast<Value>(&op - segment_.ops.data()), kActivation);
+    if (const auto* full = std::get_if<Attention>(&action.shard)) {
+      attend(op, op.width, 2.0 * full->kv_heads * full->head_dim, false);
+    } else if (const auto* compressed = std::get_if<CompressedAttention>(&action.shard)) {
+      attend(op, op.width, compressed->head_dim, false);
+    } else if (const auto* latent = std::get_if<LatentAttention>(&action.shard)) {
+      const WeightSlice& up = op.weights.front();
+      const GemmShape expansion{local_, up.outputs.size(), up.inputs.size(), up.format};
+      multiply_dense(expansion);
+      product(work_.cheap, expansion, false);
+      const double keys = 1.0 * latent->heads * (latent->nope_dim + latent->rope_dim);
+      const double expanded = keys + op.width;
+      elementwise(&PassWork::pointwise, local_ * expanded, local_ * expanded, true);
+      attend(op, keys, expanded, true);
+    } else {
+      mix(op, &PassWork::recurrence, true);
+      save(op.inputs[0], kActivation);
+    }
+    save(static_cast<Value>(&op - ops_.data()), kActivation);
   }
 
-  void add(const Op& /*op*/, const Select& select) {
-    mix(machine_.kernels.index(Phase::prefill, {sequences(), select.indexer, select.ratio}),
-        &PassWork::attention, false);
-  }
+  void add(const Op& op, const Select& /*select*/) { mix(op, &PassWork::attention, false); }
 
   void add(const Op& /*op*/, const Route& route) {
     const double scores = share_ * route.block.count * (kWide / kActivation);
@@ -276,10 +260,10 @@ class Deriver {
 
   // Routing is balanced, so each expert gets an equal part of its group's rows.
   void add(const Op& op, const RunExperts& run) {
-    const int own = divide_up(run.block.count, split_.ep);
+    const int own = run.slots.per_rank;
     const double each = share_ * run.block.top_k * split_.expert_ranks() / run.block.count;
     const double rows = each * own;
-    const int inner = divide_up(run.block.width, split_.etp);
+    const int inner = run.block.width;
     const int raised = (run.block.gated ? 2 : 1) * inner;
     const WeightFormat format = op.weights.front().format;
     multiply({each, raised, op.width, format, own}, true, !is_frozen());
@@ -293,9 +277,6 @@ class Deriver {
     const Bytes narrow = bytes_per_element(format.format);
     keep(rows * (op.width * narrow + raised * kActivation), false);
     keep(rows * inner * narrow, true);
-    const double weights = 1.0 * own * op.width * (raised + inner);
-    work_.expert_weights += weights;
-    if (!is_frozen()) work_.expert_learning += weights;
     work_.local_experts = own;
   }
 
@@ -308,23 +289,19 @@ class Deriver {
              machine_.fabric.combine(shape));
   }
 
-  // The gathers of the experts' rows and of the logits fall away, since what follows them is split too. The
-  // head's stands for the gather of its input.
-  void add(const Op& op, const Communicate& action) {
-    if (action.collective == Collective::all_reduce || segment_.kind == ForwardSegment::Kind::head) {
-      const double width = std::min(op.width, task_.model.hidden);
-      gather_and_scatter(&PassWork::tensor, local_ * width * kActivation, seating_.tensor);
-    }
+  // The head's gather is charged as an all-reduce's two halves are.
+  void add(const Op& op, const Communicate& /*action*/) {
+    gather_and_scatter(&PassWork::tensor, local_ * op.width * kActivation, seating_.tensor);
   }
 
-  // TakeRows moves nothing, and one stage without context ranks has no Merge or Relay.
+  // One stage of training has no TakeRows, Merge or Relay.
   void add(const Op& /*op*/, const auto& /*action*/) {}
 
   const Machine& machine_;
   const Task& task_;
   const Split& split_;
   Seating seating_;
-  const ForwardSegment& segment_;
+  const std::vector<Op>& ops_;
   std::vector<std::string>* assumptions_;
   double local_;  // rows on each tensor rank
   double share_;  // and where they are split along the sequence
@@ -336,10 +313,16 @@ class Deriver {
 
 std::vector<SegmentWork> derive_work(const Machine& machine, const Task& task, const ForwardPass& forward,
                                      const Split& split, std::vector<std::string>* assumptions) {
+  const Program program = forward.program(split);
   std::vector<SegmentWork> work;
-  work.reserve(forward.segments.size());
-  for (const ForwardSegment& segment : forward.segments)
-    work.push_back(Deriver(machine, task, split, segment, assumptions).derive());
+  work.reserve(forward.segments());
+  for (const Pass* pass : {&program.forward, &program.draft}) {
+    for (int index = 0; index < std::ssize(pass->segments); ++index) {
+      const bool is_block = std::ranges::find(pass->visits, index, &Visit::segment)->block != Visit::kNoBlock;
+      work.push_back(Deriver(machine, task, split, program.layout, pass->segments[index].ops, assumptions)
+                         .derive(is_block));
+    }
+  }
   return work;
 }
 

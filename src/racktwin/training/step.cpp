@@ -137,7 +137,7 @@ void StepPricer::add_optimizer(Times& step, const Split& split, const StageWeigh
       (2 * kOptimizerBytes + 2 * kGradientBytes + kWeightBytes) * own + kGradientBytes * cleared);
   step[Part::optimizer] = update.time;
   step.memory_bound += update.memory_bound;
-  if (split.offloads_optimizer()) step[Part::offload] += 2 * kOptimizerBytes * own / cpu_link_rate(system);
+  if (split.offloads_optimizer()) step[Part::offload] += 2 * kOptimizerBytes * own / system.cpu_link_rate();
 }
 
 Step StepPricer::price(const Split& split, std::span<const StageKind> stages, const Footprint& memory) const {
@@ -169,7 +169,7 @@ Step StepPricer::price(const Split& split, std::span<const StageKind> stages, co
     times[Part::pipeline] = each * step.micro_batches + 2 * (split.pp - 1) * send.time;
   }
   // Activations leave during the forward pass, which is the shorter one, and come back during the backward.
-  const Seconds copy = memory.offload_traffic / cpu_link_rate(machine_.system);
+  const Seconds copy = memory.offload_traffic / machine_.system.cpu_link_rate();
   times[Part::offload] =
       step.micro_batches * (exposed(copy, batch.forward, overheads_.transfer_exposed) +
                             exposed(copy, slowest - batch.forward, overheads_.transfer_exposed));

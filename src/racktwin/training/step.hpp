@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
+#include "racktwin/training/groups.hpp"
 #include "racktwin/training/memory.hpp"
-#include "racktwin/training/placement.hpp"
 #include "racktwin/training/software.hpp"
 
 namespace racktwin::training {

@@ -44,14 +44,12 @@ std::string expert_obstacle(const Model& model, const Split& split) {
 
 void check_batch(const Task& task, const Split& split) {
   const int batch = task.global_batch;
-  const std::int64_t at_once = std::int64_t{split.dp} * split.micro_batch;
-  // Megatron's interleaved schedule takes micro-batches in groups of pp.
-  const std::int64_t granule = at_once * (split.vp > 1 ? split.pp : 1);
+  const std::int64_t per_lane = split.batch_granule();
+  const std::int64_t granule = per_lane * split.dp;
   if (batch % granule == 0) return;
   const std::int64_t below = batch / granule * granule;
   std::string mend = below > 0 ? fmt::format("use a global batch of {} or {}", below, below + granule)
                                : fmt::format("use a global batch of {}", granule);
-  const std::int64_t per_lane = granule / split.dp;
   for (int dp = split.dp - 1; dp > 0; --dp) {
     if (dp % dp_granule(split) != 0 || batch % (dp * per_lane) != 0) continue;
     mend += fmt::format(", or dp={} on {} GPUs", dp, split.gpus() / split.dp * dp);
@@ -64,7 +62,7 @@ void check_batch(const Task& task, const Split& split) {
 
 template <typename Sum>
 auto over_model(const Machine& machine, const Task& task, Sum sum) {
-  const ForwardPass forward = forward_pass(task, 1);
+  const ForwardPass forward(task);
   return sum(derive_work(machine, task, forward, {}), cut_stages(forward, 1, 1).front());
 }
 
@@ -122,7 +120,7 @@ Step least_that_fits(const System& system, const StepPricer& pricer, const Parti
     }
     return memory.fits();
   };
-  const bool may_offload = !partial.has_offload && cpu_link_rate(system) >= kFastCpuLink;
+  const bool may_offload = !partial.has_offload && system.cpu_link_rate() >= kFastCpuLink;
   for (const bool fsdp : {false, true}) {
     if (partial.has_fsdp ? fsdp != partial.split.fsdp : fsdp && partial.split.pp > 1) continue;
     for (const Recompute recompute : {Recompute::none, Recompute::selective, Recompute::full}) {
@@ -139,9 +137,8 @@ Step least_that_fits(const System& system, const StepPricer& pricer, const Parti
 }
 
 PreparedSplit::PreparedSplit(const Machine& machine, const Task& task, const PartialSplit& partial)
-    : machine_(&machine), task_(&task), partial_(partial) {
+    : machine_(&machine), task_(&task), partial_(partial), forward_(task) {
   check_split(task, partial.split);
-  forward_ = forward_pass(task, partial.split.tp);
   work_ = derive_work(machine, task, forward_, partial.split, &assumptions_);
   stages_ = cut_stages(forward_, partial.split.pp, partial.split.vp);
 }

@@ -1,24 +1,27 @@
 #pragma once
 
 #include <set>
+#include <span>
+#include <string_view>
 #include <vector>
 
-#include "racktwin/serving/deployment.hpp"
+#include "racktwin/sharding/layout.hpp"
 
 namespace racktwin {
 
 inline constexpr int kNoWorker = -1;
 
 // Which GPUs each worker has, while GPUs go out and come back. A worker that loses one gives up all, and
-// waits for enough working ones: in its own NVLink domain, or in one that has spares. Workers are numbered as
-// the simulator numbers them.
+// waits for enough working ones: in its own NVLink domain, or in one that has spares. Workers are numbered
+// pool by pool, over all copies.
 class Seating {
  public:
-  // `usable` has an entry for each GPU of the cluster. Throws Infeasible if the workers do not fit.
-  Seating(const Deployment& deployment, int gpus_per_domain, const std::vector<bool>& usable);
+  // `usable` has an entry for each GPU of the cluster. Throws Infeasible, which calls the workers `name`, if
+  // they do not fit.
+  Seating(std::span<const Pool> pools, int copies, std::string_view name, int gpus_per_domain,
+          const std::vector<bool>& usable);
 
   int workers() const { return static_cast<int>(workers_.size()); }
-  // Its place in Deployment::pools.
   int pool_of(int worker) const { return workers_[worker].pool; }
   // Empty while it waits.
   const std::vector<int>& gpus_of(int worker) const { return workers_[worker].gpus; }
@@ -53,7 +56,7 @@ class Seating {
     int spare = 0;
   };
 
-  void book_homes(const Deployment& deployment);
+  void book_homes(std::span<const Pool> pools, int copies, std::string_view name);
   void book(Run run, int sign);
   bool seat(int worker);
   bool seat_run(int worker, Run& run);

@@ -1,41 +1,16 @@
-#include "racktwin/reliability/seating.hpp"
+#include "racktwin/placement/seating.hpp"
 
 #include <algorithm>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
 #include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
-namespace {
 
-// As copies_that_fit counts them: a replica that fits one domain stays inside one. Workers are numbered over
-// all replicas.
-std::vector<Seat> seat_replicas(const Deployment& deployment, std::vector<int> room, int gpus_per_domain) {
-  std::vector<Pool> pools = deployment.shapes();
-  const int gpus = deployment.gpus_per_replica();
-  if (gpus > gpus_per_domain) {
-    for (Pool& pool : pools) pool.workers *= deployment.replicas;
-    return seat_workers(pools, room, gpus_per_domain);
-  }
-  const std::vector<Seat> of_one = seat_workers(pools, std::vector{gpus}, gpus_per_domain);
-  std::vector<Seat> seats;
-  int domain = 0;
-  for (int replica = 0; replica < deployment.replicas; ++replica) {
-    while (domain < std::ssize(room) && room[domain] < gpus) ++domain;
-    if (domain == std::ssize(room)) return {};
-    room[domain] -= gpus;
-    for (Seat seat : of_one) {
-      seat.worker += replica * pools[seat.pool].workers;
-      seat.domain = domain;
-      seats.push_back(seat);
-    }
-  }
-  return seats;
-}
-
-}  // namespace
-
-Seating::Seating(const Deployment& deployment, int gpus_per_domain, const std::vector<bool>& usable)
+Seating::Seating(std::span<const Pool> pools, int copies, std::string_view name, int gpus_per_domain,
+                 const std::vector<bool>& usable)
     : gpus_per_domain_(gpus_per_domain),
       gpus_(usable.size()),
       domains_(divide_up(static_cast<int>(usable.size()), gpus_per_domain)) {
@@ -44,23 +19,23 @@ Seating::Seating(const Deployment& deployment, int gpus_per_domain, const std::v
     Domain& domain = domains_[gpu / gpus_per_domain];
     domain.spare = domain.free += usable[gpu] ? 1 : 0;
   }
-  book_homes(deployment);
+  book_homes(pools, copies, name);
 }
 
-void Seating::book_homes(const Deployment& deployment) {
+void Seating::book_homes(std::span<const Pool> pools, int copies, std::string_view name) {
   std::vector<int> room(domains_.size());
   std::ranges::transform(domains_, room.begin(), &Domain::free);
-  const std::vector<Seat> seats = seat_replicas(deployment, room, gpus_per_domain_);
+  const std::vector<Seat> seats = seat_workers(pools, room, gpus_per_domain_, copies);
   if (seats.empty()) {
     throw Infeasible("{} cannot be seated on {} GPUs in NVLink domains of {}; it needs {}, so raise --gpus",
-                     to_string(deployment), show_count(std::ssize(gpus_)), gpus_per_domain_,
-                     show_count(gpus_spanned(deployment.shapes(), deployment.replicas, gpus_per_domain_)));
+                     name, show_count(std::ssize(gpus_)), gpus_per_domain_,
+                     show_count(gpus_spanned(pools, copies, gpus_per_domain_)));
   }
   std::vector<int> first_worker;
-  for (const Pool& pool : deployment.shapes()) {
+  for (const Pool& pool : pools) {
     const WorkerSeat worker{static_cast<int>(first_worker.size()), pool.layout.gpus()};
     first_worker.push_back(workers());
-    workers_.resize(workers() + pool.workers * deployment.replicas, worker);
+    workers_.resize(workers() + pool.workers * copies, worker);
   }
   shortest_run_ = std::ranges::min(seats, {}, &Seat::gpus).gpus;
   for (const Seat& seat : seats) {
