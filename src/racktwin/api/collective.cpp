@@ -9,6 +9,7 @@
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/fabric/traffic.hpp"
+#include "racktwin/placement/ranks.hpp"
 
 namespace racktwin {
 namespace {
@@ -42,7 +43,7 @@ Job place_job(const System& system, GroupSpan asked, const CollectiveRequest& re
   if (std::int64_t{divide_up(asked.ranks, asked.per_domain) - 1} * system.gpus_per_domain() >
       1000 * std::int64_t{kMostGpus})
     throw InputError("the job spans too many domains; raise --per-domain");
-  Job job{.places = place_ranks(system, asked), .group = asked};
+  Job job{.places = place_ranks(asked, system.gpus_per_domain()), .group = asked};
   if (request.faults.empty()) return job;
   const int gpus = job.places.back().back() + 1;
   job.health = with_origin("--fail", [&] { return parse_faults(request.faults, system, gpus); });
