@@ -68,20 +68,17 @@ class Searcher {
         forward_(task),
         batch_divisors_(divisors_of(task.global_batch)) {}
 
-  // Splits with their tp, cp, ep, etp and micro-batch set.
-  std::vector<Split> stage_splits(int tp, std::span<const int> micro_batches) const {
+  // Splits with their tp, cp, ep and etp set.
+  std::vector<Split> stage_splits(int tp) const {
     const int experts = expert_count(task_.model);
     std::vector<Split> splits;
     for (int cp = 1; cp == 1 || task_.sequence_length / cp >= kFewestContextTokens; cp *= 2) {
       for (const int ep : divisors_of(std::max(experts, 1))) {
         // Experts are cut only once each has a rank to itself.
         for (int etp = 1; etp <= (ep == experts ? kWidestExpertTensor : 1); etp *= 2) {
-          Split split{.tp = tp, .cp = cp, .ep = ep, .etp = etp};
-          if (std::max(tp * cp, ep * etp) > cluster_.gpus || !split_obstacle(task_, split).empty()) continue;
-          for (const int micro_batch : micro_batches) {
-            split.micro_batch = micro_batch;
-            if (task_.global_batch % micro_batch == 0) splits.push_back(split);
-          }
+          const Split split{.tp = tp, .cp = cp, .ep = ep, .etp = etp};
+          if (std::max(tp * cp, ep * etp) <= cluster_.gpus && split_obstacle(task_, split).empty())
+            splits.push_back(split);
         }
       }
     }
@@ -98,11 +95,23 @@ class Searcher {
     return all;
   }
 
-  // The segments are priced once, for all pipelines.
-  SearchResult over_pipelines(std::span<const Pipeline> pipelines, Split split) const {
-    const std::vector<SegmentWork> work = derive_work(machine_, task_, forward_, split);
-    const StepPricer pricer(machine_, task_, overheads_, work, split);
+  SearchResult over_micro_batches(std::span<const int> micro_batches, std::span<const Pipeline> pipelines,
+                                  Split split) const {
+    const Program program = forward_.program(split);
     SearchResult result;
+    for (const int micro_batch : micro_batches) {
+      split.micro_batch = micro_batch;
+      if (task_.global_batch % micro_batch == 0) try_pipelines(result, program, pipelines, split);
+    }
+    return result;
+  }
+
+ private:
+  // The segments are priced once, for all pipelines.
+  void try_pipelines(SearchResult& result, const Program& program, std::span<const Pipeline> pipelines,
+                     Split split) const {
+    const std::vector<SegmentWork> work = derive_work(machine_, task_, program, split);
+    const StepPricer pricer(machine_, task_, overheads_, work, split);
     for (const Pipeline& pipeline : pipelines) {
       split.pp = pipeline.pp;
       split.vp = pipeline.vp;
@@ -116,10 +125,8 @@ class Searcher {
         ++result.evaluated;
       }
     }
-    return result;
   }
 
- private:
   int widest_dp(const Split& split) const {
     const int granule = dp_granule(split);
     auto dp = std::ranges::upper_bound(batch_divisors_, cluster_.most_dp(split, machine_.system));
@@ -170,10 +177,11 @@ SearchResult search(const Machine& machine, const Task& task, const Overheads& o
   SearchResult result;
   for (int tp = 1; tp <= std::min({kWidestTensor, machine.system.gpus_per_domain(), cluster.gpus}); ++tp) {
     if (!split_obstacle(task, {.tp = tp}).empty()) continue;
-    const std::vector<Split> splits = searcher.stage_splits(tp, micro_batches);
+    const std::vector<Split> splits = searcher.stage_splits(tp);
     std::vector<SearchResult> parts(splits.size());
-    parallel_for(splits.size(),
-                 [&](std::size_t at) { parts[at] = searcher.over_pipelines(pipelines, splits[at]); });
+    parallel_for(splits.size(), [&](std::size_t at) {
+      parts[at] = searcher.over_micro_batches(micro_batches, pipelines, splits[at]);
+    });
     for (const SearchResult& part : parts) {
       result.evaluated += part.evaluated;
       for (const Step& step : part.best) keep(result, step);

@@ -311,11 +311,10 @@ class Deriver {
 
 }  // namespace
 
-std::vector<SegmentWork> derive_work(const Machine& machine, const Task& task, const ForwardPass& forward,
+std::vector<SegmentWork> derive_work(const Machine& machine, const Task& task, const Program& program,
                                      const Split& split, std::vector<std::string>* assumptions) {
-  const Program program = forward.program(split);
   std::vector<SegmentWork> work;
-  work.reserve(forward.segments());
+  work.reserve(program.forward.segments.size() + program.draft.segments.size());
   for (const Pass* pass : {&program.forward, &program.draft}) {
     for (int index = 0; index < std::ssize(pass->segments); ++index) {
       const bool is_block = std::ranges::find(pass->visits, index, &Visit::segment)->block != Visit::kNoBlock;

@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "racktwin/training/forward_pass.hpp"
+#include "racktwin/sharding/program.hpp"
 #include "racktwin/training/layout.hpp"
+#include "racktwin/training/question.hpp"
 
 namespace racktwin::training {
 
@@ -35,8 +36,8 @@ struct SegmentWork {
 };
 
 // Derives each op's backward pass and saved activations. Reads tp, cp, ep, etp and the micro-batch of
-// `split`. Adds what stands in for unmeasured kernels to `assumptions`, if given.
-std::vector<SegmentWork> derive_work(const Machine& machine, const Task& task, const ForwardPass& forward,
+// `split`, whose `program` this is. Adds what stands in for unmeasured kernels to `assumptions`, if given.
+std::vector<SegmentWork> derive_work(const Machine& machine, const Task& task, const Program& program,
                                      const Split& split, std::vector<std::string>* assumptions = nullptr);
 
 }  // namespace racktwin::training

@@ -63,7 +63,7 @@ void check_batch(const Task& task, const Split& split) {
 template <typename Sum>
 auto over_model(const Machine& machine, const Task& task, Sum sum) {
   const ForwardPass forward(task);
-  return sum(derive_work(machine, task, forward, {}), cut_stages(forward, 1, 1).front());
+  return sum(derive_work(machine, task, forward.program({}), {}), cut_stages(forward, 1, 1).front());
 }
 
 }  // namespace
@@ -139,7 +139,7 @@ Step least_that_fits(const System& system, const StepPricer& pricer, const Parti
 PreparedSplit::PreparedSplit(const Machine& machine, const Task& task, const PartialSplit& partial)
     : machine_(&machine), task_(&task), partial_(partial), forward_(task) {
   check_split(task, partial.split);
-  work_ = derive_work(machine, task, forward_, partial.split, &assumptions_);
+  work_ = derive_work(machine, task, forward_.program(partial.split), partial.split, &assumptions_);
   stages_ = cut_stages(forward_, partial.split.pp, partial.split.vp);
 }
 
