@@ -6,10 +6,9 @@ if(RACKTWIN_FUZZ)
   # Only the readers are instrumented, which spares two thirds of the compiling and keeps the fuzzer's
   # attention on them. The rest comes from the ordinary build.
   set(readers
-      core/* model/* hardware/* engine/* serving/trace/* serving/load serving/deployment sharding/layout
-      training/layout training/job fabric/coefficients fabric/collective_names cost/kernel_fits
-      facility/site facility/heat_plant facility/rack_design reliability/failure_rates
-      calibration/nccl_* calibration/benchmark_result calibration/*_run calibration/collective_row
+      core/* io/* model/* hardware/* engine/* workload/* workload/trace/* options/* sharding/layout
+      training/layout jobs/job fabric/* cost/kernel_fits facility/* reliability/failure_rates diagnostics/*
+      calibration/benchmark_result questions/serving_rows questions/training_run serving/deployment serving/targets
       emulator/safetensors emulator/checkpoint emulator/checkpoint_layout emulator/conventions
       emulator/tokenizer* launch/reader launch/shell_* launch/options launch/checkpoint_name launch/engines/*)
   list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/racktwin/\\0.cpp")

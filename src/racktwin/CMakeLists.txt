@@ -63,6 +63,7 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake
   DEPENDS ${data_files} ${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake)
 target_sources(racktwin_io PRIVATE builtin_files.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builtin_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Highway includes each of these again for every instruction set.
 set_source_files_properties(numerics/element.cpp emulator/matmul.cpp emulator/row_math.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -48,11 +48,11 @@ TEST(Flags, BadValuesExitTwoWithOneLineThatNamesTheFlag) {
   }
   EXPECT_TRUE(exits(2, kEstimate + "--concurency 3", "did you mean --concurrency?"));
   EXPECT_TRUE(exits(2, kEstimate + "--isl", "--isl"));
-  EXPECT_TRUE(exits(2, kEstimate + "--sessions 3", "the same as --concurrency"));
+  EXPECT_TRUE(exits(2, kEstimate + "--sessions 3", "cannot go with --concurrency"));
   EXPECT_TRUE(exits(2, "estimate llama-3.1-8b --decode tp1 --isl 1 --osl 1 --concurrency 1", "--prefill"));
   EXPECT_TRUE(exits(2, "estimate llama-3.1-8b --workers tp1 --isl 1 --osl 1", "--concurrency"));
   EXPECT_TRUE(exits(2, "plan --isl 1 --osl 1", "MODEL is missing"));
-  EXPECT_TRUE(exits(2, "plan llama-3.1-8b --isl 1 --osl 1 --speedup 2", "needs --trace"));
+  EXPECT_TRUE(exits(2, "plan llama-3.1-8b --isl 1 --osl 1 --speedup 2", "without --trace"));
   EXPECT_TRUE(exits(2, "estimate --table missing.csv", "missing.csv"));
   EXPECT_TRUE(exits(2, "estimat", "did you mean estimate?"));
 }

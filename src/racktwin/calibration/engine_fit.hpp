@@ -8,7 +8,7 @@ namespace racktwin {
 
 // Whether the engine's Hopper factors apply.
 inline bool is_hopper(const Platform& platform) {
-  return platform.system.gpu.fp4 == FlopsPerSecond();
+  return platform.system.gpu.generation == Generation::hopper;
 }
 
 // The fit of data/engines: layers for all engines, each engine, Hopper, each engine on Hopper, and each past

@@ -65,44 +65,53 @@ class Searcher {
         task_(task),
         overheads_(overheads),
         cluster_(cluster),
+        forward_(task),
         batch_divisors_(divisors_of(task.global_batch)) {}
 
-  // Splits with their tp, cp, ep, etp and micro-batch set.
-  std::vector<Split> stage_splits(int tp, std::span<const int> micro_batches) const {
+  // Splits with their tp, cp, ep and etp set.
+  std::vector<Split> stage_splits(int tp) const {
     const int experts = expert_count(task_.model);
     std::vector<Split> splits;
     for (int cp = 1; cp == 1 || task_.sequence_length / cp >= kFewestContextTokens; cp *= 2) {
       for (const int ep : divisors_of(std::max(experts, 1))) {
         // Experts are cut only once each has a rank to itself.
         for (int etp = 1; etp <= (ep == experts ? kWidestExpertTensor : 1); etp *= 2) {
-          Split split{.tp = tp, .cp = cp, .ep = ep, .etp = etp};
-          if (std::max(tp * cp, ep * etp) > cluster_.gpus || !split_obstacle(task_, split).empty()) continue;
-          for (const int micro_batch : micro_batches) {
-            split.micro_batch = micro_batch;
-            if (task_.global_batch % micro_batch == 0) splits.push_back(split);
-          }
+          const Split split{.tp = tp, .cp = cp, .ep = ep, .etp = etp};
+          if (std::max(tp * cp, ep * etp) <= cluster_.gpus && split_obstacle(task_, split).empty())
+            splits.push_back(split);
         }
       }
     }
     return splits;
   }
 
-  std::vector<Pipeline> pipelines(const ForwardPass& forward) const {
-    const int units = static_cast<int>(forward.units.size());
+  std::vector<Pipeline> pipelines() const {
+    const int units = static_cast<int>(forward_.units().size());
     std::vector<Pipeline> all;
     for (int pp = 1; pp <= std::min({units, kMostStages, cluster_.gpus}); ++pp) {
       const int most_vp = pp > 1 && task_.global_batch % pp == 0 ? std::min(units / pp, kMostStages) : 1;
-      for (int vp = 1; vp <= most_vp; ++vp) all.push_back({pp, vp, cut_stages(forward, pp, vp)});
+      for (int vp = 1; vp <= most_vp; ++vp) all.push_back({pp, vp, cut_stages(forward_, pp, vp)});
     }
     return all;
   }
 
-  // The segments are priced once, for all pipelines.
-  SearchResult over_pipelines(const ForwardPass& forward, std::span<const Pipeline> pipelines,
-                              Split split) const {
-    const std::vector<SegmentWork> work = derive_work(machine_, task_, forward, split);
-    const StepPricer pricer(machine_, task_, overheads_, work, split);
+  SearchResult over_micro_batches(std::span<const int> micro_batches, std::span<const Pipeline> pipelines,
+                                  Split split) const {
+    const Program program = forward_.program(split);
     SearchResult result;
+    for (const int micro_batch : micro_batches) {
+      split.micro_batch = micro_batch;
+      if (task_.global_batch % micro_batch == 0) try_pipelines(result, program, pipelines, split);
+    }
+    return result;
+  }
+
+ private:
+  // The segments are priced once, for all pipelines.
+  void try_pipelines(SearchResult& result, const Program& program, std::span<const Pipeline> pipelines,
+                     Split split) const {
+    const std::vector<SegmentWork> work = derive_work(machine_, task_, program, split);
+    const StepPricer pricer(machine_, task_, overheads_, work, split);
     for (const Pipeline& pipeline : pipelines) {
       split.pp = pipeline.pp;
       split.vp = pipeline.vp;
@@ -116,17 +125,14 @@ class Searcher {
         ++result.evaluated;
       }
     }
-    return result;
   }
 
- private:
   int widest_dp(const Split& split) const {
     const int granule = dp_granule(split);
-    const int per_lane = split.micro_batch * (split.vp > 1 ? split.pp : 1);
     auto dp = std::ranges::upper_bound(batch_divisors_, cluster_.most_dp(split, machine_.system));
     while (dp != batch_divisors_.begin()) {
       --dp;
-      if (*dp % granule == 0 && task_.global_batch / *dp % per_lane == 0) return *dp;
+      if (*dp % granule == 0 && task_.global_batch / *dp % split.batch_granule() == 0) return *dp;
     }
     return 0;
   }
@@ -135,6 +141,7 @@ class Searcher {
   const Task& task_;
   const Overheads& overheads_;
   Cluster cluster_;
+  ForwardPass forward_;
   std::vector<int> batch_divisors_;
 };
 
@@ -166,16 +173,14 @@ SearchResult search(const Machine& machine, const Task& task, const Overheads& o
   const Searcher searcher(machine, task, overheads, cluster);
   const auto micro_batches =
       micro_batch ? std::span<const int>(&*micro_batch, 1) : std::span<const int>(kMicroBatches);
-  // Every tp has the same units.
-  const std::vector<Pipeline> pipelines = searcher.pipelines(forward_pass(task, 1));
+  const std::vector<Pipeline> pipelines = searcher.pipelines();
   SearchResult result;
   for (int tp = 1; tp <= std::min({kWidestTensor, machine.system.gpus_per_domain(), cluster.gpus}); ++tp) {
     if (!split_obstacle(task, {.tp = tp}).empty()) continue;
-    const ForwardPass forward = forward_pass(task, tp);
-    const std::vector<Split> splits = searcher.stage_splits(tp, micro_batches);
+    const std::vector<Split> splits = searcher.stage_splits(tp);
     std::vector<SearchResult> parts(splits.size());
     parallel_for(splits.size(), [&](std::size_t at) {
-      parts[at] = searcher.over_pipelines(forward, pipelines, splits[at]);
+      parts[at] = searcher.over_micro_batches(micro_batches, pipelines, splits[at]);
     });
     for (const SearchResult& part : parts) {
       result.evaluated += part.evaluated;
@@ -196,7 +201,7 @@ Step complete(const Machine& machine, const Task& task, const Overheads& overhea
   Split& split = partial.split;
   for (const int micro_batch : std::span(kMicroBatches).subspan(1)) {
     split.micro_batch = micro_batch;
-    if (task.global_batch / split.dp % (micro_batch * (split.vp > 1 ? split.pp : 1)) != 0) continue;
+    if (task.global_batch / split.dp % split.batch_granule() != 0) continue;
     const Step step = PreparedSplit(machine, task, partial).step(overheads);
     if (step.memory.fits() && is_faster(step, best)) best = step;
   }

@@ -120,7 +120,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
     notes.push_back("extrapolated: no measured run is " + join(beyond, ", or "));
   }
   const Format weights = main_format(service.model);
-  if (traits(weights).element_bits == 4 && system.gpu.fp4 == FlopsPerSecond()) {
+  if (traits(weights).element_bits == 4 && !system.gpu.computes_in(Arithmetic::fp4)) {
     notes.push_back(
         fmt::format("{} has no FP4 tensor cores, so {} weights are widened to 16 bits for each product",
                     system.gpu.name, name_of(weights)));

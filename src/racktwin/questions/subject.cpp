@@ -59,11 +59,11 @@ void declare_checkpoint(Schema& schema, ModelChoice& choice, const char* precisi
 
 Format fastest_format(const Model& checkpoint, const Gpu& gpu) {
   const Format own = main_format(checkpoint);
-  const bool has_fp4 = gpu.fp4 > FlopsPerSecond();
+  const bool has_fp4 = gpu.computes_in(Arithmetic::fp4);
   // These were trained in four bits, and every engine has kernels for them as they are.
   if (own == Format::mxfp4 || (own == Format::int4 && !has_fp4)) return own;
   if (has_fp4) return Format::nvfp4;
-  return gpu.fp8 > FlopsPerSecond() ? Format::fp8 : Format::bf16;
+  return gpu.computes_in(Arithmetic::fp8) ? Format::fp8 : Format::bf16;
 }
 
 bool names_a_recipe(std::string_view precision) {
