@@ -22,7 +22,7 @@ install(EXPORT racktwin NAMESPACE racktwin:: FILE racktwin-config.cmake DESTINAT
 install(FILES ${PROJECT_BINARY_DIR}/racktwin-config-version.cmake DESTINATION ${package_folder} COMPONENT racktwin)
 install(DIRECTORY include/ TYPE INCLUDE COMPONENT racktwin)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA COMPONENT racktwin)
-install(FILES LICENSE README.md TYPE DOC COMPONENT racktwin)
+install(FILES LICENSE README.md CHANGELOG.md TYPE DOC COMPONENT racktwin)
 install(DIRECTORY docs examples TYPE DOC COMPONENT racktwin PATTERN __pycache__ EXCLUDE)
 racktwin_bundle_dependencies(${CMAKE_INSTALL_LIBDIR}/racktwin COMPONENT dependencies EXCLUDE_FROM_ALL)
 
