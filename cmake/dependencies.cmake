@@ -39,7 +39,7 @@ racktwin_need(Boost boostorg/boost boost-1.81.0)
 add_library(racktwin_beast INTERFACE)
 target_link_libraries(racktwin_beast INTERFACE $<IF:$<TARGET_EXISTS:Boost::beast>,Boost::beast,Boost::headers>)
 
-# For the tokenizer. Distributions ship these two without CMake packages.
+# For patterns and Unicode. Distributions ship these two without CMake packages.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -16,7 +16,7 @@ endfunction()
 
 set(json nlohmann_json::nlohmann_json)
 
-racktwin_folder(core PRIVATE TBB::tbb PkgConfig::utf8proc)
+racktwin_folder(core PRIVATE TBB::tbb PkgConfig::pcre2 PkgConfig::utf8proc)
 racktwin_folder(io USES core PRIVATE ${json} tomlplusplus::tomlplusplus ZLIB::ZLIB)
 racktwin_folder(numerics USES core PRIVATE hwy::hwy)
 

@@ -3,8 +3,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
+#include <utility>
 
 #include "racktwin/core/error.hpp"
 
@@ -24,13 +24,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-void append_utf8(std::string& text, char32_t point) {
-  const int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-  constexpr std::array<unsigned, 4> kLead = {0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[trailing] | (point >> (6 * trailing)));
-  for (int at = trailing - 1; at >= 0; --at) text += static_cast<char>(0x80 | ((point >> (6 * at)) & 0x3F));
-}
-
 // Of the first character. Zero for a control character or broken UTF-8, which Python and JSON would refuse.
 std::size_t printable_length(std::string_view text) {
   std::int32_t point = 0;
@@ -40,23 +33,6 @@ std::size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
-
-std::string utf8_from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    return static_cast<char32_t>(static_cast<unsigned char>(bytes[at + !big_endian]) << 8 |
-                                 static_cast<unsigned char>(bytes[at + big_endian]));
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t point = unit(at);
-    if (point >> 10 == 0xD800 >> 10 && at + 3 < bytes.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, point);
-  }
-  return text;
-}
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

@@ -9,8 +9,6 @@
 
 namespace racktwin {
 
-std::string utf8_from_utf16(std::string_view bytes, bool big_endian);
-
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

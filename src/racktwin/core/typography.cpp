@@ -1,69 +1,47 @@
 #include "racktwin/core/typography.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdlib>
 
+#include "racktwin/core/regex.hpp"
+
+// In the patterns, what stands before (*SKIP)(*F) is passed over unchanged.
 namespace racktwin {
-namespace {
-
-constexpr std::string_view kHardSpace = "\u00A0";
-
-bool is_ascii(std::string_view text) {
-  return std::ranges::none_of(text, [](char byte) { return static_cast<signed char>(byte) < 0; });
-}
-
-std::string replaced(std::string_view text, std::string_view from, char to) {
-  std::string result;
-  for (auto at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).push_back(to);
-    text.remove_prefix(at + from.size());
-  }
-  return result.append(text);
-}
-
-// U+FF01 to U+FF5E repeat ASCII from '!' to '~'. Zero for any other character.
-char narrow_form(std::string_view text) {
-  if (text.size() < 3 || text[0] != '\xEF' || (text[1] != '\xBC' && text[1] != '\xBD')) return 0;
-  const int offset = (text[1] & 1) << 6 | (text[2] & 0x3F);
-  return offset >= 1 && offset <= 0x5E ? static_cast<char>(' ' + offset) : 0;
-}
-
-std::string plain_line(std::string_view line, bool& in_long_text) {
-  if (line.starts_with("```") && !in_long_text) return {};
-  const bool is_prose = in_long_text || line.find_first_of("\"'") != std::string_view::npos;
-  if (const auto mark = line.find(R"(""")"); mark != std::string_view::npos && mark == line.rfind(R"(""")"))
-    in_long_text = !in_long_text;
-  if (is_ascii(line)) return std::string(line);
-  const std::string spaced = replaced(line, kHardSpace, ' ');
-  return is_prose ? spaced : replaced(replaced(spaced, "“", '"'), "”", '"');
-}
-
-}  // namespace
 
 std::string plain_marks(std::string_view text) {
-  if (is_ascii(text)) return std::string(text);
-  std::string plain;
-  while (!text.empty()) {
-    const char narrow = narrow_form(text);
-    plain += narrow != 0 ? narrow : text.front();
-    text.remove_prefix(narrow != 0 ? 3 : 1);
-  }
-  for (const std::string_view space : {kHardSpace, {"\u202F"}, {"\u2009"}})
-    plain = replaced(plain, space, ' ');
-  return replaced(plain, "\u2212", '-');
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
+  // The full-width forms repeat ASCII from '!' to '~'. NFKC would map them too, but read 10² as 102.
+  const auto narrow = [](std::int32_t point, void*) {
+    return point >= 0xFF01 && point <= 0xFF5E ? point - 0xFF01 + '!' : point;
+  };
+  std::uint8_t* mapped = nullptr;
+  const auto size = utf8proc_map_custom(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text),
+                                        &mapped, UTF8PROC_LUMP, narrow, nullptr);
+  std::string plain(size < 0 ? text : std::string_view(reinterpret_cast<char*>(mapped), size));
+  std::free(mapped);
+  return plain;
 }
 
 std::string plain_lines(std::string_view text) {
-  const auto lacks = [&](char mark) { return text.find(mark) == std::string_view::npos; };
-  // The last two open a hard space and a curly quote mark.
-  if (lacks('\r') && lacks('`') && lacks('\xC2') && lacks('\xE2')) return std::string(text);
-  std::string plain;
-  bool in_long_text = false;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    plain.append(plain_line(text.substr(0, end), in_long_text)).push_back('\n');
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)));
-  }
-  return plain;
+  static const Regex spaces("\r\n?(*:\n)|\u00A0(*: )");
+  static const Regex fences(R"re("""(?s:.*?)"""(*SKIP)(*F)|^```.*)re");
+  return fences.replace(spaces.replace(text), "");
+}
+
+std::string plain_settings(std::string_view text) {
+  static const Regex curly(R"re(^[^"'\n]*+(?:"""(?s:.*?)"""|["']).*(*SKIP)(*F)|“|”)re");
+  return curly.replace(plain_lines(text), "\"");
+}
+
+std::string plain_json(std::string_view text) {
+  static const Regex loose(R"((?x)
+      (?: "(?:[^"\\]++|\\.)*+"? | (?<comment> //.* | /\*(?s:.*?)(?:\*/|\z) ) ) (*SKIP)(*F)
+    | (?: ```.* | \xC2\xA0 | ,(?=\s*+(?:(?:\xC2\xA0|(?=/)(?&comment))\s*+)*+[]}]) ) (*: )
+    | Infinity (*:1e308)
+    | NaN (*:null))");
+  return loose.replace(text);
 }
 
 }  // namespace racktwin

@@ -3,14 +3,20 @@
 #include <string>
 #include <string_view>
 
-// Undoes what web pages, word processors and East Asian keyboards do to plain text.
+// Undoes what web pages, word processors and East Asian keyboards do to plain text. Line numbers are kept.
 namespace racktwin {
 
-// For a number or a label: hard spaces, the minus sign and full-width forms become ASCII.
+// For a number or a label: spaces, dashes, apostrophes and full-width forms become ASCII.
 std::string plain_marks(std::string_view text);
 
-// For a settings file, keeping its line numbers: lone carriage returns, hard spaces, a Markdown fence, and
-// curly quote marks on a line that has no straight ones.
+// For a script: line ends, hard spaces and a Markdown fence.
 std::string plain_lines(std::string_view text);
+
+// For TOML or YAML: the same, and curly quote marks on a line that has no straight ones.
+std::string plain_settings(std::string_view text);
+
+// For JSON, outside its strings and comments: a fence, hard spaces, trailing commas, and Python's Infinity
+// (as 1e308) and NaN (as null).
+std::string plain_json(std::string_view text);
 
 }  // namespace racktwin

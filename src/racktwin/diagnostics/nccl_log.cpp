@@ -7,7 +7,9 @@
 #include <span>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 #include "racktwin/hardware/system.hpp"
 #include "racktwin/io/line_reader.hpp"
 
@@ -30,18 +32,8 @@ bool holds(std::string_view text, std::string_view part) {
 
 // Without a terminal's colour codes, and with plain spaces for those that web pages put in.
 std::string plain_text(std::string_view line) {
-  std::string text;
-  for (std::size_t at = 0; at < line.size(); ++at) {
-    if (line.substr(at, 2) == "\x1b[") {
-      at = std::min(line.size(), line.find_first_not_of("0123456789;", at + 2));
-    } else if (line.substr(at, 2) == "\u00a0") {
-      text += ' ';
-      ++at;
-    } else {
-      text += line[at];
-    }
-  }
-  return text;
+  static const Regex colours(R"(\e\[[0-9;]*.?)");
+  return plain_marks(colours.replace(line, ""));
 }
 
 // A colon ends a launcher's prefix, which may touch the first number.

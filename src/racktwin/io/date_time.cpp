@@ -2,213 +2,111 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
+#include <ctime>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin {
 namespace {
 
-constexpr std::int64_t kMicrosInSecond = 1'000'000;
-
-struct Zone {
-  std::string_view name;
-  int minutes;
-};
+// For strptime, in lower case. A space stands for any number of them, or none.
+using TimeFormats = std::initializer_list<const char*>;
 
 // clang-format off
-constexpr std::array<Zone, 23> kZones = {{{"z", 0}, {"utc", 0}, {"gmt", 0}, {"bst", 60}, {"cet", 60},
-    {"cest", 120}, {"eet", 120}, {"eest", 180}, {"ist", 330}, {"sgt", 480}, {"hkt", 480}, {"jst", 540},
-    {"kst", 540}, {"aest", 600}, {"aedt", 660}, {"est", -300}, {"edt", -240}, {"cst", -360}, {"cdt", -300},
-    {"mst", -420}, {"mdt", -360}, {"pst", -480}, {"pdt", -420}}};
-constexpr std::array<std::string_view, 12> kMonths = {"january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december"};
-constexpr std::array<std::string_view, 7> kWeekdays = {"monday", "tuesday", "wednesday", "thursday", "friday",
-    "saturday", "sunday"};
-constexpr std::array<std::string_view, 7> kFillers = {"t", "at", "of", "st", "nd", "rd", "th"};
+constexpr TimeFormats kPlainDays = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y年%m月%d日", "%Y-%b-%d",
+    "%d %b %Y", "%d. %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d %b %y", "%d-%b-%y", " %b %d %Y"};
+constexpr TimeFormats kDayFirst = {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y"};
+constexpr TimeFormats kMonthFirst = {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m/%d/%y", "%m.%d.%y", "%m-%d-%y"};
+constexpr TimeFormats kYearFirst = {"%y-%m-%d"};
+
+// In minutes east of Greenwich. strptime knows no zone by its name.
+constexpr std::array<std::pair<const char*, int>, 23> kZones = {{{" z", 0}, {" utc", 0}, {" gmt", 0},
+    {" bst", 60}, {" cet", 60}, {" cest", 120}, {" eet", 120}, {" eest", 180}, {" ist", 330}, {" sgt", 480},
+    {" hkt", 480}, {" jst", 540}, {" kst", 540}, {" aest", 600}, {" aedt", 660}, {" est", -300}, {" edt", -240},
+    {" cst", -360}, {" cdt", -300}, {" mst", -420}, {" mdt", -360}, {" pst", -480}, {" pdt", -420}}};
 // clang-format on
 
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
+// Drops the words and marks that only adorn a date, and puts `date`'s year before its clock.
+std::string bare_date(std::string_view text) {
+  static const Regex adornments(R"((?x)
+      \A\d{4}-\d\d-\d\d[t\ ][\d:.]++ (*SKIP)(*F)
+    | (?: \b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* | \b(?:at|of)\b | (?<=\d)(?:st|nd|rd|th) | ,\  | \(.*\)
+        | (?<=[a-z])\. | (?<=/\d{4}): | (?<=\A\d{8})(?=\d{6}) ) (*: )
+    | (?<=[ct][+-])(?=\d\b) (*:0))");
+  static const Regex late_year(R"(\A( *[a-z]+ +\d+)( +\d+:.*)( \d{4})\z)");
+  const std::string bare = adornments.replace(lower_case(plain_marks(text)));
+  return bare.empty() || (bare[0] >= '0' && bare[0] <= '9') ? bare : late_year.replace(bare, "$1$3$2");
 }
 
-bool is_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-}
-
-struct Digits {
-  std::int64_t value = 0;
-  int length = 0;
-};
-
-std::optional<std::int64_t> day_number(Digits year, std::int64_t month, std::int64_t day) {
-  const std::int64_t full_year = year.value + (year.length == 2 ? (year.value < 70 ? 2000 : 1900) : 0);
-  if (full_year < 1970 || full_year >= 2200 || month > 12 || day > 31) return std::nullopt;
-  const auto date =
-      std::chrono::year(static_cast<int>(full_year)) / static_cast<int>(month) / static_cast<int>(day);
-  if (!date.ok()) return std::nullopt;
-  return std::chrono::sys_days(date).time_since_epoch().count();
-}
-
-// Gathers the parts in whatever order they come. Each `take` is false for text that is no date.
-class DateTimeScanner {
+// A day in one of the given formats, or else no day at all, and then a clock and a zone.
+class Moment {
  public:
-  explicit DateTimeScanner(std::string_view text) : rest_(text) {}
+  explicit Moment(const std::string& text) : rest_(text.c_str()), end_(rest_ + text.size()) {}
 
-  std::optional<DateTime> scan() {
-    while (!rest_.empty()) {
-      const char next = rest_.front();
-      if (!(is_digit(next) ? take_number() : is_letter(next) ? take_word() : take_mark()))
-        return std::nullopt;
+  std::optional<std::int64_t> read(TimeFormats days) {
+    const bool has_day = days.size() > 0;
+    if (has_day && !take(days)) return std::nullopt;
+    if (has_day) rest_ += std::strspn(rest_, " t_-,.");
+    if (take({"%H:%M:%S"}) || (has_day && take({"%H%M%S"}))) {
+      take_fraction();
+    } else if (!take({"%H:%M"}) && (!has_day || *rest_ != '\0')) {
+      return std::nullopt;
     }
-    return assemble();
+    if (rest_ != end_) take_half_day_and_zone();
+    using namespace std::chrono;
+    const year_month_day date = year(1900 + parts_.tm_year) / (parts_.tm_mon + 1) / parts_.tm_mday;
+    const seconds offset(parts_.tm_gmtoff);
+    if (rest_ < end_ || !date.ok() || abs(offset) >= hours(15)) return std::nullopt;
+    const auto clock = hours(parts_.tm_hour) + minutes(parts_.tm_min) + seconds(parts_.tm_sec) + fraction_;
+    return (sys_days(date) + clock - offset).time_since_epoch().count();
   }
+
+  bool has_zone = false;
 
  private:
-  bool skip_before_digit(char mark) {
-    if (rest_.size() < 2 || rest_[0] != mark || !is_digit(rest_[1])) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  // The value is that of the first 18 digits.
-  Digits take_digits() {
-    Digits digits;
-    for (; !rest_.empty() && is_digit(rest_.front()); rest_.remove_prefix(1)) {
-      if (digits.length++ < 18) digits.value = digits.value * 10 + (rest_.front() - '0');
-    }
-    return digits;
-  }
-
-  bool take_number() {
-    const Digits digits = take_digits();
-    if (digits.length <= 2 && skip_before_digit(':')) return take_clock(digits.value);
-    if (count_ == 3) return digits.length == 6 && take_packed_clock(digits.value);
-    if (count_ == 0 && (digits.length == 8 || digits.length == 14)) {
-      const std::int64_t date = digits.length == 8 ? digits.value : digits.value / 1'000'000;
-      numbers_ = {{{date / 10'000, 4}, {date / 100 % 100, 2}, {date % 100, 2}}};
-      count_ = 3;
-      return digits.length == 8 || take_packed_clock(digits.value % 1'000'000);
-    }
-    numbers_[count_++] = digits;
-    return digits.length <= 2 || digits.length == 4;
-  }
-
-  bool take_clock(std::int64_t hour) {
-    const Digits minute = take_digits();
-    if (!skip_before_digit(':')) {
-      // 15:46.7 is a spreadsheet's minutes and seconds, which have lost their hour.
-      return !skip_before_digit('.') && set_clock(hour, minute.value, 0);
-    }
-    return set_clock(hour, minute.value, take_digits().value) && take_fraction();
-  }
-
-  bool take_packed_clock(std::int64_t packed) {
-    return set_clock(packed / 10'000, packed / 100 % 100, packed % 100) && take_fraction();
-  }
-
-  bool set_clock(std::int64_t hour, std::int64_t minute, std::int64_t second) {
-    if (hour_ || hour > 24 || minute > 59 || second > 60) return false;
-    hour_ = hour;
-    micros_ = (minute * 60 + second) * kMicrosInSecond;
-    return true;
-  }
-
-  bool take_fraction() {
-    if (!skip_before_digit('.') && !skip_before_digit(',')) return true;
-    Digits fraction = take_digits();
-    for (int length = std::min(fraction.length, 18); length > 7; --length) fraction.value /= 10;
-    for (int length = fraction.length; length < 7; ++length) fraction.value *= 10;
-    micros_ += (fraction.value + 5) / 10;
-    return true;
-  }
-
-  bool take_offset(int sign) {
-    const Digits first = take_digits();
-    const std::int64_t hours = first.length > 2 ? first.value / 100 : first.value;
-    const std::int64_t minutes = first.length > 2         ? first.value % 100
-                                 : skip_before_digit(':') ? take_digits().value
-                                                          : 0;
-    if (hours > 14 || minutes > 59) return false;
-    zone_minutes_ = sign * (hours * 60 + minutes);
-    return true;
-  }
-
-  bool take_mark() {
-    const char mark = rest_.front();
-    const bool may_be_offset = hour_ && (count_ == 0 || count_ + (month_ > 0) == 3 || mark == '+');
-    if (may_be_offset && (mark == '+' || mark == '-') && skip_before_digit(mark))
-      return take_offset(mark == '+' ? 1 : -1);
-    // JavaScript follows the offset with the zone's name in brackets.
-    if (mark == '(' && zone_minutes_ && rest_.ends_with(')')) rest_.remove_suffix(rest_.size() - 1);
-    rest_.remove_prefix(1);
-    has_dash_ |= mark == '-';
-    // Bytes beyond ASCII are hard spaces, or the signs for year, month and day in Chinese and Japanese.
-    return static_cast<signed char>(mark) < 0 ||
-           std::string_view(" -/.,:_'()").find(mark) != std::string_view::npos;
-  }
-
-  bool take_word() {
-    const auto length = std::ranges::find_if_not(rest_, is_letter) - rest_.begin();
-    std::string word = lower_case(rest_.substr(0, length));
-    rest_.remove_prefix(length);
-    if (std::ranges::find(kFillers, word) != kFillers.end()) return true;
-    if ((word == "a" || word == "p") && lower_case(rest_.substr(0, 2)) == ".m") {
-      word += 'm';
-      rest_.remove_prefix(2);
-    }
-    if (word == "am" || word == "pm") {
-      if (!hour_ || *hour_ > 12) return false;
-      hour_ = *hour_ % 12 + (word == "pm" ? 12 : 0);
+  // Takes the first of `formats` that fits, ends with a whole number, and gives a year from 1970 to 2199.
+  bool take(TimeFormats formats) {
+    for (const char* format : formats) {
+      std::tm parts = parts_;
+      const char* const end = strptime(rest_, format, &parts);
+      if (end == nullptr || (*end >= '0' && *end <= '9') || parts.tm_year < 70 || parts.tm_year >= 300)
+        continue;
+      parts_ = parts;
+      rest_ = end;
       return true;
     }
-    if (const auto* zone = std::ranges::find(kZones, word, &Zone::name); zone != kZones.end()) {
-      zone_minutes_ = zone_minutes_.value_or(zone->minutes);
-      return true;
-    }
-    const auto is_meant = [&](std::string_view name) { return word.size() >= 3 && name.starts_with(word); };
-    if (std::ranges::any_of(kWeekdays, is_meant)) return true;
-    if (month_ > 0) return false;
-    month_ = std::ranges::find_if(kMonths, is_meant) - kMonths.begin() + 1;
-    return month_ <= 12;
+    return false;
   }
 
-  std::optional<DateTime> assemble() const {
-    DateTime result{.has_date = count_ > 0, .has_zone = zone_minutes_.has_value()};
-    const auto [first, second, third] = numbers_;
-    auto& days = result.readings;
-    if (count_ == 0 && month_ == 0 && hour_) {
-      days.fill(0);
-    } else if (count_ == 2 && month_ > 0) {
-      days.fill(first.length == 4 ? day_number(first, month_, second.value)
-                                  : day_number(second, month_, first.value));
-    } else if (count_ != 3 || month_ > 0) {
-      return std::nullopt;
-    } else if (first.length == 4) {
-      days.fill(day_number(first, second.value, third.value));
-    } else {
-      result.depends_on_order = true;
-      // A short year comes first only with dashes: 23-11-16.
-      days = {day_number(third, second.value, first.value), day_number(third, first.value, second.value),
-              has_dash_ ? day_number(first, second.value, third.value) : std::nullopt};
-    }
-    if (!days[0] && !days[1] && !days[2]) return std::nullopt;
-    const std::int64_t seconds = hour_.value_or(0) * 3600 - zone_minutes_.value_or(0) * 60;
-    for (auto& reading : result.readings) {
-      if (reading) reading = (*reading * 86'400 + seconds) * kMicrosInSecond + micros_;
-    }
-    return result;
+  void take_fraction() {
+    if (*rest_ != '.' && *rest_ != ',') return;
+    std::string tenths_of_micros(rest_ + 1, std::strspn(rest_ + 1, "0123456789"));
+    rest_ += 1 + tenths_of_micros.size();
+    tenths_of_micros.resize(7, '0');
+    fraction_ = std::chrono::microseconds((std::stoi(tenths_of_micros) + 5) / 10);
   }
 
-  std::string_view rest_;
-  std::array<Digits, 3> numbers_;  // of the date
-  int count_ = 0;
-  std::int64_t month_ = 0;  // if named
-  std::optional<std::int64_t> hour_;
-  std::int64_t micros_ = 0;  // into the hour
-  std::optional<std::int64_t> zone_minutes_;
-  bool has_dash_ = false;
+  // An offset wins over a name, whichever comes first.
+  void take_half_day_and_zone() {
+    if (parts_.tm_hour <= 12 && take({" a m"})) parts_.tm_hour %= 12;
+    if (parts_.tm_hour <= 12 && take({" p m"})) parts_.tm_hour = parts_.tm_hour % 12 + 12;
+    has_zone = take({" %z"});
+    if (rest_ == end_) return;
+    const auto* zone = std::ranges::find_if(kZones, [&](const auto& each) { return take({each.first}); });
+    if (zone != kZones.end() && !std::exchange(has_zone, true) && !take({" %z"}))
+      parts_.tm_gmtoff = 60 * zone->second;
+  }
+
+  const char* rest_;
+  const char* end_;
+  std::tm parts_{.tm_mday = 1, .tm_year = 70};
+  std::chrono::microseconds fraction_{};
 };
 
 }  // namespace
@@ -221,7 +119,22 @@ DateOrder parse_date_order(std::string_view text) {
 std::optional<DateTime> read_date_time(std::string_view text) {
   constexpr std::size_t kLongest = 100;
   if (text.size() > kLongest) return std::nullopt;
-  return DateTimeScanner(text).scan();
+  const std::string bare(trim(bare_date(text)));
+  DateTime date;
+  const auto read = [&](TimeFormats days) {
+    Moment moment(bare);
+    const auto micros = moment.read(days);
+    date.has_date = days.size() > 0;
+    date.has_zone |= micros && moment.has_zone;
+    return micros;
+  };
+  for (const TimeFormats days : {kPlainDays, TimeFormats()}) {
+    date.readings.fill(read(days));
+    if (date.readings[0]) return date;
+  }
+  date.readings = {read(kDayFirst), read(kMonthFirst), read(kYearFirst)};
+  date.depends_on_order = true;
+  return date.readings[0] || date.readings[1] || date.readings[2] ? std::optional(date) : std::nullopt;
 }
 
 }  // namespace racktwin

@@ -16,6 +16,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/text_stream.hpp"
 
 namespace racktwin {
 namespace {
@@ -101,20 +102,15 @@ bool is_folder(const std::string& path) {
 
 std::string read_text_file(const std::string& path) {
   constexpr std::size_t kLargest = std::size_t{256} << 20;
-  const File file(std::fopen(path.c_str(), "rb"));
-  std::string bytes;
-  std::array<char, 1 << 16> chunk;
-  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
-    bytes.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
-    if (bytes.size() > kLargest) throw InputError("{} is over 256 MiB; is it the right file?", quote(path));
+  TextStream stream(path);
+  std::string text;
+  for (std::string piece = stream.read(); !piece.empty(); piece = stream.read()) {
+    if (text.size() + piece.size() > kLargest)
+      throw InputError("{} is over 256 MiB; is it the right file?", quote(path));
+    text += piece;
   }
-  if (!file || std::ferror(file.get())) {
-    throw InputError("cannot read {}: {}; check the path", quote(path), std::strerror(errno));
-  }
-  if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
-  if (bytes.starts_with("\xFF\xFE")) return utf8_from_utf16(std::string_view(bytes).substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return utf8_from_utf16(std::string_view(bytes).substr(2), true);
-  return bytes;
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
 }
 
 bool is_same_file(const std::string& a, const std::string& b) {

@@ -10,8 +10,7 @@ bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_same_file(const std::string& a, const std::string& b);
 
-// A whole text file as UTF-8 without a byte-order mark, whether it was saved as UTF-8 or UTF-16.
-// For settings and logs: a file over 256 MiB is refused.
+// All that a TextStream gives, without a byte-order mark. Over 256 MiB is refused.
 std::string read_text_file(const std::string& path);
 
 // A file that has no name until commit(), so that no failure or signal leaves a part of it, or harms the old.

@@ -5,108 +5,62 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 #include "racktwin/io/files.hpp"
 
 namespace racktwin {
 namespace {
 
-// Copying and printing a value recurse.
-constexpr int kDeepestJson = 100;
-// The largest tokenizers have two million strings and lists, and a quarter of a million keys.
-constexpr std::size_t kMostValues = 10'000'000;
-constexpr std::size_t kMostAllocated = 4'000'000;
-constexpr std::size_t kMostKeys = 2'000'000;
+// Hears the parser out before anything is built, and throws at the first slip or passed limit.
+class JsonCheck {
+ public:
+  JsonCheck(std::string_view text, std::string_view origin) : text_(text), origin_(origin) {}
 
-// What has been read so far.
-struct Extent {
-  int depth = 0;
-  std::size_t values = 0;
-  std::size_t allocated = 0;
-  std::size_t keys = 0;
+  bool null() { return count(values_, 10'000'000, "over 10 million JSON values"); }
+  bool boolean(bool) { return null(); }
+  bool number_integer(std::int64_t) { return null(); }
+  bool number_unsigned(std::uint64_t) { return null(); }
+  bool number_float(double, const std::string&) { return null(); }
+  bool binary(const Json::binary_t&) { return null(); }
+  // The largest tokenizers have two million strings and lists, and a quarter of a million keys.
+  bool string(const std::string&) { return null() && allocate(); }
+  bool key(const std::string&) { return count(keys_, 2'000'000, "over 2 million JSON keys") && allocate(); }
+  // Copying and printing a value recurse.
+  bool start_array(std::size_t) { return count(depth_, 100, "JSON nested over 100 deep") && string({}); }
+  bool end_array() { return depth_-- > 0; }
+  bool start_object(std::size_t size) { return start_array(size); }
+  bool end_object() { return end_array(); }
 
-  // By the first character of a token. Returns the limit that is passed, if any.
-  std::string_view add(char first) {
-    const bool opens = first == '[' || first == '{';
-    if (opens && ++depth > kDeepestJson) return "JSON nested over 100 deep";
-    if (first == ']' || first == '}') depth = std::max(depth - 1, 0);
-    if (first == ':' && ++keys > kMostKeys) return "over 2 million JSON keys";
-    if (first == ',' && ++values > kMostValues) return "over 10 million JSON values";
-    if ((opens || first == '"') && ++allocated > kMostAllocated)
-      return "over 4 million JSON strings, lists and objects";
-    return {};
+  // In the library's words, without its error code, its position or its echo of the input.
+  bool parse_error(std::size_t read, const std::string&, const Json::exception& error) const {
+    std::string_view cause = error.what();
+    const std::size_t dash = cause.find(" - ");
+    cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
+    throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin_,
+                     1 + std::ranges::count(text_.substr(0, read - 1), '\n'),
+                     quote(cause.substr(0, cause.find("; last read"))));
   }
+
+ private:
+  bool count(int& counter, int most, std::string_view excess) const {
+    if (++counter > most) throw InputError("{}: {}; is it the right file?", origin_, excess);
+    return true;
+  }
+  bool allocate() { return count(allocated_, 4'000'000, "over 4 million JSON strings, lists and objects"); }
+
+  std::string_view text_, origin_;
+  int depth_ = 0, values_ = 0, keys_ = 0, allocated_ = 0;
 };
-
-std::size_t line_at(std::string_view text, std::size_t offset) {
-  return 1 + std::ranges::count(text.substr(0, offset), '\n');
-}
-
-std::size_t string_length(std::string_view text) {
-  std::size_t at = 1;
-  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
-  return std::min(at + 1, text.size());
-}
-
-std::size_t comment_length(std::string_view text) {
-  if (text.starts_with("//") || text.starts_with("```")) return std::min(text.find('\n'), text.size());
-  if (!text.starts_with("/*")) return 0;
-  return std::min(text.find("*/", 2), text.size() - 2) + 2;
-}
-
-// Strict JSON with the same line numbers.
-std::string make_strict(std::string_view text, const std::string& origin) {
-  std::string strict;
-  strict.reserve(text.size());
-  Extent extent;
-  for (std::size_t at = 0, length = 1; at < text.size(); at += length) {
-    const std::string_view rest = text.substr(at);
-    length = 1;
-    if (const std::string_view excess = extent.add(rest[0]); !excess.empty())
-      throw InputError("{}:{}: {}; is it the right file?", origin, line_at(text, at), excess);
-    if (rest[0] == '"') {
-      length = string_length(rest);
-      strict += rest.substr(0, length);
-    } else if (const std::size_t comment = comment_length(rest); comment > 0) {
-      length = comment;
-      strict.append(1, ' ').append(line_at(rest, length) - 1, '\n');
-    } else if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
-      length = rest[0] == 'I' ? 8 : 3;
-      strict += rest[0] == 'I' ? "1e308" : "null";
-    } else if (rest.starts_with("\u00A0")) {
-      length = 2;
-      strict += ' ';
-    } else {
-      if (rest[0] == ']' || rest[0] == '}') {
-        const std::size_t last = strict.find_last_not_of(" \t\r\n");
-        if (last != std::string::npos && strict[last] == ',') strict[last] = ' ';
-      }
-      strict += rest[0];
-    }
-  }
-  return strict;
-}
-
-// The library's words, without its error code, its position or its echo of the input.
-std::string cause_of(const nlohmann::json::exception& error) {
-  std::string_view cause = error.what();
-  const std::size_t dash = cause.find(" - ");
-  cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
-  return quote(cause.substr(0, cause.find("; last read")));
-}
 
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& origin) {
-  const std::string strict = make_strict(text, origin);
-  try {
-    // Parsing straight into the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
-    return Json(nlohmann::json::parse(strict));
-  } catch (const nlohmann::json::parse_error& error) {
-    throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin,
-                     line_at(strict, std::max<std::size_t>(error.byte, 1) - 1), cause_of(error));
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError("{}: not valid JSON: {}; mend the file or fetch it again", origin, cause_of(error));
-  }
+  constexpr bool kIgnoresComments = true;
+  const std::string plain = with_origin(origin, [&] { return plain_json(text); });
+  JsonCheck check(plain, origin);
+  nlohmann::json::sax_parse(plain, &check, Json::input_format_t::json, true, kIgnoresComments);
+  // Parsing straight into the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
+  return Json(nlohmann::json::parse(plain, nullptr, true, kIgnoresComments));
 }
 
 Json read_json_file(const std::string& path) {

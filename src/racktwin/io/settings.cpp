@@ -153,7 +153,7 @@ void reject_unread(const Node& node) {
 Settings Settings::parse(std::string_view toml, const std::string& file_name) {
   if (toml.size() > kLargestFile)
     throw InputError("{} is over 1 MiB; is it the right file?", quote(file_name));
-  const std::string plain = plain_lines(toml);
+  const std::string plain = plain_settings(toml);
   refuse_endless_keys(plain, file_name);
   try {
     return Settings(convert(toml::parse(plain), "", file_name, 0));

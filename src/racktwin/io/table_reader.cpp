@@ -26,11 +26,6 @@ std::optional<Number> read_exactly(std::string_view text) {
   return number;
 }
 
-void erase_all(std::string& text, std::string_view part) {
-  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at))
-    text.erase(at, part.size());
-}
-
 // 1,024 or 1.024, but not 0,125
 bool could_be_grouped(std::string_view number, std::size_t mark) {
   return number.size() - mark == 4 && mark >= 1 && mark <= 3 && number[0] != '0';
@@ -41,17 +36,17 @@ char other_mark(char mark) {
 }
 
 // Drops the marks in 1,234,567 and in India's 12,34,567, and leaves those of 16.11.2023 or 1,2,3.
-bool ungroup(std::string& number, std::string_view mark) {
+bool ungroup(std::string& number, char mark) {
   const auto digits_from = [&](std::size_t at) {
     return std::min(number.find_first_not_of("0123456789", at), number.size()) - at;
   };
   const std::size_t last = number.rfind(mark);
   if (last == std::string::npos) return true;
   for (auto at = number.find(mark); at != std::string::npos; at = number.find(mark, at + 1)) {
-    const std::size_t digits = digits_from(at + mark.size());
+    const std::size_t digits = digits_from(at + 1);
     if (at > 0 && digits != 3 && (digits != 2 || at == last)) return false;
   }
-  erase_all(number, mark);
+  std::erase(number, mark);
   return true;
 }
 
@@ -239,7 +234,7 @@ std::string TableReader::plain_number(Column column, bool is_count) const {
   if (number.size() > kLongestNumber) return number;
   if (number.find_first_not_of("0123456789.,") != std::string::npos) {
     number = plain_marks(number);
-    for (const std::string_view space : {" ", "'", "\u2019"}) ungroup(number, space);
+    for (const char space : {' ', '\''}) ungroup(number, space);
   }
   const std::size_t mark = number.find_last_of(".,");
   if (mark == std::string::npos) return number;
@@ -251,7 +246,7 @@ std::string TableReader::plain_number(Column column, bool is_count) const {
     groups = is_count ? is_foreign_mark || !number.ends_with("000") : lone_mark_groups(column, last);
   }
   const char decimal = groups ? other_mark(last) : last;
-  if (!ungroup(number, decimal == '.' ? "," : ".")) return cells_[column];
+  if (!ungroup(number, other_mark(decimal))) return cells_[column];
   std::ranges::replace(number, ',', '.');
   if (!is_count && !is_doubtful && read_exactly<double>(number)) learn_decimal_mark(column, decimal);
   return number;

@@ -113,7 +113,7 @@ Options Options::from_yaml(std::string_view text, const std::string& origin, con
         throw InputError("it nests over {} deep; is it the right file?", kDeepestYaml);
     }
     try {
-      const YAML::Node root = YAML::Load(plain_lines(text));
+      const YAML::Node root = YAML::Load(plain_settings(text));
       if (!root.IsMap() && !root.IsNull()) throw InputError("it holds no keys; write them as in key: value");
       YamlReader reader;
       reader.read(root, prefix, 0);

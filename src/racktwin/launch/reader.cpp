@@ -24,7 +24,7 @@ struct Server {
 bool is_yaml(std::string_view text) {
   for (const std::string_view raw : split(text, '\n')) {
     const std::string_view line = trim(raw);
-    if (line.empty() || line.starts_with('#') || line.starts_with("```")) continue;
+    if (line.empty() || line.starts_with('#')) continue;
     const std::size_t end = std::min(line.find_first_of(": =$"), line.size());
     return line == "---" || line.starts_with('{') || line.substr(end) == ":" ||
            line.substr(end).starts_with(": ");
@@ -58,11 +58,7 @@ class Reader {
   void read(const Source& source) {
     if (source.text.size() > kLargestText)
       throw InputError("{} is over 4 MiB; is it the right file?", source.origin);
-    const std::string plain = plain_lines(source.text);
-    // A script's quoted words stay as they are, unless its lines end only in carriage returns.
-    const bool has_lone_returns =
-        source.text.find('\n') == std::string::npos && source.text.find('\r') != std::string::npos;
-    if (!is_yaml(plain)) return shell_.read(has_lone_returns ? plain : source.text, source.origin);
+    if (!is_yaml(plain_lines(source.text))) return shell_.read(source.text, source.origin);
     Options options = Options::from_yaml(source.text, source.origin);
     const auto all = dialects();
     const auto known =

@@ -5,6 +5,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 
 namespace racktwin::launch {
 namespace {
@@ -79,16 +80,16 @@ class ShellReader::Script {
     return line;
   }
 
-  // Also what pasting leaves between words: no-break spaces, backslashes whose line ends were lost, the
-  // prompt of a continued line, and Markdown's fences.
+  // Also what pasting leaves between words: backslashes whose line ends were lost, and the prompt of a
+  // continued line.
   void skip_blanks() {
     while (true) {
       if (const std::size_t joint = continuation_length(rest_)) {
         rest_.remove_prefix(joint);
         if (rest_.starts_with("> ") && rest_.find_first_not_of("> ") == rest_.find('-')) skip("> ");
-      } else if (rest_.starts_with('#') || rest_.starts_with("```")) {
+      } else if (rest_.starts_with('#')) {
         take_line();
-      } else if (!skip(" ") && !skip("\t") && !skip("\r") && !skip("\xC2\xA0") && !skip("\\ ")) {
+      } else if (!skip(" ") && !skip("\t") && !skip("\\ ")) {
         return;
       }
     }
@@ -330,7 +331,7 @@ void ShellReader::read(std::string_view text, const std::string& origin) {
   if (++depth_ > kDeepestScript)
     throw InputError("scripts start each other over {} deep; give the last one", kDeepestScript);
   expander_.spend(text.size());
-  Script(*this, text).read(origin);
+  Script(*this, plain_lines(text)).read(origin);
   --depth_;
 }
 

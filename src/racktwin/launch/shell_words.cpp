@@ -14,7 +14,6 @@ constexpr std::size_t kMostWork = std::size_t{64} << 20;
 constexpr std::size_t kWorkOfAWord = 64;
 constexpr int kDeepestDefault = 16;
 constexpr int kLongestRange = 100'000;
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 std::string_view take(std::string_view& rest, std::size_t length) {
   const std::string_view taken = rest.substr(0, length);
@@ -86,7 +85,7 @@ std::size_t name_length(std::string_view text) {
 
 std::size_t continuation_length(std::string_view text) {
   if (!text.starts_with('\\')) return 0;
-  const std::size_t end = text.find_first_not_of(" \t\r", 1);
+  const std::size_t end = text.find_first_not_of(" \t", 1);
   if (end == std::string_view::npos) return text.size();
   return text[end] == '\n' ? end + 1 : 0;
 }
@@ -184,10 +183,10 @@ void Expander::quoted(std::string_view& rest, Fields& fields, bool has_end, int 
 }
 
 Words Expander::word(std::string_view& rest, bool splits) {
-  constexpr std::string_view kEnds = " \t\r\n;&|()<>";
+  constexpr std::string_view kEnds = " \t\n;&|()<>";
   const std::size_t length = rest.size();
   Fields fields;
-  while (!rest.empty() && kEnds.find(rest[0]) == std::string_view::npos && !rest.starts_with(kNoBreakSpace)) {
+  while (!rest.empty() && kEnds.find(rest[0]) == std::string_view::npos) {
     if (const std::size_t joint = continuation_length(rest)) {
       take(rest, joint);
     } else if (rest[0] == '\\') {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <istream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,37 +11,37 @@
 
 namespace racktwin::trace {
 
-// Views into an object's text. Strings lose their quote marks and keep their escapes.
 struct JsonMember {
-  std::string_view parent;  // the key of the enclosing object, if nested
-  std::string_view key;
-  std::string_view value;
+  std::string key;    // after that of the enclosing object, if nested: usage.prompt_tokens
+  std::string value;  // empty for null. A list is "[ 1 2 3"
 };
 
-// Finds members without decoding them, which is several times faster than a validating parser's events.
-// Returns the length of the object that opens `text`, or 0 if it is not well formed.
-std::size_t scan_json_object(std::string_view text, std::vector<JsonMember>& members);
+struct JsonObject {
+  std::vector<JsonMember> members;
+  std::int64_t line = 0;
+  bool is_valid = false;
+};
 
-// The objects of a JSON Lines file or of a JSON array, one by one.
-class JsonObjects {
+// The objects of a JSON Lines file or of a JSON array, one by one. The parser draws lines from it as a
+// stream.
+class JsonObjects : private std::streambuf {
  public:
   explicit JsonObjects(LineReader lines) : lines_(std::move(lines)) {}
 
-  // False at the end. Stops once, with empty text, at each piece that is no object.
-  bool next(std::vector<JsonMember>& members);
-  std::string_view text() const { return text_; }
-  std::int64_t line() const { return line_; }
+  // False at the end. Stops once at each line or element that is no valid object.
+  bool next(JsonObject& object);
   const std::string& name() const { return lines_.name(); }
 
  private:
+  int_type underflow() override;
+  bool next_line();
   bool skip_between_objects();
-  void gather_lines();
+  std::string_view rest() const { return {gptr(), egptr()}; }
 
   LineReader lines_;
-  std::string_view rest_;  // of the line
-  std::string_view text_;
-  std::string gathered_;
-  std::int64_t line_ = 0;
+  std::string line_;
+  std::istream stream_{this};
+  std::size_t room_ = 0;  // for more lines of the current object
   bool in_array_ = false;
 };
 

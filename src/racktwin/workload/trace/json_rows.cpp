@@ -18,10 +18,6 @@ constexpr std::size_t kOpeningRows = 1000;
 constexpr std::size_t kOpeningBytes = std::size_t{8} << 20;
 constexpr std::size_t kMostKeys = 1000;
 
-std::string full_key(const JsonMember& member) {
-  return member.parent.empty() ? std::string(member.key) : fmt::format("{}.{}", member.parent, member.key);
-}
-
 class JsonRows : public RowSource {
  public:
   JsonRows(LineReader lines, const ColumnChoices& choices) : objects_(std::move(lines)) {
@@ -36,47 +32,32 @@ class JsonRows : public RowSource {
 
   const Columns& columns() const override { return columns_; }
   std::int64_t line() const override { return row_.line; }
-  std::string_view fault() const override { return is_object_ ? "" : "row is not a JSON object"; }
+  std::string_view fault() const override { return row_.is_valid ? "" : "row is not a JSON object"; }
   std::string_view text(Field field) const override { return values_.of(field); }
 
   bool next() override {
     if (!opening_.empty()) {
       row_ = std::move(opening_.front());
       opening_.pop_front();
-      is_object_ = scan_json_object(row_.text, members_) > 0;
-    } else {
-      if (!objects_.next(members_)) return false;
-      row_.line = objects_.line();
-      is_object_ = !objects_.text().empty();
+    } else if (!objects_.next(row_)) {
+      return false;
     }
-    values_ = {};
-    if (is_object_) pick_values();
+    pick_values();
     return true;
   }
 
   std::optional<double> number(Field field) const override {
     const std::string_view value = values_.of(field);
-    const char* const start = value.data();
-    const char* const end = start + value.size();
-    if (std::int64_t whole = 0;
-        value.size() < 19 && !value.empty() && std::from_chars(start, end, whole).ptr == end) {
-      return static_cast<double>(whole);
-    }
+    constexpr double kInfinity = 1e308;  // as plain_json() spells it
     double number = 0;
-    const auto [rest, status] = std::from_chars(start, end, number);
-    return status == std::errc() && rest == end && std::isfinite(number) ? std::optional(number)
-                                                                         : std::nullopt;
+    const auto [rest, status] = std::from_chars(value.data(), value.data() + value.size(), number);
+    const bool is_number = status == std::errc() && rest == value.data() + value.size();
+    return is_number && std::abs(number) < kInfinity ? std::optional(number) : std::nullopt;
   }
 
  private:
-  struct Row {
-    std::string text;
-    std::int64_t line = 0;
-  };
-
   // Rows mostly keep their keys in one order, so each place remembers its last key.
   struct KnownKey {
-    std::string parent;
     std::string key;
     std::size_t field = kFields;
   };
@@ -85,14 +66,13 @@ class JsonRows : public RowSource {
     std::vector<std::string> header;
     std::vector<std::string> folded_header;
     std::size_t bytes = 0;
-    while (opening_.size() < kOpeningRows && bytes < kOpeningBytes && objects_.next(members_)) {
-      opening_.push_back({std::string(objects_.text()), objects_.line()});
-      bytes += objects_.text().size();
-      if (objects_.text().empty()) continue;
-      for (const JsonMember& member : members_) {
-        std::string folded = fold_name(full_key(member));
+    while (opening_.size() < kOpeningRows && bytes < kOpeningBytes && objects_.next(row_)) {
+      opening_.push_back(row_);
+      for (const JsonMember& member : row_.members) {
+        bytes += member.key.size() + member.value.size() + std::string_view(R"("":,)").size();
+        std::string folded = fold_name(member.key);
         if (header.size() == kMostKeys || std::ranges::count(folded_header, folded) > 0) continue;
-        header.push_back(full_key(member));
+        header.push_back(member.key);
         folded_header.push_back(std::move(folded));
       }
     }
@@ -100,27 +80,25 @@ class JsonRows : public RowSource {
   }
 
   void pick_values() {
-    if (known_.size() < members_.size()) known_.resize(members_.size());
-    for (std::size_t at = 0; at < members_.size(); ++at) {
-      const JsonMember& member = members_[at];
+    values_ = {};
+    if (known_.size() < row_.members.size()) known_.resize(row_.members.size());
+    for (std::size_t at = 0; at < row_.members.size(); ++at) {
+      const JsonMember& member = row_.members[at];
       KnownKey& known = known_[at];
-      if (known.key != member.key || known.parent != member.parent) {
-        const std::string folded = fold_name(full_key(member));
+      if (known.key != member.key) {
+        const std::string folded = fold_name(member.key);
         const std::size_t field = std::ranges::find(folded_keys_, folded) - folded_keys_.begin();
-        known = {std::string(member.parent), std::string(member.key), folded.empty() ? kFields : field};
+        known = {member.key, folded.empty() ? kFields : field};
       }
-      const bool is_nothing = member.value == "null" || member.value == "NaN" || member.value == "None";
-      if (known.field < kFields && !is_nothing) values_[known.field] = trim(member.value);
+      if (known.field < kFields && !member.value.empty()) values_[known.field] = member.value;
     }
   }
 
   JsonObjects objects_;
   Columns columns_;
   PerField<std::string> folded_keys_;
-  std::deque<Row> opening_;
-  Row row_;
-  bool is_object_ = false;
-  std::vector<JsonMember> members_;
+  std::deque<JsonObject> opening_;
+  JsonObject row_;
   std::vector<KnownKey> known_;
   PerField<std::string_view> values_;
 };

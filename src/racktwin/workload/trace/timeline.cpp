@@ -36,14 +36,13 @@ std::string Timeline::where() const {
   return fmt::format("{}:{}: {}", file_, source_.line(), quote(source_.text(Field::time)));
 }
 
-std::optional<DateTime> Timeline::read_date() {
+std::optional<DateTime> Timeline::read_date(bool is_number) {
   const std::string_view text = source_.text(Field::time);
-  const auto is_mark = [](char letter) { return letter < '0' || letter > '9'; };
-  const auto marks = std::ranges::count_if(text, is_mark);
-  // Digits alone are a number, unless they are the 14 of 20231116181546.
+  // A number is no date, unless it is the 14 digits of 20231116181546.
   const bool has_unit = options_.time_unit || source_.columns().named_time_unit;
-  if (marks == 0 && (text.size() != 14 || has_unit || kind_ == Kind::number)) return std::nullopt;
-  if (marks == 1 && text.find('.') != std::string_view::npos) return std::nullopt;
+  const bool is_packed = text.size() == 14 && !has_unit && kind_ != Kind::number &&
+                         text.find_first_not_of("0123456789") == std::string_view::npos;
+  if (is_number && !is_packed) return std::nullopt;
   const auto date = read_date_time(text);
   if (!date || date->has_date || !source_.columns().places.of(Field::date)) return date;
   const auto joined = read_date_time(fmt::format("{} {}", source_.text(Field::date), text));
@@ -55,12 +54,13 @@ std::string_view Timeline::add(Row row) {
     readings_[0].rows.add(row);
     return {};
   }
-  if (source_.text(Field::time).empty()) return "time is missing";
-  if (const auto date = read_date()) {
+  const std::string_view text = source_.text(Field::time);
+  if (text.empty()) return "time is missing";
+  const auto number = text.find(':') == std::string_view::npos ? source_.number(Field::time) : std::nullopt;
+  if (const auto date = read_date(number.has_value())) {
     add_dated(row, *date);
     return {};
   }
-  const auto number = source_.number(Field::time);
   if (!number) return "time is unreadable";
   if (*number < 0) return "time is negative";
   if (*number > 0) {

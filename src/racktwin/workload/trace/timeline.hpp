@@ -50,7 +50,7 @@ class Timeline {
     double lead = 0;  // over the first reading
   };
 
-  std::optional<DateTime> read_date();
+  std::optional<DateTime> read_date(bool is_number);
   void expect(Kind kind);
   void file(Reading& reading, Row row, double time);
   void add_dated(const Row& row, const DateTime& date);
