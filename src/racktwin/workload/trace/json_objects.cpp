@@ -66,12 +66,6 @@ class MemberLister {
   std::size_t inside_value_ = 0;  // the depth within a list, or within an object too deep to look into
 };
 
-// Inlining the parser saves a quarter of its time.
-[[gnu::flatten]] bool list_members(std::istream& stream, std::vector<JsonMember>& members) {
-  MemberLister lister(members);
-  return nlohmann::json::sax_parse(stream, &lister, nlohmann::json::input_format_t::json, /*strict=*/false);
-}
-
 }  // namespace
 
 bool JsonObjects::next_line() {
@@ -115,7 +109,9 @@ bool JsonObjects::next(JsonObject& object) {
   const bool opens = rest().starts_with('{');
   const bool may_span_lines = opens && (in_array_ || trim(rest()) == "{");
   room_ = may_span_lines ? kLongestObject : 0;
-  object.is_valid = opens && list_members(stream_, object.members);
+  MemberLister lister(object.members);
+  object.is_valid = opens && nlohmann::json::sax_parse(stream_, &lister, nlohmann::json::input_format_t::json,
+                                                       /*strict=*/false);
   if (object.is_valid) return true;
   if (may_span_lines) {
     throw InputError(
