@@ -11,7 +11,8 @@ macro(racktwin_need package repository tag)
 endmacro()
 
 foreach(unwanted BUILD_TESTING TBB_TEST TBB_STRICT HWY_ENABLE_TESTS HWY_ENABLE_EXAMPLES EIGEN_BUILD_DOC
-                 BENCHMARK_ENABLE_TESTING YAML_CPP_BUILD_TOOLS)
+                 BENCHMARK_ENABLE_TESTING YAML_CPP_BUILD_TOOLS RAPIDJSON_BUILD_DOC RAPIDJSON_BUILD_EXAMPLES
+                 RAPIDJSON_BUILD_TESTS)
   set(${unwanted} OFF CACHE BOOL "")
 endforeach()
 
@@ -20,6 +21,11 @@ find_package(ZLIB REQUIRED)
 racktwin_need(fmt fmtlib/fmt 9.1.0)
 racktwin_need(CLI11 CLIUtils/CLI11 v2.1.2)
 racktwin_need(nlohmann_json nlohmann/json v3.11.2)
+# Only headers, and without a target.
+racktwin_need(RapidJSON Tencent/rapidjson v1.1.0)
+add_library(racktwin_rapidjson INTERFACE)
+target_include_directories(racktwin_rapidjson SYSTEM INTERFACE
+  $<IF:$<BOOL:${RapidJSON_FOUND}>,${RAPIDJSON_INCLUDE_DIRS},${rapidjson_SOURCE_DIR}/include>)
 racktwin_need(tomlplusplus marzer/tomlplusplus v3.3.0)
 racktwin_need(TBB uxlfoundation/oneTBB v2021.8.0)
 racktwin_need(Eigen3 eigen-mirror/eigen 3.4.0)

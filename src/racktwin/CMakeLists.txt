@@ -17,13 +17,13 @@ endfunction()
 set(json nlohmann_json::nlohmann_json)
 
 racktwin_folder(core PRIVATE TBB::tbb PkgConfig::pcre2 PkgConfig::utf8proc)
-racktwin_folder(io USES core PRIVATE ${json} tomlplusplus::tomlplusplus ZLIB::ZLIB)
+racktwin_folder(io USES core PRIVATE ${json} racktwin_rapidjson tomlplusplus::tomlplusplus ZLIB::ZLIB)
 racktwin_folder(numerics USES core PRIVATE hwy::hwy)
 
 racktwin_folder(hardware USES io numerics COLD)
 racktwin_folder(model USES io numerics PRIVATE ${json})
 racktwin_folder(engine USES io numerics COLD)
-racktwin_folder(workload USES io PRIVATE ${json})
+racktwin_folder(workload USES io PRIVATE racktwin_rapidjson)
 
 racktwin_folder(fabric USES hardware)
 racktwin_folder(sharding USES hardware model)

@@ -12,6 +12,8 @@ TEST(Typography, NumbersMayComeFromAnyKeyboardOrPage) {
   EXPECT_EQ(parse_quantity<Bytes>("8\u00A0GiB"), 8 * kGibibyte);
   EXPECT_EQ(parse_temperature("\u22125\u202F°C").celsius, -5);
   EXPECT_TRUE(testing::refuses([] { parse_number("+-3"); }, "not a number"));
+  EXPECT_TRUE(testing::refuses([] { parse_number("10²"); }, "not a plain number"));
+  EXPECT_TRUE(testing::refuses([] { parse_number("-0,125"); }, "not a plain number"));
 }
 
 TEST(Typography, SettingsMayBePasted) {

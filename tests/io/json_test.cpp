@@ -17,9 +17,16 @@ TEST(Json, TakesWhatPythonAndEditorsWrite) {
   EXPECT_EQ(parse_json("```json\n{\"a\":\u00A01}\n```", "a.json").dump(), R"({"a":1})");
 }
 
+TEST(Json, KeepsNumbersExactAndStringsWhole) {
+  const char* const text = "[0.1,-9223372036854775808,18446744073709551615,1.0,5e-324,\"a\u00A0```\"]";
+  EXPECT_EQ(parse_json(text, "a.json").dump(), text);
+  EXPECT_EQ(parse_json(R"("\ud83d\ude00 \ud83d \ude00 \\ud83d")", "a.json"),
+            "\U0001F600 \uFFFD \uFFFD \\ud83d");
+}
+
 TEST(Json, NamesTheFileAndLine) {
   EXPECT_TRUE(refuses([] { parse_json("{/*\n*/\n\"a\": 1\n\"b\": 2}", "a.json"); }, "a.json:4: not valid"));
-  for (const char* text : {"", "{\"a", "{\"a\\", "/*", "[1e999]", "[\"\xff\n\"]", "]]"}) {
+  for (const char* text : {"", "{\"a", "{\"a\\", "/*", "[1e999]", "[\"\xff\n\"]", "]]", "\"\xF0", "NInf"}) {
     EXPECT_TRUE(refuses([&] { parse_json(text, "a.json"); }, "a.json")) << text;
   }
   EXPECT_TRUE(refuses([] { parse_json(std::string(100'000, '['), "a.json"); }, "nested"));

@@ -42,6 +42,15 @@ TEST(LineReader, KeepsLineEndsThatStraddleItsReads) {
   }
 }
 
+TEST(LineReader, KeepsAUtf16PairThatStraddlesItsReads) {
+  constexpr int kBefore = 65'534;
+  std::string bytes = "\xFF\xFE";
+  for (int count = 0; count < kBefore; ++count) bytes += "x\0"sv;
+  bytes += "\x3D\xD8\x00\xDE"sv;
+  EXPECT_TRUE(lines_of(bytes) == Lines{std::string(kBefore, 'x') + "\U0001F600"});
+  EXPECT_TRUE(refuses([] { lines_of("\xFF\xFE\x3D\xD8x\0"sv); }, "damaged UTF-16"));
+}
+
 TEST(LineReader, RefusesWhatIsNotText) {
   EXPECT_TRUE(refuses([] { lines_of("PK\x03\x04 a workbook"); }, "not a text file"));
   EXPECT_TRUE(refuses([] { lines_of(kGzipped.substr(0, 14)); }, "cut-short gzip"));

@@ -59,6 +59,10 @@ TEST(Trace, OneTraceSavedInManyWays) {
         R"([{"t": 0, "in": 1024, "out": 5}, {"Out": "8", "t": 1.5, "in": 7},])",
         "[\n {\n \"t\": 0, \"x\": [{\"in\": \"}\\\"\"}],\n \"in\": 1024, \"out\": 5\n },\n {\"t\": "
         "1.5,\n\"in\": 7, \"out\": 8}\n]",
+        R"({"t": 0, "in": 1024, "out": 5, "latency": NaN, "prompt_text": "cut \ud83d", "x": {"y": {}}}
+           {
+             "t": 1.5, "in": 7, "out": 8,
+           })",
         R"({"created": 1700000000, "usage": {"prompt_tokens": 1024, "completion_tokens": 5}}
            {"created": 1700000001.5, "usage": {"prompt_tokens": 7, "completion_tokens": 8}})"}) {
     const Read result = read(text);
@@ -98,6 +102,9 @@ TEST(Trace, FilesWithNothingUsableAreRefused) {
   EXPECT_TRUE(refused("\n", "is empty"));
   EXPECT_TRUE(refused("[]", "no JSON object"));
   EXPECT_TRUE(refused(R"([{"t":1,"in":2,"out":3},)", "never closed"));
+  EXPECT_TRUE(refused("[\n{\"t\":1,\n\"in\":2", "trace:2: this object is never closed"));
+  EXPECT_TRUE(refused("[\n{\"t\":1,\n\"in\":2 \"out\":3}]", "trace:3: not valid JSON"));
+  EXPECT_TRUE(refused("[{\"t\":" + std::string(100'000, '['), "too large"));
   EXPECT_TRUE(refused(with_times({}), "no rows"));
   EXPECT_TRUE(refused(with_times({"15:46.7"}), "trace:2: time is unreadable"));
   EXPECT_TRUE(refused(with_times({"5", "1700000000"}), "ten years"));

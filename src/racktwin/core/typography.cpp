@@ -36,12 +36,15 @@ std::string plain_settings(std::string_view text) {
 }
 
 std::string plain_json(std::string_view text) {
-  static const Regex loose(R"((?x)
-      (?: "(?:[^"\\]++|\\.)*+"? | (?<comment> //.* | /\*(?s:.*?)(?:\*/|\z) ) ) (*SKIP)(*F)
-    | (?: ```.* | \xC2\xA0 | ,(?=\s*+(?:(?:\xC2\xA0|(?=/)(?&comment))\s*+)*+[]}]) ) (*: )
-    | Infinity (*:1e308)
-    | NaN (*:null))");
-  return loose.replace(text);
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (!has("```") && !has("\u00A0") && !has("\\u")) return std::string(text);
+  static const Regex pasted(R"((?x)
+      (?: "(?:[^"\\]++|\\.)*+"? | //.* | /\*(?s:.*?)(?:\*/|\z) ) (*SKIP)(*F)
+    | ```.* | \xC2\xA0)");
+  static const Regex lone_surrogates(R"((?ix)
+      (?: \\\\ | \\ud[89ab]..\\ud[c-f].. ) (*SKIP)(*F)
+    | \\ud[89a-f][[:xdigit:]]{2})");
+  return lone_surrogates.replace(pasted.replace(text, " "), "\uFFFD");
 }
 
 }  // namespace racktwin

@@ -15,8 +15,7 @@ std::string plain_lines(std::string_view text);
 // For TOML or YAML: the same, and curly quote marks on a line that has no straight ones.
 std::string plain_settings(std::string_view text);
 
-// For JSON, outside its strings and comments: a fence, hard spaces, trailing commas, and Python's Infinity
-// (as 1e308) and NaN (as null).
+// For JSON: a fence and hard spaces outside its strings. In them, the half of an emoji that a cut left.
 std::string plain_json(std::string_view text);
 
 }  // namespace racktwin

@@ -1,66 +1,97 @@
 #include "racktwin/io/json.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/text.hpp"
 #include "racktwin/core/typography.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/io/json_events.hpp"
 
 namespace racktwin {
 namespace {
 
-// Hears the parser out before anything is built, and throws at the first slip or passed limit.
-class JsonCheck {
+// The largest tokenizers have two million strings and lists, and a quarter of a million keys.
+constexpr int kMostValues = 10'000'000;
+constexpr int kMostAllocated = 4'000'000;
+constexpr int kMostKeys = 2'000'000;
+
+// Builds the document from the parser's events, and stops the parser at a limit.
+class JsonBuilder : public rapidjson::BaseReaderHandler<> {
  public:
-  JsonCheck(std::string_view text, std::string_view origin) : text_(text), origin_(origin) {}
-
-  bool null() { return count(values_, 10'000'000, "over 10 million JSON values"); }
-  bool boolean(bool) { return null(); }
-  bool number_integer(std::int64_t) { return null(); }
-  bool number_unsigned(std::uint64_t) { return null(); }
-  bool number_float(double, const std::string&) { return null(); }
-  bool binary(const Json::binary_t&) { return null(); }
-  // The largest tokenizers have two million strings and lists, and a quarter of a million keys.
-  bool string(const std::string&) { return null() && allocate(); }
-  bool key(const std::string&) { return count(keys_, 2'000'000, "over 2 million JSON keys") && allocate(); }
-  // Copying and printing a value recurse.
-  bool start_array(std::size_t) { return count(depth_, 100, "JSON nested over 100 deep") && string({}); }
-  bool end_array() { return depth_-- > 0; }
-  bool start_object(std::size_t size) { return start_array(size); }
-  bool end_object() { return end_array(); }
-
-  // In the library's words, without its error code, its position or its echo of the input.
-  bool parse_error(std::size_t read, const std::string&, const Json::exception& error) const {
-    std::string_view cause = error.what();
-    const std::size_t dash = cause.find(" - ");
-    cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
-    throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin_,
-                     1 + std::ranges::count(text_.substr(0, read - 1), '\n'),
-                     quote(cause.substr(0, cause.find("; last read"))));
+  bool Null() { return add(nullptr); }
+  bool Bool(bool truth) { return add(truth); }
+  bool String(const char* text, unsigned size, bool) { return add(std::string(text, size)) && allocate(); }
+  bool Key(const char* text, unsigned size, bool) {
+    key_.assign(text, size);
+    return require(++keys_ <= kMostKeys, "over 2 million JSON keys") && allocate();
   }
-
- private:
-  bool count(int& counter, int most, std::string_view excess) const {
-    if (++counter > most) throw InputError("{}: {}; is it the right file?", origin_, excess);
+  bool RawNumber(const char* text, unsigned size, bool) {
+    const auto reads_as = [&](auto& number) {
+      const auto [rest, status] = std::from_chars(text, text + size, number);
+      return status == std::errc() && rest == text + size;
+    };
+    if (std::uint64_t whole = 0; reads_as(whole)) return add(whole);
+    if (std::int64_t whole = 0; reads_as(whole)) return add(whole);
+    double number = 0;
+    if (!require(reads_as(number), "a JSON number is out of range")) return false;
+    return std::isnan(number) ? Null() : add(std::isinf(number) ? std::copysign(1e308, number) : number);
+  }
+  bool StartObject() { return open(nlohmann::json::object()); }
+  bool StartArray() { return open(nlohmann::json::array()); }
+  bool EndObject(unsigned size) { return EndArray(size); }
+  bool EndArray(unsigned) {
+    open_.pop_back();
     return true;
   }
-  bool allocate() { return count(allocated_, 4'000'000, "over 4 million JSON strings, lists and objects"); }
 
-  std::string_view text_, origin_;
-  int depth_ = 0, values_ = 0, keys_ = 0, allocated_ = 0;
+  // Building the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
+  nlohmann::json root;
+  std::string_view excess;
+
+ private:
+  bool require(bool holds, std::string_view otherwise) {
+    if (!holds) excess = otherwise;
+    return holds;
+  }
+  bool allocate() {
+    return require(++allocated_ <= kMostAllocated, "over 4 million JSON strings, lists and objects");
+  }
+  bool add(nlohmann::json value) {
+    last_ = open_.empty()              ? &root
+            : open_.back()->is_array() ? &open_.back()->emplace_back()
+                                       : &(*open_.back())[key_];
+    *last_ = std::move(value);
+    return require(++values_ <= kMostValues, "over 10 million JSON values");
+  }
+  bool open(nlohmann::json empty) {
+    if (!add(std::move(empty)) || !allocate()) return false;
+    open_.push_back(last_);
+    return require(open_.size() <= kDeepestJson, "JSON nested over 100 deep");
+  }
+
+  std::vector<nlohmann::json*> open_;
+  nlohmann::json* last_ = nullptr;
+  std::string key_;
+  int values_ = 0, keys_ = 0, allocated_ = 0;
 };
 
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& origin) {
-  constexpr bool kIgnoresComments = true;
   const std::string plain = with_origin(origin, [&] { return plain_json(text); });
-  JsonCheck check(plain, origin);
-  nlohmann::json::sax_parse(plain, &check, Json::input_format_t::json, true, kIgnoresComments);
-  // Parsing straight into the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
-  return Json(nlohmann::json::parse(plain, nullptr, true, kIgnoresComments));
+  rapidjson::MemoryStream input(plain.data(), plain.size());
+  JsonBuilder builder;
+  const auto result =
+      rapidjson::Reader().Parse<kJsonDialect | rapidjson::kParseValidateEncodingFlag>(input, builder);
+  if (!result.IsError()) return Json(builder.root);
+  const auto line = 1 + std::ranges::count(std::string_view(plain).substr(0, result.Offset()), '\n');
+  if (!builder.excess.empty())
+    throw InputError("{}:{}: {}; is it the right file?", origin, line, builder.excess);
+  throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin, line,
+                   json_fault(result));
 }
 
 Json read_json_file(const std::string& path) {

@@ -1,14 +1,11 @@
 #include "racktwin/workload/trace/json_objects.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/core/typography.hpp"
+#include "racktwin/io/json_events.hpp"
 
 namespace racktwin::trace {
 namespace {
@@ -18,36 +15,31 @@ constexpr std::size_t kDeepestMember = 4;
 constexpr std::size_t kMostMembers = 10'000;
 constexpr std::size_t kLongestParent = 100;
 
-// Lists an object's members from the parser's events, which is several times faster than building it.
-class MemberLister {
+// Lists an object's members from the parser's events.
+class MemberLister : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, MemberLister> {
  public:
   explicit MemberLister(std::vector<JsonMember>& members) : members_(members) {}
 
-  bool null() { return add(inside_value_ > 0 ? "null" : ""); }
-  bool boolean(bool truth) { return add(truth ? "true" : "false"); }
-  bool number_integer(std::int64_t number) { return add_whole(fmt::format_int(number)); }
-  bool number_unsigned(std::uint64_t number) { return add_whole(fmt::format_int(number)); }
-  bool number_float(double, const std::string& written) { return add(written); }
-  bool string(const std::string& text) { return add(trim(text)); }
-  bool binary(const nlohmann::json::binary_t&) { return false; }
-  bool parse_error(std::size_t, const std::string&, const nlohmann::json::exception&) { return false; }
-
-  bool key(const std::string& name) {
+  bool Null() { return add("null"); }
+  bool Bool(bool truth) { return add(truth ? "true" : "false"); }
+  // Numbers come here too.
+  bool String(const char* text, unsigned size, bool) { return add({text, size}); }
+  bool Key(const char* text, unsigned size, bool) {
     if (inside_value_ > 0) return true;
-    key_ = name;
-    members_.push_back({parents_.back() + name});
+    key_.assign(text, size);
+    members_.push_back({parents_.back() + key_});
     return members_.size() <= kMostMembers;
   }
-  bool start_array(std::size_t) { return add("[") && ++inside_value_ > 0; }
-  bool end_array() { return inside_value_-- > 0; }
-  bool start_object(std::size_t size) {
-    if (inside_value_ > 0 || parents_.size() == kDeepestMember) return start_array(size);
+  bool StartArray() { return add("[") && parents_.size() + ++inside_value_ <= kDeepestJson; }
+  bool EndArray(unsigned) { return inside_value_-- > 0; }
+  bool StartObject() {
+    if (inside_value_ > 0 || parents_.size() == kDeepestMember) return StartArray();
     if (!parents_.empty()) members_.pop_back();
     parents_.push_back(key_.empty() ? "" : key_.substr(0, kLongestParent) + '.');
     return true;
   }
-  bool end_object() {
-    if (inside_value_ > 0) return end_array();
+  bool EndObject(unsigned size) {
+    if (inside_value_ > 0) return EndArray(size);
     parents_.pop_back();
     return true;
   }
@@ -58,7 +50,6 @@ class MemberLister {
     members_.back().value += text;
     return true;
   }
-  bool add_whole(const fmt::format_int& digits) { return add({digits.data(), digits.size()}); }
 
   std::vector<JsonMember>& members_;
   std::vector<std::string> parents_;
@@ -68,31 +59,39 @@ class MemberLister {
 
 }  // namespace
 
-bool JsonObjects::next_line() {
-  // A logged prompt may be cut in the middle of an emoji, and the parser takes only whole characters.
-  static const Regex surrogates(R"(\\\\(*SKIP)(*F)|\\u[dD][89a-fA-F][[:xdigit:]]{2})");
-  const auto line = lines_.next();
-  if (!line) return false;
-  line_ = plain_json(*line);
-  if (line_.find('\\') != std::string::npos) line_ = surrogates.replace(line_, "?");
-  line_ += '\n';
-  setg(line_.data(), line_.data(), line_.data() + line_.size());
-  return true;
-}
+// The parser's stream: the rest of the line, and then more lines while there is room.
+struct JsonObjects::Input : rapidjson::MemoryStream {
+  Input(JsonObjects& from, std::size_t most)
+      : MemoryStream(from.rest_.data(), from.rest_.size()), objects(from), room(most) {}
 
-JsonObjects::int_type JsonObjects::underflow() {
-  if (room_ == 0 || !next_line()) return traits_type::eof();
-  room_ -= std::min(room_, line_.size());
-  return traits_type::to_int_type(line_.front());
+  RAPIDJSON_FORCEINLINE char Peek() { return src_ != end_ || refill() ? *src_ : '\0'; }
+  RAPIDJSON_FORCEINLINE char Take() { return src_ != end_ || refill() ? *src_++ : '\0'; }
+
+  bool refill() {
+    if (room == 0 || !objects.next_line()) return false;
+    room -= std::min(room, objects.rest_.size());
+    MemoryStream::operator=({objects.rest_.data(), objects.rest_.size()});
+    return true;
+  }
+
+  JsonObjects& objects;
+  std::size_t room;
+};
+
+bool JsonObjects::next_line() {
+  const auto line = lines_.next();
+  if (line) rest_ = line_ = plain_json(*line) + '\n';
+  return line.has_value();
 }
 
 bool JsonObjects::skip_between_objects() {
   while (true) {
-    if (rest().empty() || rest().starts_with('#') || rest().starts_with("//")) {
+    if (rest_.empty() || rest_.starts_with('#') || rest_.starts_with("//")) {
       if (!next_line()) return false;
-    } else if (const char mark = *gptr(); std::string_view(" \t\n,[]").find(mark) != std::string_view::npos) {
+    } else if (const char mark = rest_.front();
+               std::string_view(" \t\n,[]").find(mark) != std::string_view::npos) {
       in_array_ = mark == '[' || (in_array_ && mark != ']');
-      gbump(1);
+      rest_.remove_prefix(1);
     } else {
       return true;
     }
@@ -106,20 +105,25 @@ bool JsonObjects::next(JsonObject& object) {
   }
   object.line = lines_.line_number();
   object.members.clear();
-  const bool opens = rest().starts_with('{');
-  const bool may_span_lines = opens && (in_array_ || trim(rest()) == "{");
-  room_ = may_span_lines ? kLongestObject : 0;
-  MemberLister lister(object.members);
-  object.is_valid = opens && nlohmann::json::sax_parse(stream_, &lister, nlohmann::json::input_format_t::json,
-                                                       /*strict=*/false);
-  if (object.is_valid) return true;
-  if (may_span_lines) {
-    throw InputError(
-        "{}:{}: this object is never closed, is too large, or is not valid JSON by line {}; mend it", name(),
-        object.line, lines_.line_number());
+  object.is_valid = false;
+  if (rest_.starts_with('{')) {
+    const bool may_span_lines = in_array_ || trim(rest_) == "{";
+    Input input(*this, may_span_lines ? kLongestObject : 0);
+    MemberLister lister(object.members);
+    const auto result =
+        rapidjson::Reader().Parse<kJsonDialect | rapidjson::kParseStopWhenDoneFlag>(input, lister);
+    rest_.remove_prefix(input.Tell());
+    object.is_valid = !result.IsError();
+    if (object.is_valid) return true;
+    if (may_span_lines && (rest_.empty() || result.Code() == rapidjson::kParseErrorTermination))
+      throw InputError("{}:{}: this object is never closed, or is too large; mend or remove it", name(),
+                       object.line);
+    if (may_span_lines)
+      throw InputError("{}:{}: not valid JSON: {}; mend the file", name(), lines_.line_number(),
+                       json_fault(result));
   }
   object.members.clear();
-  gbump(static_cast<int>(std::min(in_array_ ? rest().find_first_of(",]{") : rest().size(), rest().size())));
+  rest_.remove_prefix(in_array_ ? std::min(rest_.find_first_of(",]{"), rest_.size()) : rest_.size());
   return true;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <istream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,7 +12,7 @@ namespace racktwin::trace {
 
 struct JsonMember {
   std::string key;    // after that of the enclosing object, if nested: usage.prompt_tokens
-  std::string value;  // empty for null. A list is "[ 1 2 3"
+  std::string value;  // a list is "[ 1 2 3"
 };
 
 struct JsonObject {
@@ -22,9 +21,8 @@ struct JsonObject {
   bool is_valid = false;
 };
 
-// The objects of a JSON Lines file or of a JSON array, one by one. The parser draws lines from it as a
-// stream.
-class JsonObjects : private std::streambuf {
+// The objects of a JSON Lines file or of a JSON array, one by one.
+class JsonObjects {
  public:
   explicit JsonObjects(LineReader lines) : lines_(std::move(lines)) {}
 
@@ -33,15 +31,14 @@ class JsonObjects : private std::streambuf {
   const std::string& name() const { return lines_.name(); }
 
  private:
-  int_type underflow() override;
+  struct Input;
+
   bool next_line();
   bool skip_between_objects();
-  std::string_view rest() const { return {gptr(), egptr()}; }
 
   LineReader lines_;
   std::string line_;
-  std::istream stream_{this};
-  std::size_t room_ = 0;  // for more lines of the current object
+  std::string_view rest_;  // of the line
   bool in_array_ = false;
 };
 

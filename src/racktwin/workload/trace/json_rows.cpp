@@ -48,11 +48,10 @@ class JsonRows : public RowSource {
 
   std::optional<double> number(Field field) const override {
     const std::string_view value = values_.of(field);
-    constexpr double kInfinity = 1e308;  // as plain_json() spells it
     double number = 0;
     const auto [rest, status] = std::from_chars(value.data(), value.data() + value.size(), number);
     const bool is_number = status == std::errc() && rest == value.data() + value.size();
-    return is_number && std::abs(number) < kInfinity ? std::optional(number) : std::nullopt;
+    return is_number && std::isfinite(number) ? std::optional(number) : std::nullopt;
   }
 
  private:
@@ -90,7 +89,8 @@ class JsonRows : public RowSource {
         const std::size_t field = std::ranges::find(folded_keys_, folded) - folded_keys_.begin();
         known = {member.key, folded.empty() ? kFields : field};
       }
-      if (known.field < kFields && !member.value.empty()) values_[known.field] = member.value;
+      const bool is_nothing = member.value == "null" || member.value == "NaN" || member.value == "None";
+      if (known.field < kFields && !is_nothing) values_[known.field] = trim(member.value);
     }
   }
 
