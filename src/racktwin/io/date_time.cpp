@@ -20,7 +20,7 @@ using TimeFormats = std::initializer_list<const char*>;
 
 // clang-format off
 constexpr TimeFormats kPlainDays = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y年%m月%d日", "%Y-%b-%d",
-    "%d %b %Y", "%d. %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d %b %y", "%d-%b-%y", " %b %d %Y"};
+    "%Y %b %d", "%d %b %Y", "%d. %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d %b %y", "%d-%b-%y", " %b %d %Y"};
 constexpr TimeFormats kDayFirst = {"%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y"};
 constexpr TimeFormats kMonthFirst = {"%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%m/%d/%y", "%m.%d.%y", "%m-%d-%y"};
 constexpr TimeFormats kYearFirst = {"%y-%m-%d"};
@@ -32,14 +32,15 @@ constexpr std::array<std::pair<const char*, int>, 23> kZones = {{{" z", 0}, {" u
     {" cst", -360}, {" cdt", -300}, {" mst", -420}, {" mdt", -360}, {" pst", -480}, {" pdt", -420}}};
 // clang-format on
 
-// Drops the words and marks that only adorn a date, and puts `date`'s year before its clock.
+// Drops the words and marks that only adorn a date, pads the hour of GMT+1, and moves a year that follows
+// the clock, as `date` prints it. The first branch passes over an ISO date, for speed.
 std::string bare_date(std::string_view text) {
   static const Regex adornments(R"((?x)
       \A\d{4}-\d\d-\d\d[t\ ][\d:.]++ (*SKIP)(*F)
     | (?: \b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* | \b(?:at|of)\b | (?<=\d)(?:st|nd|rd|th) | ,\  | \(.*\)
-        | (?<=[a-z])\. | (?<=/\d{4}): | (?<=\A\d{8})(?=\d{6}) ) (*: )
-    | (?<=[ct][+-])(?=\d\b) (*:0))");
-  static const Regex late_year(R"(\A( *[a-z]+ +\d+)( +\d+:.*)( \d{4})\z)");
+        | (?<=[a-z])\. | (?<=sep)t\b\.? | (?<=[/a-z]\d{4}): | (?<=\A\d{8})(?=\d{6}) ) (*: )
+    | (?<=\+|[ct\ ]-)(?=\d\b) (*:0))");
+  static const Regex late_year(R"(\A( *\w+ +\w+)( +\d+:.*)( \d{4})\z)");
   const std::string bare = adornments.replace(lower_case(plain_marks(text)));
   return bare.empty() || (bare[0] >= '0' && bare[0] <= '9') ? bare : late_year.replace(bare, "$1$3$2");
 }

@@ -21,6 +21,7 @@ constexpr int kMostKeys = 2'000'000;
 // Builds the document from the parser's events, and stops the parser at a limit.
 class JsonBuilder : public rapidjson::BaseReaderHandler<> {
  public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls these
   bool Null() { return add(nullptr); }
   bool Bool(bool truth) { return add(truth); }
   bool String(const char* text, unsigned size, bool) { return add(std::string(text, size)) && allocate(); }
@@ -46,6 +47,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     open_.pop_back();
     return true;
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   // Building the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
   nlohmann::json root;

@@ -15,6 +15,7 @@ constexpr std::size_t kDeepestMember = 4;
 constexpr std::size_t kMostMembers = 10'000;
 constexpr std::size_t kLongestParent = 100;
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls these
 // Lists an object's members from the parser's events.
 class MemberLister : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, MemberLister> {
  public:
@@ -77,6 +78,7 @@ struct JsonObjects::Input : rapidjson::MemoryStream {
   JsonObjects& objects;
   std::size_t room;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 bool JsonObjects::next_line() {
   const auto line = lines_.next();
