@@ -28,10 +28,18 @@ pcre2_match_data* last_match() {
 
 }  // namespace
 
+Regex::Regex(const char* pattern)
+    : complaint_("a string or a comment is too long to read; is it the right file?") {
+  compile(pattern, PCRE2_MULTILINE);
+}
+
 Regex::Regex(std::string_view pattern, std::string complaint, bool is_literal)
     : complaint_(std::move(complaint)) {
-  const std::uint32_t options =
-      PCRE2_UTF | (is_literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C);
+  compile(pattern,
+          PCRE2_UTF | (is_literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C));
+}
+
+void Regex::compile(std::string_view pattern, std::uint32_t options) {
   int status = 0;
   PCRE2_SIZE offset = 0;
   pcre2_code* code = pcre2_compile(code_units(pattern), pattern.size(), options, &status, &offset, nullptr);
@@ -44,8 +52,8 @@ Regex::Regex(std::string_view pattern, std::string complaint, bool is_literal)
 std::pair<std::size_t, std::size_t> Regex::find(std::string_view text, std::size_t from) const {
   pcre2_match_data* const match = last_match();
   // Checking the encoding would read the rest of the text at every match.
-  const int status = pcre2_match(static_cast<const pcre2_code*>(code_.get()), code_units(text), text.size(),
-                                 from, PCRE2_NO_UTF_CHECK, match, nullptr);
+  const int status =
+      pcre2_match(code_.get(), code_units(text), text.size(), from, PCRE2_NO_UTF_CHECK, match, nullptr);
   if (status == PCRE2_ERROR_NOMATCH) return {text.size(), text.size()};
   if (status < 0) refuse_regex(complaint_, status);
   const PCRE2_SIZE* offsets = pcre2_get_ovector_pointer(match);
@@ -54,11 +62,29 @@ std::pair<std::size_t, std::size_t> Regex::find(std::string_view text, std::size
 
 bool Regex::matches_start(std::string_view text) const {
   std::array<int, 1 << 14> states;
-  const int status = pcre2_dfa_match(static_cast<const pcre2_code*>(code_.get()), code_units(text),
-                                     text.size(), 0, PCRE2_ANCHORED | PCRE2_DFA_SHORTEST, last_match(),
-                                     nullptr, states.data(), states.size());
+  const int status =
+      pcre2_dfa_match(code_.get(), code_units(text), text.size(), 0, PCRE2_ANCHORED | PCRE2_DFA_SHORTEST,
+                      last_match(), nullptr, states.data(), states.size());
   if (status < 0 && status != PCRE2_ERROR_NOMATCH) refuse_regex(complaint_, status);
   return status >= 0;
+}
+
+std::string Regex::replace(std::string_view text, const char* with) const {
+  std::string replaced;
+  if (text.empty()) return replaced;
+  // Given too little room, the library says how much it needs.
+  PCRE2_SIZE size = text.size() + 1;
+  int status = PCRE2_ERROR_NOMEMORY;
+  for (int tries = 0; tries < 2 && status == PCRE2_ERROR_NOMEMORY; ++tries) {
+    replaced.resize(size);
+    status = pcre2_substitute(code_.get(), code_units(text), text.size(), 0,
+                              PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH, nullptr, nullptr,
+                              reinterpret_cast<PCRE2_SPTR>(with), PCRE2_ZERO_TERMINATED,
+                              reinterpret_cast<PCRE2_UCHAR*>(replaced.data()), &size);
+  }
+  if (status < 0) throw InputError("{}", complaint_);
+  replaced.resize(size);
+  return replaced;
 }
 
 }  // namespace racktwin

@@ -1,112 +1,99 @@
 #include "racktwin/io/json.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/text.hpp"
+#include "racktwin/core/typography.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/io/json_events.hpp"
 
 namespace racktwin {
 namespace {
 
-// Copying and printing a value recurse.
-constexpr int kDeepestJson = 100;
 // The largest tokenizers have two million strings and lists, and a quarter of a million keys.
-constexpr std::size_t kMostValues = 10'000'000;
-constexpr std::size_t kMostAllocated = 4'000'000;
-constexpr std::size_t kMostKeys = 2'000'000;
+constexpr int kMostValues = 10'000'000;
+constexpr int kMostAllocated = 4'000'000;
+constexpr int kMostKeys = 2'000'000;
 
-// What has been read so far.
-struct Extent {
-  int depth = 0;
-  std::size_t values = 0;
-  std::size_t allocated = 0;
-  std::size_t keys = 0;
-
-  // By the first character of a token. Returns the limit that is passed, if any.
-  std::string_view add(char first) {
-    const bool opens = first == '[' || first == '{';
-    if (opens && ++depth > kDeepestJson) return "JSON nested over 100 deep";
-    if (first == ']' || first == '}') depth = std::max(depth - 1, 0);
-    if (first == ':' && ++keys > kMostKeys) return "over 2 million JSON keys";
-    if (first == ',' && ++values > kMostValues) return "over 10 million JSON values";
-    if ((opens || first == '"') && ++allocated > kMostAllocated)
-      return "over 4 million JSON strings, lists and objects";
-    return {};
+// Builds the document from the parser's events, and stops the parser at a limit.
+class JsonBuilder : public rapidjson::BaseReaderHandler<> {
+ public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls these
+  bool Null() { return add(nullptr); }
+  bool Bool(bool truth) { return add(truth); }
+  bool String(const char* text, unsigned size, bool) { return add(std::string(text, size)) && allocate(); }
+  bool Key(const char* text, unsigned size, bool) {
+    key_.assign(text, size);
+    return require(++keys_ <= kMostKeys, "over 2 million JSON keys") && allocate();
   }
+  bool RawNumber(const char* text, unsigned size, bool) {
+    const auto reads_as = [&](auto& number) {
+      const auto [rest, status] = std::from_chars(text, text + size, number);
+      return status == std::errc() && rest == text + size;
+    };
+    if (std::uint64_t whole = 0; reads_as(whole)) return add(whole);
+    if (std::int64_t whole = 0; reads_as(whole)) return add(whole);
+    double number = 0;
+    if (!require(reads_as(number), "a JSON number is out of range")) return false;
+    return std::isnan(number) ? Null() : add(std::isinf(number) ? std::copysign(1e308, number) : number);
+  }
+  bool StartObject() { return open(nlohmann::json::object()); }
+  bool StartArray() { return open(nlohmann::json::array()); }
+  bool EndObject(unsigned size) { return EndArray(size); }
+  bool EndArray(unsigned) {
+    open_.pop_back();
+    return true;
+  }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+  // Building the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
+  nlohmann::json root;
+  std::string_view excess;
+
+ private:
+  bool require(bool holds, std::string_view otherwise) {
+    if (!holds) excess = otherwise;
+    return holds;
+  }
+  bool allocate() {
+    return require(++allocated_ <= kMostAllocated, "over 4 million JSON strings, lists and objects");
+  }
+  bool add(nlohmann::json value) {
+    last_ = open_.empty()              ? &root
+            : open_.back()->is_array() ? &open_.back()->emplace_back()
+                                       : &(*open_.back())[key_];
+    *last_ = std::move(value);
+    return require(++values_ <= kMostValues, "over 10 million JSON values");
+  }
+  bool open(nlohmann::json empty) {
+    if (!add(std::move(empty)) || !allocate()) return false;
+    open_.push_back(last_);
+    return require(open_.size() <= kDeepestJson, "JSON nested over 100 deep");
+  }
+
+  std::vector<nlohmann::json*> open_;
+  nlohmann::json* last_ = nullptr;
+  std::string key_;
+  int values_ = 0, keys_ = 0, allocated_ = 0;
 };
-
-std::size_t line_at(std::string_view text, std::size_t offset) {
-  return 1 + std::ranges::count(text.substr(0, offset), '\n');
-}
-
-std::size_t string_length(std::string_view text) {
-  std::size_t at = 1;
-  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
-  return std::min(at + 1, text.size());
-}
-
-std::size_t comment_length(std::string_view text) {
-  if (text.starts_with("//") || text.starts_with("```")) return std::min(text.find('\n'), text.size());
-  if (!text.starts_with("/*")) return 0;
-  return std::min(text.find("*/", 2), text.size() - 2) + 2;
-}
-
-// Strict JSON with the same line numbers.
-std::string make_strict(std::string_view text, const std::string& origin) {
-  std::string strict;
-  strict.reserve(text.size());
-  Extent extent;
-  for (std::size_t at = 0, length = 1; at < text.size(); at += length) {
-    const std::string_view rest = text.substr(at);
-    length = 1;
-    if (const std::string_view excess = extent.add(rest[0]); !excess.empty())
-      throw InputError("{}:{}: {}; is it the right file?", origin, line_at(text, at), excess);
-    if (rest[0] == '"') {
-      length = string_length(rest);
-      strict += rest.substr(0, length);
-    } else if (const std::size_t comment = comment_length(rest); comment > 0) {
-      length = comment;
-      strict.append(1, ' ').append(line_at(rest, length) - 1, '\n');
-    } else if (rest.starts_with("Infinity") || rest.starts_with("NaN")) {
-      length = rest[0] == 'I' ? 8 : 3;
-      strict += rest[0] == 'I' ? "1e308" : "null";
-    } else if (rest.starts_with("\u00A0")) {
-      length = 2;
-      strict += ' ';
-    } else {
-      if (rest[0] == ']' || rest[0] == '}') {
-        const std::size_t last = strict.find_last_not_of(" \t\r\n");
-        if (last != std::string::npos && strict[last] == ',') strict[last] = ' ';
-      }
-      strict += rest[0];
-    }
-  }
-  return strict;
-}
-
-// The library's words, without its error code, its position or its echo of the input.
-std::string cause_of(const nlohmann::json::exception& error) {
-  std::string_view cause = error.what();
-  const std::size_t dash = cause.find(" - ");
-  cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
-  return quote(cause.substr(0, cause.find("; last read")));
-}
 
 }  // namespace
 
 Json parse_json(std::string_view text, const std::string& origin) {
-  const std::string strict = make_strict(text, origin);
-  try {
-    // Parsing straight into the ordered type is quadratic in an object's keys, and vocabularies have 10^5.
-    return Json(nlohmann::json::parse(strict));
-  } catch (const nlohmann::json::parse_error& error) {
-    throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin,
-                     line_at(strict, std::max<std::size_t>(error.byte, 1) - 1), cause_of(error));
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError("{}: not valid JSON: {}; mend the file or fetch it again", origin, cause_of(error));
-  }
+  const std::string plain = with_origin(origin, [&] { return plain_json(text); });
+  rapidjson::MemoryStream input(plain.data(), plain.size());
+  JsonBuilder builder;
+  const auto result =
+      rapidjson::Reader().Parse<kJsonDialect | rapidjson::kParseValidateEncodingFlag>(input, builder);
+  if (!result.IsError()) return Json(builder.root);
+  const auto line = 1 + std::ranges::count(std::string_view(plain).substr(0, result.Offset()), '\n');
+  if (!builder.excess.empty())
+    throw InputError("{}:{}: {}; is it the right file?", origin, line, builder.excess);
+  throw InputError("{}:{}: not valid JSON: {}; mend the file or fetch it again", origin, line,
+                   json_fault(result));
 }
 
 Json read_json_file(const std::string& path) {
