@@ -64,7 +64,6 @@ class WeightedTimes : public Observer {
   }
 
   void completed(const Request& request, Instant now) override {
-    if (request.head_start > 0) return;
     const double weight = request.number < burst_ ? 1 : later_weight_;
     sums_[kTpot] += weight * tpot_of(request, now).value_or(Seconds()).value();
     sums_[kTtft] += weight * (request.first_token - request.sent).value();
