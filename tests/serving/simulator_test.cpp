@@ -124,14 +124,11 @@ TEST(Simulator, OneReplicaStandsForAll) {
   Workload load{.input = {800, 1000}, .output = {400, 500}, .concurrency = 256};
   const PricedDeployment priced(service, aggregated("4xtp1"), typical_lengths(load));
   Observer forces_every_worker;
-  constexpr int kSeeds = 8;
-  double mean_ratio = 0;
-  for (load.seed = 0; load.seed < kSeeds; ++load.seed) {
+  for (load.seed = 0; load.seed < 3; ++load.seed) {
     const Measurement all = serve(priced, load, {}, {&forces_every_worker});
     const Measurement one = serve(priced, load);
-    mean_ratio += one.per_second(one.output_tokens) / all.per_second(all.output_tokens) / kSeeds;
+    EXPECT_NEAR(one.per_second(one.output_tokens) / all.per_second(all.output_tokens), 1, 0.02);
   }
-  EXPECT_NEAR(mean_ratio, 1, 0.02);
 }
 
 TEST(Simulator, ClientsBeyondTheCacheWaitAndAddNothing) {

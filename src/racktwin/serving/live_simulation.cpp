@@ -10,7 +10,7 @@ namespace {
 class Live final : public Simulation, public LiveSimulation {
  public:
   Live(const PricedDeployment& priced, LiveClients& clients, std::vector<Observer*> observers)
-      : Simulation(priced, all_workers(priced.deployment()), std::move(observers)),
+      : Simulation(priced, whole_cluster(priced.deployment()), std::move(observers)),
         clients_(clients),
         has_news_(workers_.size()) {}
 

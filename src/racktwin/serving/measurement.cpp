@@ -1,6 +1,7 @@
 #include "racktwin/serving/measurement.hpp"
 
-#include <cmath>
+#include <algorithm>
+#include <utility>
 
 namespace racktwin {
 
@@ -46,19 +47,32 @@ std::optional<Seconds> tpot_of(const Request& request, Instant finished) {
   return (finished - request.first_token) / (request.arrival.output - 1);
 }
 
-Recorder::Recorder(Targets targets, std::optional<SteadyState> steady_state)
-    : targets_(targets), steady_state_(steady_state), is_measuring_(!steady_state) {}
+Recorder::Recorder(Targets targets, Window* window)
+    : targets_(targets), window_(window), phase_(window == nullptr ? Phase::measuring : Phase::warming_up) {}
+
+void Recorder::begin_another_run() {
+  phase_ = Phase::warming_up;
+  has_news_ = false;
+  earlier_runs_ = result_.duration;
+}
 
 void Recorder::time_passed(Instant from, Instant until, Population population) {
   population_ = population;
-  if (!is_measuring_) return;
+  if (std::exchange(has_news_, false)) {
+    if (phase_ == Phase::measuring && window_->closes(result_)) phase_ = Phase::done;
+    if (phase_ == Phase::warming_up && window_->opens(population)) {
+      phase_ = Phase::measuring;
+      start_ = from;
+    }
+  }
+  if (phase_ != Phase::measuring) return;
   result_.running_time += (until - from) * population.running;
   result_.waiting_time += (until - from) * population.waiting;
   result_.most_waiting = std::max<double>(result_.most_waiting, population.waiting);
 }
 
 void Recorder::stepped(const StepRecord& record) {
-  if (!is_measuring_) return;
+  if (phase_ != Phase::measuring) return;
   const Seconds time = record.end - std::max(record.start, start_);
   const double steps = record.start < start_ ? time / record.round.period : record.steps;
   PoolActivity& pool = result_.by_role[static_cast<std::size_t>(record.role)];
@@ -74,32 +88,19 @@ void Recorder::stepped(const StepRecord& record) {
 }
 
 void Recorder::submitted(const Request& /*request*/, Instant now) {
-  if (!is_measuring_) return;
+  ++result_.simulated;
+  if (phase_ != Phase::measuring) return;
   ++result_.submitted;
   result_.backlog = population_.waiting;
   last_arrival_ = now;
 }
 
-void Recorder::warm_up(Instant now) {
-  const SteadyState& steady = *steady_state_;
-  const double generation =
-      1.0 * steady.generation.value_or(std::max(1, population_.running + population_.waiting)) * steady.turns;
-  if (++warmed_ < steady.warm_up_generations * generation + steady.least_completions / 8.0) return;
-  wanted_ = generation * std::ceil(steady.least_completions / generation);
-  start_ = now;
-  is_measuring_ = true;
-}
-
 void Recorder::completed(const Request& request, Instant now) {
-  if (!is_measuring_) {
-    warm_up(now);
-    return;
-  }
-  // Requests that finish in the window's first or last step are a small part of a generation, unless it is
-  // all one wave; then the window must hold whole waves.
-  if (steady_state_ && now == start_) return;
+  has_news_ = window_ != nullptr;
+  if (phase_ == Phase::warming_up) window_->warmed_by(request);
+  if (phase_ != Phase::measuring) return;
   ++result_.completed;
-  result_.duration = now - start_;
+  result_.duration = earlier_runs_ + (now - start_);
   result_.drain = now - last_arrival_;
   result_.input_tokens += request.arrival.input;
   result_.output_tokens += request.arrival.output;
@@ -109,7 +110,6 @@ void Recorder::completed(const Request& request, Instant now) {
   result_.blocks += static_cast<double>(request.arrival.blocks.size());
   result_.hit_blocks += request.hit_blocks;
   for (std::size_t tier = 0; tier < kTiers; ++tier) result_.hit_tokens[tier] += request.hit_tokens[tier];
-  if (request.head_start > 0) return;
 
   const Seconds ttft = request.first_token - request.sent;
   const std::optional<Seconds> tpot = tpot_of(request, now);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "racktwin/core/histogram.hpp"
@@ -50,6 +51,9 @@ struct Measurement {
   Seconds drain;  // from the last arrival to the end
   // Arrivals outran completions, so that latencies grow with the length of the run.
   bool overloaded = false;
+  // A closed loop was still wandering or drifting when its run ended.
+  bool unsettled = false;
+  double simulated = 0;  // requests, with the warm-up's: what the run cost. Never scaled.
   std::array<PoolActivity, kRoleNames.size()> by_role;
 
   const PoolActivity& of(WorkerRole role) const { return by_role[static_cast<std::size_t>(role)]; }
@@ -69,38 +73,43 @@ double target_ratio(const Measurement& measurement, const Targets& targets);
 // Empty for a request of one token.
 std::optional<Seconds> tpot_of(const Request& request, Instant finished);
 
-// Measures a whole run, or the part of an endless one that follows its warm-up.
+// Which part of an endless run is measured. It is asked once all that ends at one instant has ended.
+class Window {
+ public:
+  virtual ~Window() = default;
+  // Hears each request that completes before it opens.
+  virtual void warmed_by(const Request& request) = 0;
+  virtual bool opens(Population population) = 0;
+  virtual bool closes(const Measurement& so_far) = 0;
+};
+
+// Whether a closed loop is not worth settling, by what so many waves of its requests have shown.
+using Hopeless = std::function<bool(const Measurement& so_far, double waves)>;
+
+// Measures a whole run, or a window of an endless one.
 class Recorder : public Stopwatch {
  public:
-  // A steady state is measured over whole generations: as many completions as there are requests in the
-  // system.
-  struct SteadyState {
-    double warm_up_generations = 0;
-    int least_completions = 0;
-    // Where the population is known and constant. Otherwise it is watched.
-    std::optional<int> generation;
-    int turns = 1;
-  };
+  explicit Recorder(Targets targets, Window* window = nullptr);
 
-  explicit Recorder(Targets targets, std::optional<SteadyState> steady_state = std::nullopt);
-
-  bool is_done() const override { return steady_state_ && is_measuring_ && result_.completed >= wanted_; }
+  bool is_done() const override { return phase_ == Phase::done; }
   void time_passed(Instant from, Instant until, Population population) override;
   void stepped(const StepRecord& record) override;
   void submitted(const Request& request, Instant now) override;
   void completed(const Request& request, Instant now) override;
   void rejected(const Request& request, Rejection reason, Instant now) override;
 
+  // What a further run shows is added to what has been measured.
+  void begin_another_run();
   Measurement finish() { return std::move(result_); }
 
  private:
-  void warm_up(Instant now);
+  enum class Phase { warming_up, measuring, done };
 
   Targets targets_;
-  std::optional<SteadyState> steady_state_;
-  bool is_measuring_;
-  double warmed_ = 0;
-  double wanted_ = 0;
+  Window* window_;
+  Phase phase_;
+  bool has_news_ = false;  // for the window
+  Seconds earlier_runs_;
   Instant start_;
   Instant last_arrival_;
   Population population_;

@@ -15,8 +15,6 @@ inline constexpr std::size_t kTiers = 3;
 struct Submission {
   Arrival arrival;
   Instant sent;  // when the client's clock started
-  // Above zero for a request that a steady-state run starts with: its prompt and these tokens are done.
-  int head_start = 0;
   int session = 0;
 };
 

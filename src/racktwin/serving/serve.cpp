@@ -4,17 +4,14 @@
 #include <utility>
 
 #include "racktwin/serving/synthetic_clients.hpp"
+#include "racktwin/serving/window.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
 
-// Enough completions that chance moves a mean by well under a per cent; a queue under random arrivals needs
-// more.
-constexpr int kCompletionsAtFixedLengths = 64;
-constexpr int kCompletionsAtRandomLengths = 1000;
-constexpr int kCompletionsAtRandomArrivals = 4000;
-// From this many clients for each replica, one more or fewer makes little difference.
+// Of so many clients, with so many for each part, an uneven share is taken for an even one.
+constexpr int kManyClients = 4096;
 constexpr int kEvenEnough = 50;
 
 class StreamClients : public Clients {
@@ -31,83 +28,122 @@ class StreamClients : public Clients {
   std::optional<Arrival> next_;
 };
 
+// Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
+// are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
+// left.
 struct Division {
-  WorkerCounts part;
+  Cluster part;
   int parts = 1;
 };
 
-// In a steady state one replica stands for all. So does one aggregated worker in a closed loop, where a
-// client's next request goes to the place that its last one left.
-Division independent_part(const PricedDeployment& priced, const Workload& load) {
+Division division_of(const PricedDeployment& priced, const Workload& load, bool is_observed) {
   const Deployment& deployment = priced.deployment();
   const auto divides = [&](int parts) {
-    return !load.concurrency || *load.concurrency % parts == 0 || *load.concurrency / parts >= kEvenEnough;
+    const int clients = load.concurrency.value_or(0);
+    const bool is_even = clients % parts == 0 || (clients > kManyClients && clients / parts >= kEvenEnough);
+    return is_even && !load.requests && !is_observed;
   };
-  const int workers = all_workers(deployment).back();
+  Cluster whole = whole_cluster(deployment);
   const bool keeps_clients = !deployment.is_split() && !load.rate && load.turns.count == 1 &&
-                             priced.service().options.router == ServingOptions().router;
-  if (!load.requests && keeps_clients && divides(workers)) return {{1}, workers};
-  if (!load.requests && divides(deployment.replicas))
-    return {all_workers({deployment.pools}), deployment.replicas};
-  return {all_workers(deployment), 1};
+                             priced.service().options.router == "least-loaded";
+  if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
+  if (divides(deployment.replicas)) return {whole_cluster({deployment.pools}), deployment.replicas};
+  if (!load.rate) whole.groups = deployment.replicas;
+  return {whole};
 }
 
-Recorder::SteadyState steady_state_of(const Workload& load) {
-  const int turns = load.turns.count;
-  if (load.rate)
-    return {.warm_up_generations = 3, .least_completions = kCompletionsAtRandomArrivals, .turns = turns};
-  const bool is_regular = load.input.is_fixed() && load.output.is_fixed() && turns == 1;
-  // The sessions start at every turn, so any few turns of each are a fair sample, once their history is
-  // cached.
-  return {.warm_up_generations = 2,
-          .least_completions = is_regular ? kCompletionsAtFixedLengths : kCompletionsAtRandomLengths,
-          .generation = load.concurrency,
-          .turns = std::min(turns, 2)};
+// A load on some of a deployment's workers.
+struct Run {
+  const PricedDeployment& priced;
+  Cluster cluster;
+  Targets targets;
+  std::vector<Observer*> observers;
+
+  Measurement record(Clients& clients, Window* window = nullptr) const {
+    Recorder recorder(targets, window);
+    simulate(priced, cluster, clients, recorder, observers);
+    return recorder.finish();
+  }
+};
+
+Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopeless) {
+  ClosedLoopWindow window(*load.concurrency, is_hopeless);
+  Recorder recorder(run.targets, &window);
+  // An observer hears a single run.
+  const bool may_repeat = load.has_chance() && run.observers.empty();
+  for (Random seeds(load.seed, "runs");; load.seed = seeds.bits()) {
+    SyntheticClients clients(load, kMostClients);
+    simulate(run.priced, run.cluster, clients, recorder, run.observers);
+    if (!may_repeat || !window.reopens()) break;
+    recorder.begin_another_run();
+  }
+  Measurement result = recorder.finish();
+  result.unsettled = !window.has_settled();
+  return result;
 }
 
-Measurement serve_part(const PricedDeployment& priced, const WorkerCounts& workers, const Workload& load,
-                       const Targets& targets, const std::vector<Observer*>& observers) {
-  if (load.concurrency > kMostClients) {
+Measurement open_loop(const Run& run, const Workload& load) {
+  const Lengths typical = typical_lengths(load);
+  const double slots =
+      1.0 * run.cluster.workers.back() *
+      std::max(1, run.priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
+  // Sessions that pause between turns are open without being in the system.
+  const double pausing = *load.rate * load.turns.delay * (load.turns.count - 1);
+  SyntheticClients clients(load,
+                           static_cast<int>(std::min<double>(2 * (slots + pausing) + 1000, kMostClients)));
+  OpenLoopWindow window(load.turns.count);
+  Measurement result = run.record(clients, &window);
+  // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
+  const double population = (result.running_time + result.waiting_time) / result.duration;
+  const double climb = result.submitted - result.completed;
+  result.overloaded =
+      clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
+  // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more clients.
+  if (!result.overloaded && result.waiting_time > 0.15 * result.running_time && load.turns.count == 1) {
+    Workload pressed = load;
+    pressed.rate.reset();
+    pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
+    const auto has_seen_enough = [&](const Measurement& so_far, double /*waves*/) {
+      return so_far.completed >= result.completed;
+    };
+    const Measurement most = closed_loop({run.priced, run.cluster}, pressed, has_seen_enough);
+    result.simulated += most.simulated;
+    result.overloaded = most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
+  }
+  // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
+  if (!result.overloaded) result.duration = result.completed / (*load.rate * load.turns.count);
+  return result;
+}
+
+Measurement serve_synthetic(const PricedDeployment& priced, const Workload& load, const Targets& targets,
+                            const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
+  check_lengths(load, priced.service().model);
+  if (!load.concurrency && !load.rate)
+    throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
+  priced.require_room_for(longest_lengths(load));
+  const Division division = division_of(priced, load, !observers.empty());
+  Workload share = load;
+  if (load.rate) share.rate = *load.rate / division.parts;
+  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, division.parts);
+  if (share.concurrency > kMostClients) {
     throw InputError(
         "--concurrency: at most {} clients are simulated together; lower it, or divide the deployment into "
         "--replicas",
         show_count(kMostClients));
   }
-  const Lengths typical = typical_lengths(load);
-  const double slots =
-      1.0 * workers.back() *
-      std::max(1, priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
-  const bool is_closed_steady_state = !load.requests && !load.rate;
-  const int under_way =
-      is_closed_steady_state ? static_cast<int>(std::min<double>(*load.concurrency, slots)) : 0;
-  // Sessions that pause between turns are open without being in the system.
-  const double pausing = load.rate ? *load.rate * load.turns.delay * (load.turns.count - 1) : 0;
-  const double most_open = load.requests ? kMostClients : 2 * (slots + pausing) + 1000;
-
-  SyntheticClients clients(load, under_way, static_cast<int>(std::min<double>(most_open, kMostClients)));
-  Recorder recorder(targets, load.requests ? std::nullopt : std::optional(steady_state_of(load)));
-  simulate(priced, workers, clients, recorder, observers);
-  Measurement result = recorder.finish();
-  if (!load.requests && !load.concurrency) {
-    // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
-    const double population = (result.running_time + result.waiting_time) / result.duration;
-    const double climb = result.submitted - result.completed;
-    result.overloaded =
-        clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
-    // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more
-    // clients.
-    if (!result.overloaded && result.waiting_time > 0.15 * result.running_time && load.turns.count == 1) {
-      Workload pressed = load;
-      pressed.rate.reset();
-      pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
-      const Measurement most = serve_part(priced, workers, pressed, targets, {});
-      result.overloaded =
-          most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
-    }
-    // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
-    if (!result.overloaded) result.duration = result.completed / (*load.rate * load.turns.count);
+  const Run run{priced, division.part, targets, observers};
+  if (load.requests) {
+    SyntheticClients clients(share, kMostClients);
+    return run.record(clients);
   }
-  return result;
+  const auto of_all = [&](Measurement part) {
+    part.scale(load.rate ? division.parts : 1.0 * *load.concurrency / *share.concurrency);
+    return part;
+  };
+  const Hopeless is_part_hopeless = [&](const Measurement& part, double waves) {
+    return is_hopeless && is_hopeless(of_all(part), waves);
+  };
+  return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless) : open_loop(run, share));
 }
 
 }  // namespace
@@ -133,27 +169,20 @@ void check_lengths(const Workload& load, const Model& model) {
 
 Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
                   const std::vector<Observer*>& observers) {
-  if (load.recording) return serve(priced, *load.recording->play(), targets, observers);
-  check_lengths(load, priced.service().model);
-  if (!load.concurrency && !load.rate)
-    throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
-  priced.require_room_for(longest_lengths(load));
-  const auto [part, parts] =
-      observers.empty() ? independent_part(priced, load) : Division{all_workers(priced.deployment()), 1};
-  Workload share = load;
-  if (load.rate) share.rate = *load.rate / parts;
-  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, parts);
-  Measurement result = serve_part(priced, part, share, targets, observers);
-  result.scale(load.concurrency && !load.rate ? 1.0 * *load.concurrency / *share.concurrency : parts);
-  return result;
+  return load.recording ? serve(priced, *load.recording->play(), targets, observers)
+                        : serve_synthetic(priced, load, targets, observers, {});
+}
+
+Measurement serve_unless(const Hopeless& is_hopeless, const PricedDeployment& priced, const Workload& load,
+                         const Targets& targets) {
+  return load.recording ? serve(priced, load, targets)
+                        : serve_synthetic(priced, load, targets, {}, is_hopeless);
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,
                   const std::vector<Observer*>& observers) {
   StreamClients clients(arrivals);
-  Recorder recorder(targets);
-  simulate(priced, all_workers(priced.deployment()), clients, recorder, observers);
-  Measurement result = recorder.finish();
+  Measurement result = Run{priced, whole_cluster(priced.deployment()), targets, observers}.record(clients);
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;
   return result;

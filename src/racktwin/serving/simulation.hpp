@@ -12,7 +12,7 @@ namespace racktwin {
 // The event loop behind simulate(), in simulator.cpp. start_live() extends it.
 class Simulation : public ControlledHost {
  public:
-  Simulation(const PricedDeployment& priced, const WorkerCounts& workers, std::vector<Observer*> observers);
+  Simulation(const PricedDeployment& priced, const Cluster& cluster, std::vector<Observer*> observers);
   void run(Clients& clients, const Stopwatch& stopwatch);
 
   Request& request(RequestId id) override { return requests_[id]; }
@@ -47,9 +47,9 @@ class Simulation : public ControlledHost {
   // The workers of one role, which lie together in the list of all workers.
   struct PoolState {
     RoundPricer pricer;
-    std::unique_ptr<Router> router;
     int first = 0;
     int count = 0;
+    std::vector<std::unique_ptr<Router>> routers;  // for each group
   };
 
   // Does whatever comes next, unless nothing does by `until`.

@@ -9,14 +9,14 @@
 
 namespace racktwin {
 
-Simulation::Simulation(const PricedDeployment& priced, const WorkerCounts& workers,
+Simulation::Simulation(const PricedDeployment& priced, const Cluster& cluster,
                        std::vector<Observer*> observers)
     : priced_(priced), observers_(std::move(observers)) {
   const Deployment& deployment = priced.deployment();
-  pools_.reserve(workers.size());
+  pools_.reserve(cluster.workers.size());
   for (int first = 0; const WorkerModel& model : priced.pools()) {
-    const int count = workers[pools_.size()];
-    pools_.push_back({RoundPricer(model), make_router(priced.service().options.router), first, count});
+    const int count = cluster.workers[pools_.size()];
+    pools_.push_back({RoundPricer(model), first, count});
     first += count;
   }
   workers_.reserve(pools_.back().first + pools_.back().count);
@@ -36,6 +36,10 @@ Simulation::Simulation(const PricedDeployment& priced, const WorkerCounts& worke
     if (controller == nullptr) continue;
     if (!control_) control_.emplace(*this);
     control_->add(*controller);
+  }
+  for (PoolState& pool : pools_) {
+    pool.routers.resize(control_ ? 1 : cluster.groups);
+    std::ranges::generate(pool.routers, [&] { return make_router(priced.service().options.router); });
   }
 }
 
@@ -204,21 +208,19 @@ void Simulation::submit(Submission submission) {
 
 void Simulation::dispatch(RequestId id) {
   Request& request = requests_[id];
-  const Lengths lengths{request.arrival.input, request.arrival.output};
-  if (request.head_start > 0) {
-    request.generated = request.head_start;
-    send_to_decode(id);
-  } else {
-    const int worker = route(request, pools_.front());
-    events_.schedule(intakes_[worker].seen_at(workers_[worker], lengths.input, now_),
-                     {Event::Kind::reach_worker, id});
-  }
+  const int worker = route(request, pools_.front());
+  events_.schedule(intakes_[worker].seen_at(workers_[worker], request.arrival.input, now_),
+                   {Event::Kind::reach_worker, id});
 }
 
 int Simulation::route(Request& request, PoolState& pool) {
+  const int groups = static_cast<int>(pool.routers.size());
+  const int group = request.session % groups;
+  const int size = pool.count / groups;
+  const int first = pool.first + group * size;
   const Destination destination =
-      pool.router->route(request, std::span(workers_).subspan(pool.first, pool.count));
-  request.worker = pool.first + destination.worker;
+      pool.routers[group]->route(request, std::span(workers_).subspan(first, size));
+  request.worker = first + destination.worker;
   request.lane = destination.lane;
   workers_[request.worker].expect(request);
   return request.worker;
@@ -288,17 +290,18 @@ void Simulation::audit() const {
   }
 }
 
-WorkerCounts all_workers(const Deployment& deployment) {
-  WorkerCounts counts;
-  for (const PoolSettings& pool : deployment.pools) counts.push_back(deployment.replicas * pool.pool.workers);
-  return counts;
+Cluster whole_cluster(const Deployment& deployment) {
+  Cluster cluster;
+  for (const PoolSettings& pool : deployment.pools)
+    cluster.workers.push_back(deployment.replicas * pool.pool.workers);
+  return cluster;
 }
 
-void simulate(const PricedDeployment& priced, const WorkerCounts& workers, Clients& clients,
-              Stopwatch& stopwatch, const std::vector<Observer*>& others) {
+void simulate(const PricedDeployment& priced, const Cluster& cluster, Clients& clients, Stopwatch& stopwatch,
+              const std::vector<Observer*>& others) {
   std::vector<Observer*> observers = {&clients, &stopwatch};
   observers.insert(observers.end(), others.begin(), others.end());
-  Simulation(priced, workers, std::move(observers)).run(clients, stopwatch);
+  Simulation(priced, cluster, std::move(observers)).run(clients, stopwatch);
 }
 
 }  // namespace racktwin

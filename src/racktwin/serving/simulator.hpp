@@ -22,16 +22,20 @@ class Stopwatch : public Observer {
   virtual bool is_done() const = 0;
 };
 
-// For each pool.
-using WorkerCounts = std::vector<int>;
+// The workers that are simulated.
+struct Cluster {
+  std::vector<int> workers;  // for each pool
+  // Equal groups of them, each behind its own router, which sessions are dealt to in turn. Under a Controller
+  // there is one, so that any worker can stand in for one that stops.
+  int groups = 1;
+};
 
-WorkerCounts all_workers(const Deployment& deployment);
+Cluster whole_cluster(const Deployment& deployment);
 
-// Runs this many of the deployment's workers behind one router, until the stopwatch is done or the clients
-// have nothing left. Work grows with requests and scheduling events, not with tokens. A run that ends by
-// itself checks that every request and every byte of cache is accounted for. Any of `others` may be a
-// Controller.
-void simulate(const PricedDeployment& priced, const WorkerCounts& workers, Clients& clients,
-              Stopwatch& stopwatch, const std::vector<Observer*>& others = {});
+// Runs until the stopwatch is done or the clients have nothing left. Work grows with requests and scheduling
+// events, not with tokens. A run that ends by itself checks that every request and every byte of cache is
+// accounted for. Any of `others` may be a Controller.
+void simulate(const PricedDeployment& priced, const Cluster& cluster, Clients& clients, Stopwatch& stopwatch,
+              const std::vector<Observer*>& others = {});
 
 }  // namespace racktwin

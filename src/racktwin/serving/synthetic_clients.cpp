@@ -1,9 +1,8 @@
 #include "racktwin/serving/synthetic_clients.hpp"
 
 namespace racktwin {
-SyntheticClients::SyntheticClients(const Workload& load, int under_way, int most_open)
+SyntheticClients::SyntheticClients(const Workload& load, int most_open)
     : load_(load),
-      under_way_(under_way),
       most_open_(load.concurrency.value_or(most_open)),
       lengths_(load.seed, "lengths"),
       gaps_(load.seed, "arrivals"),
@@ -28,8 +27,9 @@ int SyntheticClients::open_session() {
   closed_.pop_back();
   Session& session = sessions_[index];
   session = {.key = Random::mix(++opened_), .input = lengths_.between(load_.input.least, load_.input.most)};
-  // In a steady state the open sessions are at every turn.
-  if (!load_.requests && load_.concurrency && opened_ <= *load_.concurrency) {
+  // Pauses of random length spread the sessions over all turns in the end, but only after many whole
+  // sessions.
+  if (!load_.requests && load_.turns.delay > Seconds() && opened_ <= load_.concurrency) {
     session.turn = static_cast<int>(opened_ % load_.turns.count);
     session.input += session.turn * (load_.turns.added.mean() + load_.output.mean());
   }
@@ -60,8 +60,6 @@ Submission SyntheticClients::send(Instant now) {
   const int output = lengths_.between(load_.output.least, load_.output.most);
   submission.arrival = {submission.sent - Instant(), session.input, output};
   add_blocks(session, submission.arrival);
-  if (sent_ < under_way_ && output > 1)
-    submission.head_start = 1 + static_cast<int>(sent_ * (output - 1) / under_way_);
   ++sent_;
   return submission;
 }

@@ -12,10 +12,9 @@ namespace racktwin {
 // or both.
 class SyntheticClients : public Clients {
  public:
-  // The first `under_way` sessions start with their first answer partly written, in even steps from none to
-  // all. Without a concurrency, `most_open` bounds the simulation's memory: a session held back by it still
-  // counts its time from when it was due.
-  SyntheticClients(const Workload& load, int under_way, int most_open);
+  // Without a concurrency, `most_open` bounds the simulation's memory: a session held back by it still counts
+  // its time from when it was due.
+  SyntheticClients(const Workload& load, int most_open);
 
   std::optional<Instant> due() const override;
   Submission send(Instant now) override;
@@ -38,7 +37,6 @@ class SyntheticClients : public Clients {
   void add_blocks(Session& session, Arrival& arrival) const;
 
   Workload load_;
-  int under_way_;
   int most_open_;
   Random lengths_;
   Random gaps_;

@@ -55,6 +55,8 @@ struct Workload {
   std::shared_ptr<const Recording> recording;
 
   bool has_arrivals() const { return recording || concurrency || rate; }
+  // Whether the seed bears on it.
+  bool has_chance() const { return !input.is_fixed() || !output.is_fixed() || rate || turns.count > 1; }
 
   // Of a session's last turn.
   int longest_input() const;

@@ -14,6 +14,7 @@ constexpr double kRequestWeight = 0.2;
 // The lanes that last got the prompt's blocks are set against the idlest of this many others, taken in turn.
 constexpr int kOthersCompared = 32;
 constexpr std::size_t kRememberedBlocks = std::size_t{1} << 19;
+constexpr std::size_t kRememberedForEachLane = std::size_t{1} << 16;
 
 // In tokens to compute before the request's first one. Between equal lanes, the one with less cached has more
 // room.
@@ -41,9 +42,9 @@ class CacheAware : public Router {
   Destination route(const Request& request, std::span<const Worker> pool) override {
     const Arrival& arrival = request.arrival;
     if (arrival.blocks.empty() || request.arrives_prefilled) return fallback_->route(request, pool);
-    last_lane_.resize(kRememberedBlocks, kAnywhere);
     const int width = static_cast<int>(pool.front().lanes().size());
     const int lanes = width * static_cast<int>(pool.size());
+    last_lane_.resize(std::min(kRememberedBlocks, kRememberedForEachLane * lanes), kAnywhere);
 
     const auto consider = [&](Choice& choice, int lane, auto cost_on) {
       if (lane == kAnywhere || pool[lane / width].is_stopped()) return;
@@ -67,7 +68,7 @@ class CacheAware : public Router {
 
  private:
   // Only a hint, so keys may collide: the lane's own cache says what it holds.
-  int& last_lane(std::uint64_t key) { return last_lane_[Random::mix(key) % kRememberedBlocks]; }
+  int& last_lane(std::uint64_t key) { return last_lane_[Random::mix(key) % last_lane_.size()]; }
 
   std::vector<int> last_lane_;
   int next_ = 0;

@@ -15,10 +15,11 @@ Burden burden_of(const Worker& worker, bool by_tokens) {
 }
 
 // A prefill worker's load is its prompt tokens; any other's is its requests. In a very large pool each
-// request looks at only some of the workers, in turn, which balances as well and keeps routing quick.
+// request looks at only some of the workers, in turn, and at the one that its client has just left, which
+// balances as well and keeps routing quick.
 class LeastLoaded : public Router {
  public:
-  Destination route(const Request& /*request*/, std::span<const Worker> pool) override {
+  Destination route(const Request& request, std::span<const Worker> pool) override {
     constexpr std::size_t kMostCompared = 72;
     const std::size_t compared = std::min(pool.size(), kMostCompared);
     const std::size_t first = next_;
@@ -34,11 +35,18 @@ class LeastLoaded : public Router {
       least = at;
       lightest = burden;
     }
+    if (compared < pool.size()) {
+      if (request.session >= std::ssize(last_of_session_)) last_of_session_.resize(request.session + 1);
+      std::size_t& last = last_of_session_[request.session];
+      if (burden_of(pool[last], by_tokens) < lightest) least = last;
+      last = least;
+    }
     return {static_cast<int>(least)};
   }
 
  private:
   std::size_t next_ = 0;
+  std::vector<std::size_t> last_of_session_;
 };
 
 }  // namespace

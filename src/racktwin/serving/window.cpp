@@ -1,0 +1,96 @@
+#include "racktwin/serving/window.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace racktwin {
+namespace {
+
+constexpr double kOpenWarmUpGenerations = 3;
+// Enough that chance moves the mean wait in a queue by a few per cent.
+constexpr double kOpenCompletions = 4000;
+
+constexpr double kWarmUpWaves = 2;
+constexpr std::size_t kBatches = 8;
+// Clients can keep one pattern for dozens of waves and then fall into another, so a run that looks settled
+// still goes on for as long as that is cheap.
+constexpr double kLongRunWaves = 100;
+constexpr double kCheapRequests = 20'000;
+constexpr double kLeastWaves = 16;
+// A run ends at a long run's waves, settled or not, and sooner if it has very many clients.
+constexpr double kMostRunRequests = 1'000'000;
+// Chance may keep one run in one pattern to its end, so further runs tell more than a longer one would. None
+// starts after this many requests.
+constexpr double kRequestsAgainstChance = 100'000;
+// Standard errors, as shares of the mean.
+constexpr double kOutputTolerance = 0.003;
+constexpr double kTtftTolerance = 0.03;
+// How far the time of the requests that ended in the window may be from the time that was spent in it.
+constexpr double kLittleTolerance = 0.01;
+
+}  // namespace
+
+bool OpenLoopWindow::opens(Population population) {
+  const double generation = 1.0 * std::max(1, population.running + population.waiting) * turns_;
+  wanted_ = generation * std::ceil(kOpenCompletions / generation);
+  return warmed_ >= kOpenWarmUpGenerations * generation + kOpenCompletions / 8;
+}
+
+ClosedLoopWindow::ClosedLoopWindow(int clients, Hopeless is_hopeless)
+    : clients_(clients),
+      is_hopeless_(std::move(is_hopeless)),
+      least_waves_(std::clamp(kCheapRequests / clients, kLeastWaves, kLongRunWaves)),
+      waves_of_a_run_(std::floor(std::clamp<double>(kMostRunRequests / clients, kBatches, kLongRunWaves))),
+      burst_left_(clients) {}
+
+void ClosedLoopWindow::warmed_by(const Request& request) {
+  ++warmed_;
+  if (request.number < clients_) --burst_left_;
+}
+
+bool ClosedLoopWindow::opens(Population /*population*/) {
+  return burst_left_ == 0 && warmed_ >= kWarmUpWaves * clients_;
+}
+
+bool ClosedLoopWindow::closes(const Measurement& so_far) {
+  if (so_far.completed < static_cast<double>(marks_.size()) * clients_) return false;
+  marks_.push_back({so_far.completed, so_far.output_tokens, so_far.duration.value(),
+                    so_far.ttft.mean().value() * so_far.completed});
+  const auto waves = static_cast<double>(marks_.size() - 1);
+  has_given_up_ = is_hopeless_ && is_hopeless_(so_far, waves);
+  if (has_given_up_) return true;
+  const double last_wave = runs_ * waves_of_a_run_;
+  if (waves < (runs_ == 1 ? std::min(least_waves_, last_wave) : last_wave)) return false;
+  const double little = so_far.e2e.mean() * so_far.completed / (so_far.running_time + so_far.waiting_time);
+  has_settled_ = std::abs(little - 1) <= kLittleTolerance &&
+                 is_steady(&Mark::output_tokens, &Mark::seconds, kOutputTolerance) &&
+                 is_steady(&Mark::ttft_seconds, &Mark::completed, kTtftTolerance);
+  return has_settled_ || waves >= last_wave;
+}
+
+bool ClosedLoopWindow::reopens() {
+  if (has_settled_ || has_given_up_ || marks_.back().completed >= kRequestsAgainstChance) return false;
+  ++runs_;
+  burst_left_ = clients_;
+  warmed_ = 0;
+  return true;
+}
+
+// Whether the batches agree on a ratio, and the later half with the earlier.
+bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, double tolerance) const {
+  const auto between = [&](std::size_t first_batch, std::size_t end_batch) {
+    const Mark& from = marks_[(marks_.size() - 1) * first_batch / kBatches];
+    const Mark& until = marks_[(marks_.size() - 1) * end_batch / kBatches];
+    return (until.*amount - from.*amount) / (until.*over - from.*over);
+  };
+  const double mean = between(0, kBatches);
+  double squares = 0;
+  for (std::size_t batch = 0; batch < kBatches; ++batch)
+    squares += std::pow(between(batch, batch + 1) - mean, 2);
+  const double standard_error = std::sqrt(squares / (kBatches * (kBatches - 1)));
+  const double drift = std::abs(between(kBatches / 2, kBatches) - between(0, kBatches / 2));
+  return std::max(standard_error, drift / 2) <= tolerance * mean;
+}
+
+}  // namespace racktwin

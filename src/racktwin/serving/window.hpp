@@ -1,0 +1,63 @@
+#pragma once
+
+#include <vector>
+
+#include "racktwin/serving/measurement.hpp"
+
+namespace racktwin {
+
+// Of arrivals at a rate: a few generations pass, and whole generations are then measured. A generation is as
+// many sessions as there are requests in the system.
+class OpenLoopWindow : public Window {
+ public:
+  explicit OpenLoopWindow(int turns) : turns_(turns) {}
+
+  void warmed_by(const Request& /*request*/) override { ++warmed_; }
+  bool opens(Population population) override;
+  bool closes(const Measurement& so_far) override { return so_far.completed >= wanted_; }
+
+ private:
+  int turns_;
+  double warmed_ = 0;
+  double wanted_ = 0;
+};
+
+// Of clients that start together: their opening burst passes, and the run goes on until it has settled. That
+// is judged by batch means (Law, Simulation Modeling and Analysis, 9.5.3). A wave is a request for each
+// client.
+class ClosedLoopWindow : public Window {
+ public:
+  ClosedLoopWindow(int clients, Hopeless is_hopeless);
+
+  void warmed_by(const Request& request) override;
+  bool opens(Population population) override;
+  bool closes(const Measurement& so_far) override;
+
+  bool has_settled() const { return has_settled_; }
+  // Once it has closed: whether more runs are needed to average out chance. If so, it is ready for the next.
+  bool reopens();
+
+ private:
+  // Sums from the window's start to the end of a wave.
+  struct Mark {
+    double completed = 0;
+    double output_tokens = 0;
+    double seconds = 0;
+    double ttft_seconds = 0;
+  };
+
+  bool is_steady(double Mark::* amount, double Mark::* over, double tolerance) const;
+
+  int clients_;
+  Hopeless is_hopeless_;
+  double least_waves_;
+  double waves_of_a_run_;
+  int runs_ = 1;
+  int burst_left_;
+  double warmed_ = 0;
+  std::vector<Mark> marks_ = {{}};
+  bool has_settled_ = false;
+  bool has_given_up_ = false;
+};
+
+}  // namespace racktwin
