@@ -16,6 +16,8 @@ constexpr int kLargestMixedCopy = 72;
 constexpr int kLargestCopy = 576;
 // Prefill pools are tried at about these loads: more workers buy a shorter queue.
 constexpr double kPrefillLoads[] = {1.0, 0.85, 0.6, 0.3};
+// Over what an aggregated worker would do with all its prompts in full steps.
+constexpr double kAggregatedOptimism = 1.03;
 
 float narrowed(Seconds time) {
   return static_cast<float>(time.value());
@@ -35,9 +37,8 @@ std::optional<Scored> best_among(const std::vector<Candidate>& family, const Mer
 CandidateSpace::CandidateSpace(const Service& service, const PlanQuestion& question)
     : question_(&question),
       gpus_per_domain_(service.platform.system.gpus_per_domain()),
-      budget_(std::reduce(question.usable.begin(), question.usable.end())),
-      traffic_(traffic_of(question, service.model)),
-      curves_(work_out_curves(service, question, traffic_, budget_)),
+      budget_(question.budget()),
+      kinds_(worker_kinds(service, question)),
       most_copies_(kLargestCopy + 1) {
   for (int gpus = 1; gpus <= kLargestCopy; ++gpus) {
     const Pool block{1, {.dp = gpus}};
@@ -48,11 +49,11 @@ CandidateSpace::CandidateSpace(const Service& service, const PlanQuestion& quest
 }
 
 Screening CandidateSpace::screen(const Merit& merit) const {
-  std::vector<Screening> by_curve(curves_.decode.size());
+  std::vector<Screening> by_curve(kinds_.decode.size());
   parallel_for(by_curve.size(), [&](std::size_t decode) {
     Screening screening;
     std::vector<Candidate> family;
-    for (std::size_t point = 0; point < curves_.decode[decode].points.size(); ++point) {
+    for (std::size_t point = 0; point < kinds_.decode[decode].points.size(); ++point) {
       family.clear();
       add_family(family, {static_cast<std::uint16_t>(decode), static_cast<std::uint16_t>(point)});
       screening.evaluated += std::ssize(family);
@@ -77,9 +78,9 @@ std::vector<Candidate> CandidateSpace::family_of(const Candidate& member) const 
 }
 
 void CandidateSpace::add_family(std::vector<Candidate>& found, Candidate shape) const {
-  const DecodeCurve& curve = curves_.decode[shape.decode];
+  const DecodeCurve& curve = kinds_.decode[shape.decode];
   shape.tpot_s = narrowed(curve.points[shape.point].tpot);
-  if (curve.is_aggregated) {
+  if (curve.is_aggregated()) {
     add_aggregated(found, shape);
     return;
   }
@@ -90,30 +91,30 @@ void CandidateSpace::add_family(std::vector<Candidate>& found, Candidate shape) 
 }
 
 void CandidateSpace::add_aggregated(std::vector<Candidate>& found, Candidate shape) const {
-  const DecodeCurve& curve = curves_.decode[shape.decode];
+  const DecodeCurve& curve = kinds_.decode[shape.decode];
   const DecodePoint& point = curve.points[shape.point];
   shape.copies = most_copies_[curve.settings.pool.gpus()];
   if (shape.copies == 0) return;
   shape.clients = point.batch;
   shape.requests_per_s = static_cast<float>(shape.copies * point.requests.value());
   shape.ttft_s = narrowed(point.ttft);
-  shape.optimism = static_cast<float>(std::min(1.2 * point.bunching_gain, 1.8));
+  shape.optimism = static_cast<float>(kAggregatedOptimism * point.bunching_gain);
   found.push_back(shape);
 }
 
 // Decode sets the rate. The clients are its slots, and those that Little's law puts in prefill.
 void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) const {
-  const DecodeCurve& decode = curves_.decode[shape.decode];
+  const DecodeCurve& decode = kinds_.decode[shape.decode];
   const DecodePoint& point = decode.points[shape.point];
   const int decode_gpus = shape.decode_workers * decode.settings.pool.gpus();
   const int most_gpus = std::min(shape.decode_workers == 1 ? kLargestCopy : kLargestMixedCopy, budget_);
   const PerSecond rate = point.requests * shape.decode_workers;
   const int slots = point.batch * shape.decode_workers;
-  for (const PrefillCurve& prefill : curves_.prefill) {
+  for (const PrefillCurve& prefill : kinds_.prefill) {
     const int width = prefill.settings.pool.gpus();
     // The curves come narrowest first.
     if (decode_gpus + width > most_gpus) return;
-    shape.prefill = static_cast<std::uint16_t>(&prefill - curves_.prefill.data());
+    shape.prefill = static_cast<std::uint16_t>(&prefill - kinds_.prefill.data());
     const double busy_workers = rate / prefill.capacity();
     int tried = 0;
     for (const double load : kPrefillLoads) {
@@ -138,13 +139,13 @@ void CandidateSpace::add_split(std::vector<Candidate>& found, Candidate shape) c
 }
 
 Deployment CandidateSpace::one_copy(const Candidate& candidate) const {
-  const DecodeCurve& curve = curves_.decode[candidate.decode];
+  const DecodeCurve& curve = kinds_.decode[candidate.decode];
   Deployment deployment{{curve.settings}};
   deployment.decoding().pool.workers = candidate.decode_workers;
   deployment.decoding().max_batch =
       question_->limits.decode_max_batch.value_or(curve.points[candidate.point].batch);
   if (candidate.prefill_workers > 0) {
-    deployment.pools.insert(deployment.pools.begin(), curves_.prefill[candidate.prefill].settings);
+    deployment.pools.insert(deployment.pools.begin(), kinds_.prefill[candidate.prefill].settings);
     deployment.entry().pool.workers = candidate.prefill_workers;
   }
   return deployment;
@@ -158,7 +159,7 @@ Plan CandidateSpace::plan_of(const Candidate& candidate, int copies) const {
   Plan plan{one_copy(candidate), question_->load};
   (plan.deployment.is_split() ? plan.deployment.replicas : plan.deployment.decoding().pool.workers) = copies;
   const double pausing =
-      candidate.requests_per_s / static_cast<double>(candidate.copies) * traffic_.pause.value();
+      candidate.requests_per_s / static_cast<double>(candidate.copies) * traffic().pause.value();
   const double clients = (candidate.clients + std::floor(pausing)) * copies;
   plan.load.concurrency = static_cast<int>(std::min<double>(clients, kMostRequests));
   return plan;

@@ -6,13 +6,13 @@
 #include <optional>
 #include <vector>
 
-#include "racktwin/planner/curves.hpp"
+#include "racktwin/planner/workers.hpp"
 
 namespace racktwin {
 
 // One way to fill a budget, with what the closed forms expect of it.
 struct Candidate {
-  std::uint16_t decode = 0;  // indices in Curves
+  std::uint16_t decode = 0;  // indices in WorkerKinds
   std::uint16_t point = 0;
   std::uint16_t prefill = 0;
   std::uint16_t prefill_workers = 0;  // 0: aggregated
@@ -22,8 +22,7 @@ struct Candidate {
   float requests_per_s = 0;
   float ttft_s = 0;
   float tpot_s = 0;
-  // By what factor the simulator may beat those figures, where chance fills the batch less or bunches
-  // prompts.
+  // By what factor the simulator may beat that rate, where chance fills the batch less or bunches prompts.
   float optimism = 1;
 
   // Tells candidates apart, and orders those of equal merit.
@@ -61,7 +60,7 @@ class CandidateSpace {
   // Scores every candidate, on all threads.
   Screening screen(const Merit& merit) const;
   std::vector<Candidate> family_of(const Candidate& member) const;
-  const Traffic& traffic() const { return traffic_; }
+  const Traffic& traffic() const { return kinds_.traffic; }
 
   // The copies that can be seated, which may be fewer than the candidate's.
   int seated_copies(const Candidate& candidate) const;
@@ -77,8 +76,7 @@ class CandidateSpace {
   const PlanQuestion* question_;
   int gpus_per_domain_;
   int budget_;
-  Traffic traffic_;
-  Curves curves_;
+  WorkerKinds kinds_;
   std::vector<int> most_copies_;  // by the GPUs of one copy
 };
 

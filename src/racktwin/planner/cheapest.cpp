@@ -1,5 +1,6 @@
 // Closed forms shortlist the kinds of worker and give each pool a first size. Simulation then grows the pool
-// that is at fault until the targets hold, and shrinks each as far as they still do.
+// that is at fault until the targets hold, and shrinks each as far as they still do. It cuts a closed
+// loop short, so the winner is then run until it settles, and grown if need be.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,10 +8,8 @@
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/placement/placement.hpp"
-#include "racktwin/planner/curves.hpp"
 #include "racktwin/planner/search.hpp"
-#include "racktwin/serving/serve.hpp"
-#include "racktwin/workload/recording.hpp"
+#include "racktwin/planner/workers.hpp"
 
 namespace racktwin {
 namespace {
@@ -19,6 +18,8 @@ constexpr std::size_t kSizingWave = 4;
 constexpr int kMostGrowths = 12;
 // In simulated requests: some ten seconds. Past it, the search settles for what it has.
 constexpr double kMostSizingEffort = 3e6;
+constexpr double kSizingWaves = 4;
+constexpr double kSizingCompletions = 4000;
 // A deployment beyond this is made of replicas, and one of them is simulated.
 constexpr int kLargestReplica = 576;
 
@@ -49,17 +50,17 @@ struct Sizing {
   std::optional<Plan> passed;
   std::optional<Plan> nearest;
   int simulated = 0;
+  double effort = 0;
 };
+
+bool has_enough_to_size(const Measurement& so_far, double waves) {
+  return waves >= kSizingWaves && so_far.completed >= kSizingCompletions;
+}
 
 class Cheapest {
  public:
   Cheapest(const Service& service, const PlanQuestion& question)
-      : service_(service),
-        question_(question),
-        traffic_(traffic_of(question, service.model)),
-        budget_(question.usable.empty() ? kMostGpus
-                                        : std::reduce(question.usable.begin(), question.usable.end())),
-        curves_(work_out_curves(service, question, traffic_, budget_)) {}
+      : service_(service), question_(question), kinds_(worker_kinds(service, question)) {}
 
   SearchResult run() {
     result_.exhaustive = false;
@@ -90,19 +91,14 @@ class Cheapest {
     return {billed_gpus(service_.platform.system, question_.billing, deployment.gpus()), deployment.gpus()};
   }
 
-  double requests_in_one_run() const {
-    if (question_.load.recording) return static_cast<double>(question_.load.recording->held().size());
-    const Workload& load = question_.load;
-    return load.requests ? static_cast<double>(*load.requests) : 4000 + 8.0 * load.concurrency.value_or(0);
-  }
-
   SizedPool size_decode(const DecodeCurve& curve, const Targets& targets) {
     std::optional<SizedPool> best;
     for (const DecodePoint& point : curve.points) {
       ++result_.evaluated;
-      const Seconds cycle = point.batch / point.requests + traffic_.pause;
-      const PerSecond rate = std::min(traffic_.rate.value_or(PerSecond(1e30)),
-                                      traffic_.clients ? *traffic_.clients / cycle : PerSecond(1e30));
+      const Traffic& traffic = kinds_.traffic;
+      const Seconds cycle = point.batch / point.requests + traffic.pause;
+      const PerSecond rate = std::min(traffic.rate.value_or(PerSecond(1e30)),
+                                      traffic.clients ? *traffic.clients / cycle : PerSecond(1e30));
       SizedPool sized{curve.settings, rate,
                       std::max(targets.tpot ? point.tpot / targets.tpot->limit : 0,
                                targets.ttft ? point.ttft / targets.ttft->limit : 0)};
@@ -146,8 +142,8 @@ class Cheapest {
   std::vector<Deployment> shortlist(const Targets& targets, Shortlist counts) {
     std::vector<SizedPool> decodes;
     std::vector<SizedPool> aggregated;
-    for (const DecodeCurve& curve : curves_.decode)
-      (curve.is_aggregated ? aggregated : decodes).push_back(size_decode(curve, targets));
+    for (const DecodeCurve& curve : kinds_.decode)
+      (curve.is_aggregated() ? aggregated : decodes).push_back(size_decode(curve, targets));
     for (std::vector<SizedPool>* pools : {&decodes, &aggregated}) {
       if (!counts.wants_nearest) std::erase_if(*pools, [](const SizedPool& pool) { return pool.miss > 1; });
     }
@@ -158,8 +154,8 @@ class Cheapest {
     for (const SizedPool& pool : aggregated) deployments.push_back(Deployment::aggregated(pool.settings));
     for (const SizedPool& decode : decodes) {
       std::vector<SizedPool> prefills;
-      prefills.reserve(curves_.prefill.size());
-      for (const PrefillCurve& curve : curves_.prefill)
+      prefills.reserve(kinds_.prefill.size());
+      for (const PrefillCurve& curve : kinds_.prefill)
         prefills.push_back(size_prefill(curve, decode.rate, targets));
       keep_best(prefills, counts.prefill);
       for (const SizedPool& prefill : prefills)
@@ -182,14 +178,10 @@ class Cheapest {
   }
 
   bool fits(const Deployment& deployment) const {
-    if (deployment.gpus() > budget_) return false;
+    if (deployment.gpus() > question_.budget()) return false;
     return question_.usable.empty() ||
            copies_that_fit(deployment.shapes(), question_.usable,
                            service_.platform.system.gpus_per_domain()) >= deployment.replicas;
-  }
-
-  Measurement measure(const Deployment& deployment) const {
-    return serve(PricedDeployment(service_, deployment, traffic_.typical), question_.load, question_.targets);
   }
 
   // A load is carried if it does not pile up. Without a TTFT target that is judged by the time spent in
@@ -211,22 +203,22 @@ class Cheapest {
     return full > (targets.ttft && targets.ttft->percentile ? 1 - *targets.ttft->percentile / 100 : 0.2);
   }
 
-  // Sizes one deployment. Growth stops at `ceiling` GPUs, where it can no longer be the cheapest.
-  Sizing size(Deployment deployment, const Targets& targets, int ceiling, int precision) const {
+  bool passes(const Deployment& deployment, const Targets& targets, const Hopeless& is_cut,
+              Sizing& sizing) const {
+    Plan plan = simulate_plan(service_, deployment, question_.load, question_.targets, is_cut);
+    ++sizing.simulated;
+    sizing.effort += plan.measurement.simulated;
+    const bool passed = miss(plan.measurement, targets) <= 1;
+    (passed ? sizing.passed : sizing.nearest) = std::move(plan);
+    return passed;
+  }
+
+  // Until the targets hold. Growth stops at `ceiling` GPUs, where it can no longer be the cheapest.
+  Sizing grow(Deployment deployment, const Targets& targets, int ceiling, const Hopeless& is_cut) const {
     Sizing sizing;
-    const auto passes = [&](const Deployment& tried) {
-      ++sizing.simulated;
-      Plan plan{tried, question_.load, measure(tried)};
-      const bool passed = miss(plan.measurement, targets) <= 1;
-      (passed ? sizing.passed : sizing.nearest) = std::move(plan);
-      return passed;
-    };
-    while (!fits(deployment)) {
-      if (!shrink_to_budget(deployment)) return sizing;
-    }
     std::optional<Plan> nearest;
     int in_vain = 0;
-    for (int growth = 0; !passes(deployment); ++growth) {
+    for (int growth = 0; !passes(deployment, targets, is_cut, sizing); ++growth) {
       const double missed = miss(sizing.nearest->measurement, targets);
       const bool gains = !nearest || missed < 0.99 * miss(nearest->measurement, targets);
       int& workers = is_decode_at_fault(*sizing.nearest, targets) ? deployment.decoding().pool.workers
@@ -239,9 +231,19 @@ class Cheapest {
       workers = static_cast<int>(
           std::ceil(workers * std::clamp(std::sqrt(missed), gains ? 1.03 : 1.3, growth == 0 ? 1.25 : 2.0)));
       while (workers > before && !fits(deployment)) workers = std::midpoint(before, workers);
-      if (growth == kMostGrowths || workers == before || !is_worth_growing)
-        return {.nearest = nearest, .simulated = sizing.simulated};
+      if (growth == kMostGrowths || workers == before || !is_worth_growing) break;
     }
+    sizing.nearest = std::move(nearest);
+    return sizing;
+  }
+
+  Sizing size(Deployment deployment, const Targets& targets, int ceiling, int precision) const {
+    while (!fits(deployment)) {
+      if (!shrink_to_budget(deployment)) return {};
+    }
+    Sizing sizing = grow(deployment, targets, ceiling, has_enough_to_size);
+    if (!sizing.passed) return sizing;
+    deployment = sizing.passed->deployment;
     for (int* workers : pool_sizes(deployment)) {
       int fails = 0;
       int works = *workers;
@@ -249,7 +251,7 @@ class Cheapest {
       for (int step = std::max(1, works / precision); works - fails > std::max(1, works / precision);
            step *= 2) {
         *workers = std::max(works - step, std::midpoint(fails, works));
-        (passes(deployment) ? works : fails) = *workers;
+        (passes(deployment, targets, has_enough_to_size, sizing) ? works : fails) = *workers;
       }
       *workers = works;
     }
@@ -258,7 +260,8 @@ class Cheapest {
 
   bool shrink_to_budget(Deployment& deployment) const {
     if (deployment.replicas > 1) {
-      deployment.replicas = std::clamp(budget_ / deployment.gpus_per_replica(), 1, deployment.replicas - 1);
+      deployment.replicas =
+          std::clamp(question_.budget() / deployment.gpus_per_replica(), 1, deployment.replicas - 1);
       return true;
     }
     int* largest = std::ranges::max(pool_sizes(deployment), {}, [](const int* workers) { return *workers; });
@@ -283,7 +286,7 @@ class Cheapest {
       });
       for (Sizing& each : wave) {
         result_.simulated += each.simulated;
-        effort_ += each.simulated * requests_in_one_run();
+        effort_ += each.effort;
         if (each.passed && (!best.passed || rank(*each.passed) < rank(*best.passed)))
           best.passed = std::move(each.passed);
         if (each.nearest && (!best.nearest || rank(*each.nearest).second < rank(*best.nearest).second))
@@ -293,14 +296,17 @@ class Cheapest {
         question_.progress(progress * static_cast<double>(first + wave.size()) /
                            static_cast<double>(deployments.size()));
     }
-    return best;
+    const std::optional<Plan>& found = best.passed ? best.passed : best.nearest;
+    if (!found || !found->measurement.unsettled) return best;
+    Sizing settled = grow(found->deployment, targets, best.passed ? kMostGpus : 0, {});
+    result_.simulated += settled.simulated;
+    effort_ += settled.effort;
+    return settled;
   }
 
   const Service& service_;
   const PlanQuestion& question_;
-  Traffic traffic_;
-  int budget_;
-  Curves curves_;
+  WorkerKinds kinds_;
   SearchResult result_;
   double effort_ = 0;
 };

@@ -1,5 +1,5 @@
 // Branch and bound: candidates are simulated in order of the most that they could deliver, until none that is
-// left could beat the best one so far.
+// left could beat the best one so far. A run is given up as soon as it is plain that it will not.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -9,17 +9,17 @@
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/planner/ranking.hpp"
 #include "racktwin/planner/search.hpp"
-#include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
 namespace {
 
 // Simulated together. It is fixed so that the result does not depend on the number of threads.
 constexpr std::size_t kWave = 8;
-// Effort is counted in clients simulated. Past this much, the search for the best stops being exhaustive.
-constexpr double kMostEffort = 2e6;
-constexpr double kLeastEffortOfOne = 1000;
+// In simulated requests. Past this many, the search for the best stops being exhaustive.
+constexpr double kMostEffort = 6e6;
+// An aggregated worker's closed forms are rougher for how a request's time divides than for its sum.
 constexpr double kAggregatedTtftOptimism = 1.5;
+constexpr double kAggregatedTpotOptimism = 1.2;
 constexpr int kFrontierLevels = 12;
 constexpr int kFrontierTries = 3;
 constexpr std::size_t kNearestTries = 16;
@@ -32,6 +32,18 @@ double expected_ratio(const Candidate& candidate, const Targets& targets, bool h
   };
   return std::max(targets.ttft ? ratio(candidate.ttft_s, *targets.ttft) : 0,
                   targets.tpot && has_tpot ? ratio(candidate.tpot_s, *targets.tpot) : 0);
+}
+
+// The margins are how far a run was seen to move after so many waves.
+bool cannot_win(const Measurement& so_far, double waves, const Targets& targets, PerSecond to_beat) {
+  constexpr double kLeastCompletions = 200;
+  const auto is_missed = [&](const Targets& one, const std::optional<Target>& target, double margin) {
+    return target && target_ratio(so_far, one) > 1.02 + (target->percentile ? 3 : margin) / waves;
+  };
+  return so_far.completed >= kLeastCompletions &&
+         (so_far.per_second(so_far.output_tokens) * (1.01 + 0.4 / waves) < to_beat ||
+          is_missed({.ttft = targets.ttft}, targets.ttft, 1.5) ||
+          is_missed({.tpot = targets.tpot}, targets.tpot, 0.5));
 }
 
 class MostOutput {
@@ -57,7 +69,7 @@ class MostOutput {
     }
     result.frontier =
         thinned(pareto_frontier(std::move(eligible), [](const Plan& plan) { return plan.output().value(); }));
-    result.simulated = static_cast<int>(plans_.size());
+    result.simulated = simulated_;
     if (const Plan* found = best(question_.targets)) {
       result.best = *found;
     } else if (!plans_.empty()) {
@@ -83,32 +95,28 @@ class MostOutput {
     return ranking;
   }
 
-  // Returns the effort.
-  double simulate(std::vector<Candidate> wave) {
+  // Keeps the plans that `is_hopeless` lets run to their end.
+  void simulate(std::vector<Candidate> wave, const Hopeless& is_hopeless = {}) {
     std::erase_if(wave, [&](const Candidate& candidate) { return plans_.contains(candidate.key()); });
-    std::vector<std::optional<Plan>> plans(wave.size());
+    std::vector<std::pair<Plan, bool>> outcomes(wave.size());
     // The longest start first, so that the threads finish together.
     std::ranges::stable_sort(wave, std::greater(), &Candidate::clients);
     std::atomic<std::size_t> started = 0;
     parallel_for(wave.size(), [&](std::size_t) {
       const std::size_t at = started++;
-      const int copies = space_.seated_copies(wave[at]);
-      if (copies == 0) return;
-      Plan plan = space_.plan_of(wave[at], copies);
-      plan.measurement = serve(PricedDeployment(service_, plan.deployment, typical_lengths(plan.load)),
-                               plan.load, question_.targets);
-      plans[at] = std::move(plan);
+      const Plan plan = space_.plan_of(wave[at], space_.seated_copies(wave[at]));
+      bool& was_cut = outcomes[at].second;
+      outcomes[at].first = simulate_plan(service_, plan.deployment, plan.load, question_.targets,
+                                         [&](const Measurement& so_far, double waves) {
+                                           return was_cut = is_hopeless && is_hopeless(so_far, waves);
+                                         });
     });
-    double effort = 0;
     for (std::size_t at = 0; at < wave.size(); ++at) {
-      if (!plans[at]) continue;
-      const Workload& load = plans[at]->load;
-      const int alike = load.turns.count == 1 && !load.requests ? wave[at].copies : 1;
-      effort +=
-          std::max(kLeastEffortOfOne, 1.0 * *load.concurrency / alike * load.turns.count * load.turns.count);
-      plans_.emplace(wave[at].key(), std::move(*plans[at]));
+      auto& [plan, was_cut] = outcomes[at];
+      ++simulated_;
+      effort_ += plan.measurement.simulated;
+      if (!was_cut) plans_.emplace(wave[at].key(), std::move(plan));
     }
-    return effort;
   }
 
   const Plan* best(const Targets& targets) const {
@@ -125,13 +133,13 @@ class MostOutput {
   // headroom.
   bool find_best() {
     const Targets& targets = question_.targets;
-    // The closed form for an aggregated worker's first token is rougher than the rest.
     const auto ratio = [&](const Candidate& candidate) {
-      const double slack = candidate.prefill_workers == 0 ? kAggregatedTtftOptimism : candidate.optimism;
-      return std::max(expected(candidate, {.ttft = targets.ttft}) / slack,
-                      expected(candidate, {.tpot = targets.tpot}) / candidate.optimism);
+      const bool is_aggregated = candidate.prefill_workers == 0;
+      const double ttft_slack = is_aggregated ? kAggregatedTtftOptimism : candidate.optimism;
+      const double tpot_slack = candidate.optimism * (is_aggregated ? kAggregatedTpotOptimism : 1);
+      return std::max(expected(candidate, {.ttft = targets.ttft}) / ttft_slack,
+                      expected(candidate, {.tpot = targets.tpot}) / tpot_slack);
     };
-    double effort = 0;
     double allowed = 1;
     Ranking ranking = ranked_by([&](const Candidate& candidate) {
       return ratio(candidate) <= allowed ? std::optional(Score{output_bound(candidate)}) : std::nullopt;
@@ -146,10 +154,12 @@ class MostOutput {
         if (ratio(*next) <= allowed && is_seatable(*next, to_beat)) wave.push_back(*next);
       }
       if (wave.empty()) return allowed == 1;
-      if (effort > kMostEffort && leader != nullptr) return false;
-      effort += simulate(std::move(wave));
-      if (effort > kMostEffort / 2 && best(targets) == nullptr) allowed *= 0.85;
-      question_.progress(0.1 + 0.6 * std::min(1.0, effort / kMostEffort));
+      if (effort_ > kMostEffort && leader != nullptr) return false;
+      simulate(std::move(wave), [&](const Measurement& so_far, double waves) {
+        return cannot_win(so_far, waves, targets, PerSecond(to_beat));
+      });
+      if (effort_ > kMostEffort / 2 && best(targets) == nullptr) allowed *= 0.85;
+      question_.progress(0.1 + 0.6 * std::min(1.0, effort_ / kMostEffort));
     }
   }
 
@@ -248,6 +258,8 @@ class MostOutput {
   const PlanQuestion& question_;
   CandidateSpace space_;
   std::int64_t evaluated_ = 0;
+  int simulated_ = 0;
+  double effort_ = 0;
   std::map<Candidate::Key, Plan> plans_;
 };
 

@@ -1,8 +1,21 @@
 #include "racktwin/planner/question.hpp"
 
 #include <algorithm>
+#include <numeric>
+
+#include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
+
+int PlanQuestion::budget() const {
+  return usable.empty() ? kMostGpus : std::reduce(usable.begin(), usable.end());
+}
+
+Plan simulate_plan(const Service& service, const Deployment& deployment, const Workload& load,
+                   const Targets& targets, const Hopeless& is_hopeless) {
+  const PricedDeployment priced(service, deployment, typical_lengths(load));
+  return {deployment, load, serve_unless(is_hopeless, priced, load, targets)};
+}
 
 std::vector<Plan> pareto_frontier(std::vector<Plan> plans,
                                   const std::function<double(const Plan&)>& throughput_of) {

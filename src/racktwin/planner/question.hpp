@@ -31,6 +31,8 @@ struct PlanQuestion {
   LayoutScope layouts;
   // Hears the share of the work that is done.
   std::function<void(double)> progress = [](double) {};
+
+  int budget() const;  // in GPUs
 };
 
 // A deployment and the load that it was simulated under.
@@ -45,6 +47,10 @@ struct Plan {
     return (measurement.tpot.empty() ? measurement.ttft : measurement.tpot).mean();
   }
 };
+
+// As `estimate` would, unless `is_hopeless` ends the run early.
+Plan simulate_plan(const Service& service, const Deployment& deployment, const Workload& load,
+                   const Targets& targets, const Hopeless& is_hopeless = {});
 
 struct SearchResult {
   std::optional<Plan> best;

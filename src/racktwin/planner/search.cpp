@@ -1,9 +1,7 @@
 #include "racktwin/planner/search.hpp"
 
-#include <numeric>
-
 #include "racktwin/model/tensors.hpp"
-#include "racktwin/planner/curves.hpp"
+#include "racktwin/serving/analytic/traffic.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -11,18 +9,21 @@ namespace {
 
 [[noreturn]] void explain_no_fit(const Service& service, const PlanQuestion& question) {
   const System& system = service.platform.system;
-  const Lengths longest = traffic_of(question, service.model).longest;
-  const int budget = std::reduce(question.usable.begin(), question.usable.end());
+  const Lengths longest = traffic_of(question.load, {}, service.model.max_context).longest;
+  const int budget = question.budget();
   const Bytes needed = weight_bytes(service.model) +
                        cache_bytes(service.model, longest.input + longest.output, service.cache_format);
   const Bytes hbm = system.gpu.hbm * budget;
-  const std::string shortfall =
-      needed > hbm ? fmt::format("{} more than their HBM", show(needed - hbm))
-                   : fmt::format("which leaves too little of their {} for working memory", show(hbm));
-  const std::string where =
-      question.usable.empty() ? system.name : fmt::format("{} GPUs of {}", budget, system.name);
+  std::string where = system.name;
+  std::string shortfall;
+  if (!question.usable.empty()) {
+    where = fmt::format("{} GPUs of {}", budget, system.name);
+    shortfall = needed > hbm
+                    ? fmt::format(", {} more than their HBM", show(needed - hbm))
+                    : fmt::format(", which leaves too little of their {} for working memory", show(hbm));
+  }
   throw Infeasible("{} does not fit {}: its weights and one request's cache take {}{}; {}",
-                   service.model.name, where, show(needed), question.usable.empty() ? "" : ", " + shortfall,
+                   service.model.name, where, show(needed), shortfall,
                    fewest_gpus_advice(service, WorkerRole::aggregated, longest));
 }
 

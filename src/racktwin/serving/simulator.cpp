@@ -72,7 +72,8 @@ Instant Simulation::pull_cache(RequestId id, Instant now) {
   link_free =
       std::max(now, link_free) + priced_.entry().handoff_time(priced_.decode(), requests_[id].arrival.input,
                                                               priced_.hands_off_across_domains());
-  return link_free + handoff_delay(workers_[requests_[id].worker]);
+  const std::optional<StepRecord>& step = workers_[requests_[id].worker].step();
+  return link_free + priced_.decode().handoff_delay(step ? step->round.period : Seconds());
 }
 
 PrefixCache::Match Simulation::best_peer_match(const Worker& worker, const Lane& lane,

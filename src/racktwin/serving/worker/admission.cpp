@@ -51,7 +51,7 @@ void Worker::admit_waiting(Instant now) {
   admit_from(queue_, lanes_, now);
   const int wave = running_ - running_before;
   if (model().role() == WorkerRole::aggregated && wave > 0 && wave < std::ssize(lanes_)) {
-    next_wave_step_ = decode_steps_ + std::llround(model().service().platform.engine.timing.balance_steps);
+    next_wave_step_ = decode_steps_ + std::llround(model().timing().balance_steps);
   }
 }
 
@@ -80,18 +80,12 @@ void Worker::admit_from(std::deque<RequestId>& queue, std::span<Lane> lanes, Ins
   }
 }
 
-// A prompt that could never fit a step is chunked whatever the engine's rule.
-bool Worker::fits_step(const Lane& lane, int tokens) const {
-  const bool may_chunk = model().chunks_prefill() || tokens > model().round_tokens();
-  return lane.tokens_left >= (may_chunk ? 1 : tokens);
-}
-
 Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
   if (running_ >= model().max_batch() || lane.running >= model().lane_slots()) return Blocked::batch_limit;
   const auto blocks = cacheable_blocks(request);
-  if (!request.arrives_prefilled &&
-      !fits_step(lane, request.context() - request.arrival.tokens_in(lane.prefix.match(blocks).in_hbm))) {
-    return Blocked::step_tokens;
+  if (!request.arrives_prefilled) {
+    const int tokens = request.context() - request.arrival.tokens_in(lane.prefix.match(blocks).in_hbm);
+    if (lane.tokens_left < (model().may_chunk(tokens) ? 1 : tokens)) return Blocked::step_tokens;
   }
   std::int64_t needed = bytes_at_admission(request) - lane.prefix.pinned_among(blocks);
   if (lane.running > 0) {
@@ -99,8 +93,8 @@ Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
     if (rules_->admission == Scheduler::Admission::share_of_output && model().role() != WorkerRole::prefill) {
       const double calm = std::min(
           1.0, static_cast<double>(decode_steps_ - last_preemption_step_) / rules_->output_share_steps);
-      const double own =
-          static_cast<double>(growth_) / accept_length_ * (request.arrival.output - request.generated);
+      const double own = static_cast<double>(growth_) / model().accept_length() *
+                         (request.arrival.output - request.generated);
       needed += std::llround(own + std::lerp(rules_->first_output_share, rules_->last_output_share, calm) *
                                        static_cast<double>(lane.promised));
     }
@@ -113,9 +107,8 @@ std::int64_t Worker::bytes_at_admission(const Request& request) const {
   const Bytes peak = model().peak_cache(request.arrival.input, request.arrival.output);
   if (growth_ == 0 || model().role() == WorkerRole::prefill) return static_cast<std::int64_t>(peak.value());
   const int generated = request.generated + (request.arrives_prefilled ? 0 : 1);
-  const auto steps =
-      static_cast<std::int64_t>(std::ceil((request.arrival.output - generated) / accept_length_));
-  return static_cast<std::int64_t>(peak.value()) - steps * growth_;
+  return static_cast<std::int64_t>(peak.value()) -
+         model().decode_steps(request.arrival.output - generated) * growth_;
 }
 
 void Worker::admit(RequestId id, Lane& lane, Instant now) {
@@ -243,7 +236,8 @@ bool Worker::preempt_for_growth() {
       const RequestId id = *std::ranges::min_element(lane.decoding, {}, [&](RequestId each) {
         const Request& request = host_->request(each);
         const double generated =
-            request.generated + accept_length_ * static_cast<double>(decode_steps_ - request.joined_step);
+            request.generated +
+            model().accept_length() * static_cast<double>(decode_steps_ - request.joined_step);
         return std::pair(generated, -request.arrival.input);
       });
       stop_decoding(id);

@@ -28,6 +28,7 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
     : service_(&service),
       role_(settings.role),
       layout_(settings.pool.layout),
+      accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
       cost_(service.platform, stages),
       memory_(tightest_stage(stages, service.platform.engine.cache,
@@ -134,7 +135,7 @@ Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool 
   const int pages = divide_up(divide_up(tokens, layout_.cp), service_->platform.engine.cache.block_tokens);
   const std::int64_t pieces = std::int64_t{pages} * memory_.footprint.layers();
   return service_->platform.fabric.send(std::max(arriving, leaving), crosses_domains, pieces).time *
-         service_->platform.engine.timing.handoff_ratio;
+         timing().handoff_ratio;
 }
 
 Round RoundPricer::price(const Batch& batch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -35,7 +36,33 @@ class WorkerModel {
   // Tokens that a lane may take in one round.
   int round_tokens() const { return limits_.step_tokens * (role_ == WorkerRole::prefill ? 1 : layout_.pp); }
   bool chunks_prefill() const { return limits_.chunks; }
+  // A prompt that could never fit a step is chunked whatever the engine's rule.
+  bool may_chunk(double tokens) const { return limits_.chunks || tokens > round_tokens(); }
   int decode_queries() const { return service_->options.spec_tokens + 1; }
+  bool mixes_prefill_and_decode() const {
+    return service_->platform.engine.scheduler.mixes_prefill_and_decode;
+  }
+  // The prompt tokens that a lane may take in a round, while it has so many requests decoding.
+  double prefill_room(double decoding) const {
+    return round_tokens() - (mixes_prefill_and_decode() ? decoding * decode_queries() : 0);
+  }
+  // That it takes to write so many tokens.
+  std::int64_t decode_steps(int tokens) const {
+    return static_cast<std::int64_t>(std::ceil(tokens / accept_length_));
+  }
+  double accept_length() const { return accept_length_; }
+
+  const EngineTiming& timing() const { return service_->platform.engine.timing; }
+  // A worker takes in one prompt at a time.
+  Seconds intake_time(int tokens) const {
+    return timing().intake_request_ms * kMillisecond + timing().intake_token_us * tokens * kMicrosecond;
+  }
+  // From a client to the scheduler and back, beside the intake.
+  Seconds transit_time() const { return timing().request_ms * kMillisecond; }
+  // From the last byte of a cache until this worker, in steps of `period`, has a first token to show for it.
+  Seconds handoff_delay(Seconds period) const {
+    return timing().handoff_ms * kMillisecond + timing().handoff_steps * period;
+  }
 
   // A sequence's cache on one rank, in whole pages.
   Bytes paged_cache(int tokens) const;
@@ -70,6 +97,7 @@ class WorkerModel {
   const Service* service_;
   WorkerRole role_;
   Layout layout_;
+  double accept_length_;
   Limits limits_;
   StepCost cost_;
   RankMemory memory_;

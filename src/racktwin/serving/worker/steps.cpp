@@ -23,10 +23,9 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
       pricer_(&pricer),
       host_(&host),
       rules_(&model().service().platform.engine.scheduler),
-      accept_length_(model().service().options.accept_length()),
       growth_(rules_->admission == Scheduler::Admission::whole_output
                   ? 0
-                  : whole(model().memory().footprint.per_token() * accept_length_)) {
+                  : whole(model().memory().footprint.per_token() * model().accept_length())) {
   const Bytes host_share = host_memory_per_gpu(model().service().platform.system);
   const Bytes host_cache =
       model().service().options.tiers.host ? host_share - model().memory().offloaded : Bytes();
@@ -78,8 +77,7 @@ void Worker::start_step(Instant now) {
   const bool preempted = preempt_for_growth();
 
   for (Lane& lane : lanes_) {
-    const auto decode_tokens = static_cast<int>(lane.decoding.size()) * model().decode_queries();
-    lane.tokens_left = model().round_tokens() - (rules_->mixes_prefill_and_decode ? decode_tokens : 0);
+    lane.tokens_left = static_cast<int>(model().prefill_room(static_cast<double>(lane.decoding.size())));
     lane.prefill = {};
     for (const RequestId id : lane.prefilling) take_chunk(host_->request(id), lane);
   }
@@ -87,13 +85,13 @@ void Worker::start_step(Instant now) {
 
   const bool prefills =
       std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.prefill.prefill_tokens > 0; });
-  const bool decodes = decoding_ > 0 && (rules_->mixes_prefill_and_decode || !prefills);
+  const bool decodes = decoding_ > 0 && (model().mixes_prefill_and_decode() || !prefills);
   is_awake_ = prefills || decodes;
   if (!is_awake_) return;
 
   Batch batch = heaviest_batch(decodes);
   const int steps = prefills || preempted ? 1 : stride_length(batch);
-  batch.decode_context += batch.decode_sequences * accept_length_ * (steps - 1) / 2;
+  batch.decode_context += batch.decode_sequences * model().accept_length() * (steps - 1) / 2;
   const Round round = own_pricer_ == nullptr ? pricer_->price(batch) : own_pricer_->price(batch);
   step_ = StepRecord{.worker = index_,
                      .role = model().role(),
@@ -132,7 +130,8 @@ int Worker::stride_length(const Batch& batch) {
     std::pop_heap(finishes_.begin(), finishes_.end());
     finishes_.pop_back();
   }
-  const double gentle = kMostStrideGrowth * batch.decode_context / (batch.decode_sequences * accept_length_);
+  const double gentle =
+      kMostStrideGrowth * batch.decode_context / (batch.decode_sequences * model().accept_length());
   std::int64_t steps = std::min(finishes_.front().step - decode_steps_,
                                 static_cast<std::int64_t>(std::max(gentle, kShortestStrideLimit)));
   if (next_wave_step_ > decode_steps_ && load_ > running_)
@@ -162,7 +161,8 @@ void Worker::end_step(Instant now) {
     decode_steps_ += step_->steps;
     last_decode_end_ = now;
     for (Lane& lane : lanes_) {
-      lane.decode_context += static_cast<double>(lane.decoding.size()) * accept_length_ * step_->steps;
+      lane.decode_context +=
+          static_cast<double>(lane.decoding.size()) * model().accept_length() * step_->steps;
     }
     while (!finishes_.empty() && finishes_.front().step <= decode_steps_) {
       const Finish due = finishes_.front();
@@ -203,8 +203,7 @@ void Worker::end_prefill_chunks(Lane& lane, Instant now) {
 void Worker::start_decoding(RequestId id) {
   Request& request = host_->request(id);
   Lane& lane = lanes_[request.lane];
-  const auto steps =
-      static_cast<std::int64_t>(std::ceil((request.arrival.output - request.generated) / accept_length_));
+  const std::int64_t steps = model().decode_steps(request.arrival.output - request.generated);
   request.arrives_prefilled = false;
   request.joined_step = decode_steps_;
   request.finish_step = decode_steps_ + steps;
@@ -219,7 +218,7 @@ void Worker::start_decoding(RequestId id) {
 
 int Worker::generated_by_now(const Request& request) const {
   if (decode_steps_ == request.finish_step) return request.arrival.output;
-  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * accept_length_;
+  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * model().accept_length();
   return std::min(request.generated + static_cast<int>(gained), request.arrival.output - 1);
 }
 
@@ -228,7 +227,7 @@ void Worker::stop_decoding(RequestId id) {
   Request& request = host_->request(id);
   Lane& lane = lanes_[request.lane];
   const std::int64_t steps = decode_steps_ - request.joined_step;
-  const double gained = static_cast<double>(steps) * accept_length_;
+  const double gained = static_cast<double>(steps) * model().accept_length();
   host_->request(lane.decoding.back()).place = request.place;
   lane.decoding[request.place] = lane.decoding.back();
   lane.decoding.pop_back();

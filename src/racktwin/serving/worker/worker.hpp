@@ -114,7 +114,6 @@ class Worker {
   void admit(RequestId id, Lane& lane, Instant now);
   Instant claim_prefix(Request& request, Lane& lane, Instant now);
   void take_chunk(Request& request, Lane& lane) const;
-  bool fits_step(const Lane& lane, int tokens) const;
   std::int64_t bytes_at_admission(const Request& request) const;
   std::span<const PrefixCache::Key> cacheable_blocks(const Request& request) const;
   void pin_blocks(Request& request, Lane& lane, int blocks) const;
@@ -131,7 +130,6 @@ class Worker {
   bool is_stopped_ = false;
   bool may_hold_abandoned_ = false;
   const Scheduler* rules_;
-  double accept_length_;
   std::int64_t
       growth_;  // of one request's cache in a decode step; 0 where the output is reserved at admission
   std::vector<Lane> lanes_;

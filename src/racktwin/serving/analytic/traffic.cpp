@@ -1,9 +1,12 @@
+#include "racktwin/serving/analytic/traffic.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <unordered_set>
 
-#include "racktwin/planner/curves.hpp"
-#include "racktwin/serving/serve.hpp"
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
@@ -14,11 +17,13 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
   const double first_turn_new = load.input.mean() - load.prefix_tokens;
   const double mean_new =
       std::lerp(first_turn_new, load.turns.added.mean() + load.output.mean(), later_turns);
-  Traffic traffic{.typical = typical_lengths(load),
-                  .longest = longest_lengths(load),
-                  .shared = load.prefix_tokens,
-                  .pause = load.turns.delay * later_turns,
-                  .clients = load.concurrency};
+  Traffic traffic{
+      .typical = typical_lengths(load),
+      .longest = longest_lengths(load),
+      .shared = load.prefix_tokens,
+      .pause = load.turns.delay * later_turns,
+      .clients = load.concurrency,
+      .is_bunched = !load.rate && load.output.is_fixed() && load.turns.delay * later_turns == Seconds()};
   traffic.cached =
       std::clamp(traffic.typical.input - static_cast<int>(mean_new), 0, traffic.typical.input - 1);
   const double tail_new =
@@ -64,11 +69,10 @@ Traffic of_trace(std::span<const Arrival> trace, int max_context, std::optional<
 
 }  // namespace
 
-Traffic traffic_of(const PlanQuestion& question, const Model& model) {
-  const std::optional<double> percentile =
-      question.targets.ttft ? question.targets.ttft->percentile : std::nullopt;
-  return question.load.recording ? of_trace(question.load.recording->held(), model.max_context, percentile)
-                                 : of_load(question.load, percentile);
+Traffic traffic_of(const Workload& load, const Targets& targets, int max_context) {
+  const std::optional<double> percentile = targets.ttft ? targets.ttft->percentile : std::nullopt;
+  return load.recording ? of_trace(load.recording->held(), max_context, percentile)
+                        : of_load(load, percentile);
 }
 
 }  // namespace racktwin

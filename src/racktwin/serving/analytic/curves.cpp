@@ -1,0 +1,190 @@
+#include "racktwin/serving/analytic/curves.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace racktwin {
+namespace {
+
+// Each batch that is tried is this much larger than the last, or larger by one.
+constexpr double kBatchStep = 1.03;
+// Once prompts fill every step, clients beyond this many steps' worth only queue.
+constexpr double kStepsOfWaitingPrompts = 8;
+
+Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane) {
+  Batch batch{.decode_sequences = on_lane,
+              .decode_context = on_lane * (traffic.typical.input + traffic.typical.output / 2.0),
+              .decode_queries = worker.decode_queries()};
+  batch.worker_tokens = batch.tokens() * worker.layout().dp;
+  return batch;
+}
+
+// Prompts that start together, spread over the lanes.
+struct Prefilling {
+  Round round;  // a mean one
+  double steps = 1;
+
+  Seconds time() const { return round.period * steps; }
+};
+
+// What of a lane's room is filled by prompts of so many tokens. Equal ones that must go in whole leave a
+// rest.
+double usable_room(const WorkerModel& worker, const Traffic& traffic, double decoding, double tokens) {
+  const double room = worker.prefill_room(decoding);
+  if (worker.may_chunk(tokens) || traffic.typical.input < traffic.longest.input) return room;
+  return std::max(1.0, std::floor(room / tokens)) * tokens;
+}
+
+// Of `tokens` new tokens each, in the steps of `beside`.
+Prefilling prefilling(const WorkerModel& worker, const Traffic& traffic, double prompts, double tokens,
+                      const Batch& beside = {}) {
+  const double on_lane = std::max(1.0, prompts / worker.layout().dp) * tokens;
+  const double steps =
+      std::ceil(on_lane / usable_room(worker, traffic, beside.decode_sequences, tokens) - 1e-9);
+  const double chunk = std::min(tokens, on_lane / steps);
+  const auto round_of = [&](bool ends) {
+    Batch batch = beside;
+    batch.add_prefill(chunk, traffic.cached + (tokens - chunk) / 2, ends, on_lane / steps / chunk);
+    batch.worker_tokens += prompts * tokens / steps;
+    return worker.round_of(batch);
+  };
+  Round round = round_of(true);
+  // A pipeline is emptied only by the steps in which a prompt ends.
+  if (worker.layout().pp > 1 && chunk < tokens)
+    round.period += (round_of(false).period - round.period) * (1 - chunk / tokens);
+  return {round, steps};
+}
+
+// An aggregated worker in a closed loop. In a cycle each client has one request answered.
+class Loop {
+ public:
+  Loop(const WorkerModel& worker, const Traffic& traffic, int on_lane)
+      : worker_(worker),
+        traffic_(traffic),
+        clients_(on_lane * worker.layout().dp),
+        tokens_(traffic.typical.input - traffic.cached),
+        life_(static_cast<double>(worker.decode_steps(traffic.typical.output - 1))),
+        mixes_(worker.mixes_prefill_and_decode() || life_ == 0) {
+    // Prompts that fill every step keep only so many requests decoding.
+    double kept = life_ * worker.round_tokens() / (tokens_ + life_ * worker.decode_queries());
+    kept = std::min(kept,
+                    life_ * usable_room(worker, traffic, std::min<double>(on_lane, kept), tokens_) / tokens_);
+    const Batch decoding =
+        decoding_batch(worker, traffic, mixes_ ? std::min<double>(on_lane, kept) : on_lane);
+    if (mixes_) beside_ = decoding;
+    if (life_ > 0) decode_step_ = worker.round_of(decoding).period;
+    chunks_ = tokens_ / usable_room(worker, traffic, beside_.decode_sequences, tokens_);
+    only_queues_ = mixes_ && on_lane > kept + kStepsOfWaitingPrompts * std::max(1.0, 1 / chunks_);
+  }
+
+  bool only_queues() const { return only_queues_; }
+
+  // A new prompt waits out the steps that have been launched, which are full of its neighbours' prompts.
+  // Where prefill has steps of its own, all requests end together, and the mean one waits for half of the
+  // others.
+  DecodePoint bunched() const {
+    const Prefilling all = prefilling(worker_, traffic_, clients_, tokens_, beside_);
+    const double waited = std::max(1 + worker_.timing().lookahead_steps, mixes_ ? 0 : all.steps / 2);
+    const double steps = std::min(all.steps, std::ceil(chunks_) + waited);
+    return point(all.steps, all.round.period, std::ceil(chunks_), steps * all.round.period);
+  }
+
+  // Prompts come at random, as many in a decode step as requests finish in it. Those that gather while the
+  // first waits or runs share its steps.
+  DecodePoint scattered() const {
+    const double gathering = worker_.timing().gather_steps(worker_.layout().dp);
+    const double each_step = clients_ / (life_ + std::ceil(chunks_));
+    const double overlap = mixes_ && worker_.layout().dp > 1 ? std::ceil(chunks_) - 1 : 0;
+    const double together =
+        std::min<double>(clients_, each_step * (gathering + overlap - 1 / std::expm1(-each_step)));
+    const Prefilling group = prefilling(worker_, traffic_, together, tokens_, beside_);
+    const double waited = clients_ > 1 ? worker_.timing().lookahead_steps + gathering / 2 : 0;
+    return point(clients_ / together * group.steps, group.round.period, waited + (mixes_ ? group.steps : 0),
+                 waited * decode_step_ + group.time());
+  }
+
+ private:
+  // A cycle has `prefill_steps` of `period` each. A request's first token takes `steps_to_first` of those
+  // that decode, and `time_to_first` in the scheduler.
+  DecodePoint point(double prefill_steps, Seconds period, double steps_to_first,
+                    Seconds time_to_first) const {
+    const Seconds outside = worker_.intake_time(traffic_.typical.input) + worker_.transit_time();
+    const double plain_steps = mixes_ ? life_ + steps_to_first - prefill_steps : life_;
+    const Seconds cycle = prefill_steps * period + std::max(Seconds(), outside + plain_steps * decode_step_);
+    const Seconds left = (cycle - outside - time_to_first) / std::max(life_, 1.0);
+    const Seconds step = std::max(decode_step_, mixes_ ? std::min(left, period) : left);
+    const Seconds paced = std::max(cycle, clients_ * worker_.intake_time(traffic_.typical.input));
+    return {clients_, step / worker_.accept_length(), paced - life_ * step, clients_ / paced};
+  }
+
+  const WorkerModel& worker_;
+  const Traffic& traffic_;
+  int clients_;
+  double tokens_;  // of a prompt, that are not cached
+  double life_;    // a request's decode steps
+  bool mixes_;
+  Batch beside_;  // what a step with prefill decodes
+  Seconds decode_step_;
+  double chunks_ = 1;  // steps that one prompt fills
+  bool only_queues_ = false;
+};
+
+}  // namespace
+
+DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
+  DecodeCurve curve{settings};
+  const int lanes = worker.layout().dp;
+  const int own_input = traffic.typical.input - (curve.is_aggregated() ? traffic.shared : 0);
+  const int most = worker.most_running(own_input, traffic.typical.output) / lanes;
+  for (int batch = 1; batch <= most;
+       batch = std::clamp(static_cast<int>(batch * kBatchStep), batch + 1, std::max(most, batch + 1))) {
+    if (!curve.is_aggregated()) {
+      const Seconds period = worker.round_of(decoding_batch(worker, traffic, batch)).period;
+      const auto life = static_cast<double>(worker.decode_steps(traffic.typical.output - 1));
+      curve.points.push_back(
+          {batch * lanes, period / worker.accept_length(), Seconds(), batch * lanes / (life * period)});
+      continue;
+    }
+    const Loop loop(worker, traffic, batch);
+    if (loop.only_queues()) break;
+    const DecodePoint bunched = loop.bunched();
+    DecodePoint& point = curve.points.emplace_back(traffic.is_bunched ? bunched : loop.scattered());
+    point.bunching_gain = std::max(1.0, bunched.requests / point.requests);
+  }
+  return curve;
+}
+
+PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
+  const int input = traffic.typical.input;
+  const double tokens = input - traffic.cached;
+  const auto point = [&](double prompts, double new_tokens) {
+    const Prefilling all = prefilling(worker, traffic, prompts, new_tokens);
+    return PrefillPoint{all.time() + all.round.drain,
+                        std::min(prompts / all.time(), 1 / worker.intake_time(input))};
+  };
+  PrefillCurve curve{.settings = settings,
+                     .tail_latency = point(1, traffic.tail_input).latency,
+                     .overhead = worker.intake_time(input) + worker.transit_time() +
+                                 worker.handoff_time(worker, input, false) + worker.handoff_delay(Seconds())};
+  const double on_lane = std::clamp(worker.round_tokens() / tokens, 1.0, 1.0 * worker.lane_slots());
+  const double most =
+      std::max(1.0, std::min(on_lane * worker.layout().dp, 1.0 * worker.most_running(input, 0)));
+  for (double prompts = 1;; prompts = std::min(most, std::max(prompts + 1, std::floor(prompts * 1.25)))) {
+    const PrefillPoint next = point(prompts, tokens);
+    if (curve.points.empty() || next.requests > curve.capacity()) curve.points.push_back(next);
+    if (prompts == most) return curve;
+  }
+}
+
+// A worker that is idle between prompts starts each at once. A busier one batches those that come during a
+// step, which wait half of it.
+Seconds PrefillCurve::ttft_at(PerSecond rate) const {
+  const auto point = std::ranges::lower_bound(points, rate, {}, &PrefillPoint::requests);
+  if (point == points.begin()) return overhead + point->latency;
+  if (point == points.end()) return overhead + 1.5 * points.back().latency;
+  const auto below = point - 1;
+  const double between = (rate - below->requests) / (point->requests - below->requests);
+  return overhead + 1.5 * (below->latency + (point->latency - below->latency) * between);
+}
+
+}  // namespace racktwin

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "racktwin/serving/analytic/traffic.hpp"
+#include "racktwin/serving/worker/model.hpp"
+
+// Closed forms for one worker in a steady state. They screen and order a search's candidates; every figure
+// that is reported comes from the simulator.
+namespace racktwin {
+
+// A worker that has `batch` clients.
+struct DecodePoint {
+  int batch = 0;
+  Seconds tpot;
+  Seconds ttft;  // an aggregated worker's
+  PerSecond requests;
+  // How many times faster an aggregated worker would be if its prompts came bunched into full steps.
+  double bunching_gain = 1;
+};
+
+// Of a decode worker or an aggregated one, by growing batch.
+struct DecodeCurve {
+  PoolSettings settings;
+  std::vector<DecodePoint> points;
+
+  bool is_aggregated() const { return settings.role == WorkerRole::aggregated; }
+};
+
+// A prefill worker that takes a number of prompts together.
+struct PrefillPoint {
+  Seconds latency;
+  PerSecond requests;
+};
+
+struct PrefillCurve {
+  PoolSettings settings;
+  std::vector<PrefillPoint> points;  // by growing number, from one
+  Seconds tail_latency;              // of Traffic::tail_input, alone
+  Seconds overhead;                  // intake and hand-off
+
+  PerSecond capacity() const { return points.back().requests; }
+  // With evenly spaced arrivals at `rate`, which is within the capacity.
+  Seconds ttft_at(PerSecond rate) const;
+};
+
+// `worker` is the model of `settings`, and holds the longest request.
+DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
+PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
+
+}  // namespace racktwin

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "racktwin/serving/targets.hpp"
+#include "racktwin/workload/workload.hpp"
+
+namespace racktwin {
+
+// A load, as its means.
+struct Traffic {
+  Lengths typical;
+  Lengths longest;
+  int cached = 0;      // of the typical prompt, if the prefix cache never lost a block
+  int shared = 0;      // of those, the ones that all requests share
+  int tail_input = 0;  // the prompt length at the TTFT target's statistic
+  Seconds pause;       // between a client's requests
+  std::optional<PerSecond> rate;
+  std::optional<int> clients;
+  // Clients that start together stay together, since every answer takes as many steps.
+  bool is_bunched = false;
+};
+
+// Any recording is held in memory, and its requests of over `max_context` tokens are left out.
+Traffic traffic_of(const Workload& load, const Targets& targets, int max_context);
+
+}  // namespace racktwin
