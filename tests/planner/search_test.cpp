@@ -1,5 +1,6 @@
 #include "racktwin/planner/search.hpp"
 
+#include "racktwin/core/parallel.hpp"
 #include "racktwin/planner/layouts.hpp"
 #include "racktwin/planner/ranking.hpp"
 #include "support/random_layout.hpp"
@@ -74,16 +75,21 @@ TEST(Search, EqualsBruteForceOnASmallBudget) {
     PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(2, 4),
                                         random_load(random), random_targets(random));
     const CandidateSpace space(service, question);
-    double most = 0;
+    const double found = best_output(service, question);
+    // Settling all would take minutes. These margins are wider than the search's, and owe nothing to the
+    // closed forms.
+    const auto is_far_off = [&](const Measurement& so_far, double waves) {
+      return so_far.per_second(so_far.output_tokens).value() * (1.05 + 0.8 / waves) < found ||
+             target_ratio(so_far, question.targets) > 1.1 + 2 / waves;
+    };
     const std::vector<Candidate> all = every_candidate(space);
-    for (const Candidate& candidate : all) {
-      const Plan plan = space.plan_of(candidate, space.seated_copies(candidate));
-      const Measurement measured = testing::run(service, plan.deployment, plan.load);
-      if (target_ratio(measured, question.targets) <= 1)
-        most = std::max(most, measured.per_second(measured.output_tokens).value());
-    }
-    EXPECT_EQ(best_output(service, question), most)
-        << "trial " << trial << " of " << all.size() << " candidates";
+    std::vector<double> outputs(all.size());
+    parallel_for(all.size(), [&](std::size_t at) {
+      Plan plan = space.plan_of(all[at], space.seated_copies(all[at]));
+      plan = simulate_plan(service, plan.deployment, plan.load, question.targets, is_far_off);
+      if (target_ratio(plan.measurement, question.targets) <= 1) outputs[at] = plan.output().value();
+    });
+    EXPECT_EQ(found, std::ranges::max(outputs)) << "trial " << trial << " of " << all.size() << " candidates";
   }
 }
 

@@ -16,7 +16,7 @@ namespace {
 // Simulated together. It is fixed so that the result does not depend on the number of threads.
 constexpr std::size_t kWave = 8;
 // In simulated requests. Past this many, the search for the best stops being exhaustive.
-constexpr double kMostEffort = 6e6;
+constexpr double kMostEffort = 4e6;
 // An aggregated worker's closed forms are rougher for how a request's time divides than for its sum.
 constexpr double kAggregatedTtftOptimism = 1.5;
 constexpr double kAggregatedTpotOptimism = 1.2;
@@ -95,28 +95,35 @@ class MostOutput {
     return ranking;
   }
 
-  // Keeps the plans that `is_hopeless` lets run to their end.
-  void simulate(std::vector<Candidate> wave, const Hopeless& is_hopeless = {}) {
-    std::erase_if(wave, [&](const Candidate& candidate) { return plans_.contains(candidate.key()); });
-    std::vector<std::pair<Plan, bool>> outcomes(wave.size());
-    // The longest start first, so that the threads finish together.
-    std::ranges::stable_sort(wave, std::greater(), &Candidate::clients);
-    std::atomic<std::size_t> started = 0;
-    parallel_for(wave.size(), [&](std::size_t) {
-      const std::size_t at = started++;
-      const Plan plan = space_.plan_of(wave[at], space_.seated_copies(wave[at]));
-      bool& was_cut = outcomes[at].second;
-      outcomes[at].first = simulate_plan(service_, plan.deployment, plan.load, question_.targets,
-                                         [&](const Measurement& so_far, double waves) {
-                                           return was_cut = is_hopeless && is_hopeless(so_far, waves);
-                                         });
-    });
+  // Keeps the plans that run to their end. Returns how far each is from `targets`.
+  std::vector<double> simulate(const std::vector<Candidate>& wave, const Targets& targets = {},
+                               PerSecond to_beat = {}) {
+    std::vector<std::size_t> order;
     for (std::size_t at = 0; at < wave.size(); ++at) {
-      auto& [plan, was_cut] = outcomes[at];
-      ++simulated_;
-      effort_ += plan.measurement.simulated;
-      if (!was_cut) plans_.emplace(wave[at].key(), std::move(plan));
+      if (!plans_.contains(wave[at].key())) order.push_back(at);
     }
+    // The longest start first, so that the threads finish together.
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t at) { return wave[at].clients; });
+    std::vector<std::pair<Plan, bool>> outcomes(wave.size());
+    std::atomic<std::size_t> started = 0;
+    parallel_for(order.size(), [&](std::size_t) {
+      const std::size_t at = order[started++];
+      const auto gives_up = [&](const Measurement& so_far, double waves) {
+        return outcomes[at].second = cannot_win(so_far, waves, targets, to_beat);
+      };
+      const Plan plan = space_.plan_of(wave[at], space_.seated_copies(wave[at]));
+      outcomes[at].first = simulate_plan(service_, plan.deployment, plan.load, question_.targets, gives_up);
+    });
+    simulated_ += static_cast<int>(order.size());
+    std::vector<double> misses;
+    misses.reserve(wave.size());
+    for (std::size_t at = 0; at < wave.size(); ++at) {
+      auto& [plan, gave_up] = outcomes[at];
+      effort_ += plan.measurement.simulated;
+      const Plan& kept = gave_up ? plan : plans_.try_emplace(wave[at].key(), std::move(plan)).first->second;
+      misses.push_back(target_ratio(kept.measurement, targets));
+    }
+    return misses;
   }
 
   const Plan* best(const Targets& targets) const {
@@ -155,9 +162,7 @@ class MostOutput {
       }
       if (wave.empty()) return allowed == 1;
       if (effort_ > kMostEffort && leader != nullptr) return false;
-      simulate(std::move(wave), [&](const Measurement& so_far, double waves) {
-        return cannot_win(so_far, waves, targets, PerSecond(to_beat));
-      });
+      simulate(wave, targets, PerSecond(to_beat));
       if (effort_ > kMostEffort / 2 && best(targets) == nullptr) allowed *= 0.85;
       question_.progress(0.1 + 0.6 * std::min(1.0, effort_ / kMostEffort));
     }
@@ -205,10 +210,9 @@ class MostOutput {
           break;
         }
       }
-      simulate(wave);
+      const std::vector<double> misses = simulate(wave, targets);
       for (std::size_t at = 0; at < wave.size(); ++at) {
-        const double miss = target_ratio(plans_.at(wave[at].key()).measurement, targets);
-        if (miss > 1) allowed[tried[at]] = expected(wave[at], targets) / (1.05 * miss);
+        if (misses[at] > 1) allowed[tried[at]] = expected(wave[at], targets) / (1.05 * misses[at]);
       }
     }
   }
@@ -224,7 +228,7 @@ class MostOutput {
       const std::optional<Candidate> next = ranking.next();
       if (next && is_seatable(*next, 0)) wave.push_back(*next);
     }
-    simulate(std::move(wave));
+    simulate(wave);
   }
 
   const Plan& nearest() const {

@@ -17,9 +17,8 @@ constexpr std::size_t kBatches = 8;
 // still goes on for as long as that is cheap.
 constexpr double kLongRunWaves = 100;
 constexpr double kCheapRequests = 20'000;
-constexpr double kLeastWaves = 16;
 // A run ends at a long run's waves, settled or not, and sooner if it has very many clients.
-constexpr double kMostRunRequests = 1'000'000;
+constexpr double kMostRunRequests = 200'000;
 // Chance may keep one run in one pattern to its end, so further runs tell more than a longer one would. None
 // starts after this many requests.
 constexpr double kRequestsAgainstChance = 100'000;
@@ -40,7 +39,7 @@ bool OpenLoopWindow::opens(Population population) {
 ClosedLoopWindow::ClosedLoopWindow(int clients, Hopeless is_hopeless)
     : clients_(clients),
       is_hopeless_(std::move(is_hopeless)),
-      least_waves_(std::clamp(kCheapRequests / clients, kLeastWaves, kLongRunWaves)),
+      least_waves_(std::clamp<double>(kCheapRequests / clients, kBatches, kLongRunWaves)),
       waves_of_a_run_(std::floor(std::clamp<double>(kMostRunRequests / clients, kBatches, kLongRunWaves))),
       burst_left_(clients) {}
 
@@ -61,12 +60,12 @@ bool ClosedLoopWindow::closes(const Measurement& so_far) {
   has_given_up_ = is_hopeless_ && is_hopeless_(so_far, waves);
   if (has_given_up_) return true;
   const double last_wave = runs_ * waves_of_a_run_;
-  if (waves < (runs_ == 1 ? std::min(least_waves_, last_wave) : last_wave)) return false;
+  if (waves < (runs_ == 1 ? least_waves_ : last_wave)) return false;
   const double little = so_far.e2e.mean() * so_far.completed / (so_far.running_time + so_far.waiting_time);
-  has_settled_ = std::abs(little - 1) <= kLittleTolerance &&
-                 is_steady(&Mark::output_tokens, &Mark::seconds, kOutputTolerance) &&
+  const bool is_whole = std::abs(little - 1) <= kLittleTolerance;
+  has_settled_ = is_whole && is_steady(&Mark::output_tokens, &Mark::seconds, kOutputTolerance) &&
                  is_steady(&Mark::ttft_seconds, &Mark::completed, kTtftTolerance);
-  return has_settled_ || waves >= last_wave;
+  return has_settled_ || (waves >= last_wave && (is_whole || waves >= kLongRunWaves));
 }
 
 bool ClosedLoopWindow::reopens() {
