@@ -84,9 +84,10 @@ TEST(Search, EqualsBruteForceOnASmallBudget) {
     };
     const std::vector<Candidate> all = every_candidate(space);
     std::vector<double> outputs(all.size());
+    Trials trials(service, question.targets);
     parallel_for(all.size(), [&](std::size_t at) {
       Plan plan = space.plan_of(all[at], space.seated_copies(all[at]));
-      plan = simulate_plan(service, plan.deployment, plan.load, question.targets, is_far_off);
+      plan = trials.run(plan.deployment, plan.load, is_far_off);
       if (target_ratio(plan.measurement, question.targets) <= 1) outputs[at] = plan.output().value();
     });
     EXPECT_EQ(found, std::ranges::max(outputs)) << "trial " << trial << " of " << all.size() << " candidates";

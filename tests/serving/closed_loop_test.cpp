@@ -88,7 +88,7 @@ TEST(ClosedLoop, EndsUnsettledOnceItIsHopeless) {
   const Workload load = fixed_load(1000, 100, 64);
   const PricedDeployment priced(service, aggregated("4xtp1"), typical_lengths(load));
   const Measurement cut =
-      serve_unless([](const Measurement&, double waves) { return waves == 3; }, priced, load, {});
+      serve(priced, load, {}, {}, [](const Measurement&, double waves) { return waves == 3; });
   EXPECT_TRUE(cut.unsettled);
   EXPECT_NEAR(cut.completed, 3.5 * 64, 0.5 * 64);
   EXPECT_FALSE(serve(priced, load).unsettled);

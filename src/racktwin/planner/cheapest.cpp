@@ -16,8 +16,7 @@ namespace {
 
 constexpr std::size_t kSizingWave = 4;
 constexpr int kMostGrowths = 12;
-// In simulated requests: some ten seconds. Past it, the search settles for what it has.
-constexpr double kMostSizingEffort = 3e6;
+// A closed loop is sized on runs of this length.
 constexpr double kSizingWaves = 4;
 constexpr double kSizingCompletions = 4000;
 // A deployment beyond this is made of replicas, and one of them is simulated.
@@ -49,8 +48,6 @@ int workers_for(double exact, const Layout& layout) {
 struct Sizing {
   std::optional<Plan> passed;
   std::optional<Plan> nearest;
-  int simulated = 0;
-  double effort = 0;
 };
 
 bool has_enough_to_size(const Measurement& so_far, double waves) {
@@ -60,20 +57,31 @@ bool has_enough_to_size(const Measurement& so_far, double waves) {
 class Cheapest {
  public:
   Cheapest(const Service& service, const PlanQuestion& question)
-      : service_(service), question_(question), kinds_(worker_kinds(service, question)) {}
+      : service_(service),
+        question_(question),
+        trials_(service, question.targets),
+        kinds_(worker_kinds(service, question)) {}
 
   SearchResult run() {
     result_.exhaustive = false;
     const Sizing found = cheapest(question_.targets, kForTheBest, 0.8);
     result_.best = found.passed;
-    if (!found.passed) {
+    if (found.passed) {
+      add_frontier(*found.passed);
+    } else {
       result_.nearest = found.nearest;
-      return std::move(result_);
     }
-    std::vector plans = {*found.passed};
+    result_.simulated = trials_.count();
+    return std::move(result_);
+  }
+
+ private:
+  // Past its effort, the search settles for what it has.
+  void add_frontier(const Plan& found) {
+    std::vector plans = {found};
     for (const double speedup : kFrontierSpeedups) {
-      if (effort_ > kMostSizingEffort) break;
-      const Targets other{question_.targets.ttft, Target{found.passed->token_time() / speedup}};
+      if (trials_.effort() > 1) break;
+      const Targets other{question_.targets.ttft, Target{found.token_time() / speedup}};
       if (auto plan = cheapest(other, kForTheFrontier, 0).passed) plans.push_back(std::move(*plan));
     }
     for (Plan& plan : plans) {
@@ -83,10 +91,8 @@ class Cheapest {
     }
     result_.frontier =
         pareto_frontier(std::move(plans), [](const Plan& plan) { return -plan.deployment.gpus(); });
-    return std::move(result_);
   }
 
- private:
   std::pair<int, int> cost(const Deployment& deployment) const {
     return {billed_gpus(service_.platform.system, question_.billing, deployment.gpus()), deployment.gpus()};
   }
@@ -203,18 +209,15 @@ class Cheapest {
     return full > (targets.ttft && targets.ttft->percentile ? 1 - *targets.ttft->percentile / 100 : 0.2);
   }
 
-  bool passes(const Deployment& deployment, const Targets& targets, const Hopeless& is_cut,
-              Sizing& sizing) const {
-    Plan plan = simulate_plan(service_, deployment, question_.load, question_.targets, is_cut);
-    ++sizing.simulated;
-    sizing.effort += plan.measurement.simulated;
+  bool passes(const Deployment& deployment, const Targets& targets, const Hopeless& is_cut, Sizing& sizing) {
+    Plan plan = trials_.run(deployment, question_.load, is_cut);
     const bool passed = miss(plan.measurement, targets) <= 1;
     (passed ? sizing.passed : sizing.nearest) = std::move(plan);
     return passed;
   }
 
   // Until the targets hold. Growth stops at `ceiling` GPUs, where it can no longer be the cheapest.
-  Sizing grow(Deployment deployment, const Targets& targets, int ceiling, const Hopeless& is_cut) const {
+  Sizing grow(Deployment deployment, const Targets& targets, int ceiling, const Hopeless& is_cut) {
     Sizing sizing;
     std::optional<Plan> nearest;
     int in_vain = 0;
@@ -237,7 +240,7 @@ class Cheapest {
     return sizing;
   }
 
-  Sizing size(Deployment deployment, const Targets& targets, int ceiling, int precision) const {
+  Sizing size(Deployment deployment, const Targets& targets, int ceiling, int precision) {
     while (!fits(deployment)) {
       if (!shrink_to_budget(deployment)) return {};
     }
@@ -275,7 +278,7 @@ class Cheapest {
       return std::pair(cost(plan.deployment), miss(plan.measurement, targets));
     };
     Sizing best;
-    for (std::size_t first = 0; first < deployments.size() && (effort_ < kMostSizingEffort || !best.passed);
+    for (std::size_t first = 0; first < deployments.size() && (trials_.effort() < 1 || !best.passed);
          first += kSizingWave) {
       const int ceiling = best.passed ? best.passed->deployment.gpus() : kMostGpus;
       std::vector<Sizing> wave(std::min(kSizingWave, deployments.size() - first));
@@ -285,8 +288,6 @@ class Cheapest {
           wave[at] = size(deployments[first + at], targets, ceiling, counts.precision);
       });
       for (Sizing& each : wave) {
-        result_.simulated += each.simulated;
-        effort_ += each.effort;
         if (each.passed && (!best.passed || rank(*each.passed) < rank(*best.passed)))
           best.passed = std::move(each.passed);
         if (each.nearest && (!best.nearest || rank(*each.nearest).second < rank(*best.nearest).second))
@@ -298,17 +299,14 @@ class Cheapest {
     }
     const std::optional<Plan>& found = best.passed ? best.passed : best.nearest;
     if (!found || !found->measurement.unsettled) return best;
-    Sizing settled = grow(found->deployment, targets, best.passed ? kMostGpus : 0, {});
-    result_.simulated += settled.simulated;
-    effort_ += settled.effort;
-    return settled;
+    return grow(found->deployment, targets, best.passed ? kMostGpus : 0, {});
   }
 
   const Service& service_;
   const PlanQuestion& question_;
+  Trials trials_;
   WorkerKinds kinds_;
   SearchResult result_;
-  double effort_ = 0;
 };
 
 }  // namespace

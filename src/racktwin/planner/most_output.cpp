@@ -15,8 +15,6 @@ namespace {
 
 // Simulated together. It is fixed so that the result does not depend on the number of threads.
 constexpr std::size_t kWave = 8;
-// In simulated requests. Past this many, the search for the best stops being exhaustive.
-constexpr double kMostEffort = 4e6;
 // An aggregated worker's closed forms are rougher for how a request's time divides than for its sum.
 constexpr double kAggregatedTtftOptimism = 1.5;
 constexpr double kAggregatedTpotOptimism = 1.2;
@@ -49,7 +47,7 @@ bool cannot_win(const Measurement& so_far, double waves, const Targets& targets,
 class MostOutput {
  public:
   MostOutput(const Service& service, const PlanQuestion& question)
-      : service_(service), question_(question), space_(service, question) {}
+      : question_(question), trials_(service, question.targets), space_(service, question) {}
 
   SearchResult run() {
     SearchResult result;
@@ -69,7 +67,7 @@ class MostOutput {
     }
     result.frontier =
         thinned(pareto_frontier(std::move(eligible), [](const Plan& plan) { return plan.output().value(); }));
-    result.simulated = simulated_;
+    result.simulated = trials_.count();
     if (const Plan* found = best(question_.targets)) {
       result.best = *found;
     } else if (!plans_.empty()) {
@@ -112,14 +110,12 @@ class MostOutput {
         return outcomes[at].second = cannot_win(so_far, waves, targets, to_beat);
       };
       const Plan plan = space_.plan_of(wave[at], space_.seated_copies(wave[at]));
-      outcomes[at].first = simulate_plan(service_, plan.deployment, plan.load, question_.targets, gives_up);
+      outcomes[at].first = trials_.run(plan.deployment, plan.load, gives_up);
     });
-    simulated_ += static_cast<int>(order.size());
     std::vector<double> misses;
     misses.reserve(wave.size());
     for (std::size_t at = 0; at < wave.size(); ++at) {
       auto& [plan, gave_up] = outcomes[at];
-      effort_ += plan.measurement.simulated;
       const Plan& kept = gave_up ? plan : plans_.try_emplace(wave[at].key(), std::move(plan)).first->second;
       misses.push_back(target_ratio(kept.measurement, targets));
     }
@@ -161,10 +157,10 @@ class MostOutput {
         if (ratio(*next) <= allowed && is_seatable(*next, to_beat)) wave.push_back(*next);
       }
       if (wave.empty()) return allowed == 1;
-      if (effort_ > kMostEffort && leader != nullptr) return false;
+      if (trials_.effort() > 1 && leader != nullptr) return false;
       simulate(wave, targets, PerSecond(to_beat));
-      if (effort_ > kMostEffort / 2 && best(targets) == nullptr) allowed *= 0.85;
-      question_.progress(0.1 + 0.6 * std::min(1.0, effort_ / kMostEffort));
+      if (trials_.effort() > 0.5 && best(targets) == nullptr) allowed *= 0.85;
+      question_.progress(0.1 + 0.6 * std::min(1.0, trials_.effort()));
     }
   }
 
@@ -258,12 +254,10 @@ class MostOutput {
     return kept;
   }
 
-  const Service& service_;
   const PlanQuestion& question_;
+  Trials trials_;
   CandidateSpace space_;
   std::int64_t evaluated_ = 0;
-  int simulated_ = 0;
-  double effort_ = 0;
   std::map<Candidate::Key, Plan> plans_;
 };
 

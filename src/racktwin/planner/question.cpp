@@ -11,10 +11,12 @@ int PlanQuestion::budget() const {
   return usable.empty() ? kMostGpus : std::reduce(usable.begin(), usable.end());
 }
 
-Plan simulate_plan(const Service& service, const Deployment& deployment, const Workload& load,
-                   const Targets& targets, const Hopeless& is_hopeless) {
-  const PricedDeployment priced(service, deployment, typical_lengths(load));
-  return {deployment, load, serve_unless(is_hopeless, priced, load, targets)};
+Plan Trials::run(const Deployment& deployment, const Workload& load, const Hopeless& is_hopeless) {
+  const PricedDeployment priced(service_, deployment, typical_lengths(load));
+  Plan plan{deployment, load, serve(priced, load, targets_, {}, is_hopeless)};
+  ++count_;
+  requests_ += plan.measurement.simulated;
+  return plan;
 }
 
 std::vector<Plan> pareto_frontier(std::vector<Plan> plans,

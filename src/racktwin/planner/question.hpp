@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -48,9 +49,23 @@ struct Plan {
   }
 };
 
-// As `estimate` would, unless `is_hopeless` ends the run early.
-Plan simulate_plan(const Service& service, const Deployment& deployment, const Workload& load,
-                   const Targets& targets, const Hopeless& is_hopeless = {});
+// A search's simulations, from any thread, and what they have cost.
+class Trials {
+ public:
+  Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
+
+  // As `estimate` would, unless `is_hopeless` ends the run early.
+  Plan run(const Deployment& deployment, const Workload& load, const Hopeless& is_hopeless);
+  int count() const { return count_; }
+  // Their requests, as a share of what a search may simulate: some seconds' worth.
+  double effort() const { return requests_ / 4e6; }
+
+ private:
+  const Service& service_;
+  Targets targets_;
+  std::atomic<int> count_ = 0;
+  std::atomic<double> requests_ = 0;
+};
 
 struct SearchResult {
   std::optional<Plan> best;

@@ -115,8 +115,30 @@ Measurement open_loop(const Run& run, const Workload& load) {
   return result;
 }
 
-Measurement serve_synthetic(const PricedDeployment& priced, const Workload& load, const Targets& targets,
-                            const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
+}  // namespace
+
+void check_lengths(const Workload& load, const Model& model) {
+  if (load.recording) return;
+  if (load.input.most == 0)
+    throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
+  if (load.output.most == 0)
+    throw InputError("--osl is missing; give the answer length, as in --osl 1024, or a --workload");
+  if (load.prefix_tokens > load.input.least) {
+    throw InputError("--prefix-tokens {} is longer than the shortest prompt, {}; --isl includes the prefix",
+                     load.prefix_tokens, load.input.least);
+  }
+  const int longest = load.longest_input() + load.output.most;
+  if (longest > model.max_context) {
+    throw InputError(
+        "requests of up to {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
+        "--max-model-len",
+        show_count(longest), show_count(model.max_context), model.name);
+  }
+}
+
+Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
+                  const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
+  if (load.recording) return serve(priced, *load.recording->play(), targets, observers);
   check_lengths(load, priced.service().model);
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
@@ -144,39 +166,6 @@ Measurement serve_synthetic(const PricedDeployment& priced, const Workload& load
     return is_hopeless && is_hopeless(of_all(part), waves);
   };
   return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless) : open_loop(run, share));
-}
-
-}  // namespace
-
-void check_lengths(const Workload& load, const Model& model) {
-  if (load.recording) return;
-  if (load.input.most == 0)
-    throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
-  if (load.output.most == 0)
-    throw InputError("--osl is missing; give the answer length, as in --osl 1024, or a --workload");
-  if (load.prefix_tokens > load.input.least) {
-    throw InputError("--prefix-tokens {} is longer than the shortest prompt, {}; --isl includes the prefix",
-                     load.prefix_tokens, load.input.least);
-  }
-  const int longest = load.longest_input() + load.output.most;
-  if (longest > model.max_context) {
-    throw InputError(
-        "requests of up to {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
-        "--max-model-len",
-        show_count(longest), show_count(model.max_context), model.name);
-  }
-}
-
-Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
-                  const std::vector<Observer*>& observers) {
-  return load.recording ? serve(priced, *load.recording->play(), targets, observers)
-                        : serve_synthetic(priced, load, targets, observers, {});
-}
-
-Measurement serve_unless(const Hopeless& is_hopeless, const PricedDeployment& priced, const Workload& load,
-                         const Targets& targets) {
-  return load.recording ? serve(priced, load, targets)
-                        : serve_synthetic(priced, load, targets, {}, is_hopeless);
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,

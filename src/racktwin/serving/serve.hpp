@@ -9,13 +9,10 @@ void check_lengths(const Workload& load, const Model& model);
 
 // Throws Infeasible if the longest request does not fit the deployment. Targets only decide which requests
 // count towards goodput. With observers, every replica is simulated; otherwise one may stand for all.
-// Without `requests`, a closed loop starts as it would with them, and is measured until it has settled.
+// Without `requests`, a closed loop starts as it would with them, and is measured until it has settled, or
+// until `is_hopeless` says so of the whole deployment.
 Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets = {},
-                  const std::vector<Observer*>& observers = {});
-
-// The same, but a closed loop ends early, unsettled, once `is_hopeless` says so of the whole deployment.
-Measurement serve_unless(const Hopeless& is_hopeless, const PricedDeployment& priced, const Workload& load,
-                         const Targets& targets);
+                  const std::vector<Observer*>& observers = {}, const Hopeless& is_hopeless = {});
 
 // Sends each request at its own time, and runs until all are done.
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets = {},
