@@ -14,7 +14,7 @@
 namespace racktwin {
 namespace {
 
-constexpr std::size_t kSizingWave = 4;
+constexpr std::size_t kSizedTogether = 4;
 constexpr int kMostGrowths = 12;
 // A closed loop is sized on runs of this length.
 constexpr double kSizingWaves = 4;
@@ -279,9 +279,9 @@ class Cheapest {
     };
     Sizing best;
     for (std::size_t first = 0; first < deployments.size() && (trials_.effort() < 1 || !best.passed);
-         first += kSizingWave) {
+         first += kSizedTogether) {
       const int ceiling = best.passed ? best.passed->deployment.gpus() : kMostGpus;
-      std::vector<Sizing> wave(std::min(kSizingWave, deployments.size() - first));
+      std::vector<Sizing> wave(std::min(kSizedTogether, deployments.size() - first));
       parallel_for(wave.size(), [&](std::size_t at) {
         // The closed forms are optimistic, so one that starts level with the best will not end below it.
         if (deployments[first + at].gpus() < ceiling)

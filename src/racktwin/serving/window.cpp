@@ -12,6 +12,8 @@ constexpr double kOpenWarmUpGenerations = 3;
 constexpr double kOpenCompletions = 4000;
 
 constexpr double kWarmUpWaves = 2;
+// A request of the opening burst that starves is waited for no longer.
+constexpr double kMostWarmUpWaves = 10;
 constexpr std::size_t kBatches = 8;
 // Clients can keep one pattern for dozens of waves and then fall into another, so a run that looks settled
 // still goes on for as long as that is cheap.
@@ -49,7 +51,7 @@ void ClosedLoopWindow::warmed_by(const Request& request) {
 }
 
 bool ClosedLoopWindow::opens(Population /*population*/) {
-  return burst_left_ == 0 && warmed_ >= kWarmUpWaves * clients_;
+  return warmed_ >= (burst_left_ == 0 ? kWarmUpWaves : kMostWarmUpWaves) * clients_;
 }
 
 bool ClosedLoopWindow::closes(const Measurement& so_far) {
