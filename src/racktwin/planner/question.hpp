@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -31,6 +32,8 @@ struct PlanQuestion {
   LayoutScope layouts;
   // Hears the share of the work that is done.
   std::function<void(double)> progress = [](double) {};
+
+  int budget() const;  // in GPUs
 };
 
 // A deployment and the load that it was simulated under.
@@ -44,6 +47,24 @@ struct Plan {
   Seconds token_time() const {
     return (measurement.tpot.empty() ? measurement.ttft : measurement.tpot).mean();
   }
+};
+
+// A search's simulations, from any thread, and what they have cost.
+class Trials {
+ public:
+  Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
+
+  // As `estimate` would, unless `is_hopeless` ends the run early.
+  Plan run(const Deployment& deployment, const Workload& load, const Hopeless& is_hopeless);
+  int count() const { return count_; }
+  // Their requests, as a share of what a search may simulate: some seconds' worth.
+  double effort() const { return requests_ / 4e6; }
+
+ private:
+  const Service& service_;
+  Targets targets_;
+  std::atomic<int> count_ = 0;
+  std::atomic<double> requests_ = 0;
 };
 
 struct SearchResult {
