@@ -1,6 +1,7 @@
 // What comes to the server: requests' bodies, and the bytes of a connection. No socket is opened.
 #include "harness.hpp"
 #include "racktwin/core/error.hpp"
+#include "racktwin/entry/catalog.hpp"
 #include "server/request_reader.hpp"
 #include "server/requests.hpp"
 
@@ -50,7 +51,9 @@ Parsers parsers() {
           {"fault", answered(read_fault)},
           {"power-cap", answered(read_power_cap)},
           {"load", answered(read_load)},
-          {"plan", answered(read_plan)},
+          {"plan", answered([](std::string_view body) {
+             return read_question(body, Question(find_command(answering_commands(), "plan")).schema());
+           })},
           {"login", answered(read_password)},
           {"wire", answered(wire)}};
 }

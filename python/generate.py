@@ -1,6 +1,6 @@
 """Writes racktwin/_commands.py, a typed function for each command, from the commands' schemas.
 
-Usage: generate.py COMMANDS.json _commands.py, where `racktwin-describe json` wrote the first. The wheel's build runs it.
+Usage: generate.py COMMANDS.json _commands.py, where `racktwin-describe json`  wrote the first.
 """
 
 import json

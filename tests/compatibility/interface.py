@@ -30,7 +30,7 @@ from tiny_checkpoint import write_checkpoint  # noqa: E402
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text", list: "list", dict: "object"}
 # Never recorded, and it stands in for any type: a key is null while it has no value.
 NULL = "null"
-# The keys of every serving result are recorded once, under this name. An object with them all has it as a trait.
+# The keys that serving results share are recorded once, under this name. It is a trait of each such result.
 SERVING = "serving"
 # Objects whose keys come and go with the figures, or with the clock.
 KEYED_BY_DATA = (".changes", ".by.*", ".errors", ".recent.*")

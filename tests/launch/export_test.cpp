@@ -400,13 +400,14 @@ TEST(Import, FlagsBesideTheLaunchWinAndTheResultSaysWhatWasRead) {
       "2 --max-num-seqs 9 --port 1' ";
   const nlohmann::json read = racktwin(start + "--json").json()["launch"];
   EXPECT_EQ(join(read["argv"].get<Call>(), " "),
-            "estimate llama-3.1-8b --workers 2xtp1 --max-batch-per-worker 9 --isl 64 --osl 8 --concurrency 8 "
-            "--precision fp8 --kv-cache-dtype bf16 --engine vllm");
+            "estimate llama-3.1-8b --precision fp8 --kv-cache-dtype bf16 --workers 2xtp1 --isl 64 --osl 8 "
+            "--concurrency 8 --engine vllm --max-batch-per-worker 9 --max-step-tokens-per-rank 16384");
   EXPECT_EQ(read["ignored"], Call{"--port"});
   EXPECT_TRUE(contains(racktwin(start + "qwen3-8b --max-batch-per-worker 3 --engine vllm@0.12").out,
-                       "estimate qwen3-8b --workers 2xtp1 --max-batch-per-worker 3"));
+                       "estimate qwen3-8b --precision fp8 --kv-cache-dtype bf16 --workers 2xtp1 --isl 64 "
+                       "--osl 8 --concurrency 8 --engine vllm@0.12 --max-batch-per-worker 3"));
   EXPECT_TRUE(exits(2, start + "--engine sglang", "not the launch's vllm"));
-  EXPECT_TRUE(exits(2, start + "--workers tp2", "the same as --launch"));
+  EXPECT_TRUE(exits(2, start + "--workers tp2", "cannot go with --workers"));
   EXPECT_TRUE(exits(2, "estimate --launch 'vllm serve /model'", "give MODEL"));
   EXPECT_TRUE(exits(2, "estimate --launch absent.sh", "no file or folder"));
 }

@@ -158,11 +158,13 @@ std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload
     notes.push_back(
         fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own",
                     choice.workload));
-  if (!load.requests && !load.rate && load.turns.count == 1) {
+  if (load.concurrency && !load.requests && !load.rate && load.output.is_fixed() && load.turns.count == 1) {
     notes.emplace_back(
-        "clients are evenly out of step, as long after a start; --requests counts a benchmark's opening "
-        "burst");
+        "clients start together and, with answers of one length, stay bunched; a range for --osl or a "
+        "--request-rate scatters them");
   }
+  if (measurement.unsettled)
+    notes.emplace_back("the loop had not settled when its run ended; a longer one may differ");
   return notes;
 }
 

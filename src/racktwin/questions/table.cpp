@@ -7,7 +7,6 @@
 #include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/kept_rows.hpp"
-#include "racktwin/views/json.hpp"
 
 namespace racktwin {
 namespace {
