@@ -89,10 +89,26 @@ bool assumes(const nlohmann::json& answer, std::string_view words) {
   return testing::contains(answer["assumptions"].dump(), words);
 }
 
+// Each step with a prompt has a high fixed cost here, so one prompt a step would leave a third of the output.
+TEST(Tuning, CostsLittleOfTheEnginesOwnOutput) {
+  for (const int clients : {16, 128, 512}) {
+    const auto output = [&](const char* limits) {
+      return testing::racktwin(fmt::format("estimate gpt-oss-120b --workers tp2 --isl 1024 --osl 256 "
+                                           "--concurrency {} --requests {} --json {}",
+                                           clients, 4 * clients, limits))
+          .json()["output_tok_s"]
+          .get<double>();
+    };
+    EXPECT_GT(output("") / output("--max-step-tokens-per-rank 8192 --enable-chunked-prefill"), 0.7)
+        << clients;
+  }
+}
+
 TEST(Tuning, IsShownExportedAndReplacedByWhatIsGiven) {
   const testing::ScratchFolder folder;
   const std::string lockstep =
-      "estimate qwen3-8b --engine vllm --workers 2xtp1 --isl 2000 --osl 8 --concurrency 32 --requests 64 "
+      "estimate qwen3-32b --engine vllm --system hgx-h100 --workers 2xtp2 --isl 2000 --osl 200 --concurrency "
+      "32 --requests 64 "
       "--json";
   const nlohmann::json tuned = testing::racktwin(lockstep + " --export " + folder.path()).json();
   EXPECT_EQ(tuned["pools"][0]["max_step_tokens_per_rank"], 2000 + 32 / 2);
@@ -110,6 +126,19 @@ TEST(Tuning, IsShownExportedAndReplacedByWhatIsGiven) {
   EXPECT_EQ(hopper["kv_cache_dtype"], "bf16");
   EXPECT_EQ(hopper["pools"][0]["max_batch_per_worker"], 100);
   EXPECT_TRUE(assumes(hopper, "the cache is in bf16") && assumes(hopper, "raised to 100"));
+}
+
+TEST(Tuning, LeavesOpenArrivalsAloneAndKeepsChunking) {
+  const testing::ScratchFolder folder;
+  const std::string start =
+      "estimate llama-3.1-8b --workers tp1 --isl 2000 --osl 200 --concurrency 16 --requests 32 --json ";
+  EXPECT_EQ(testing::racktwin(start + "--request-rate 30/s").json()["pools"][0]["max_step_tokens_per_rank"],
+            8192);
+  EXPECT_LT(
+      testing::racktwin(start + "--export " + folder.path()).json()["pools"][0]["max_step_tokens_per_rank"],
+      8192);
+  EXPECT_TRUE(
+      testing::contains(read_text_file(folder.path() + "/worker.yaml"), "enable_chunked_prefill: true"));
 }
 
 // The engines' defaults are those of reference/engines.md.

@@ -79,6 +79,7 @@ TEST(Schema, WhatIsGivenWinsOverAConfigFile) {
 TEST(Schema, RefusesWhatWouldBeIgnored) {
   const Given soup{"dish", "soup"};
   EXPECT_TRUE(refuses([] { order_of({}); }, "DISH is missing"));
+  EXPECT_TRUE(refuses([] { order_of({{"list", ""}}); }, "DISH is missing"));
   EXPECT_TRUE(refuses([&] { order_of({soup, {"portion", "1"}}); }, "did you mean --portions?"));
   EXPECT_TRUE(refuses([&] { order_of({soup, {"street-address", "x"}}); }, "without --to-go"));
   EXPECT_TRUE(

@@ -109,7 +109,7 @@ void declare(Schema& schema, CostRequest& request) {
                "racktwin cost --gpu-hour-price 8 --utilization 60%");
   const auto share = number_within(0, 1, parse_fraction);
   const auto dollars = [](double most) { return number_within(0, most, parse_dollars); };
-  declare_system(schema, request.system);
+  declare_system(schema, request.system).help += " (default: the estimate's or the site's, or gb200-nvl72)";
   declare_budget(schema, request.budget);
   schema.add("--utilization", "SHARE", "Of the time, the part in use (default 80%)", request.utilization,
              number_within(0.001, 1, parse_fraction));
@@ -134,7 +134,7 @@ void declare(Schema& schema, CostRequest& request) {
   schema.text("--site", "FILE", "Take the PUE, system and racks from a site file", request.site);
   schema.add("--load", "SHARE", "Of a GPU in use, from idle to its rating (default 75%)", request.load,
              share);
-  declare_power_cap(schema, request.power_cap);
+  declare_power_cap(schema, request.power_cap).help += "; the hall is sized for it";
   schema.text("--estimate", "FILE", "Take tokens and power from `racktwin estimate --json`", request.estimate)
       .excludes({"--load", "--output-tok-s-per-gpu"});
   schema.add("--output-tok-s-per-gpu", "N", "Or give the tokens yourself", request.output_per_gpu,

@@ -25,7 +25,7 @@ void declare(Schema& schema, JobRequest& request) {
   schema.add("--batch", "N", "Items in each step (default: the file's)", request.batch,
              [](const std::string& text) { return parse_count(text, 1, job::kMostItems); });
   schema.group("Machine");
-  declare_systems(schema, request.systems);
+  declare_systems(schema, request.systems, "the job's, or gb200-nvl72");
   declare_budget(schema, request.machine.budget);
   declare_prices(schema, request.machine.prices);
   declare_billing(schema, request.machine.billing);

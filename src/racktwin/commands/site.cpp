@@ -53,7 +53,7 @@ void declare(Schema& schema, SiteRequest& request) {
   schema.add("--units", "UNITS", "metric (default) or us", request.units, parse_unit_system);
   schema.text("--fail", "PART", "pump:0, cdu:0, shelf:1, leak:3 or tray:3; repeatable", request.faults);
   schema.group("In place of what the file states");
-  declare_system(schema, request.system);
+  declare_system(schema, request.system).help += " (default: the file's, or gb200-nvl72)";
   schema.count("--racks", "Racks to install (default 1)", request.racks, 1, kMostGpus);
   schema.add("--load", "SHARE", "From idle (0%) to the GPUs' rating (100%, the default)", request.load,
              parse_fraction);

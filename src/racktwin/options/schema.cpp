@@ -29,7 +29,7 @@ void add_arguments(Arguments& arguments, const Option& option, const Schema::Nam
 }  // namespace
 
 bool Option::is_on() const {
-  return !given.empty() && (!is_switch() || same_name(given.back(), "true"));
+  return !given.empty() && !given.back().empty() && (!is_switch() || same_name(given.back(), "true"));
 }
 
 std::string Option::full_help() const {
@@ -189,13 +189,16 @@ void Schema::read(const std::vector<Given>& values) {
 
 void Schema::check_rules(const Option& option) const {
   const auto is_given = [&](const std::string& name) { return was_given(name) && find(name)->is_on(); };
-  if (option.given.empty()) {
+  if (!option.is_on()) {
     if (!option.is_required || std::ranges::any_of(option.required_unless, is_given)) return;
     throw InputError("{} is missing; for example: {}", option.name, example_);
   }
-  if (!option.is_on()) return;
-  if (!option.needed.empty() && std::ranges::none_of(option.needed, is_given))
-    throw InputError("{} has no effect without {}; leave it out", option.name, join(option.needed, " or "));
+
+  if (!option.needed.empty() && std::ranges::none_of(option.needed, is_given)) {
+    Names offered = option.needed;
+    std::erase_if(offered, [&](const std::string& name) { return find(name) == nullptr; });
+    throw InputError("{} has no effect without {}; leave it out", option.name, join(offered, " or "));
+  }
   if (const auto other = std::ranges::find_if(option.excluded, is_given); other != option.excluded.end())
     throw InputError("{} cannot go with {}; give one of them", option.name, *other);
   if (option.only_beside.empty()) return;

@@ -45,7 +45,7 @@ class Schema {
 
     bool is_positional() const { return !name.starts_with('-'); }
     bool is_switch() const { return label.empty() && !is_positional(); }
-    // Given, and if it is a switch, given as true.
+    // Given, and not as an empty text or a switch that is off.
     bool is_on() const;
     // With the default.
     std::string full_help() const;

@@ -66,9 +66,7 @@ PoolSettings DeploymentChoice::limited(PoolSettings pool) const {
 
 Deployment DeploymentChoice::limited(Deployment deployment) const {
   for (PoolSettings& pool : deployment.pools) pool = limited(pool);
-  if (!deployment.is_split() && of(WorkerRole::prefill).max_batch && !deployment.decoding().max_batch)
-    throw InputError(
-        "--prefill-max-batch-per-worker needs a --prefill pool; with --workers use --max-batch-per-worker");
+
   return deployment;
 }
 
@@ -88,7 +86,11 @@ Deployment DeploymentChoice::resolve() const {
   if (1.0 * replicas_ * deployment.gpus_per_replica() > kMostGpus)
     throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment),
                      show_count(kMostGpus));
-  return limited(deployment);
+  deployment = limited(deployment);
+  if (!deployment.is_split() && of(WorkerRole::prefill).max_batch && !deployment.decoding().max_batch)
+    throw InputError(
+        "--prefill-max-batch-per-worker needs a --prefill pool; with --workers use --max-batch-per-worker");
+  return deployment;
 }
 
 FixedLimits DeploymentChoice::limits() const {

@@ -34,7 +34,7 @@ class ServingExport {
         service_(*question.service) {
     // Without a step budget, chunking was priced as on; and the files always give one.
     service_.options.chunked_prefill =
-        setup_.options.chunked_prefill || !result.deployment.entry().max_step_tokens;
+        service_.options.chunked_prefill || !result.deployment.entry().max_step_tokens;
   }
 
   ExportResult write_to(const ExportRequest& to) {

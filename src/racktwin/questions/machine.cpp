@@ -32,10 +32,10 @@ Schema::Option& declare_system(Schema& schema, std::string& system) {
       .names("systems");
 }
 
-void declare_systems(Schema& schema, std::vector<std::string>& systems) {
+void declare_systems(Schema& schema, std::vector<std::string>& systems, const char* usual) {
   schema
       .text("--system", "NAME",
-            fmt::format("A name or a TOML file; repeat it to compare (default {})", kDefaultSystem), systems)
+            fmt::format("A name or a TOML file; repeat it to compare (default {})", usual), systems)
       .names("systems")
       .remote();
 }

@@ -38,7 +38,7 @@ struct MachineChoice {
 };
 
 Schema::Option& declare_system(Schema& schema, std::string& system);
-void declare_systems(Schema& schema, std::vector<std::string>& systems);
+void declare_systems(Schema& schema, std::vector<std::string>& systems, const char* usual = kDefaultSystem);
 void declare_budget(Schema& schema, Budget& budget);
 void declare_prices(Schema& schema, std::vector<GivenPrice>& prices);
 void declare_billing(Schema& schema, BillingUnit& billing);

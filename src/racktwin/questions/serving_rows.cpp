@@ -58,15 +58,11 @@ class RowOptions {
  public:
   RowOptions(const TableReader& row, const Schema& schema) : row_(row) {
     for (TableReader::Column column = 0; column < row.header().size(); ++column) {
-      // Tables use `workload` as a label.
       const Schema::Option* option = schema.find(row.header()[column]);
-      if (option != nullptr && option->name != "--workload" && option->name != "--request-rate")
-        add_cell(column, *option);
+      if (option != nullptr && is_plain_column(*option)) add_cell(column, *option);
     }
     for (const auto& [column, option] : kColumnSpellings) {
-      const bool is_idle = column == std::string_view("spec_accept") &&
-                           optional_count(row, "spec_tokens", 0, kMostDraftTokens).value_or(0) == 0;
-      if (row.has(column) && !is_idle) add_cell(row.column(column), *schema.find(option));
+      if (row.has(column)) add_cell(row.column(column), *schema.find(option));
     }
     add_pools();
     add_load();
@@ -78,9 +74,19 @@ class RowOptions {
   const std::vector<Given>& given() const { return given_; }
 
  private:
+  bool spells_pools_in_parts() const { return row_.has("decode_gpus") || row_.has("decode_attn_tp"); }
+
+  // Tables use `workload` as a label, and `workers` as a count beside a pool's parts.
+  bool is_plain_column(const Schema::Option& option) const {
+    return option.name != "--workload" && option.name != "--request-rate" &&
+           (option.label != "LAYOUT" || !spells_pools_in_parts());
+  }
+
   // A table's numbers may have a decimal comma, or grouped digits.
   void add_cell(TableReader::Column column, const Schema::Option& option) {
     if (row_.is_blank(column)) return;
+    const bool speculates = optional_count(row_, "spec_tokens", 0, kMostDraftTokens) > 0;
+    if (option.name == "--spec-accept-length" && !speculates) return;
     const bool is_count = option.label.starts_with('N') && option.label != "NAME";
     const bool is_number = is_count || option.label == "X" || option.label == "SHARE";
     const std::optional<double> number = is_number ? row_.try_number(column, is_count) : std::nullopt;
@@ -88,7 +94,7 @@ class RowOptions {
   }
 
   void add_pools() {
-    if (row_.has("workers") || row_.has("decode")) return;
+    if (!spells_pools_in_parts() && (row_.has("workers") || row_.has("decode"))) return;
     const bool is_split = row_.has("mode")
                               ? choice(row_, "mode", {"agg", "disagg"}) == 1
                               : optional_count(row_, "prefill_workers", 0, kMostGpus).value_or(0) > 0;
@@ -98,9 +104,10 @@ class RowOptions {
 
   void add_load() {
     if (row_.has("length_ratio")) {
-      const double ratio = with_origin(row_.where(row_.column("length_ratio")), [&] {
-        return number_within(0, 1)(written(row_.number("length_ratio")));
-      });
+      const double ratio = row_.number("length_ratio");
+      if (ratio < 0 || ratio > 1)
+        throw InputError("{}: {} is out of range; give 0 to 1", row_.where(row_.column("length_ratio")),
+                         ratio);
       for (const char* length : {"isl", "osl"}) {
         const int most = row_.count(length, 1, kLongestSequence);
         add(length, to_string(LengthRange{std::max(1, static_cast<int>(std::lround(ratio * most))), most}));
@@ -142,7 +149,9 @@ std::string ServingRowReader::engine_of(const TableReader& row) const {
 }
 
 ServingRow ServingRowReader::read(const TableReader& row) const {
-  if (!row.has("model")) throw InputError("{}: the model is missing; give one in each row", row.where());
+  for (const char* column : {"model", "isl", "osl"}) {
+    if (!row.has(column)) throw InputError("{}: {} has no value; give one in each row", row.where(), column);
+  }
   ServingRow read{.setup = {.system = system_}, .origin = row.where()};
   Schema schema;
   declare_row(schema, read);

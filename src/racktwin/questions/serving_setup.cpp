@@ -55,9 +55,9 @@ void check_offload(const ServingOptions& options, const System& system) {
                    show(options.offloaded_weights - host_memory_per_gpu(system)), system.name);
 }
 
-void require_seats(const ServingQuestion& question) {
+void require_seats(const ServingQuestion& question, int domain) {
   const Deployment& deployment = question.deployment;
-  const int domain = question.service->platform.system.gpus_per_domain();
+
   if (question.usable.empty() ||
       copies_that_fit(deployment.shapes(), question.usable, domain) >= deployment.replicas)
     return;
@@ -97,6 +97,14 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
+  if (!deployment.pools.empty()) {
+    for (const PoolSettings& pool : deployment.pools) {
+      const std::string obstacle = layout_obstacle(service.model, pool.pool.layout);
+      if (!obstacle.empty()) throw InputError("{}: {}", pool_option(pool.role), obstacle);
+    }
+    require_seats(question, system.gpus_per_domain());
+    question.deployment = tuned(service, deployment, question.load, question.assumptions);
+  }
   question.service = std::make_shared<Service>(std::move(service));
   return question;
 }
@@ -184,16 +192,8 @@ ServingQuestion resolve_open(const ServingSetup& setup, Workload load, Loader& l
 
 ServingQuestion resolve(const ServingSetup& setup, Workload load, Loader& loader, RunClock clock) {
   const bool has_clock = clock == RunClock::always || load.recording || load.requests;
-  ServingQuestion question =
-      resolve_service({.setup = setup, .deployment = setup.deployment.resolve(), .load = std::move(load)},
-                      has_clock ? steady_faults(setup.faults) : setup.faults, loader, {});
-  for (const PoolSettings& pool : question.deployment.pools) {
-    const std::string obstacle = layout_obstacle(question.service->model, pool.pool.layout);
-    if (!obstacle.empty()) throw InputError("{}: {}", pool_option(pool.role), obstacle);
-  }
-  require_seats(question);
-  question.deployment = tuned(*question.service, question.deployment, question.load, question.assumptions);
-  return question;
+  return resolve_service({.setup = setup, .deployment = setup.deployment.resolve(), .load = std::move(load)},
+                         has_clock ? steady_faults(setup.faults) : setup.faults, loader, {});
 }
 
 ServingQuestion resolve(const ServingSetup& setup, Workload load, RunClock clock) {

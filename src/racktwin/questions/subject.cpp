@@ -11,7 +11,8 @@ namespace racktwin {
 namespace {
 
 Format parse_cache_format(std::string_view name) {
-  for (const std::string_view spelling : {"bf16", "bfloat16", "fp16", "fp8", "fp8_e4m3", "nvfp4", "fp4"}) {
+  for (const std::string_view spelling :
+       {"bf16", "bfloat16", "fp16", "float16", "fp8", "fp8_e4m3", "nvfp4", "fp4"}) {
     if (same_name(name, spelling)) return parse_format(spelling);
   }
   throw InputError("{} is no cache format; use bf16, fp8 or nvfp4", quote(name));

@@ -13,6 +13,8 @@ namespace {
 struct TuningFigures {
   Settings file = open_settings("tuning", "table", "default");
   int least_prompt_room = static_cast<int>(file.count("least_prompt_room", 1, kLargestLimit));
+  int most_clients = static_cast<int>(file.count("most_clients", 1, kMostClients));
+  double least_output_share = file.number("least_output_share", 0, 1);
   double slow_cache_ratio = file.number("slow_cache_ratio", 1, 100);
   Sequences decode{file.number("decode_sequences", 1, 1e6), 1, file.number("decode_context", 1, 1e9)};
 };
@@ -22,19 +24,48 @@ const TuningFigures& tuning_figures() {
   return kFigures;
 }
 
-// Prompts of one length would run in lockstep waves. Measured first tokens show that they do not, where the
-// engine mixes prefill into decode steps: such runs are tuned to take one prompt in each step.
-std::optional<int> one_prompt_budget(const Service& service, const Deployment& deployment,
-                                     const Workload& load) {
-  const PoolSettings& pool = deployment.entry();
-  const bool is_in_lockstep = load.concurrency && load.input.is_fixed() && load.turns.count == 1;
-  if (deployment.is_split() || pool.max_step_tokens || !is_in_lockstep ||
-      !service.platform.engine.scheduler.mixes_prefill_and_decode)
-    return std::nullopt;
-  const double decoding = 1.0 * divide_up(*load.concurrency, pool.pool.workers * deployment.replicas) *
-                          (service.options.spec_tokens + 1);
-  return static_cast<int>(std::min<double>(
-      std::max(load.input.most, tuning_figures().least_prompt_room) + decoding, kLargestLimit));
+bool is_in_lockstep(const Service& service, const Deployment& deployment, const Workload& load) {
+  return load.concurrency && !load.rate && load.input.is_fixed() && load.turns.count == 1 &&
+         !deployment.is_split() && !deployment.entry().max_step_tokens &&
+         service.platform.engine.scheduler.mixes_prefill_and_decode;
+}
+
+// How long a worker takes over one request from each of its clients, where a rank starts so many prompts in a
+// step.
+Seconds wave_time(const WorkerModel& worker, Lengths lengths, int clients, double prompts) {
+  const int ranks = worker.layout().dp;
+  const double each = divide_up(clients, ranks);
+  const auto period = [&](double starting) {
+    Batch batch{each, each * (lengths.input + lengths.output / 2.0), worker.decode_queries()};
+    batch.add_prefill(lengths.input, 0, true, starting);
+    batch.worker_tokens = batch.tokens() * ranks;
+    return worker.round_of(batch).period;
+  };
+  const double with_prompts = std::ceil(each / prompts);
+  return with_prompts * period(each / with_prompts) +
+         std::max(0.0, static_cast<double>(worker.decode_steps(lengths.output)) - with_prompts) * period(0);
+}
+
+// Prompts of one length would run in lockstep waves. Measured first tokens show that they do not: such runs
+// are tuned to take one prompt in a step. Where that would cost too much output, they take the fewest that do
+// not.
+std::optional<int> staggering_budget(const PricedDeployment& own, const Workload& load) {
+  const TuningFigures& figures = tuning_figures();
+  const WorkerModel& worker = own.entry();
+  const int clients =
+      divide_up(*load.concurrency, own.deployment().entry().pool.workers * own.deployment().replicas);
+  if (clients > figures.most_clients) return std::nullopt;
+  const Lengths lengths = typical_lengths(load);
+  const auto time_with = [&](int room) {
+    return wave_time(worker, lengths, clients, std::max(1, room / lengths.input));
+  };
+  const int decoding = clients * worker.decode_queries();
+  const int least_room = std::max(lengths.input, figures.least_prompt_room);
+  for (int room = least_room; room + decoding < worker.max_step_tokens(); room += least_room) {
+    if (time_with(worker.max_step_tokens() - decoding) / time_with(room) >= figures.least_output_share)
+      return room + decoding;
+  }
+  return std::nullopt;
 }
 
 // An engine that lowers its batch limit under speculation has it raised again.
@@ -68,26 +99,26 @@ void tune_cache_format(Service& service, std::vector<std::string>& assumptions) 
   service.cache_format = Format::bf16;
 }
 
-Deployment tuned(const Service& service, Deployment deployment, const Workload& load,
+Deployment tuned(Service& service, Deployment deployment, const Workload& load,
                  std::vector<std::string>& assumptions) {
-  const std::optional<int> budget = one_prompt_budget(service, deployment, load);
+  const bool staggers = is_in_lockstep(service, deployment, load);
   const std::optional<int> batch = raised_batch(service, deployment, load);
-  if (!budget && !batch) return deployment;
+  if (!staggers && !batch) return deployment;
   const PricedDeployment own(service, deployment, typical_lengths(load));
-  if (budget && *budget < own.entry().max_step_tokens()) {
+  if (const std::optional<int> budget = staggers ? staggering_budget(own, load) : std::nullopt) {
     deployment.entry().max_step_tokens = budget;
+    service.options.chunked_prefill = true;
     assumptions.push_back(
-        fmt::format("the step budget is {} tokens, one prompt beside the decoding, as runs of one prompt "
-                    "length are tuned; "
-                    "the engine's own is --max-step-tokens-per-rank {}",
+        fmt::format("the step budget is {} tokens, as benchmarks of one prompt length are tuned so that "
+                    "prompts do not bunch; the engine's own is --max-step-tokens-per-rank {}",
                     show_count(*budget), own.entry().max_step_tokens()));
   }
   if (batch > own.decode().max_batch()) {
     deployment.decoding().max_batch = batch;
-    assumptions.push_back(fmt::format(
-        "the batch limit is raised to {}, as benchmarks raise it under speculation; the engine's own is "
-        "--max-batch-per-worker {}",
-        show_count(*batch), own.decode().max_batch()));
+    assumptions.push_back(
+        fmt::format("the batch limit is raised to {}, as benchmarks raise it under speculation; the engine's "
+                    "own is --max-batch-per-worker {}",
+                    show_count(*batch), own.decode().max_batch()));
   }
   return deployment;
 }
@@ -95,7 +126,8 @@ Deployment tuned(const Service& service, Deployment deployment, const Workload& 
 void keep_engine_limits(const Service& service, const Workload& load, Deployment& deployment,
                         bool& chunked_prefill) {
   std::vector<std::string> unused;
-  const Deployment changed = tuned(service, deployment, load, unused);
+  Service copy = service;
+  const Deployment changed = tuned(copy, deployment, load, unused);
   if (changed == deployment) return;
   const PricedDeployment own(service, deployment, typical_lengths(load));
   if (changed.decoding().max_batch != deployment.decoding().max_batch)

@@ -9,7 +9,8 @@ namespace racktwin {
 // The measured runs show these settings, and --export writes them. Each adds a line to the assumptions.
 
 void tune_cache_format(Service& service, std::vector<std::string>& assumptions);
-Deployment tuned(const Service& service, Deployment deployment, const Workload& load,
+// A step budget keeps chunking on, as it is without one, so that a longer prompt is still served.
+Deployment tuned(Service& service, Deployment deployment, const Workload& load,
                  std::vector<std::string>& assumptions);
 
 // Where tuned() would change a limit, gives the deployment the engine's own instead, and keeps chunking on as

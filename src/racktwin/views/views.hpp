@@ -5,7 +5,7 @@
 
 namespace racktwin {
 
-// Each result has two views, which compute nothing: its JSON, from which the pages are drawn too, and its
+// Each result has two views, which only lay it out: its JSON, from which the pages are drawn too, and its
 // report.
 Json to_json(const struct AvailabilityResult& result);
 void print_report(Report& out, const AvailabilityResult& result);
