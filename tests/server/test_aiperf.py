@@ -6,7 +6,7 @@ import tokenizers
 from running import racktwin
 
 # Slow steps, so that the test host's own delays are small beside them.
-DEPLOYMENT = ["llama-3.1-405b", "--precision", "fp8", "--workers", "tp4"]
+DEPLOYMENT = ["llama-3.1-405b", "--precision", "fp8", "--workers", "tp4", "--max-step-tokens-per-rank", "8192"]
 SPEEDUP = 0.5
 ISL, OSL, CLIENTS, REQUESTS = 4096, 48, 4, 12
 

@@ -182,7 +182,7 @@ test("--html leaves the printed answer as it is, and refuses what it cannot writ
     [racktwin("site --html", scratch("missing") + "/report.html"), "cannot write"],
     [racktwin("validate --html", table, table), "is not a report"],
     [racktwin("site --html examples"), "is not a file's name"],
-    [racktwin("collective --html", unwritten, "--table", table), "goes with OP"],
+    [racktwin("collective --html", unwritten, "--table", table), "cannot go with --html"],
     [racktwin("estimate --html", unwritten, "--table", table), "no effect with --table"],
     [racktwin("list --html", unwritten), "unknown flag"],
   ] as const) {
