@@ -88,7 +88,7 @@ def main() -> None:
         folder = Path(name)
         compare_sizes("Replay of 1,000 requests a GPU", "GPUs", 72, lambda n: replay(folder, 1000 * n, n))
         compare_sizes("Replay on 8 GPUs", "requests", 100_000, lambda n: replay(folder, n, 8))
-        compare_sizes("estimate --table", "rows", 1000, lambda n: estimate_table(folder, n))
+        compare_sizes("estimate --table", "rows", 100, lambda n: estimate_table(folder, n))
 
 
 if __name__ == "__main__":

@@ -34,5 +34,10 @@ function inline(): Plugin {
 
 export default defineConfig({
   plugins: [inline()],
-  build: { outDir: "../build/src/racktwin/pages/html", emptyOutDir: true, modulePreload: false, reportCompressedSize: false },
+  build: {
+    outDir: "../build/src/racktwin/pages/html",
+    emptyOutDir: true,
+    modulePreload: false,
+    reportCompressedSize: false,
+  },
 });

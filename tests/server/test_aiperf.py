@@ -6,7 +6,8 @@ import tokenizers
 from running import racktwin
 
 # Slow steps, so that the test host's own delays are small beside them.
-DEPLOYMENT = ["llama-3.1-405b", "--precision", "fp8", "--workers", "tp4", "--max-step-tokens-per-rank", "8192"]
+# The step budget is given, since `estimate` would tune it to the load and `up` cannot.
+DEPLOYMENT = ["llama-3.1-405b", "--precision", "fp8", "--workers", "tp4", "--max-step-tokens-per-rank=8192"]
 SPEEDUP = 0.5
 ISL, OSL, CLIENTS, REQUESTS = 4096, 48, 4, 12
 

@@ -91,7 +91,9 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   if (question.budget || !faults.empty())
     question.usable = usable_gpus_per_domain(system, health, question.cluster_gpus);
 
-  Platform platform(system, loader.engine(setup.engine), health);
+  Platform platform = loader.platform(setup.system, setup.engine);
+  platform.system = system;
+  if (setup.machine.per_domain || !faults.empty()) platform.fabric = Fabric(system, health);
   platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
   Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
@@ -181,8 +183,11 @@ const System& Loader::system(const std::string& name) {
   return once(systems_, name, system_named);
 }
 
-const Engine& Loader::engine(const std::string& name) {
-  return with_origin("--engine", [&]() -> const Engine& { return once(engines_, name, load_engine); });
+const Platform& Loader::platform(const std::string& system_name, const std::string& engine) {
+  const System& machine = system(system_name);
+  return once(platforms_, system_name + '\n' + engine, [&](const std::string&) {
+    return Platform(machine, with_origin("--engine", [&] { return load_engine(engine); }));
+  });
 }
 
 ServingQuestion resolve_open(const ServingSetup& setup, Workload load, Loader& loader,

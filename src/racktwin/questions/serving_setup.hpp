@@ -35,12 +35,13 @@ void declare_serving(Schema& schema, ServingSetup& setup);
 // What a benchmark client's file does not say of its server. The engine has no default.
 void declare_benchmarked(Schema& schema, ServingSetup& setup);
 
-// Loads each model, system and engine once, for any number of questions on any threads.
+// Loads each model, system and platform once, for any number of questions on any threads.
 class Loader {
  public:
   const Model& model(const std::string& name);
   const System& system(const std::string& name);
-  const Engine& engine(const std::string& name);
+  // Whole and healthy.
+  const Platform& platform(const std::string& system_name, const std::string& engine);
 
  private:
   // A name that fails is not tried again: the try may be a download.
@@ -52,7 +53,7 @@ class Loader {
   std::mutex mutex_;
   Loaded<Model> models_;
   Loaded<System> systems_;
-  Loaded<Engine> engines_;
+  Loaded<Platform> platforms_;
 };
 
 // A setup and a load, resolved into what the simulator and the planner take.
