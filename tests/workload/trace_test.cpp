@@ -50,8 +50,8 @@ std::string with_times(const std::vector<std::string>& times) {
 TEST(Trace, OneTraceSavedInManyWays) {
   for (const char* text :
        {"timestamp,input_tokens,output_tokens\n10,1024,5\n11.5,7,8\n",
-        "\uFEFFMonday's traffic\r\n\r\nArrival Time;Prompt Tokens;Completion "
-        "Tokens\r\n11,5;7;8\r\n;;\r\n10;1.024;5",
+        ("\uFEFFMonday's traffic\r\n\r\nArrival Time;Prompt Tokens;Completion "
+         "Tokens\r\n11,5;7;8\r\n;;\r\n10;1.024;5"),
         "osl\tisl\tArrival (ms)\n5\t1024.0\t0\n8\t7\t1500",
         "ts,in,out\n1700000000000000000,1024,5\n1700000001500000000,7,8",
         "date,time,in,out\n31.12.2023,23:59:59,1024,5\n01.01.2024,00:00:00.5,7,8",

@@ -106,7 +106,7 @@ void read_experts(Cells& cells, const Gpu& gpu, KernelRow& row) {
   if (from("min_latency")) row.key.kind = "low_latency_experts";
   // Portable kernels, which take the few shapes and activations that the tuned ones refuse.
   row.served = !from("situ_as_silu") &&
-               !(gpu.generation >= Generation::blackwell && (from("triton") || from("flashinfer_cutlass")));
+               (gpu.generation < Generation::blackwell || (!from("triton") && !from("flashinfer_cutlass")));
 }
 
 void read_attention(Cells& cells, const Gpu&, KernelRow& row) {

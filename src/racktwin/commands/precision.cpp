@@ -1,6 +1,7 @@
 #include "racktwin/commands/precision.hpp"
 
 #include "racktwin/core/progress.hpp"
+#include "racktwin/core/text.hpp"
 #include "racktwin/emulator/checkpoint_weights.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
 #include "racktwin/io/files.hpp"

@@ -71,7 +71,7 @@ class Schema {
 
   // `field` is what `parse` returns, an optional of that, or a vector for an option that may be repeated.
   template <typename Field, typename Parse>
-  Option& add(std::string name, std::string label, std::string help, Field& field, Parse parse) {
+  Option& add(std::string name, std::string label, std::string help, Field& field, const Parse& parse) {
     using Parsed = decltype(parse(std::string()));
     if constexpr (requires(Parsed value) { written(value); }) {
       return add(std::move(name), std::move(label), std::move(help), field, parse,
@@ -81,7 +81,8 @@ class Schema {
     }
   }
   template <typename Field, typename Parse, typename Write>
-  Option& add(std::string name, std::string label, std::string help, Field& field, Parse parse, Write write) {
+  Option& add(std::string name, std::string label, std::string help, Field& field, const Parse& parse,
+              Write write) {
     Option& option = bind(std::move(name), std::move(label), std::move(help), field, parse);
     option.write = [&field, write] {
       Names values;
@@ -129,13 +130,13 @@ class Schema {
 
  private:
   template <typename Field, typename Parse>
-  Option& bind(std::string name, std::string label, std::string help, Field& field, Parse parse) {
+  Option& bind(std::string name, std::string label, std::string help, Field& field, const Parse& parse) {
     Option& option = declare(std::move(name), std::move(label), std::move(help));
     if constexpr (std::is_same_v<Field, std::vector<decltype(parse(std::string()))>>) {
       option.is_repeatable = true;
-      option.read = [&field, parse](const std::string& text) { field.push_back(parse(text)); };
+      option.read = [&field, parse = parse](const std::string& text) { field.push_back(parse(text)); };
     } else {
-      option.read = [&field, parse](const std::string& text) { field = parse(text); };
+      option.read = [&field, parse = parse](const std::string& text) { field = parse(text); };
     }
     return option;
   }

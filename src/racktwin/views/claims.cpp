@@ -1,5 +1,6 @@
 #include "racktwin/commands/claims.hpp"
 
+#include "racktwin/questions/machine.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/views.hpp"
 

@@ -1,5 +1,6 @@
 #include "racktwin/commands/model.hpp"
 
+#include "racktwin/model/tensors.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/views.hpp"
 
