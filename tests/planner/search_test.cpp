@@ -90,7 +90,11 @@ TEST(Search, EqualsBruteForceOnASmallBudget) {
       plan = trials.run(plan.deployment, plan.load, is_far_off);
       if (target_ratio(plan.measurement, question.targets) <= 1) outputs[at] = plan.output().value();
     });
-    EXPECT_EQ(found, std::ranges::max(outputs)) << "trial " << trial << " of " << all.size() << " candidates";
+    const Candidate& best = all[std::ranges::max_element(outputs) - outputs.begin()];
+    EXPECT_EQ(found, std::ranges::max(outputs))
+        << fmt::format("trial {}: {} for {} clients, screened at {} tok/s and {} s, with an optimism of {}",
+                       trial, to_string(space.plan_of(best, best.copies).deployment), best.clients,
+                       best.requests_per_s * space.traffic().typical.output, best.tpot_s, best.optimism);
   }
 }
 

@@ -18,6 +18,9 @@ constexpr std::size_t kWave = 8;
 // An aggregated worker's closed forms are rougher for how a request's time divides than for its sum.
 constexpr double kAggregatedTtftOptimism = 1.5;
 constexpr double kAggregatedTpotOptimism = 1.2;
+// Clients that start together come back in bunches, which leaves a decode pool's batch below its limit at
+// times.
+constexpr double kSplitTpotOptimism = 1.1;
 constexpr int kFrontierLevels = 12;
 constexpr int kFrontierTries = 3;
 constexpr std::size_t kNearestTries = 16;
@@ -139,7 +142,8 @@ class MostOutput {
     const auto ratio = [&](const Candidate& candidate) {
       const bool is_aggregated = candidate.prefill_workers == 0;
       const double ttft_slack = is_aggregated ? kAggregatedTtftOptimism : candidate.optimism;
-      const double tpot_slack = candidate.optimism * (is_aggregated ? kAggregatedTpotOptimism : 1);
+      const double tpot_slack =
+          candidate.optimism * (is_aggregated ? kAggregatedTpotOptimism : kSplitTpotOptimism);
       return std::max(expected(candidate, {.ttft = targets.ttft}) / ttft_slack,
                       expected(candidate, {.tpot = targets.tpot}) / tpot_slack);
     };
