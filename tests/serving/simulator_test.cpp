@@ -103,10 +103,7 @@ TEST(Simulator, MatchesTheMD1Queue) {
 TEST(Simulator, StridingMatchesSingleSteps) {
   for (const std::string& engine : engine_names()) {
     Service service = service_of("qwen3-30b-a3b", engine);
-    const Workload load{.input = {200, 6000},
-                        .output = {100, 3000},
-                        .rate = PerSecond(2),
-                        .requests = testing::kSanitized ? 150 : 800};
+    const Workload load{.input = {200, 6000}, .output = {100, 3000}, .rate = PerSecond(2), .requests = 800};
     for (const Deployment& deployment : {aggregated("tp1"), testing::split("tp1", "dep2")}) {
       service.options.strides = true;
       const Measurement strided = run(service, deployment, load);
