@@ -56,7 +56,8 @@ std::size_t choice(const TableReader& row, std::string_view column, const std::v
 // A row's cells as the options that they stand for.
 class RowOptions {
  public:
-  RowOptions(const TableReader& row, const Schema& schema) : row_(row) {
+  RowOptions(const TableReader& row, const Schema& schema)
+      : row_(row), speculates_(optional_count(row, "spec_tokens", 0, kMostDraftTokens) > 0) {
     for (TableReader::Column column = 0; column < row.header().size(); ++column) {
       const Schema::Option* option = schema.find(row.header()[column]);
       if (option != nullptr && is_plain_column(*option)) add_cell(column, *option);
@@ -85,8 +86,8 @@ class RowOptions {
   // A table's numbers may have a decimal comma, or grouped digits.
   void add_cell(TableReader::Column column, const Schema::Option& option) {
     if (row_.is_blank(column)) return;
-    const bool speculates = optional_count(row_, "spec_tokens", 0, kMostDraftTokens) > 0;
-    if (option.name == "--spec-accept-length" && !speculates) return;
+
+    if (option.name == "--spec-accept-length" && !speculates_) return;
     const bool is_count = option.label.starts_with('N') && option.label != "NAME";
     const bool is_number = is_count || option.label == "X" || option.label == "SHARE";
     const std::optional<double> number = is_number ? row_.try_number(column, is_count) : std::nullopt;
@@ -125,6 +126,7 @@ class RowOptions {
   }
 
   const TableReader& row_;
+  bool speculates_;
   std::vector<Given> given_;
 };
 

@@ -121,9 +121,7 @@ Round WorkerModel::round_of(const Batch& batch) const {
 }
 
 BytesPerSecond WorkerModel::host_bandwidth() const {
-  const System& system = service_->platform.system;
-  const BytesPerSecond shared = std::min(system.cpu.gpu_link_bandwidth, system.cpu.memory_bandwidth);
-  return std::min(shared * system.tray.cpus / system.tray.gpus, system.cpu.single_gpu_bandwidth);
+  return service_->platform.system.cpu_link_rate();
 }
 
 // Each page of each layer is a separate copy. A rank sends its own part, and more where the receiver keeps
