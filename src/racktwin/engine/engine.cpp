@@ -1,10 +1,10 @@
 #include "racktwin/engine/engine.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/engine/version.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/io/files.hpp"
 
@@ -64,26 +64,6 @@ TimingFactors read_factors(const Settings& factors, const std::string& name) {
   return read;
 }
 
-// "dynamo-0.8.1.post2" is 0, 8, 1 in the line "dynamo-".
-struct Version {
-  std::string line;
-  std::vector<std::int64_t> numbers;
-};
-
-Version parse_version(std::string_view text) {
-  const std::size_t first_digit = std::min(text.find_first_of("0123456789"), text.size());
-  Version version{.line = lower_case(text.substr(0, first_digit))};
-  if (version.line == "v") version.line.clear();
-  for (const std::string_view part : split(text.substr(first_digit), '.')) {
-    std::int64_t number = 0;
-    const auto [rest, status] = std::from_chars(part.data(), part.data() + part.size(), number);
-    if (status != std::errc()) break;
-    version.numbers.push_back(number);
-    if (rest != part.data() + part.size()) break;
-  }
-  return version;
-}
-
 // Eras are listed oldest first, each with the first version of each line that is past it.
 void choose_era(Engine& engine, const Settings& file, const std::string& asked) {
   const Version version = parse_version(asked);
@@ -94,10 +74,10 @@ void choose_era(Engine& engine, const Settings& file, const std::string& asked) 
     const std::string name = era.text("name");
     const TimingFactors own = read_factors(factors, name);
     for (const std::string& text : era.texts("before")) {
-      const Version end = parse_version(text);
-      if (end.line != version.line || version.numbers.empty()) continue;
+      const std::optional<bool> is_before = version.is_before(parse_version(text));
+      if (!is_before) continue;
       is_ordered = true;
-      if (!engine.era.empty() || version.numbers >= end.numbers) continue;
+      if (!engine.era.empty() || !*is_before) continue;
       engine.era = name;
       engine.timing = with_factors(engine.timing, own);
     }
@@ -115,20 +95,31 @@ void Engine::settle_on(bool is_hopper) {
   if (is_hopper) timing = with_factors(timing, factors);
 }
 
+bool Engine::is_before(std::string_view release) const {
+  return parse_version(version).is_before(parse_version(release)).value_or(false);
+}
+
 Engine load_engine(const std::string& name_and_version) {
   const bool is_whole_path = lower_case(name_and_version).ends_with(".toml") || is_file(name_and_version);
   const std::size_t at = is_whole_path ? std::string::npos : name_and_version.rfind('@');
   const std::string name_or_path = name_and_version.substr(0, at);
   const Settings file = open_settings("engines", "engine", name_or_path);
+  // A user's profile is a built-in engine with other timing, unless it names kernels of its own.
+  const std::string kernels = file.text("kernel_libraries");
+  const std::optional<Settings> builtin = std::ranges::count(engine_names(), kernels) > 0
+                                              ? std::optional(open_settings("engines", "engine", kernels))
+                                              : std::nullopt;
   Engine engine{.name = own_name(file, name_or_path),
                 .description = file.text("description", ""),
-                .kernel_libraries = file.text("kernel_libraries"),
+                .kernel_libraries = kernels,
                 .expert_exchange = file.text("expert_exchange"),
                 .mixes_tp_and_dp = file.flag("mixes_tp_and_dp", true),
                 .scheduler = read_scheduler(file.table("scheduler")),
                 .cache = read_cache(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
   choose_era(engine, file, at == std::string::npos ? "" : name_and_version.substr(at + 1));
+  engine.version = at == std::string::npos ? file.text("version", "") : name_and_version.substr(at + 1);
+  if (engine.version.empty() && builtin) engine.version = builtin->text("version");
   file.reject_unknown_keys();
   return engine;
 }

@@ -52,6 +52,7 @@ struct CachePolicy {
 struct Engine {
   std::string name;
   std::string description;
+  std::string version;           // as it was asked for, or else the one that its file describes
   std::string kernel_libraries;  // whose kernels in data/kernels it runs
   std::string expert_exchange;   // a library that the fabric knows
   // Whether one worker can have both attention TP and attention DP.
@@ -66,6 +67,8 @@ struct Engine {
   // What was assumed of a version that was asked for, if anything.
   std::string version_note;
 
+  // A version that has no order among the releases, such as a nightly build, counts as the newest.
+  bool is_before(std::string_view release) const;
   // Fixes the timing for one generation of GPUs. A second call does nothing.
   void settle_on(bool is_hopper);
 };

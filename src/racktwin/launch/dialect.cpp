@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "racktwin/training/question.hpp"
-
 namespace racktwin::launch {
 
 extern const Dialect kVllm, kSglang, kTrtllm;
@@ -19,15 +17,6 @@ const Dialect* dialect_of(const Engine& engine) {
     if (dialect->name == engine.kernel_libraries) return dialect;
   }
   return nullptr;
-}
-
-std::string engine_obstacle(const Service& service, const Layout& layout) {
-  const Dialect* dialect = dialect_of(service.platform.engine);
-  if (dialect == nullptr) return {};
-  // Each engine has a context parallelism, for one phase or inside its tensor groups. None is the one priced.
-  if (layout.cp > 1) return "none of its kinds of context parallelism is known to be the one priced";
-  return dialect->obstacle(layout, training::expert_count(service.model) > 0,
-                           service.options.spec_tokens > 0);
 }
 
 }  // namespace racktwin::launch

@@ -26,25 +26,20 @@ std::string host_of(int node) {
   return fmt::format("${{node[{}]}}", node);
 }
 
-const Dialect& dialect_for(const Service& service, const Deployment& deployment) {
+const Writer& writer_for(const Service& service, const Deployment& deployment) {
   const Engine& engine = service.platform.engine;
-  const Dialect* dialect = dialect_of(engine);
-  if (dialect == nullptr)
+  const Writer* writer = writer_of(engine);
+  if (writer == nullptr)
     throw InputError("the flags of {} are not known; use a profile based on trtllm, sglang or vllm",
                      engine.name);
   std::int64_t workers = 0;
   for (const Pool& pool : deployment.shapes()) {
     workers += std::int64_t{pool.workers} * deployment.replicas;
-    if (const std::string obstacle = engine_obstacle(service, pool.layout); !obstacle.empty()) {
-      throw Infeasible(
-          "{} cannot be exported for {}: {}; choose another layout, as `plan` does without --all-layouts",
-          to_string(pool.layout), dialect->name, obstacle);
-    }
   }
   if (workers > kMostExportedWorkers)
     throw InputError("{} workers are too many for one job; export a part with up to {}", show_count(workers),
                      show_count(kMostExportedWorkers));
-  return *dialect;
+  return *writer;
 }
 
 class ServingWriter {
@@ -53,7 +48,7 @@ class ServingWriter {
       : order_(order),
         service_(order.service),
         system_(service_.platform.system),
-        dialect_(dialect_for(service_, order.deployment)),
+        writer_(writer_for(service_, order.deployment)),
         seating_(seat_job(order.deployment, system_)) {}
 
   Bundle write() {
@@ -73,7 +68,7 @@ class ServingWriter {
   void caveat(std::string_view line) { add_once(bundle_.caveats, line); }
 
   std::string opening(std::string_view purpose) const {
-    return script_header(purpose, dialect_.version) + "cd \"$(dirname \"$0\")\"\n\n";
+    return script_header(purpose, writer_.version) + "cd \"$(dirname \"$0\")\"\n\n";
   }
 
   std::string model_lines() const {
@@ -102,7 +97,7 @@ class ServingWriter {
             std::ranges::find(seating_.workers, is_prefill, &WorkerSeat::is_prefill)->nodes.size()),
         .has_rack_nvlink = system_.nvlink.compute_trays > 1,
         .config_name = stem + ".yaml"};
-    const WorkerText text = dialect_.write_worker(order);
+    const WorkerText text = writer_.write_worker(order);
     std::string script = opening(fmt::format(
         "One {} worker, {}, on {}. Further arguments go to the server.", name_of(role), to_string(layout),
         order.nodes == 1 ? "one node" : fmt::format("{} nodes that each run this", order.nodes)));
@@ -111,7 +106,7 @@ class ServingWriter {
       script += "HEAD=${HEAD:?give the name of the first node}\nNODE_RANK=${NODE_RANK:-${SLURM_NODEID:-0}}\n";
     bundle_.files.push_back({stem + ".sh", script + text.script});
     if (!text.config.empty())
-      bundle_.files.push_back({order.config_name, comment(provenance(dialect_.version)) + text.config});
+      bundle_.files.push_back({order.config_name, comment(provenance(writer_.version)) + text.config});
     for (const std::string& line : text.caveats) caveat(line);
     if (settings.max_batch.value_or(0) % layout.dp != 0)
       caveat(fmt::format("the engine limits each rank's batch, so {} for {} ranks is not kept exactly",
@@ -128,7 +123,7 @@ class ServingWriter {
   std::string start_line(const WorkerSeat& seat) const {
     const int nodes = static_cast<int>(seat.nodes.size());
     const int gpus = layout_of(seat).gpus() / nodes;
-    const int tasks = dialect_.has_a_task_for_each_gpu ? gpus : 1;
+    const int tasks = writer_.has_a_task_for_each_gpu ? gpus : 1;
     std::vector<std::string> hosts;
     std::vector<std::string> devices;
     hosts.reserve(nodes);
@@ -138,9 +133,9 @@ class ServingWriter {
     return fmt::format(
         "srun \"${{step[@]}}\" {}--nodes={} --ntasks={} --ntasks-per-node={} --nodelist=\"{}\" \\\n"
         "  env CUDA_VISIBLE_DEVICES={} {}PORT={} bash {}.sh &\n",
-        dialect_.has_a_task_for_each_gpu ? "--mpi=pmix " : "", nodes, nodes * tasks, tasks, join(hosts, ","),
+        writer_.has_a_task_for_each_gpu ? "--mpi=pmix " : "", nodes, nodes * tasks, tasks, join(hosts, ","),
         join(devices, ","),
-        nodes > 1 && !dialect_.has_a_task_for_each_gpu ? fmt::format("HEAD=\"{}\" ", hosts.front()) : "",
+        nodes > 1 && !writer_.has_a_task_for_each_gpu ? fmt::format("HEAD=\"{}\" ", hosts.front()) : "",
         port_of(seat.is_prefill, seat.first_gpu), stem_of(seat.is_prefill));
   }
 
@@ -158,7 +153,7 @@ class ServingWriter {
       (seat.is_prefill ? front.prefill : front.decode)
           .push_back({host_of(seat.nodes.front()), port_of(seat.is_prefill, seat.first_gpu)});
     }
-    const std::string command = seats.size() > 1 ? dialect_.write_front_end(front) : "";
+    const std::string command = seats.size() > 1 ? writer_.write_front_end(front) : "";
     if (command.empty()) {
       endpoints.insert(endpoints.end(), front.decode.begin(), front.decode.end());
     } else {
@@ -189,7 +184,7 @@ class ServingWriter {
     body += fmt::format(
         "{} >{}\necho \"http://{}:{}\" >benchmark-url.txt\n\n# The job ends when any server does.\nwait -n\n",
         listing.text(), kEndpointsFile, benchmarked_.host, benchmarked_.port);
-    add_slurm_files(bundle_, system_, {seating_.nodes, seating_.segment, system_.tray.gpus}, dialect_.version,
+    add_slurm_files(bundle_, system_, {seating_.nodes, seating_.segment, system_.tray.gpus}, writer_.version,
                     body);
     if (seating_.crosses_more_domains)
       caveat(
@@ -222,7 +217,7 @@ class ServingWriter {
   void add_benchmark() {
     constexpr double kRoundsOfClients = 10, kSecondsOfArrivals = 180, kFewestRequests = 20;
     const bool is_rate = order_.benchmark.order.is_rate;
-    const BenchmarkText client = dialect_.write_benchmark(order_.benchmark.order);
+    const BenchmarkText client = writer_.write_benchmark(order_.benchmark.order);
     std::string command;
     for (const std::string_view line : split(client.command, '\n')) command += fmt::format("  {}\n", line);
     std::string script =
@@ -254,7 +249,7 @@ class ServingWriter {
   const ServingOrder& order_;
   const Service& service_;
   const System& system_;
-  const Dialect& dialect_;
+  const Writer& writer_;
   JobSeating seating_;
   Address benchmarked_;
   Bundle bundle_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "racktwin/launch/dialect.hpp"
+#include "racktwin/launch/writer.hpp"
 
 namespace racktwin::launch {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "racktwin/launch/dialect.hpp"
 #include "racktwin/sharding/lower.hpp"
 
 namespace racktwin {
@@ -57,7 +56,6 @@ std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int
       const bool pipelines = ranks <= kWidestPipelinedStage && (ranks & (ranks - 1)) == 0;
       for (const int pp : {1, 2, 3, 4, 6, 8, 16}) {
         layout.pp = pp;
-        if (!scope.beyond_engine && !launch::engine_obstacle(service, layout).empty()) continue;
         if (layout.gpus() <= most_gpus && pp <= std::min(scope.most_stages, service.model.layers()) &&
             (pp == 1 || pipelines))
           layouts.push_back(layout);

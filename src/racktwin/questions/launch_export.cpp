@@ -48,7 +48,7 @@ class ServingExport {
           {service_, deployment, checkpoint, max_context, benchmark, calibrate_arguments(deployment)});
     });
     bundle.caveats.insert(bundle.caveats.begin(), caveats_.begin(), caveats_.end());
-    return export_bundle(to, std::move(bundle), launch::dialect_of(service_.platform.engine)->version,
+    return export_bundle(to, std::move(bundle), launch::writer_of(service_.platform.engine)->version,
                          summary());
   }
 

@@ -127,7 +127,7 @@ class Importer {
   void fit_to_dense_model(PoolSettings& settings) {
     Layout& layout = settings.pool.layout;
     layout.ep = 1;
-    if (layout.dp == 1 || launch_.dialect->obstacle(layout, false, false).empty()) return;
+    if (layout.dp == 1 || launch_.dialect->name != "vllm") return;
     if (1.0 * settings.pool.workers * layout.dp > kMostGpus)
       throw InputError("--launch: it has over a million GPUs; give fewer workers");
     if (settings.max_batch) settings.max_batch = divide_up(*settings.max_batch, layout.dp);

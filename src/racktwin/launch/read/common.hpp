@@ -2,8 +2,9 @@
 
 #include "racktwin/launch/dialect.hpp"
 
-// What several engines spell alike.
 namespace racktwin::launch {
+
+// What several engines spell alike.
 
 // Without any folder.
 std::string_view program_name(const Word& word);
@@ -17,7 +18,6 @@ bool is_above_zero(const Options& options, Options::Names names);
 int read_axis(Options& options, Options::Names names);
 // Of a limit for each of `lanes`, the whole worker's.
 std::optional<int> for_all_lanes(std::optional<int> limit, int lanes);
-int lane_batch(const Worker& worker);
 // Empty for "auto", which is the checkpoint's.
 std::optional<Format> read_cache_format(Options& options, Options::Names names);
 // vLLM's and SGLang's --quantization, where it names one format.
@@ -27,13 +27,5 @@ bool drafts_with_a_layer(std::string_view method);
 
 // vllm-router is a fork of SGLang's router, and keeps its flags.
 FrontEnd read_router(Options& options);
-void add_router_flags(CommandText& command, const FrontEndOrder& order);
-std::string url_of(const Address& address);
-
-// NVIDIA's recipes set these for NVLink between nodes.
-inline constexpr std::string_view kRackNvlinkVariables = "export NCCL_MNNVL_ENABLE=1 NCCL_CUMEM_ENABLE=1\n";
-// A worker's other ports, above its PORT.
-inline constexpr int kRendezvousOffset = 10'000;
-inline constexpr int kHandoffOffset = 20'000;
 
 }  // namespace racktwin::launch

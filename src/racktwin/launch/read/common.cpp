@@ -1,4 +1,4 @@
-#include "racktwin/launch/engines/common.hpp"
+#include "racktwin/launch/read/common.hpp"
 
 #include <algorithm>
 
@@ -29,10 +29,6 @@ int read_axis(Options& options, Options::Names names) {
 std::optional<int> for_all_lanes(std::optional<int> limit, int lanes) {
   if (!limit) return std::nullopt;
   return static_cast<int>(std::min<std::int64_t>(std::int64_t{*limit} * lanes, kLargestLimit));
-}
-
-int lane_batch(const Worker& worker) {
-  return divide_up(worker.settings.max_batch.value_or(1), worker.layout().dp);
 }
 
 std::optional<Format> read_cache_format(Options& options, Options::Names names) {
@@ -81,22 +77,6 @@ FrontEnd read_router(Options& options) {
                                                              : "";
   if (!front.policy.empty()) options.dismiss({"policy"});
   return front;
-}
-
-std::string url_of(const Address& address) {
-  return fmt::format("\"http://{}:{}\"", address.host, address.port);
-}
-
-void add_router_flags(CommandText& command, const FrontEndOrder& order) {
-  constexpr int kMetricsOffset = 21'000;
-  if (order.prefill.empty()) command.add("--worker-urls");
-  for (const Address& each : order.decode)
-    command.add((order.prefill.empty() ? "" : "--decode ") + url_of(each));
-  command.add("--policy", order.policy == "round-robin"   ? "round_robin"
-                          : order.policy == "cache-aware" ? "cache_aware"
-                                                          : "power_of_two");
-  command.add(fmt::format("--host 0.0.0.0 --port {} --prometheus-port {} --worker-startup-timeout-secs 3600",
-                          order.port, order.port + kMetricsOffset));
 }
 
 }  // namespace racktwin::launch

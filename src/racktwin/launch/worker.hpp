@@ -1,0 +1,35 @@
+#pragma once
+
+#include "racktwin/launch/options.hpp"
+#include "racktwin/launch/script.hpp"
+#include "racktwin/serving/deployment.hpp"
+#include "racktwin/workload/workload.hpp"
+
+namespace racktwin::launch {
+
+inline constexpr int kWidestAxis = 16'384;
+
+// The settings of one worker. An empty one is left to the engine.
+struct Worker {
+  Word model;
+  WorkerRole role = WorkerRole::aggregated;
+  PoolSettings settings;  // pool.workers is how many the command starts
+  bool chunks_prefill = false;
+  bool caches_prefixes = true;
+  std::optional<int> max_context;
+  std::optional<Format> weights;  // where a flag names them
+  std::optional<Format> cache;
+  std::optional<double> memory_utilization;
+  int spec_tokens = 0;
+  // Engines give the spare slots for experts, or all the slots.
+  int redundant_experts = 0;
+  int expert_slots = 0;
+
+  // These are only read.
+  bool is_follower = false;  // a further node of a worker
+  bool hands_off = false;    // caches pass to or from it, whether or not its role is given
+
+  const Layout& layout() const { return settings.pool.layout; }
+};
+
+}  // namespace racktwin::launch
