@@ -11,7 +11,7 @@ namespace {
 
 // OpenAI's default for /v1/completions.
 constexpr int kUsualTextTokens = 16;
-constexpr LengthRange kUsualAnswer{256, 256};
+const LengthRange kUsualAnswer{256, 256};
 
 }  // namespace
 
@@ -57,8 +57,7 @@ Choice OpenAi::choice_for(const CompletionRequest& request, const Arrival& promp
     rack_.check({prompt.input, request.max_tokens.value_or(1)});
     if (!request.ignore_eos && (model_.natural_length || !request.max_tokens)) {
       const LengthRange natural = model_.natural_length.value_or(kUsualAnswer);
-      choice.arrival.output =
-          std::min(most, std::max(request.min_tokens, lengths_.between(natural.least, natural.most)));
+      choice.arrival.output = std::min(most, std::max(request.min_tokens, natural.draw(lengths_)));
       choice.stops_by_itself = choice.arrival.output < most;
     }
     rack_.check({prompt.input, choice.arrival.output});

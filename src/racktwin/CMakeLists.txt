@@ -45,11 +45,11 @@ racktwin_folder(diagnostics USES fabric COLD)
 racktwin_folder(reliability USES facility)
 
 racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp COLD)
-racktwin_folder(planner USES training reliability launch)
+racktwin_folder(planner USES training reliability)
 
 racktwin_folder(live USES reliability)
 
-racktwin_folder(questions USES options planner emulator COLD)
+racktwin_folder(questions USES options planner launch emulator COLD)
 racktwin_folder(commands USES questions live jobs diagnostics PRIVATE ${json} COLD)
 racktwin_folder(calibration USES commands PRIVATE Eigen3::Eigen ${json})
 racktwin_folder(views USES calibration COLD)

@@ -7,7 +7,7 @@
 #include "racktwin/facility/serving_power.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/precision.hpp"
-#include "racktwin/planner/search.hpp"
+#include "racktwin/planner/planner.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -31,7 +31,7 @@ std::optional<InferenceLadder::Rung> best_rung(const System& system, const Model
   const PlanQuestion question{.load = {.input = {32'768, 32'768}, .output = {1024, 1024}},
                               .targets = {Target{5 * kSecond}, Target{50 * kMillisecond}},
                               .usable = usable_gpus_per_domain(system, {}, kDefaultBudget)};
-  const std::optional<Plan> best = search_most_output(service, question).best;
+  const std::optional<Plan> best = Planner(service, question, Among::starting).best().plan;
   if (!best) return std::nullopt;
   return {
       {best->output(), serving_power(PricedDeployment(service, best->deployment, typical_lengths(best->load)),

@@ -1,158 +1,47 @@
 #include "racktwin/commands/plan.hpp"
 
-#include "racktwin/commands/estimate.hpp"
-#include "racktwin/commands/replay.hpp"
 #include "racktwin/commands/site_power.hpp"
-#include "racktwin/core/parallel.hpp"
+#include "racktwin/commands/system_planner.hpp"
 #include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
-#include "racktwin/planner/layouts.hpp"
-#include "racktwin/planner/search.hpp"
-#include "racktwin/questions/tuning.hpp"
 
 namespace racktwin {
 namespace {
 
-double output_for_gpus_paid(const PlanReport& plan) {
-  return plan.output().value() / plan.gpus_paid;
+// Unlike a fraction, it may pass 100%.
+double parse_share(std::string_view text) {
+  const std::string_view number = trim(text);
+  return number.ends_with('%') ? parse_number(number.substr(0, number.size() - 1)) / 100
+                               : parse_fraction(number);
 }
 
-// Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
-void add_doubts(SystemPlans& plans, const PlanReport& best) {
-  const ServingIntervals& intervals = best.intervals();
-  for (const PlanReport& other : plans.frontier) {
-    const bool is_near =
-        output_for_gpus_paid(other) * (1 + intervals.resolution) >= output_for_gpus_paid(best);
-    if (is_near && other.meets_targets() && other.deployment.shapes() != best.deployment.shapes())
-      add_once(plans.ties, to_string(other.deployment));
-  }
-  if (!plans.ties.empty()) {
-    plans.hints.push_back(
-        fmt::format("on {}, {} cannot be told apart from {}: they are within {}, the error of a comparison; "
-                    "benchmark them",
-                    plans.context.system, to_string(best.deployment), join(plans.ties, " or "),
-                    show_percent(intervals.resolution)));
-  }
-  const auto check = [&](const char* name, const Targets& alone, Interval interval) {
-    if (target_ratio(best.measurement, alone) * interval.high <= 1) return;
-    plans.hints.push_back(
-        fmt::format("the {} target lies within the best plan's 80% interval; to be safe, ask for {} less",
-                    name, show_percent(1 - 1 / interval.high)));
-  };
-  check("TTFT", {.ttft = best.targets.ttft}, intervals.ttft);
-  check("TPOT", {.tpot = best.targets.tpot}, intervals.tpot);
+Part parse_failing_part(std::string_view name) {
+  return static_cast<Part>(
+      find_name("part", name, std::vector<std::string>(kPartNames.begin(), kPartNames.end())));
 }
-
-// Plans on one system.
-class SystemPlanner {
- public:
-  SystemPlanner(const PlanRequest& request, ServingSetup setup, const Workload& load, Loader& loader)
-      : request_(request) {
-    // The search tries step budgets below the prompt's length.
-    setup.options.chunked_prefill = true;
-    Budget& budget = setup.machine.budget;
-    if (!load.has_arrivals() && !budget.gpus && !budget.racks) budget.gpus = kDefaultBudget;
-    question_ = resolve_open(setup, load, loader, request.systems);
-
-    const Model& checkpoint = loader.model(setup.model.model);
-    const System& system = question_.service->platform.system;
-    const Format fastest = fastest_format(checkpoint, system.gpu);
-    if (setup.model.precision.empty() &&
-        traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits) {
-      hints_.push_back(
-          fmt::format("{} runs {} natively, which is smaller and faster than this checkpoint's {}; try "
-                      "--precision fastest",
-                      system.name, name_of(fastest), name_of(main_format(checkpoint))));
-    }
-  }
-
-  SystemPlans run(std::function<void(double)> progress) const {
-    const ServingSetup& setup = question_.setup;
-    SystemPlans plans{.context = context_of(*question_.service), .budget = question_.budget, .hints = hints_};
-    try {
-      const SearchResult found = search(*question_.service, {.load = question_.load,
-                                                             .targets = setup.targets,
-                                                             .usable = question_.usable,
-                                                             .billing = setup.machine.billing,
-                                                             .limits = setup.deployment.limits(),
-                                                             .layouts = request_.layouts,
-                                                             .progress = std::move(progress)});
-      plans.evaluated = found.evaluated;
-      plans.simulated = found.simulated;
-      plans.exhaustive = found.exhaustive;
-      plans.frontier.resize(found.frontier.size());
-      parallel_for(found.frontier.size(),
-                   [&](std::size_t at) { plans.frontier[at] = report(found.frontier[at]); });
-      if (found.nearest) plans.nearest = report(*found.nearest);
-      if (!found.best) return plans;
-      PlanReport& best = plans.best.emplace(report(*found.best));
-      if (!best.load.recording) best.domain_worth = domain_worth(*question_.service, best);
-      add_hints(*found.best, plans.hints);
-      add_doubts(plans, best);
-    } catch (const Infeasible& error) {
-      plans.no_fit = error.what();
-    }
-    return plans;
-  }
-
- private:
-  void add_hints(const Plan& best, std::vector<std::string>& hints) const {
-    if (std::ranges::any_of(best.deployment.shapes(), [](const Pool& pool) { return pool.layout.pp > 1; })) {
-      hints.emplace_back("no measured run has a pipeline; --max-pp 1 keeps to layouts like those measured");
-    }
-    if (!request_.layouts.beyond_engine && best.load.longest_input() >= kShortestSplitContext)
-      hints.emplace_back(
-          "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
-    if (best.load.recording && best.measurement.drain > 0.2 * best.measurement.duration) {
-      hints.emplace_back(
-          "this trace is short beside its longest answers, so output reads low and cost per token high; "
-          "give a longer one, or its mean lengths and --request-rate");
-    }
-    const bool has_histories = best.load.recording ? best.measurement.blocks > 0 : best.load.turns.count > 1;
-    if (has_histories && question_.setup.options.router == ServingOptions().router) {
-      hints.emplace_back(
-          "these requests share prefixes; try --router cache-aware and --cache-tiers hbm,peer,grace");
-    }
-  }
-
-  // The question that the plan answers, as `estimate` or `replay` would be asked it.
-  PlanReport report(const Plan& plan) const {
-    const Service& service = *question_.service;
-    ServingQuestion question = question_;
-    question.deployment = plan.deployment;
-    question.load = plan.load;
-    bool& chunks = question.setup.options.chunked_prefill;
-    chunks = plan.deployment.entry().max_step_tokens && !service.platform.engine.scheduler.chunks_prefill;
-    keep_engine_limits(service, plan.load, question.deployment, chunks);
-    question.setup.deployment = question.deployment;
-    LoadChoice load = request_.load;
-    load.concurrency = plan.load.concurrency;
-    return {
-        serving_result(question, load, PricedDeployment(service, plan.deployment, typical_lengths(plan.load)),
-                       plan.measurement),
-        question,
-        plan.load.recording ? arguments_of({"replay"}, ReplayRequest{question.setup, load}, declare)
-                            : arguments_of({"estimate"}, EstimateRequest{question.setup, load}, declare)};
-  }
-
-  const PlanRequest& request_;
-  ServingQuestion question_;
-  std::vector<std::string> hints_;
-};
 
 }  // namespace
 
 void declare(Schema& schema, PlanRequest& request) {
   schema.about("Find the best way to serve a model, and compare systems",
                "racktwin plan deepseek-r1 --precision fastest --isl 8192 --osl 1024 --ttft 2s --tpot 20ms");
-  schema.toggle("--all-layouts",
-                "Also try rarely measured layouts, and those that the engine is not known to run",
-                request.layouts.beyond_engine);
+  schema.toggle("--all-layouts", "Let the best plan be one that no measured run or recipe shows",
+                request.layouts.takes_untried);
   schema
       .count("--max-pp", "The deepest pipeline to try; 1 for none", request.layouts.most_stages, 1,
              kMostStages)
       .remote();
-  schema.toggle("--brief", "Leave out the commands that reproduce the frontier", request.is_brief);
+  schema
+      .add("--headroom", "SHARE", "Load to spare, such as 20%", request.headroom,
+           number_within(0, 100, parse_share))
+      .remote();
+  schema
+      .add("--survive", "PART", "What may fail with the targets still met: tray, rack or none",
+           request.survives, parse_failing_part)
+      .remote();
+  schema.toggle("--details", "Also print the assumptions, and the commands that reproduce the frontier",
+                request.shows_details);
+  schema.toggle("--brief", "Leave out the frontier", request.is_brief).excludes({"--details"});
   declare_model(schema, request.setup.model);
   declare_load(schema, request.load);
   schema.group("Trace");
@@ -167,6 +56,7 @@ void declare(Schema& schema, PlanRequest& request) {
            request.site_power, parse_positive<Watts>)
       .excludes({"--power-cap", "--fail", "--concurrency", "--sessions", "--request-rate", "--trace"});
   declare_engine(schema, request.setup);
+  declare_choices(schema, request.searched, request.left_open);
   declare_export(schema, request.export_to, "the best plan");
 }
 
@@ -179,18 +69,29 @@ PlanResult plan(const PlanRequest& request) {
   for (const std::string& name : names) {
     ServingSetup setup = request.setup;
     setup.system = name;
-    const auto plan_under = [&](std::optional<Watts> cap, int share, int shares) {
+    const auto plan_under = [&](const PlanRequest& asked, std::optional<Watts> cap, int share, int shares) {
       setup.machine.power_cap = cap;
-      return SystemPlanner(request, setup, result.load, loader).run([&](double done) {
+      return plan_on_system(asked, setup, result.load, loader, [&](double done) {
         report_progress("Planning", (static_cast<double>(result.systems.size()) + (share + done) / shares) /
                                         static_cast<double>(names.size()));
       });
     };
+    if (!request.site_power) {
+      result.systems.push_back(plan_under(request, request.setup.machine.power_cap, 0, 1));
+      continue;
+    }
+    PlanRequest bare = request;
+    bare.is_bare = true;
     const System& system = loader.system(name);
+    const CapSweep sweep =
+        sweep_caps(system, setup.machine.budget.on(system).value_or(kDefaultBudget), *request.site_power,
+                   [&](std::optional<Watts> cap, int share, int shares) {
+                     return plan_under(bare, cap, share, shares);
+                   });
+    const Watts cap = sweep.caps[sweep.best].cap;
     result.systems.push_back(
-        request.site_power ? sweep_caps(system, setup.machine.budget.on(system).value_or(kDefaultBudget),
-                                        *request.site_power, plan_under)
-                           : plan_under(setup.machine.power_cap, 0, 1));
+        plan_under(request, cap < system.gpu.max_power ? std::optional(cap) : std::nullopt, 9, 10));
+    result.systems.back().sweep = sweep;
   }
   report_progress("Planning", 1);
   const std::optional<PlanReport>& best = result.systems.front().best;
@@ -209,12 +110,29 @@ std::vector<PlanComparison> PlanResult::comparisons() const {
     const PlanReport& base = *met.back();
     if (plan == &base) break;
     all.push_back({plan->context.system, base.context.system,
-                   output_for_gpus_paid(*plan) / output_for_gpus_paid(base),
+                   plan->output_per_gpu_paid() / base.output_per_gpu_paid(),
                    *base.energy_per_token() / *plan->energy_per_token()});
     if (plan->cost() > DollarsPerSecond())
       all.back().per_dollar = *base.cost_per_million() / *plan->cost_per_million();
   }
   return all;
+}
+
+std::string SystemPlans::refusal() const {
+  if (!no_fit.empty()) return no_fit;
+  std::string text =
+      fmt::format("no plan {}meets the targets on {}", untried ? "with evidence " : "", context.system);
+  if (nearest) {
+    const std::vector<std::string> objections = nearest->objections();
+    text +=
+        "; at the nearest, " + (objections.empty() ? "they hold on some seeds only, or with nothing to spare"
+                                                   : join(objections, "; "));
+  }
+  if (!mend.empty()) text += "; " + mend;
+  if (untried)
+    text +=
+        fmt::format("; {} is untried but does, and --all-layouts accepts it", to_string(untried->deployment));
+  return text;
 }
 
 Outcome PlanResult::outcome() const {
@@ -225,10 +143,7 @@ Outcome PlanResult::outcome() const {
     outcome.warnings = {"nothing was exported, as there is no best plan"};
   if (!outcome.is_no) return outcome;
   for (const SystemPlans& plans : systems) {
-    outcome.warnings.push_back(
-        plans.nearest ? fmt::format("no plan meets the targets on {}; at the nearest, {}",
-                                    plans.context.system, join(plans.nearest->shortfalls(), "; "))
-                      : plans.no_fit);
+    outcome.warnings.push_back(plans.refusal());
   }
   return outcome;
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "racktwin/commands/plan_choices.hpp"
 #include "racktwin/planner/question.hpp"
 #include "racktwin/questions/launch_export.hpp"
 
@@ -12,9 +13,15 @@ struct PlanRequest {
   std::vector<std::string> systems;  // empty: the default one
   LoadChoice load;
   LayoutScope layouts;
+  Searched searched;
+  LeftOpen left_open;
+  double headroom = 0;
+  Part survives = Part::none;
   std::optional<Watts> site_power;  // what the racks may draw, without their cooling
   ExportRequest export_to;
   bool is_brief = false;
+  bool shows_details = false;
+  bool is_bare = false;  // only the best plan is wanted
 };
 void declare(Schema& schema, PlanRequest& request);
 
@@ -22,6 +29,18 @@ struct PlanReport : ServingResult {
   ServingQuestion question;
   // Of the estimate, or for a trace the replay, that gives every figure here. The first names the command.
   Arguments argv;
+};
+
+// What one setting would make of the best plan, by a rough search of each.
+struct Gain {
+  std::string option, value;
+  double ratio = 1;  // of the load that each GPU carries
+};
+
+// The best plan once the worst tray or rack has failed, and before any worker restarts.
+struct AfterLoss {
+  Part part = Part::tray;
+  std::optional<PlanReport> left;  // empty where nothing serves
 };
 
 // The site, filled with copies of the best plan for the budget under one cap.
@@ -48,14 +67,26 @@ struct SystemPlans {
   bool exhaustive = true;
   std::optional<PlanReport> best;
   std::optional<PlanReport> nearest;
+  std::optional<PlanReport> untried;
+  double untried_gain = 0;  // as a Gain's ratio; 0 where there is no best to set it against
+  // The most requests that the best plan is confirmed at, where they arrive at a rate.
+  std::optional<PerSecond> capacity;
+  // The best plan with lengths spread as real traffic's are, at the most that it then carries.
+  std::optional<PlanReport> spread;
+  bool fails_when_spread = false;  // at any rate
+  std::vector<AfterLoss> after_loss;
+  std::vector<Gain> gains;  // the largest first
   std::vector<PlanReport> frontier;
   std::string no_fit;  // why there is no plan at all
+  std::string mend;    // of requests beyond the context limit
   // Deployments on the frontier that the error of a comparison leaves as good as the best.
   std::vector<std::string> ties;
   std::vector<std::string> hints;
   // For a site's power. The plans are then of one copy, under the best cap.
   std::optional<CapSweep> sweep;
 
+  // Why there is no best.
+  std::string refusal() const;
   // The best, or else the nearest. Null if nothing fits.
   const PlanReport* chosen() const { return best ? &*best : (nearest ? &*nearest : nullptr); }
   std::vector<std::string> losses() const {

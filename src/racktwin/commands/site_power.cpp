@@ -25,9 +25,9 @@ CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_powe
 }  // namespace
 
 // Stops once two caps in a row have done worse than the best.
-SystemPlans sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under) {
+CapSweep sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under) {
   CapSweep sweep;
-  SystemPlans best;
+
   for (int step = 0; step < kMostCaps && (sweep.caps.empty() || sweep.caps.size() < sweep.best + 3); ++step) {
     const Watts rating = system.gpu.max_power;
     const Watts cap =
@@ -35,23 +35,19 @@ SystemPlans sweep_caps(const System& system, int budget, Watts site_power, const
     if (cap < least_power_cap(system.gpu)) break;
     CapChoice choice = fill_site(system, budget, cap, site_power);
     if (choice.copies == 0) continue;
-    SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, kMostCaps + 1);
+    const SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, kMostCaps + 1);
     if (const auto& chosen = found.best) {
       choice.output = chosen->output() * choice.copies;
       choice.drawn = chosen->power * choice.copies;
     }
-    if (sweep.caps.empty() || choice.output > sweep.caps[sweep.best].output) {
-      sweep.best = sweep.caps.size();
-      best = std::move(found);
-    }
+    if (sweep.caps.empty() || choice.output > sweep.caps[sweep.best].output) sweep.best = sweep.caps.size();
     sweep.caps.push_back(choice);
   }
   if (sweep.caps.empty()) {
     throw Infeasible("{} cannot feed {} GPUs of {} under any cap tried; raise --site-power, or lower --gpus",
                      show(site_power), budget, system.name);
   }
-  best.sweep = std::move(sweep);
-  return best;
+  return sweep;
 }
 
 }  // namespace racktwin

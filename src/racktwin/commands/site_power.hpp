@@ -8,6 +8,6 @@ namespace racktwin {
 using PlanUnderCap = std::function<SystemPlans(std::optional<Watts> cap, int share, int shares)>;
 
 // The power cap that makes the most of a site: a lower one slows each GPU, and leaves room for more of them.
-SystemPlans sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under);
+CapSweep sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under);
 
 }  // namespace racktwin

@@ -7,8 +7,8 @@
 namespace racktwin {
 namespace {
 
-constexpr LengthRange kUsualInput{1024, 1024};
-constexpr LengthRange kUsualOutput{256, 256};
+const LengthRange kUsualInput{1024, 1024};
+const LengthRange kUsualOutput{256, 256};
 const Targets kUsualTargets{Target{Seconds(2)}, Target{Seconds(0.05)}};
 
 // Returns what it assumed.

@@ -88,6 +88,21 @@ void choose_era(Engine& engine, const Settings& file, const std::string& asked) 
   }
 }
 
+// A profile that has no rules of its own has those of the built-in engine whose kernels it runs.
+void choose_rules(Engine& engine, const Settings& file, const std::string& asked) {
+  const bool borrows = !file.has("rule") && std::ranges::count(engine_names(), engine.kernel_libraries) > 0;
+  const Settings source = borrows ? open_settings("engines", "engine", engine.kernel_libraries) : file;
+  engine.version = file.text("version", source.text("version", ""));
+  if (!asked.empty()) engine.version = asked;
+  engine.start_rules = read_start_rules(source, parse_version(engine.version));
+  if (file.flag("mixes_tp_and_dp", true)) return;
+  StartRule& rule = engine.start_rules.emplace_back(
+      StartRule{.says = "attention DP spans the whole stage, with no attention TP",
+                .mend = "use a layout such as dep8 or tep8"});
+  for (const Trait trait : {Trait::attention_tp, Trait::attention_dp})
+    rule.with.set(static_cast<std::size_t>(trait));
+}
+
 }  // namespace
 
 void Engine::settle_on(bool is_hopper) {
@@ -104,22 +119,18 @@ Engine load_engine(const std::string& name_and_version) {
   const std::size_t at = is_whole_path ? std::string::npos : name_and_version.rfind('@');
   const std::string name_or_path = name_and_version.substr(0, at);
   const Settings file = open_settings("engines", "engine", name_or_path);
-  // A user's profile is a built-in engine with other timing, unless it names kernels of its own.
-  const std::string kernels = file.text("kernel_libraries");
-  const std::optional<Settings> builtin = std::ranges::count(engine_names(), kernels) > 0
-                                              ? std::optional(open_settings("engines", "engine", kernels))
-                                              : std::nullopt;
+
   Engine engine{.name = own_name(file, name_or_path),
                 .description = file.text("description", ""),
-                .kernel_libraries = kernels,
+                .kernel_libraries = file.text("kernel_libraries"),
                 .expert_exchange = file.text("expert_exchange"),
-                .mixes_tp_and_dp = file.flag("mixes_tp_and_dp", true),
+
                 .scheduler = read_scheduler(file.table("scheduler")),
                 .cache = read_cache(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
-  choose_era(engine, file, at == std::string::npos ? "" : name_and_version.substr(at + 1));
-  engine.version = at == std::string::npos ? file.text("version", "") : name_and_version.substr(at + 1);
-  if (engine.version.empty() && builtin) engine.version = builtin->text("version");
+  const std::string asked = at == std::string::npos ? "" : name_and_version.substr(at + 1);
+  choose_era(engine, file, asked);
+  choose_rules(engine, file, asked);
   file.reject_unknown_keys();
   return engine;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/engine/start_rules.hpp"
 #include "racktwin/engine/timing.hpp"
 
 namespace racktwin {
@@ -55,8 +56,8 @@ struct Engine {
   std::string version;           // as it was asked for, or else the one that its file describes
   std::string kernel_libraries;  // whose kernels in data/kernels it runs
   std::string expert_exchange;   // a library that the fabric knows
-  // Whether one worker can have both attention TP and attention DP.
-  bool mixes_tp_and_dp = true;
+                                 // Of this version. Empty where they are not known.
+  std::vector<StartRule> start_rules;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

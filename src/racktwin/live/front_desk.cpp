@@ -46,8 +46,7 @@ void FrontDesk::set_load(const BuiltinLoad& load, Instant now) {
 
 void FrontDesk::top_up(Instant now) {
   while (builtin_ < load_.concurrency) {
-    Arrival arrival{.input = lengths_.between(load_.input.least, load_.input.most),
-                    .output = lengths_.between(load_.output.least, load_.output.most)};
+    Arrival arrival{.input = load_.input.draw(lengths_), .output = load_.output.draw(lengths_)};
     // Clients that start together would stay in step, so a new one's first answer is cut short at random.
     if (builtin_ + 1 < load_.concurrency) arrival.output = lengths_.between(1, arrival.output);
     visits_[enter(std::move(arrival), false, nullptr, now)].is_builtin = true;

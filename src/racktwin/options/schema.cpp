@@ -119,6 +119,19 @@ Option& Schema::seed(std::uint64_t& field) {
       .remote();
 }
 
+void Schema::allow_word(std::string_view name, const std::string& word, bool& field) {
+  Option& option = *std::ranges::find(options_, name, &Option::name);
+  option.help += "; or " + word;
+  option.read = [&field, word, read = option.read](const std::string& text) {
+    field = same_name(text, word);
+    if (!field) read(text);
+  };
+  if (!option.check_remote) return;
+  option.check_remote = [word, check = option.check_remote](const std::string& text) {
+    if (!same_name(text, word)) check(text);
+  };
+}
+
 void Schema::accept_config() {
   text("--config", "FILE", "A TOML file that holds any of these flags", config_);
 }

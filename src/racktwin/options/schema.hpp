@@ -108,6 +108,8 @@ class Schema {
   }
   Option& toggle(std::string name, std::string help, bool& field);
   Option& seed(std::uint64_t& field);
+  // Lets an option that has been declared take `word` too, which sets `field` in place of its own.
+  void allow_word(std::string_view name, const std::string& word, bool& field);
   // --config, a file of more options.
   void accept_config();
   // Runs once the options are read, for one that stands for others.

@@ -10,6 +10,7 @@ namespace {
 constexpr int kStageRanks[] = {1,  2,  3,  4,  5,  6,  8,  10, 12, 16, 18,  20,  24,
                                28, 32, 36, 40, 48, 56, 64, 68, 72, 96, 128, 144, 256};
 constexpr int kWidestTp = 16;
+constexpr int kWidestSlicedStage = 8;  // that measured runs have
 constexpr int kWidestPipelinedStage = 16;
 
 int expert_count(const Model& model) {
@@ -20,7 +21,7 @@ int expert_count(const Model& model) {
   return most;
 }
 
-std::vector<Layout> one_stage(int ranks, int experts, bool mixes_tp_and_dp, bool splits_context) {
+std::vector<Layout> one_stage(int ranks, int experts, bool splits_context) {
   std::vector<Layout> layouts;
   const bool spreads = ranks > 1 && ranks <= experts;
   if (ranks <= kWidestTp) layouts.push_back({.tp = ranks});
@@ -28,7 +29,7 @@ std::vector<Layout> one_stage(int ranks, int experts, bool mixes_tp_and_dp, bool
   if (spreads) layouts.push_back({.dp = ranks, .ep = ranks});
   for (const int tp : {1, 2, 4, 8}) {
     if (ranks % tp != 0 || ranks == tp) continue;
-    if (spreads && mixes_tp_and_dp && tp > 1) layouts.push_back({.tp = tp, .dp = ranks / tp, .ep = ranks});
+    if (spreads && tp > 1) layouts.push_back({.tp = tp, .dp = ranks / tp, .ep = ranks});
     if (splits_context && ranks % 2 == 0)
       layouts.push_back({.tp = tp, .cp = ranks / tp, .ep = spreads ? ranks : 1});
   }
@@ -49,10 +50,11 @@ void add_sliced_experts(int ranks, int experts, std::vector<Layout>& layouts) {
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
                                       LayoutScope scope) {
   const int experts = expert_count(service.model);
-  const bool mixes = scope.beyond_engine || service.platform.engine.mixes_tp_and_dp;
+
   std::vector<Layout> layouts;
   for (const int ranks : kStageRanks) {
-    for (Layout layout : one_stage(ranks, experts, mixes, longest_input >= kShortestSplitContext)) {
+    for (Layout layout :
+         one_stage(ranks, experts, scope.takes_untried && longest_input >= kShortestSplitContext)) {
       const bool pipelines = ranks <= kWidestPipelinedStage && (ranks & (ranks - 1)) == 0;
       for (const int pp : {1, 2, 3, 4, 6, 8, 16}) {
         layout.pp = pp;
@@ -61,7 +63,8 @@ std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int
           layouts.push_back(layout);
       }
     }
-    if (scope.beyond_engine && ranks <= most_gpus) add_sliced_experts(ranks, experts, layouts);
+    if (ranks <= most_gpus && (scope.takes_untried || ranks <= kWidestSlicedStage))
+      add_sliced_experts(ranks, experts, layouts);
   }
   std::erase_if(layouts,
                 [&](const Layout& layout) { return !layout_obstacle(service.model, layout).empty(); });

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <vector>
 
-#include "racktwin/facility/billing.hpp"
-#include "racktwin/serving/measurement.hpp"
+#include "racktwin/planner/spares.hpp"
+#include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
 
@@ -17,23 +17,29 @@ struct FixedLimits {
 };
 
 struct LayoutScope {
-  bool beyond_engine = false;  // also layouts that the engine is not known to run
+  bool takes_untried = false;  // the best plan may have no evidence, and layouts that are not known to start
   int most_stages = kMostStages;
+};
+
+// The layouts that one search chooses among.
+enum class Among {
+  tried,     // those that start, pack onto trays and have evidence
+  untried,   // all that start, but not the plans that are wholly tried
+  starting,  // both of these
+  any,       // even those that the engine refuses
 };
 
 struct PlanQuestion {
   Workload load;  // any recording is held in memory
-
   Targets targets;
   // The usable GPUs of each domain. Empty where a given load may have as many as it needs.
   std::vector<int> usable;
-  BillingUnit billing = BillingUnit::node;
   FixedLimits limits;
   LayoutScope layouts;
-  // Hears the share of the work that is done.
-  std::function<void(double)> progress = [](double) {};
+  double headroom = 0;  // the share of the load that must be to spare
+  Part survives = Part::none;
 
-  int budget() const;  // in GPUs
+  int budget() const { return usable.empty() ? kMostGpus : std::reduce(usable.begin(), usable.end()); }
 };
 
 // A deployment and the load that it was simulated under.
@@ -41,6 +47,8 @@ struct Plan {
   Deployment deployment;
   Workload load;
   Measurement measurement;
+  // What a search makes the most of: the rate that it proved, or one over the GPUs for a given load.
+  double merit = 0;
 
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   // Of a request with no second token, its first.
@@ -48,37 +56,5 @@ struct Plan {
     return (measurement.tpot.empty() ? measurement.ttft : measurement.tpot).mean();
   }
 };
-
-// A search's simulations, from any thread, and what they have cost.
-class Trials {
- public:
-  Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
-
-  // As `estimate` would, unless `is_hopeless` ends the run early.
-  Plan run(const Deployment& deployment, const Workload& load, const Hopeless& is_hopeless);
-  int count() const { return count_; }
-  // Their requests, as a share of what a search may simulate: some seconds' worth.
-  double effort() const { return requests_ / 4e6; }
-
- private:
-  const Service& service_;
-  Targets targets_;
-  std::atomic<int> count_ = 0;
-  std::atomic<double> requests_ = 0;
-};
-
-struct SearchResult {
-  std::optional<Plan> best;
-  std::optional<Plan> nearest;  // where there is no best
-  std::vector<Plan> frontier;   // slowest for each user first
-  std::int64_t evaluated = 0;   // by closed forms
-  int simulated = 0;
-  // False where a better plan may be among those that were never simulated.
-  bool exhaustive = true;
-};
-
-// The plans that no other beats in both throughput and speed for each user, slowest first.
-std::vector<Plan> pareto_frontier(std::vector<Plan> plans,
-                                  const std::function<double(const Plan&)>& throughput_of);
 
 }  // namespace racktwin

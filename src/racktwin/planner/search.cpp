@@ -1,41 +1,271 @@
 #include "racktwin/planner/search.hpp"
 
-#include "racktwin/model/tensors.hpp"
-#include "racktwin/serving/analytic/traffic.hpp"
-#include "racktwin/serving/serve.hpp"
+#include <algorithm>
+#include <cmath>
+
+#include "racktwin/core/arithmetic.hpp"
 
 namespace racktwin {
+// Both objectives ask one thing again and again: can some shape carry this load in this many GPUs? A yes
+// raises the rate or lowers the GPUs, until every shape has said no. Closed forms answer most of the noes,
+// and so does each pool that was simulated and fell short.
 namespace {
 
-[[noreturn]] void explain_no_fit(const Service& service, const PlanQuestion& question) {
-  const System& system = service.platform.system;
-  const Lengths longest = traffic_of(question.load, {}, service.model.max_context).longest;
-  const int budget = question.budget();
-  const Bytes needed = weight_bytes(service.model) +
-                       cache_bytes(service.model, longest.input + longest.output, service.cache_format);
-  const Bytes hbm = system.gpu.hbm * budget;
-  std::string where = system.name;
-  std::string shortfall;
-  if (!question.usable.empty()) {
-    where = fmt::format("{} GPUs of {}", budget, system.name);
-    shortfall = needed > hbm
-                    ? fmt::format(", {} more than their HBM", show(needed - hbm))
-                    : fmt::format(", which leaves too little of their {} for working memory", show(hbm));
+// While there is no plan, each round asks this much less, and the last a hundredth of the first.
+constexpr double kEasing = 1.4;
+constexpr int kMostRounds = 15;
+constexpr int kRoughShapes = 3;
+// A pool that misses by this much would miss beside any other pool.
+constexpr double kClearMiss = 1.05;
+// An overload may leave a tenth of a run's requests waiting.
+constexpr double kLeastShareCarried = 0.9;
+
+class Search {
+ public:
+  Search(const Service& service, const PlanQuestion& question, const WorkerCurves& curves, Among among,
+         const SearchOrder& order)
+      : system_(service.platform.system),
+        question_(question),
+        traffic_(curves.traffic),
+        order_(order),
+        trials_(service, order.targets),
+        kinds_(kinds_within(service, curves, order.targets, question.limits)),
+        shapes_(shapes_of(service, kinds_, among)),
+        load_(question.load.times(1 + question.headroom)) {
+    if (!is_for_cheapest()) load_.requests.reset();
   }
-  throw Infeasible("{} does not fit {}: its weights and one request's cache take {}{}; {}",
-                   service.model.name, where, show(needed), shortfall,
-                   fewest_gpus_advice(service, WorkerRole::aggregated, longest));
-}
+
+  SearchResult run() {
+    if (shapes_.empty()) return result_;
+    is_for_cheapest() ? find_cheapest() : find_most_output();
+    if (best_) result_.plan = finished();
+    result_.simulated = trials_.count();
+    return std::move(result_);
+  }
+
+ private:
+  bool is_for_cheapest() const { return question_.load.has_arrivals(); }
+  int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
+
+  Plan finished() {
+    const Deployment whole = with_spares(*best_, system_, question_.survives);
+    Workload load = question_.load;
+    if (!is_for_cheapest()) {
+      const int rung = rung_of(rate_ / (1 + question_.headroom), best_->replicas);
+      load.rate = rate_on_rung(question_.headroom > 0 ? rung - 1 : rung, best_->replicas);
+    }
+    Plan plan = trials_.run(whole, load);
+    plan.merit = is_for_cheapest() ? 1.0 / whole.gpus() : rate_.value();
+    return plan;
+  }
+
+  // The fewest requests a second that a shape must serve under the load.
+  PerSecond demand(const PoolKinds& shape, const Workload& load) const {
+    const Seconds cycle = shape.decode->cycle;
+    const double spare = 1 + question_.headroom;
+    if (traffic_.span)
+      return *traffic_.rate * kLeastShareCarried * (*traffic_.span / (*traffic_.span / spare + cycle));
+    return load.rate ? *load.rate * load.turns.count : *load.concurrency / cycle;
+  }
+
+  // What the closed forms expect of a shape in whole workers: GPUs for a demand, or requests from a room.
+  double expected_gpus(const PoolKinds& shape) const {
+    const auto pool = [&](const WorkerKind* kind) {
+      return kind == nullptr ? 0 : std::ceil(demand(shape, load_) / kind->expected) * kind->width();
+    };
+    return pool(shape.decode) + pool(shape.prefill);
+  }
+  static PerSecond expected_requests(const PoolKinds& shape, int room) {
+    const WorkerKind& decode = *shape.decode;
+    const int balanced =
+        static_cast<int>(room / shape.gpus_for_each(&WorkerKind::expected) / decode.expected.value() + 1e-9);
+    if (shape.prefill == nullptr) return balanced * decode.expected;
+    const auto with = [&](int workers) {
+      const int prefills = (room - workers * decode.width()) / shape.prefill->width();
+      return std::min(workers * decode.expected, prefills * shape.prefill->expected);
+    };
+    return std::max(with(balanced), with(balanced + 1));
+  }
+
+  // Calls `improve` on each shape, the most promising first. Past its effort, a search settles for the first
+  // few.
+  void sweep(const std::function<double(const PoolKinds&)>& promise,
+             const std::function<void(const PoolKinds&)>& improve) {
+    std::vector<std::pair<double, const PoolKinds*>> ranked;
+    ranked.reserve(shapes_.size());
+    for (const PoolKinds& shape : shapes_) ranked.emplace_back(promise(shape), &shape);
+    std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
+    int simulated = 0;
+    for (const auto& [score, shape] : ranked) {
+      const bool is_hurried = !order_.care.confirms || trials_.effort() > order_.effort;
+      if (is_hurried && simulated >= (best_ && order_.care.confirms ? 0 : kRoughShapes)) {
+        result_.exhaustive = false;
+        return;
+      }
+      const int before = trials_.count();
+      improve(*shape);
+      simulated += trials_.count() > before ? 1 : 0;
+    }
+  }
+
+  // A deployment of the shape that carries the load in the division's room.
+  std::optional<Deployment> find(const PoolKinds& shape, Division division, const Workload& load) {
+    ++result_.evaluated;
+    if (question_.survives == Part::tray) division.room -= gpus_of(shape.with(0, 0, 1));
+    return find_between(shape, division, load, 1, division.room / shape.decode->width());
+  }
+
+  // Only deployments that fill the room need be tried. These lie on a line, from few decode workers to many,
+  // and the pool at fault says which way to go.
+  std::optional<Deployment> find_between(const PoolKinds& shape, Division division, const Workload& load,
+                                         int low, int high) {
+    WorkerKind& decode = *shape.decode;
+    const PerSecond each = demand(shape, load) / division.replicas;
+    const int prefill_width = shape.prefill != nullptr ? shape.prefill->width() : 0;
+    const int fewest_prefills = shape.prefill != nullptr ? shape.prefill->fewest_for(each) : 0;
+    const auto decodes_beside = [&](int prefills) {
+      return (division.room - prefills * prefill_width) / decode.width();
+    };
+    low = std::max(low, decode.fewest_for(each));
+    high = std::min(high, decodes_beside(fewest_prefills));
+    if (low > high) return std::nullopt;
+
+    int prefills = shape.prefill != nullptr
+                       ? (division.room - std::midpoint(low, high) * decode.width()) / prefill_width
+                       : 0;
+    int decodes = std::min(high, decodes_beside(prefills));
+    const int fewer = shape.prefill != nullptr ? std::min(decodes - 1, decodes_beside(prefills + 1)) : 0;
+    int& loosest = shape.prefill != nullptr ? prefills : decodes;
+    const int fewest = shape.prefill != nullptr ? fewest_prefills : low;
+    const int unseated = furthest(loosest - fewest + 1, [&](int less) {
+      return !fits(shape.prefill != nullptr ? shape.with(prefills + 1 - less, decodes, division.replicas)
+                                            : shape.with(0, decodes + 1 - less, division.replicas),
+                   system_, question_);
+    });
+    loosest -= unseated;
+    if (loosest < fewest)
+      return find_between(shape, division, load, low, shape.prefill != nullptr ? decodes - 1 : 0);
+
+    const Deployment deployment = shape.with(prefills, decodes, division.replicas);
+    TrialVerdict verdict = trials_.glance(deployment, load);
+    if (verdict.decode_miss > kClearMiss) decode.failures.emplace_back(decodes, each);
+    if (verdict.prefill_miss > kClearMiss)
+      shape.prefill->failures.emplace_back(prefills,
+                                           load.concurrency ? verdict.completed / division.replicas : each);
+    if (verdict.holds && order_.care.confirms) verdict = trials_.confirm(deployment, load);
+    if (verdict.holds) return deployment;
+    if (verdict.decode_miss <= 1) {
+      if (auto found = find_between(shape, division, load, low, fewer)) return found;
+    }
+    if (verdict.prefill_miss > 1 || shape.prefill == nullptr) return std::nullopt;
+    return find_between(shape, division, load, decodes + 1, high);
+  }
+
+  // Each pool in turn, for as long as the load is still carried.
+  Deployment shrunk(Deployment deployment, const Workload& load) {
+    for (std::size_t pool = deployment.pools.size(); pool-- > 0;) {
+      const int workers = deployment.pools[pool].pool.workers;
+      const int step = std::max(1, workers * order_.care.stride / 100);
+      const auto without = [&](int steps) {
+        Deployment smaller = deployment;
+        smaller.pools[pool].pool.workers -= steps * step;
+        return std::pair(smaller, load);
+      };
+      deployment = without(steps_that_hold(trials_, order_.care, (workers - 1) / step, without)).first;
+    }
+    return deployment;
+  }
+
+  void find_cheapest() {
+    const auto promise = [&](const PoolKinds& shape) { return -expected_gpus(shape); };
+    const double most = std::min<double>(
+        question_.budget(), order_.least_merit > 0 ? std::round(1 / order_.least_merit) : kMostGpus);
+    const PoolKinds& leader = *std::ranges::max_element(shapes_, {}, promise);
+    double asked = 1.1 * expected_gpus(leader) + gpus_of(leader.with(0, 0, 1));
+    for (int round = 0; round < kMostRounds && !best_; ++round, asked *= kEasing) {
+      int ceiling = static_cast<int>(order_.least_merit > 0 ? most : std::min(asked, most));
+      const bool is_last = ceiling == static_cast<int>(most);
+      sweep(promise, [&](const PoolKinds& shape) {
+        while (const std::optional<Deployment> found = find_within(shape, ceiling)) {
+          best_ = shrunk(*found, load_);
+          ceiling = gpus_of(*best_) - std::max(1, gpus_of(*best_) * order_.care.stride / 100);
+        }
+      });
+      if (is_last) return;
+    }
+  }
+
+  std::optional<Deployment> find_within(const PoolKinds& shape, int gpus) {
+    if (gpus < 1) return std::nullopt;
+    for (const Division division : divisions_of(gpus, system_, question_)) {
+      if (auto found = find(shape, division, load_)) return found;
+    }
+    return std::nullopt;
+  }
+
+  void find_most_output() {
+    const std::vector<Division> divisions = divisions_of(question_.budget(), system_, question_);
+    PerSecond asked(order_.least_merit);
+    for (const PoolKinds& shape : order_.least_merit > 0 ? std::vector<PoolKinds>() : shapes_) {
+      for (const Division division : divisions)
+        asked = std::max(
+            asked, expected_requests(shape, division.room) * division.replicas / load_.turns.count / 1.2);
+    }
+    for (int round = 0; round < (order_.least_merit > 0 ? 1 : kMostRounds) && !best_ && asked > PerSecond();
+         ++round, asked = asked / kEasing) {
+      for (const Division division : divisions) {
+        // Aggregated workers hand nothing over, so small domains are no reason to divide them.
+        const bool splits_only = division.replicas > 1 && division.room < system_.gpus_per_rack() &&
+                                 question_.survives != Part::rack;
+        sweep([&](const PoolKinds& shape) { return expected_requests(shape, division.room).value(); },
+              [&](const PoolKinds& shape) {
+                if (splits_only && shape.prefill == nullptr) return;
+                while (raise_rate(shape, division, asked)) {
+                }
+              });
+      }
+    }
+    if (best_ && order_.care.confirms) best_ = shrunk(*best_, at_rate(load_, rate_));
+  }
+
+  // Whether the shape beats the best so far, or else carries `least`. If so, it is taken as far as it goes.
+  bool raise_rate(const PoolKinds& shape, Division division, PerSecond least) {
+    const int stride = order_.care.stride;
+    const int rung = rung_of(best_ ? rate_ * (1 + 0.01 * (stride - 0.5)) : least, division.replicas);
+    const auto load_at = [&](int steps) {
+      return at_rate(load_, rate_on_rung(rung + steps * stride, division.replicas));
+    };
+    const std::optional<Deployment> found = find(shape, division, load_at(0));
+    if (!found) return false;
+    PerSecond most = shape.decode->most * found->decoding().pool.workers;
+    if (shape.prefill != nullptr) most = std::min(most, shape.prefill->most * found->entry().pool.workers);
+    const int steps =
+        (rung_of(most * division.replicas / load_.turns.count, division.replicas) - rung) / stride;
+    rate_ = *load_at(steps_that_hold(trials_, order_.care, steps, [&](int step) {
+               return std::pair(*found, load_at(step));
+             })).rate;
+    best_ = found;
+    return true;
+  }
+
+  const System& system_;
+  const PlanQuestion& question_;
+  const Traffic& traffic_;
+  const SearchOrder& order_;
+  Trials trials_;
+  WorkerKinds kinds_;
+  std::vector<PoolKinds> shapes_;
+  Workload load_;                   // with its headroom
+  std::optional<Deployment> best_;  // without its spares
+  PerSecond rate_;                  // that it carries, where the search is for the most output
+  SearchResult result_;
+};
 
 }  // namespace
 
-SearchResult search(const Service& service, const PlanQuestion& question) {
-  check_lengths(question.load, service.model);
-  SearchResult result = question.load.has_arrivals() ? search_cheapest(service, question)
-                                                     : search_most_output(service, question);
-  question.progress(1);
-  if (!result.best && !result.nearest) explain_no_fit(service, question);
-  return result;
+SearchResult search(const Service& service, const PlanQuestion& question, const WorkerCurves& curves,
+                    Among among, const SearchOrder& order) {
+  return Search(service, question, curves, among, order).run();
 }
 
 }  // namespace racktwin

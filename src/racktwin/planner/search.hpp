@@ -1,16 +1,29 @@
 #pragma once
 
-#include "racktwin/planner/question.hpp"
+#include "racktwin/planner/rates.hpp"
+#include "racktwin/planner/shapes.hpp"
 
 namespace racktwin {
 
-// The most output that the budget gives within the targets, ties going to fewer GPUs.
-SearchResult search_most_output(const Service& service, const PlanQuestion& question);
+// Without `confirms` it is a rough search, which takes the best of the few most promising shapes.
+struct SearchOrder {
+  Targets targets;
+  Care care;
+  double least_merit = 0;
+  double effort = 1;  // as Trials counts it
+};
 
-// The cheapest deployment that carries the question's arrivals within the targets.
-SearchResult search_cheapest(const Service& service, const PlanQuestion& question);
+struct SearchResult {
+  std::optional<Plan> plan;
+  std::int64_t evaluated = 0;  // by closed forms
+  int simulated = 0;
+  // False where a better plan may be among those that were never simulated.
+  bool exhaustive = true;
+};
 
-// Throws Infeasible if no worker within the budget holds the model and its longest request.
-SearchResult search(const Service& service, const PlanQuestion& question);
+// Where the load has arrivals, the fewest GPUs that carry it. Otherwise the highest rate that the budget
+// carries, with ties going to fewer GPUs.
+SearchResult search(const Service& service, const PlanQuestion& question, const WorkerCurves& curves,
+                    Among among, const SearchOrder& order);
 
 }  // namespace racktwin

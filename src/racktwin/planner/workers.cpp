@@ -4,6 +4,8 @@
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/planner/layouts.hpp"
+#include "racktwin/serving/evidence.hpp"
+#include "racktwin/serving/starting.hpp"
 
 namespace racktwin {
 namespace {
@@ -12,11 +14,15 @@ constexpr int kLargestLaneBatch = 4096;
 constexpr int kSmallStepBudget = 2048;
 constexpr int kLargeStepBudget = 16'384;
 
-bool beats(const PrefillCurve& a, const PrefillCurve& b) {
+// A wider worker has more room for cached prefixes, and queues otherwise. So layouts are set against one
+// another only where they are too many to simulate.
+bool beats(const PrefillCurve& a, const PrefillCurve& b, bool across_layouts) {
   const int a_gpus = a.settings.pool.gpus();
   const int b_gpus = b.settings.pool.gpus();
-  return b_gpus % a_gpus == 0 && a.capacity() / a_gpus >= b.capacity() / b_gpus &&
-         a.tail_latency <= b.tail_latency * 1.1;
+  if (a.capacity() / a_gpus < b.capacity() / b_gpus) return false;
+  if (across_layouts) return b_gpus % a_gpus == 0 && a.tail_latency <= b.tail_latency * 1.1;
+  return a.settings.pool == b.settings.pool && a.tail_latency <= b.tail_latency &&
+         a.points.back().latency <= b.points.back().latency;
 }
 
 std::vector<std::optional<int>> step_budgets(std::optional<int> fixed, std::initializer_list<int> others) {
@@ -25,61 +31,113 @@ std::vector<std::optional<int>> step_budgets(std::optional<int> fixed, std::init
   return budgets;
 }
 
-WorkerKinds kinds_of(const Service& service, const FixedLimits& limits, const Traffic& traffic,
-                     const Layout& layout) {
-  WorkerKinds kinds;
-  const int length = traffic.typical.input + traffic.typical.output;
-  const auto holds_longest = [&](const WorkerModel& worker) {
-    return worker.most_running(traffic.longest.input, traffic.longest.output) > 0;
-  };
-  const auto add_decode = [&](WorkerRole role, std::optional<int> step_tokens) {
-    // The batch limit takes memory, so the largest that is tried gives way where the weights leave little.
-    for (const int lane_batch : {kLargestLaneBatch, 256, 16}) {
-      const PoolSettings settings{
-          {1, layout}, limits.decode_max_batch.value_or(lane_batch * layout.dp), step_tokens, role};
-      const WorkerModel worker(service, settings, length);
-      if (!holds_longest(worker)) continue;
-      DecodeCurve curve = decode_curve(worker, settings, traffic);
-      if (!curve.points.empty()) kinds.decode.push_back(std::move(curve));
-      return;
+// The curves of one layout.
+class CurveMaker {
+ public:
+  CurveMaker(const Service& service, const PlanQuestion& question, Among among, const Traffic& traffic,
+             const Layout& layout)
+      : service_(service), question_(question), among_(among), layout_(layout), curves_{traffic} {}
+
+  WorkerCurves make() {
+    const FixedLimits& limits = question_.limits;
+    for (const auto budget : step_budgets(limits.decode_max_step_tokens, {kSmallStepBudget}))
+      add_decode(WorkerRole::aggregated, budget);
+    if (traffic().typical.output == 1) return std::move(curves_);
+    add_decode(WorkerRole::decode, limits.decode_max_step_tokens);
+    for (const auto budget :
+         step_budgets(limits.prefill_max_step_tokens, {kSmallStepBudget, kLargeStepBudget})) {
+      const PoolSettings settings{{1, layout_}, limits.prefill_max_batch, budget, WorkerRole::prefill};
+      if (!is_wanted(settings)) continue;
+      const WorkerModel worker(service_, settings, traffic().typical.input);
+      if (holds_longest(worker) && starts(worker, 0))
+        curves_.prefill.push_back(prefill_curve(worker, settings, traffic()));
     }
-  };
-  for (const auto budget : step_budgets(limits.decode_max_step_tokens, {kSmallStepBudget}))
-    add_decode(WorkerRole::aggregated, budget);
-  if (traffic.typical.output == 1) return kinds;
-  add_decode(WorkerRole::decode, limits.decode_max_step_tokens);
-  for (const auto budget :
-       step_budgets(limits.prefill_max_step_tokens, {kSmallStepBudget, kLargeStepBudget})) {
-    const PoolSettings settings{{1, layout}, limits.prefill_max_batch, budget, WorkerRole::prefill};
-    const WorkerModel worker(service, settings, traffic.typical.input);
-    if (holds_longest(worker)) kinds.prefill.push_back(prefill_curve(worker, settings, traffic));
+    return std::move(curves_);
   }
-  return kinds;
-}
+
+ private:
+  const Traffic& traffic() const { return curves_.traffic; }
+  bool is_wanted(const PoolSettings& settings) const {
+    return among_ != Among::tried || is_tried(service_, settings);
+  }
+  bool holds_longest(const WorkerModel& worker) const {
+    return worker.most_running(traffic().longest.input, traffic().longest.output) > 0;
+  }
+
+  bool starts(const WorkerModel& worker, int batch) const {
+    const std::optional<bool> starts =
+        check_start(worker, 1.0 * batch / layout_.dp / layout_.pp, layout_.pp).starts();
+    return among_ == Among::any ||
+           starts.value_or(question_.layouts.takes_untried || service_.platform.engine.start_rules.empty());
+  }
+
+  // The batch limit takes memory, so the largest that is tried gives way where the weights leave little.
+  void add_decode(WorkerRole role, std::optional<int> step_tokens) {
+    const std::optional<int>& fixed = question_.limits.decode_max_batch;
+    const auto [input, output] = traffic().typical;
+    PoolSettings settings{{1, layout_}, fixed, step_tokens, role};
+    if (!is_wanted(settings)) return;
+    std::optional<WorkerModel> roomiest;
+    for (int lane_batch = kLargestLaneBatch; lane_batch >= 1; lane_batch /= 4) {
+      PoolSettings smaller = settings;
+      smaller.max_batch = fixed.value_or(lane_batch * layout_.dp);
+      WorkerModel worker(service_, smaller, input + output);
+      if (roomiest && worker.most_running(input, output) < roomiest->most_running(input, output)) break;
+      const bool is_last =
+          fixed || (holds_longest(worker) && 4 * worker.most_running(input, output) > *smaller.max_batch);
+      if (holds_longest(worker)) {
+        roomiest = std::move(worker);
+        settings = smaller;
+      }
+      if (is_last) break;
+    }
+    if (!roomiest || !starts(*roomiest, 0)) return;
+    DecodeCurve curve = decode_curve(*roomiest, settings, traffic());
+    curve.points.erase(
+        std::ranges::partition_point(
+            curve.points, [&](const DecodePoint& point) { return starts(*roomiest, point.batch); }),
+        curve.points.end());
+    if (!curve.points.empty()) curves_.decode.push_back(std::move(curve));
+  }
+
+  const Service& service_;
+  const PlanQuestion& question_;
+  Among among_;
+  Layout layout_;
+  WorkerCurves curves_;
+};
 
 }  // namespace
 
-WorkerKinds worker_kinds(const Service& service, const PlanQuestion& question) {
-  const Traffic traffic = traffic_of(question.load, question.targets, service.model.max_context);
+bool is_tried(const Service& service, const PoolSettings& pool) {
+  const int tray = service.platform.system.tray.gpus;
+  const int width = pool.pool.layout.gpus();
+  return (tray % width == 0 || width % tray == 0) &&
+         evidence_for(service, pool.role, pool.pool.layout) != Evidence::untried;
+}
+
+WorkerCurves worker_curves(const Service& service, const PlanQuestion& question, Among among) {
+  WorkerCurves all{traffic_of(question.load, question.targets, service.model.max_context)};
   const std::vector<Layout> layouts =
-      candidate_layouts(service, question.budget(), traffic.longest.input, question.layouts);
-  std::vector<WorkerKinds> each(layouts.size());
-  parallel_for(layouts.size(),
-               [&](std::size_t at) { each[at] = kinds_of(service, question.limits, traffic, layouts[at]); });
-  WorkerKinds all{traffic};
-  for (WorkerKinds& kinds : each) {
-    std::ranges::move(kinds.decode, std::back_inserter(all.decode));
-    std::ranges::move(kinds.prefill, std::back_inserter(all.prefill));
+      candidate_layouts(service, question.budget(), all.traffic.longest.input, question.layouts);
+  std::vector<WorkerCurves> each(layouts.size());
+  parallel_for(layouts.size(), [&](std::size_t at) {
+    each[at] = CurveMaker(service, question, among, all.traffic, layouts[at]).make();
+  });
+  std::vector<PrefillCurve> prefill;
+  for (WorkerCurves& curves : each) {
+    std::ranges::move(curves.decode, std::back_inserter(all.decode));
+    std::ranges::move(curves.prefill, std::back_inserter(prefill));
   }
-  std::ranges::stable_sort(all.prefill, {}, [](const PrefillCurve& curve) {
+  std::ranges::stable_sort(prefill, {}, [](const PrefillCurve& curve) {
     return std::pair(curve.settings.pool.gpus(), -curve.capacity().value());
   });
-  std::vector<PrefillCurve> kept;
-  for (PrefillCurve& curve : all.prefill) {
-    if (std::ranges::none_of(kept, [&](const PrefillCurve& other) { return beats(other, curve); }))
-      kept.push_back(std::move(curve));
+  for (PrefillCurve& curve : prefill) {
+    const bool across_layouts = !is_tried(service, curve.settings);
+    if (std::ranges::none_of(all.prefill,
+                             [&](const PrefillCurve& other) { return beats(other, curve, across_layouts); }))
+      all.prefill.push_back(std::move(curve));
   }
-  all.prefill = std::move(kept);
   return all;
 }
 

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <vector>
-
 #include "racktwin/planner/question.hpp"
 #include "racktwin/serving/analytic/curves.hpp"
 
 namespace racktwin {
 
-// The kinds of worker that a search chooses among: those within the budget that hold the longest request.
-struct WorkerKinds {
+// The workers that a search chooses among: those within the budget that hold the longest request.
+struct WorkerCurves {
   Traffic traffic;
   std::vector<DecodeCurve> decode;
-  std::vector<PrefillCurve> prefill;  // narrowest first, without those that a smaller one beats
+  std::vector<PrefillCurve> prefill;  // narrowest first, without those that another beats
 };
 
-WorkerKinds worker_kinds(const Service& service, const PlanQuestion& question);
+WorkerCurves worker_curves(const Service& service, const PlanQuestion& question, Among among);
+
+// Whether such workers leave no GPU of a tray idle, and have evidence.
+bool is_tried(const Service& service, const PoolSettings& pool);
 
 }  // namespace racktwin

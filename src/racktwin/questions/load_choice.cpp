@@ -55,10 +55,11 @@ void declare_load(Schema& schema, LoadChoice& load) {
   drawn(schema.text("--workload", "NAME", "chat, reasoning, documents, agent or a TOML file", load.workload))
       .names("workloads")
       .remote();
-  drawn(schema.add("--isl", "N[:N]", "Prompt tokens, or a uniform range", load.input, parse_length_range))
+  drawn(schema.add("--isl", "N[:N]",
+                   "Prompt tokens: a number, a uniform range, or a log-normal such as mean=800,p90=2000",
+                   load.input, parse_length_range))
       .remote();
-  drawn(schema.add("--osl", "N[:N]", "Output tokens, or a uniform range", load.output, parse_length_range))
-      .remote();
+  drawn(schema.add("--osl", "N[:N]", "Output tokens, likewise", load.output, parse_length_range)).remote();
   drawn(schema.count("--prefix-tokens", "Of the prompt, those that all requests share", load.prefix_tokens, 0,
                      kLongestSequence))
       .remote();

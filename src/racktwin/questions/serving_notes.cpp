@@ -7,6 +7,8 @@
 #include "racktwin/facility/serving_power.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/serving/evidence.hpp"
+#include "racktwin/serving/starting.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
@@ -24,11 +26,7 @@ void add_scheduling(std::vector<std::string>& notes, const PricedDeployment& pri
   if (engine.scheduler.admission != Scheduler::Admission::prompt) {
     notes.emplace_back("each request's output limit, by which the engine reserves cache, is its true length");
   }
-  for (const WorkerModel& worker : priced.pools()) {
-    if (!engine.mixes_tp_and_dp && worker.layout().tp > 1 && worker.layout().dp > 1) {
-      add_once(notes, fmt::format("{} is not known to run attention TP and DP in one worker", engine.name));
-    }
-  }
+
   if (!priced.deployment().is_split() && entry.layout().dp > 1 && engine.timing.balance_steps >= 1) {
     notes.push_back(fmt::format(
         "attention-DP ranks let prompts gather for {} steps and prefill together, as tuned recipes do",
@@ -42,7 +40,7 @@ void add_scheduling(std::vector<std::string>& notes, const PricedDeployment& pri
                     show(service.options.accept_length()), show_percent(kAssumedAcceptance)));
   }
   if (service.model.draft_blocks.empty())
-    notes.emplace_back("the model has no draft layer; one like its last layer drafts");
+    notes.emplace_back("the separate draft model is priced as one layer like the model's last");
 }
 
 void add_stand_ins(std::vector<std::string>& notes, const PricedDeployment& priced, Lengths longest) {
@@ -72,34 +70,36 @@ std::optional<std::string> drain_note(const Measurement& measured) {
 
 }  // namespace
 
-std::vector<std::string> extrapolations_of(const ServingSetup& setup, const PricedDeployment& priced,
+std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
                                            Lengths longest) {
-  const Settings measured = open_settings("measured", "table", "serving");
-  const Service& service = priced.service();
-  const auto is_listed = [&](std::string_view key, const std::string& name) {
-    return std::ranges::count(measured.texts(key), name) > 0;
-  };
-  const auto limit = [&](std::string_view key) { return measured.count(key, 1, kLongestSequence); };
-  std::vector<std::string> beyond;
-  if (!is_listed("systems", service.platform.system.name))
-    beyond.push_back("on " + service.platform.system.name);
-  if (setup.machine.per_domain || !setup.faults.empty())
-    beyond.emplace_back("on a rewired or damaged fabric");
-  if (setup.machine.power_cap.value_or(service.platform.system.gpu.max_power) <
-      service.platform.system.gpu.max_power)
-    beyond.emplace_back("under a power cap");
-  if (!is_listed("families", service.model.family)) beyond.push_back("of this model's family");
-  if (longest.input > limit("longest_input"))
-    beyond.push_back("with prompts over " + show_count(limit("longest_input")) + " tokens");
-  if (longest.output > limit("longest_output"))
-    beyond.push_back("with answers over " + show_count(limit("longest_output")) + " tokens");
-  for (const WorkerModel& worker : priced.pools()) {
-    if (worker.layout().gpus() > limit("widest_worker"))
-      add_once(beyond, fmt::format("with workers of over {} GPUs", limit("widest_worker")));
-    if (worker.layout().pp > 1) add_once(beyond, "with pipeline parallelism");
-    if (worker.layout().cp > 1) add_once(beyond, "with context parallelism");
-  }
+  const EvidenceRecord& fitted = evidence_record();
+  const ServingSetup& setup = question.setup;
+  const Service& service = *question.service;
+  const System& system = service.platform.system;
+  const Workload& load = question.load;
   const ServingOptions& options = service.options;
+  std::vector<std::string> beyond;
+  const auto add = [&](bool applies, const std::string& how) {
+    if (applies) add_once(beyond, how);
+  };
+  add(!fitted.systems.contains(system.name), "on " + system.name);
+  add(setup.machine.per_domain || !setup.faults.empty(), "on a rewired or damaged fabric");
+  add(setup.machine.power_cap.value_or(system.gpu.max_power) < system.gpu.max_power, "under a power cap");
+  add(!fitted.families.contains(service.model.family), "of this model's family");
+  add(longest.input > fitted.longest_input,
+      "with prompts over " + show_count(fitted.longest_input) + " tokens");
+  add(longest.output > fitted.longest_output,
+      "with answers over " + show_count(fitted.longest_output) + " tokens");
+  add(!load.concurrency && !fitted.has_open_arrivals, "under open arrivals");
+  add((load.recording || load.input.log_normal || load.output.log_normal) && !fitted.has_long_tails,
+      "with a long tail of lengths");
+  add(measurement.blocks > 0 && !fitted.has_shared_prefixes, "with shared prefixes");
+  add(options.spec_tokens > fitted.most_drafts, fmt::format("with over {} drafts", fitted.most_drafts));
+  for (const PoolSettings& pool : question.deployment.pools) {
+    add(evidence_for(service, pool.role, pool.pool.layout) != Evidence::fitted,
+        fmt::format("with {} {} workers on {}", to_string(pool.pool.layout), name_of(pool.role),
+                    service.platform.engine.name));
+  }
   if (options.tiers.peer || options.tiers.host || options.offloaded_weights > Bytes()) {
     beyond.emplace_back("with cache or weights outside a rank's own HBM");
   }
@@ -116,9 +116,12 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
   const Service& service = priced.service();
   const System& system = service.platform.system;
   std::vector<std::string> notes = service.model.assumptions;
-  if (const auto beyond = extrapolations_of(setup, priced, longest); !beyond.empty()) {
-    notes.push_back("extrapolated: no measured run is " + join(beyond, ", or "));
-  }
+
+  if (service.options.context == ContextLimit::open &&
+      !std::ranges::all_of(priced.pools(), holds_whole_context))
+    notes.emplace_back(
+        "the context limit is lowered, as --export does: a rank's cache does not hold the checkpoint's whole "
+        "context");
   const Format weights = main_format(service.model);
   if (traits(weights).element_bits == 4 && !system.gpu.computes_in(Arithmetic::fp4)) {
     notes.push_back(
@@ -149,11 +152,7 @@ std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload
     if (const auto note = drain_note(measurement)) notes.insert(notes.begin(), *note);
     return notes;
   }
-  const PerSecond sessions = measurement.per_second(measurement.completed) / load.turns.count;
-  if (load.rate && load.concurrency && sessions < 0.9 * *load.rate) {
-    notes.push_back(fmt::format("--concurrency holds arrivals to {} of the {} a second asked for",
-                                show(sessions.value()), show(load.rate->value())));
-  }
+
   if (!choice.workload.empty())
     notes.push_back(
         fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own",

@@ -8,8 +8,8 @@
 // What a serving result rests on, in words.
 namespace racktwin {
 
-// The ways in which the question lies outside the runs that were measured.
-std::vector<std::string> extrapolations_of(const ServingSetup& setup, const PricedDeployment& priced,
+// The ways in which the question lies outside the runs that the timing is fitted to.
+std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
                                            Lengths longest);
 
 std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedDeployment& priced,

@@ -76,6 +76,7 @@ ServingContext context_of(const Service& service) {
   return {.model = service.model.name,
           .system = service.platform.system.name,
           .engine = service.platform.engine.name,
+          .engine_version = service.platform.engine.version,
           .weights = main_format(service.model),
           .cache = service.cache_format,
           .price = service.platform.system.price,
@@ -114,22 +115,48 @@ std::vector<std::string> ServingResult::shortfalls() const {
                                  target->percentile ? fmt::format("p{}", *target->percentile) : "mean", name,
                                  show(measured), show(measured / target->limit), show(target->limit)));
   };
+  const double all = measurement.completed + unserved();
+  const auto count = [&](Rejection reason, std::string_view fate) {
+    if (const auto number = std::llround(measurement.rejected[static_cast<std::size_t>(reason)]); number > 0)
+      missed.push_back(
+          fmt::format("{} of {} requests are {}", show_count(number), show_count(std::llround(all)), fate));
+  };
+  count(Rejection::beyond_context, "rejected as longer than the context limit, which --max-model-len raises");
+  count(Rejection::beyond_cache, "rejected as larger than a rank's whole cache");
+  count(Rejection::lost, "lost to faults");
+  if (measurement.unsent > 0) {
+    missed.push_back(
+        fmt::format("{} of the {} requests a second are never sent, as all {} clients are busy; raise "
+                    "--concurrency, or leave it out",
+                    show(measurement.per_second(measurement.unsent).value()),
+                    show(measurement.per_second(all).value()), show_count(*load.concurrency)));
+  }
   if (measurement.overloaded) {
     missed.push_back(fmt::format(
         "overloaded: it completes {} requests a second, and the queue grows for as long as the load lasts",
         show(measurement.per_second(measurement.completed).value())));
   }
-  if (has_targets() && measurement.lost() > 0)
-    missed.push_back(fmt::format("{} lost to faults, and so past any target", show(measurement.lost())));
+
   if (measurement.completed == 0) missed.emplace_back("no request was served");
   check("TTFT", measurement.ttft, targets.ttft);
   check("TPOT", measurement.tpot, targets.tpot);
   return missed;
 }
 
+std::vector<std::string> ServingResult::objections() const {
+  std::vector<std::string> lines;
+  lines.reserve(start.refusals.size());
+  for (const Refusal& each : start.refusals)
+    lines.push_back(fmt::format("{} {} does not start {}: {}; {}", context.engine, context.engine_version,
+                                each.pool, each.rule, each.mend));
+  for (std::string& line : shortfalls()) lines.push_back(std::move(line));
+  return lines;
+}
+
 Outcome ServingResult::outcome() const {
-  Outcome outcome{.is_no = !meets_targets(), .losses = losses};
-  if (outcome.is_no) outcome.warnings = {join(shortfalls(), "; ")};
+  const std::vector<std::string> lines = objections();
+  Outcome outcome{.is_no = !lines.empty(), .losses = losses};
+  if (outcome.is_no) outcome.warnings = {join(lines, "; ")};
   return outcome;
 }
 
@@ -151,8 +178,13 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
       .power = serving_power(priced, measurement),
       .bottleneck = find_bottleneck(priced, measurement),
       .seats = seat_workers(deployment.shapes(), domains_of(question), system.gpus_per_domain()),
-      .extrapolations = extrapolations_of(setup, priced, longest),
+      .start = check_start(priced, measurement),
+      .evidence = evidence_for(*question.service, deployment),
+      .extrapolations = extrapolations_of(question, measurement, longest),
       .assumptions = question.assumptions};
+  if (!result.extrapolations.empty())
+    result.assumptions.push_back("extrapolated: no fitted run is " + join(result.extrapolations, ", or "));
+  for (const std::string& doubt : result.start.doubts) result.assumptions.push_back(doubt);
   for (const auto& lines :
        {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})
     result.assumptions.insert(result.assumptions.end(), lines.begin(), lines.end());

@@ -9,6 +9,8 @@
 #include "racktwin/questions/serving_setup.hpp"
 #include "racktwin/reliability/fault_report.hpp"
 #include "racktwin/serving/bottleneck.hpp"
+#include "racktwin/serving/evidence.hpp"
+#include "racktwin/serving/starting.hpp"
 
 namespace racktwin {
 
@@ -17,6 +19,7 @@ struct ServingContext {
   std::string model;
   std::string system;
   std::string engine;
+  std::string engine_version;
   Format weights = Format::bf16;
   Format cache = Format::bf16;
   Price price;
@@ -60,6 +63,8 @@ struct ServingResult {
   std::vector<Seat> seats;  // of one replica
   std::optional<DomainWorth> domain_worth;
   std::optional<FaultReport> faults;
+  Start start;
+  Evidence evidence = Evidence::untried;
   std::vector<std::string> extrapolations;
   std::vector<std::string> assumptions;
   // A line for each reason that a trace's rows were skipped, or its requests rejected or lost.
@@ -73,6 +78,7 @@ struct ServingResult {
   int gpus() const { return deployment.gpus(); }
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   PerSecond output_per_gpu() const { return output() / gpus(); }
+  PerSecond output_per_gpu_paid() const { return output() / gpus_paid; }
   PerSecond output_per_decode_gpu() const { return output() / pools.back().pool.gpus(); }
   // With the input.
   PerSecond total_per_gpu() const {
@@ -82,7 +88,7 @@ struct ServingResult {
   PerSecond requests() const { return measurement.per_second(measurement.completed); }
   PerSecond goodput() const { return measurement.per_second(measurement.within_targets); }
   double share_within_targets() const {
-    return measurement.within_targets / (measurement.completed + measurement.all_rejected());
+    return measurement.within_targets / (measurement.completed + unserved());
   }
   double preemptions_per_request() const {
     return measurement.preemptions / std::max(1.0, measurement.completed);
@@ -96,11 +102,14 @@ struct ServingResult {
   std::optional<Joules> energy_per_token() const;
   double prefix_hit_ratio() const;
   double prefix_hit_ratio(Tier tier) const;
+  // Requests that were rejected, lost or never sent. Each misses the targets, whether or not any are given.
+  double unserved() const { return measurement.all_rejected() + measurement.lost() + measurement.unsent; }
   bool has_targets() const { return targets.ttft || targets.tpot; }
   bool meets_targets() const { return shortfalls().empty(); }
   // How each missed target is missed, such as "TPOT is 31 ms, 1.55x the 20 ms target".
   std::vector<std::string> shortfalls() const;
-  // An overload or a missed target is an answer of no.
+  // Why it does not start, and its shortfalls. Any of them makes the answer no.
+  std::vector<std::string> objections() const;
   Outcome outcome() const;
 };
 

@@ -29,6 +29,8 @@ void declare_workers(Schema& schema, ServingOptions& options) {
       .remote();
   schema.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",
              options.spec_accept_length, parse_number);
+  schema.text("--spec-draft-model", "NAME", "An EAGLE head, for a checkpoint with no draft layer",
+              options.spec_draft_model);
   schema.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
                options.redundant_experts, 0, 100'000);
 }
@@ -46,6 +48,17 @@ void check_options(const ServingOptions& options) {
     throw InputError("--spec-accept-length: {} is not between 1 and --spec-tokens + 1 = {}; change either",
                      *accept, options.spec_tokens + 1);
   }
+}
+
+void check_drafts(const Service& service) {
+  const ServingOptions& options = service.options;
+  if (options.spec_tokens == 0 || !service.model.draft_blocks.empty() || options.spec_accept_length ||
+      !options.spec_draft_model.empty())
+    return;
+  throw InputError(
+      "--spec-tokens: {} has no draft layer; for a separate draft model, give its --spec-accept-length or "
+      "name it with --spec-draft-model",
+      service.model.name);
 }
 
 void check_offload(const ServingOptions& options, const System& system) {
@@ -97,6 +110,9 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
   Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
+  check_drafts(service);
+  if (const auto& limit = setup.model.max_context)
+    service.options.context = *limit > checkpoint.max_context ? ContextLimit::lifted : ContextLimit::given;
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
   if (!deployment.pools.empty()) {

@@ -99,4 +99,17 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
   return {std::move(model), cache, cache_format.has_value()};
 }
 
+// Without FP4 arithmetic, four bits are still read faster than eight, and leave more room for the cache.
+std::vector<std::string> fast_precisions(const Model& checkpoint, const Gpu& gpu) {
+  const Format own = main_format(checkpoint);
+  std::vector<std::string> names;
+  for (const Format format : {Format::nvfp4, Format::fp8}) {
+    const bool is_own = format == own || (format == Format::fp8 && own == Format::fp8_block);
+    if (!is_own && (format != Format::fp8 || gpu.computes_in(Arithmetic::fp8)))
+      names.emplace_back(name_of(format));
+  }
+  names.emplace_back();
+  return names;
+}
+
 }  // namespace racktwin

@@ -44,7 +44,9 @@ bool names_a_recipe(std::string_view precision);
 // Applies the choice to `checkpoint`, which load_model gave. The GPU decides what "fastest" means.
 Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& gpu);
 
-// The format that `--precision fastest` stands for.
+// What `--precision fastest` chooses among, with the checkpoint's own format last.
+std::vector<std::string> fast_precisions(const Model& checkpoint, const Gpu& gpu);
+// What it stands for where there is no load to choose by.
 Format fastest_format(const Model& checkpoint, const Gpu& gpu);
 
 }  // namespace racktwin

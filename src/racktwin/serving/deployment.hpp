@@ -78,11 +78,15 @@ struct PowerCap {
   std::function<StepTime(const StepTime&)> apply;
 };
 
+// Where the model's context limit is from. An open one is the checkpoint's, and a launch may lower it.
+enum class ContextLimit { open, given, lifted };
+
 // The settings that all workers share.
 struct ServingOptions {
   std::optional<double> memory_utilization;
   int spec_tokens = 0;
   std::optional<double> spec_accept_length;
+  std::string spec_draft_model;  // for a checkpoint with no draft layer
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
   bool chunked_prefill = false;
   int redundant_experts = 0;
@@ -90,6 +94,7 @@ struct ServingOptions {
   std::string router = "least-loaded";
   CacheTiers tiers;
   std::optional<PowerCap> power_cap;
+  ContextLimit context = ContextLimit::open;
   // Off only to check striding against single steps.
   bool strides = true;
 

@@ -12,8 +12,8 @@ StepTime PoolActivity::work() const {
 }
 
 void Measurement::scale(double times) {
-  for (double* count : {&submitted, &completed, &within_targets, &input_tokens, &output_tokens, &preemptions,
-                        &blocks, &hit_blocks, &backlog, &most_waiting}) {
+  for (double* count : {&submitted, &completed, &within_targets, &unsent, &input_tokens, &output_tokens,
+                        &preemptions, &blocks, &hit_blocks, &backlog, &most_waiting}) {
     *count *= times;
   }
   for (double& count : rejected) count *= times;

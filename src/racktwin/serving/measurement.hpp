@@ -17,7 +17,10 @@ struct PoolActivity {
     double count = 0;
     double tokens = 0;  // on the heaviest rank
     Seconds time;
-    StepTime work;
+    StepTime work;  // in a pipeline, summed over stages that work at once
+
+    // That part's share of the steps' time.
+    Seconds time_of(Seconds part) const { return time * (part / work.total()); }
   };
 
   Steps decode_only;
@@ -36,6 +39,7 @@ struct Measurement {
   double completed = 0;
   double within_targets = 0;
   std::array<double, 3> rejected{};  // by Rejection
+  double unsent = 0;                 // of those that a rate asked for, since no client was free
   double input_tokens = 0;           // of completed requests
   double output_tokens = 0;
   Lengths longest;  // input and output, each by itself
@@ -83,7 +87,8 @@ class Window {
   virtual bool closes(const Measurement& so_far) = 0;
 };
 
-// Whether a closed loop is not worth settling, by what so many waves of its requests have shown.
+// Whether a run is not worth finishing, by what so many waves of a closed loop, or eighths of an open one,
+// have shown.
 using Hopeless = std::function<bool(const Measurement& so_far, double waves)>;
 
 // Measures a whole run, or a window of an endless one.

@@ -16,15 +16,17 @@ constexpr int kEvenEnough = 50;
 
 class StreamClients : public Clients {
  public:
-  explicit StreamClients(ArrivalStream& arrivals) : arrivals_(arrivals), next_(arrivals.next()) {}
+  StreamClients(ArrivalStream& arrivals, double pace)
+      : arrivals_(arrivals), pace_(pace), next_(arrivals.next()) {}
 
   std::optional<Instant> due() const override {
-    return next_ ? std::optional(Instant() + next_->time) : std::nullopt;
+    return next_ ? std::optional(Instant() + next_->time / pace_) : std::nullopt;
   }
   Submission send(Instant now) override { return {*std::exchange(next_, arrivals_.next()), now}; }
 
  private:
   ArrivalStream& arrivals_;
+  double pace_;
   std::optional<Arrival> next_;
 };
 
@@ -79,10 +81,17 @@ Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopele
   }
   Measurement result = recorder.finish();
   result.unsettled = !window.has_settled();
+  if (!load.rate) return result;
+  // Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
+  const double due = *load.rate * load.turns.count * result.duration;
+  const Seconds occupied = result.running_time + result.waiting_time +
+                           result.completed * load.turns.delay * (1 - 1.0 / load.turns.count);
+  if (result.completed < 0.99 * due && occupied > 0.97 * *load.concurrency * result.duration)
+    result.unsent = due - result.completed;
   return result;
 }
 
-Measurement open_loop(const Run& run, const Workload& load) {
+Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
   const Lengths typical = typical_lengths(load);
   const double slots =
       1.0 * run.cluster.workers.back() *
@@ -91,7 +100,7 @@ Measurement open_loop(const Run& run, const Workload& load) {
   const double pausing = *load.rate * load.turns.delay * (load.turns.count - 1);
   SyntheticClients clients(load,
                            static_cast<int>(std::min<double>(2 * (slots + pausing) + 1000, kMostClients)));
-  OpenLoopWindow window(load.turns.count);
+  OpenLoopWindow window(load.turns.count, pausing, is_hopeless);
   Measurement result = run.record(clients, &window);
   // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
   const double population = (result.running_time + result.waiting_time) / result.duration;
@@ -99,7 +108,8 @@ Measurement open_loop(const Run& run, const Workload& load) {
   result.overloaded =
       clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
   // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more clients.
-  if (!result.overloaded && result.waiting_time > 0.15 * result.running_time && load.turns.count == 1) {
+  if (!result.overloaded && !window.has_given_up() && result.waiting_time > 0.15 * result.running_time &&
+      load.turns.count == 1) {
     Workload pressed = load;
     pressed.rate.reset();
     pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
@@ -138,7 +148,7 @@ void check_lengths(const Workload& load, const Model& model) {
 
 Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
                   const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
-  if (load.recording) return serve(priced, *load.recording->play(), targets, observers);
+  if (load.recording) return serve(priced, *load.recording->play(), targets, observers, load.pace);
   check_lengths(load, priced.service().model);
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
@@ -165,12 +175,13 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
   const Hopeless is_part_hopeless = [&](const Measurement& part, double waves) {
     return is_hopeless && is_hopeless(of_all(part), waves);
   };
-  return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless) : open_loop(run, share));
+  return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless)
+                                 : open_loop(run, share, is_part_hopeless));
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,
-                  const std::vector<Observer*>& observers) {
-  StreamClients clients(arrivals);
+                  const std::vector<Observer*>& observers, double pace) {
+  StreamClients clients(arrivals, pace);
   Measurement result = Run{priced, whole_cluster(priced.deployment()), targets, observers}.record(clients);
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;

@@ -16,6 +16,6 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
 
 // Sends each request at its own time, and runs until all are done.
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets = {},
-                  const std::vector<Observer*>& observers = {});
+                  const std::vector<Observer*>& observers = {}, double pace = 1);
 
 }  // namespace racktwin

@@ -26,7 +26,7 @@ int SyntheticClients::open_session() {
   const int index = closed_.back();
   closed_.pop_back();
   Session& session = sessions_[index];
-  session = {.key = Random::mix(++opened_), .input = lengths_.between(load_.input.least, load_.input.most)};
+  session = {.key = Random::mix(++opened_), .input = load_.input.draw(lengths_)};
   // Pauses of random length spread the sessions over all turns in the end, but only after many whole
   // sessions.
   if (!load_.requests && load_.turns.delay > Seconds() && opened_ <= load_.concurrency) {
@@ -57,7 +57,7 @@ Submission SyntheticClients::send(Instant now) {
     if (load_.rate) next_start_ = next_start_ + gaps_.exponential() / *load_.rate;
   }
   Session& session = sessions_[submission.session];
-  const int output = lengths_.between(load_.output.least, load_.output.most);
+  const int output = load_.output.draw(lengths_);
   submission.arrival = {submission.sent - Instant(), session.input, output};
   add_blocks(session, submission.arrival);
   ++sent_;
@@ -70,7 +70,7 @@ void SyntheticClients::completed(const Request& request, Instant now) {
     closed_.push_back(request.session);
     return;
   }
-  session.input += request.arrival.output + lengths_.between(load_.turns.added.least, load_.turns.added.most);
+  session.input += request.arrival.output + load_.turns.added.draw(lengths_);
   next_turns_.schedule(now + load_.turns.delay * pauses_.exponential(), request.session);
 }
 

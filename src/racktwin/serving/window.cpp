@@ -7,7 +7,13 @@
 namespace racktwin {
 namespace {
 
-constexpr double kOpenWarmUpGenerations = 3;
+// Beside one for each turn of a session.
+constexpr int kOpenWarmUpGenerations = 2;
+// A fuller batch is slower, which fills it further. Near its capacity a pool takes many generations to level
+// off.
+constexpr int kMostOpenWarmUpGenerations = 12;
+constexpr double kLevelGrowth = 0.01;
+constexpr int kOpenChecks = 8;
 // Enough that chance moves the mean wait in a queue by a few per cent.
 constexpr double kOpenCompletions = 4000;
 
@@ -33,9 +39,23 @@ constexpr double kLittleTolerance = 0.01;
 }  // namespace
 
 bool OpenLoopWindow::opens(Population population) {
-  const double generation = 1.0 * std::max(1, population.running + population.waiting) * turns_;
+  const double present = population.running + population.waiting;
+  const double generation = std::max(1.0, present + pausing_);
+  if (warmed_ < marked_ + generation) return false;
+  marked_ = warmed_;
+  const double growth = present - std::exchange(marked_population_, present);
+  if (++generations_ < turns_ + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
   wanted_ = generation * std::ceil(kOpenCompletions / generation);
-  return warmed_ >= kOpenWarmUpGenerations * generation + kOpenCompletions / 8;
+  return growth <= kLevelGrowth * present + std::sqrt(present) ||
+         generations_ >= turns_ + kMostOpenWarmUpGenerations;
+}
+
+bool OpenLoopWindow::closes(const Measurement& so_far) {
+  if (so_far.completed >= wanted_) return true;
+  if (so_far.completed < wanted_ * (checks_ + 1) / kOpenChecks) return false;
+  ++checks_;
+  has_given_up_ = is_hopeless_ && is_hopeless_(so_far, checks_);
+  return has_given_up_;
 }
 
 ClosedLoopWindow::ClosedLoopWindow(int clients, Hopeless is_hopeless)

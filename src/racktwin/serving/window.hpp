@@ -6,20 +6,31 @@
 
 namespace racktwin {
 
-// Of arrivals at a rate: a few generations pass, and whole generations are then measured. A generation is as
-// many sessions as there are requests in the system.
+// Of arrivals at a rate: generations pass until the population stops growing, and whole generations are then
+// measured. A generation is a request for each open session.
 class OpenLoopWindow : public Window {
  public:
-  explicit OpenLoopWindow(int turns) : turns_(turns) {}
+  // `pausing` sessions are open between their turns, without being in the system.
+  OpenLoopWindow(int turns, double pausing, Hopeless is_hopeless)
+      : turns_(turns), pausing_(pausing), is_hopeless_(std::move(is_hopeless)) {}
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
-  bool closes(const Measurement& so_far) override { return so_far.completed >= wanted_; }
+  bool closes(const Measurement& so_far) override;
+  bool has_given_up() const { return has_given_up_; }
 
  private:
   int turns_;
+  double pausing_;
+  Hopeless is_hopeless_;
   double warmed_ = 0;
+  // At the end of the last generation.
+  double marked_ = 0;
+  double marked_population_ = 0;
+  int generations_ = 0;
   double wanted_ = 0;
+  int checks_ = 0;
+  bool has_given_up_ = false;
 };
 
 // Of clients that start together: their opening burst passes, and the run goes on until it has settled. That

@@ -17,6 +17,7 @@ Json to_json(const EstimateResult& result) {
 void print_report(Report& out, const EstimateResult& result) {
   out.format("{}\n{}; {}\n\n", bold(describe(result.context)), describe(result.deployment),
              describe(result.load));
+  print_objections(out, result);
   print_latencies(out, result);
   out.add("\n");
   print_totals(out, result);

@@ -1,28 +1,14 @@
 #include "racktwin/commands/plan.hpp"
 
+#include <cmath>
+
+#include "racktwin/planner/trials.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/serving.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
-
-Json plan_json(const PlanReport& plan) {
-  Json json = serving_json(plan);
-  json["concurrency"] = plan.load.concurrency;
-  json["argv"] = plan.argv;
-  return json;
-}
-
-Json choice_json(const CapChoice& choice) {
-  return {{"power_cap_w", choice.cap.value()},
-          {"racks", choice.racks},
-          {"gpus", choice.gpus},
-          {"copies", choice.copies},
-          {"provisioned_kw", rounded(choice.provisioned / kKilowatt)},
-          {"power_kw", rounded(choice.drawn / kKilowatt)},
-          {"output_tok_s", rounded(choice.output.value())}};
-}
 
 void print_site_power(Report& out, const PlanResult& result) {
   for (const SystemPlans& plans : result.systems) {
@@ -58,18 +44,17 @@ void print_frontier(Report& out, const SystemPlans& plans) {
   if (plans.frontier.empty()) return;
   TextTable table("lrlrrrrrrr");
   table.header(
-      {"", "", "deployment", "GPUs", "clients", "tok/s/user", "TTFT", "tok/s", "tok/s/GPU", "$/M tok"});
+      {"", "", "deployment", "GPUs", "requests/s", "tok/s/user", "TTFT", "tok/s", "tok/s/GPU", "$/M tok"});
   int number = 0;
   for (const PlanReport& plan : plans.frontier) {
     table.row({plans.best && plan.argv == plans.best->argv ? "*" : "", std::to_string(++number),
-               to_string(plan.deployment), show_count(plan.gpus()),
-               plan.load.concurrency ? show_count(*plan.load.concurrency) : "-",
+               to_string(plan.deployment), show_count(plan.gpus()), show(plan.requests().value()),
                plan.output_per_user() ? show(plan.output_per_user()->value()) : "-",
                show_mean(plan.measurement.ttft), show(plan.output().value()),
                show(plan.output_per_gpu().value()), cost_cell(plan)});
   }
-  out.format("\n  Frontier of throughput against each user's speed (prefill + decode{})\n",
-             plans.best ? "; * is the best plan" : "");
+  out.format("\n  Throughput against each user's speed{}\n",
+             plans.best ? "; only *, the best plan, is confirmed" : "");
   out.add(table);
 }
 
@@ -81,24 +66,103 @@ void print_frontier_commands(Report& out, const SystemPlans& plans) {
     out.add(dim(fmt::format("  {:>2}  {}\n", ++number, shell_command(plan.argv))));
 }
 
-void print_system(Report& out, const SystemPlans& plans) {
-  out.heading(describe(plans.context));
-  const PlanReport* plan = plans.chosen();
-  if (plan == nullptr) {
-    out.format("  No plan: {}\n", plans.no_fit);
+std::string show_gain(double ratio, bool is_for_cheapest) {
+  if (ratio == 0) return "no plan";
+  const double change = is_for_cheapest ? 1 / ratio - 1 : ratio - 1;
+  // A rough search cannot tell less than this.
+  if (std::abs(change) < 0.005) return "the same";
+  return fmt::format("{:+.0f}% {}", 100 * change, is_for_cheapest ? "GPUs" : "output");
+}
+
+std::string describe_loss(const AfterLoss& loss) {
+  const std::string mend = fmt::format("; --survive {} sizes for that", name_of(loss.part));
+  if (!loss.left) return "nothing serves until its workers restart" + mend;
+  const std::string left = to_string(loss.left->deployment);
+  return loss.left->meets_targets() ? left + " is left, and meets the targets"
+                                    : fmt::format("{} is left, and misses the targets{}", left, mend);
+}
+
+std::string describe_spread(const SystemPlans& plans) {
+  if (plans.fails_when_spread) return "long requests would miss the targets at any rate";
+  const PlanReport& spread = *plans.spread;
+  const std::string carried = show(spread.requests().value()) + " requests a second";
+  return spread.meets_targets() ? carried
+                                : fmt::format("{}, but {}", carried, join(spread.shortfalls(), "; "));
+}
+
+std::string describe_size(const PlanReport& plan) {
+  return fmt::format("{}, {}: {} requests and {} output tokens a second, for {} an hour",
+                     counted(plan.racks, "rack"), counted(plan.gpus(), "GPU"), show(plan.requests().value()),
+                     show(plan.output().value()), show_dollars(plan.cost() / kDollarPerHour));
+}
+
+std::string describe_settings(const PlanReport& plan) {
+  const ServingOptions& options = plan.question.setup.options;
+  std::vector<std::string> parts = {plan.context.engine,
+                                    fmt::format("{} weights", name_of(plan.context.weights)),
+                                    fmt::format("{} cache", name_of(plan.context.cache))};
+  if (options.spec_tokens > 0)
+    parts.push_back(fmt::format("{}, assumed to gain {} tokens a step", counted(options.spec_tokens, "draft"),
+                                show(options.accept_length())));
+  if (plan.measurement.blocks > 0)
+    parts.push_back(fmt::format("{} routing, prefixes in {}", options.router, to_string(options.tiers)));
+  return join(parts, ", ");
+}
+
+void print_answer(Report& out, const PlanResult& result, const SystemPlans& plans) {
+  const PlanReport& plan = *plans.chosen();
+  TextTable table("ll");
+  if (!plans.best) table.row({"Nearest", describe_size(plan)});
+  table.row({"Deployment", in_words(plan.deployment)});
+  table.row({"Settings", describe_settings(plan)});
+  table.row({"Evidence", describe_evidence(plan)});
+  table.row({"Latency", describe_latency(plan)});
+  if (plan.cost_per_million()) {
+    table.row({"Cost and power",
+               fmt::format("{} per million output tokens, for {} at {} an hour; {}", cost_cell(plan),
+                           counted(plan.gpus_paid, "GPU"),
+                           show_dollars(plan.context.price.per_gpu / kDollarPerHour), show(plan.power))});
+  }
+  if (plans.capacity)
+    table.row({"Holds up to", fmt::format("{} requests a second, under Poisson arrivals on {} further seeds",
+                                          show(plans.capacity->value()), kConfirmingSeeds)});
+  if (plans.spread || plans.fails_when_spread) table.row({"With lengths spread", describe_spread(plans)});
+  for (const AfterLoss& loss : plans.after_loss) {
+    if (loss.part == Part::tray || plan.racks > 1)
+      table.row({fmt::format("If a {} fails", name_of(loss.part)), describe_loss(loss)});
+  }
+  table.row({"Limited by", plan.bottleneck.reason});
+  std::vector<std::string> gains;
+  gains.reserve(plans.gains.size());
+  for (const Gain& gain : plans.gains)
+    gains.push_back(
+        fmt::format("{} {}: {}", gain.option, gain.value, show_gain(gain.ratio, result.is_for_cheapest())));
+  if (!gains.empty()) table.row({"Other choices, roughly", join(gains, "; ")});
+  if (plans.untried) {
+    table.row({"Untried", fmt::format("{}: {}", to_string(plans.untried->deployment),
+                                      plans.best ? show_gain(plans.untried_gain, result.is_for_cheapest()) +
+                                                       ", but nothing shows that it runs so"
+                                                 : describe_size(*plans.untried))});
+  }
+  out.add(table);
+  out.format("\n  {}\n", shell_command(plan.argv));
+}
+
+void print_system(Report& out, const PlanResult& result, const SystemPlans& plans) {
+  const std::string subject = fmt::format("{} on {}", plans.context.model, plans.context.system);
+  out.heading(plans.best ? fmt::format("{}: {}", subject, describe_size(*plans.best))
+                         : fmt::format("{}: {}", plans.context.model, plans.refusal()));
+  if (plans.chosen() == nullptr) {
+    if (plans.untried) out.format("  {}\n", shell_command(plans.untried->argv));
     return;
   }
-  const std::string clients =
-      plan->load.concurrency ? fmt::format(", for {} clients", show_count(*plan->load.concurrency)) : "";
-  out.format("  {} {}{}\n", bold(plans.best ? "Best plan:" : "No plan meets the targets. Nearest:"),
-             describe(plan->deployment), clients);
-  if (!plans.best) out.format("  Shortfall: {}\n", join(plan->shortfalls(), "; "));
-  out.format("  TTFT {}, TPOT {} (means); {} candidates screened, {} simulated\n\n",
-             show_mean(plan->measurement.ttft), show_mean(plan->measurement.tpot),
-             show_count(plans.evaluated), plans.simulated);
-  print_totals(out, *plan);
-  out.format("\n  {}\n", shell_command(plan->argv));
-  print_frontier(out, plans);
+  print_answer(out, result, plans);
+  if (!result.request.is_brief) print_frontier(out, plans);
+  if (result.request.shows_details) {
+    print_frontier_commands(out, plans);
+    out.format("\n  {} candidates screened, {} simulated\n\n", show_count(plans.evaluated), plans.simulated);
+    print_totals(out, *plans.chosen());
+  }
   out.list("Not served", plans.losses());
 }
 
@@ -132,47 +196,9 @@ void print_comparison(Report& out, const PlanResult& result) {
 
 }  // namespace
 
-Json to_json(const PlanResult& result) {
-  Json results = Json::array();
-  for (const SystemPlans& plans : result.systems) {
-    Json& json = results.emplace_back(Json{{"system", plans.context.system},
-                                           {"evaluated", plans.evaluated},
-                                           {"simulated", plans.simulated},
-                                           {"exhaustive", plans.exhaustive},
-                                           {"best", plans.best ? plan_json(*plans.best) : Json()},
-                                           {"nearest", plans.nearest ? plan_json(*plans.nearest) : Json()},
-                                           {"frontier", Json::array()},
-                                           {"error", or_null(plans.no_fit)},
-                                           {"losses", plans.losses()},
-                                           {"ties", plans.ties},
-                                           {"hints", plans.hints}});
-    for (const PlanReport& each : plans.frontier) json["frontier"].push_back(plan_json(each));
-    if (!plans.sweep) continue;
-    Json& site = json["site"];
-    if (!plans.best) continue;
-    site = choice_json(plans.sweep->caps[plans.sweep->best]);
-    for (const CapChoice& choice : plans.sweep->caps) site["caps"].push_back(choice_json(choice));
-  }
-  Json json = {{"objective", result.is_for_cheapest() ? "cheapest" : "most_output"},
-               {"model", result.systems.front().context.model},
-               {"load", result.load.recording ? Json() : load_json(result.load)},
-               {"targets", targets_json(result.request.setup.targets)},
-               {"results", results},
-               {"comparisons", Json::array()}};
-  for (const PlanComparison& each : result.comparisons()) {
-    json["comparisons"].push_back({{"system", each.system},
-                                   {"baseline", each.baseline},
-                                   {"tokens_per_gpu_paid_ratio", rounded(each.per_gpu_paid)},
-                                   {"tokens_per_joule_ratio", rounded(each.per_joule)},
-                                   {"tokens_per_usd_ratio", rounded(each.per_dollar)}});
-  }
-  if (result.request.site_power) json["site_power_kw"] = in_units(result.request.site_power, kKilowatt);
-  add_export(json, result.exported);
-  return json;
-}
-
 void print_report(Report& out, const PlanResult& result) {
-  if (std::ranges::none_of(result.systems, &SystemPlans::chosen)) return;
+  if (std::ranges::none_of(result.systems, [](const SystemPlans& plans) { return plans.no_fit.empty(); }))
+    return;
   const std::optional<int> budget = result.systems.front().budget;
   const std::string traffic = result.load.recording
                                   ? fmt::format("{}: {} requests", result.request.load.trace.path,
@@ -182,20 +208,27 @@ void print_report(Report& out, const PlanResult& result) {
       std::ranges::all_of(result.systems, [&](const SystemPlans& plans) { return plans.budget == budget; });
   const std::string scope =
       !budget ? "" : fmt::format(" from {}", is_one_budget ? show_count(*budget) + " GPUs" : "the budget");
-  out.format("{}\n{}; {}\n",
-             bold((result.is_for_cheapest() ? "The cheapest deployment" : "The most output") + scope),
-             traffic, describe(result.request.setup.targets));
+  out.format(
+      "{} for {}; {}\n", ((result.is_for_cheapest() ? "The cheapest deployment" : "The most output") + scope),
+      traffic,
+      describe(result.request.setup.targets) +
+          (result.request.headroom > 0 ? fmt::format("; {} to spare", show_percent(result.request.headroom))
+                                       : ""));
   std::vector<std::string> assumptions;
   std::vector<std::string> hints;
   for (const SystemPlans& plans : result.systems) {
-    print_system(out, plans);
-    if (!result.request.is_brief) print_frontier_commands(out, plans);
+    print_system(out, result, plans);
     for (const std::string& hint : plans.hints) add_once(hints, hint);
     if (plans.chosen() == nullptr) continue;
     for (const std::string& note : plans.chosen()->assumptions) add_once(assumptions, note);
     add_once(assumptions, "prices: " + plans.context.price.basis);
   }
-  out.list("Assumptions", assumptions);
+  if (result.request.shows_details) {
+    out.list("Assumptions", assumptions);
+  } else if (!assumptions.empty()) {
+    hints.push_back(fmt::format("this rests on {}, prices among them; --details lists them",
+                                counted(std::ssize(assumptions), "assumption")));
+  }
   out.list("Hints", hints);
   if (result.systems.size() > 1) print_comparison(out, result);
   if (result.request.site_power) print_site_power(out, result);

@@ -73,6 +73,7 @@ void print_report(Report& out, const ReplayResult& result) {
              show_count(result.trace.requests), show_count(result.trace.input_tokens),
              show_count(result.trace.output_tokens),
              options.speedup == 1 ? "" : fmt::format(", at {}x speed", options.speedup));
+  print_objections(out, result);
   print_latencies(out, result);
   out.add("\n");
   print_totals(out, result);
@@ -85,8 +86,10 @@ void print_report(Report& out, const ReplayResult& result) {
   add_sparkline(lines, "Waiting", result.series,
                 [](const auto& interval) { return interval.waiting_time.value(); });
   out.add(lines);
-  out.format("  {} completed. The last arrival left a backlog of {} waiting, and all were done {} later.\n",
-             show(measured.completed), show(measured.backlog), show(measured.drain));
+  out.format(
+      "  {} of {} completed. The last arrival left a backlog of {} waiting, and the run ended {} later.\n",
+      show_count(std::llround(measured.completed)), show_count(result.trace.requests), show(measured.backlog),
+      show(measured.drain));
   out.list("Not served", result.losses);
   print_faults(out, result);
   print_pools(out, result);

@@ -11,10 +11,17 @@ std::string describe(const Workload& load);
 std::string describe(const Targets& targets);
 // Such as "prefill 10xdep4 + decode dep32".
 std::string describe(const Deployment& deployment);
+std::string describe_evidence(const ServingResult& result);
+// Such as "10 prefill workers of 4 GPUs (dep4), 1 decode worker of 32 GPUs (dep32)".
+std::string in_words(const Deployment& deployment);
+// With its intervals.
+std::string describe_latency(const ServingResult& result);
 std::string show_dollars(double dollars);
 // A mean, or "-" where there are no samples.
 std::string show_mean(const Histogram& times);
 
+// Nothing, unless the answer is no.
+void print_objections(Report& out, const ServingResult& result);
 void print_latencies(Report& out, const ServingResult& result);
 void print_totals(Report& out, const ServingResult& result);
 // Where each pool's step time and memory go.

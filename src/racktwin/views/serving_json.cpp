@@ -35,8 +35,8 @@ Json step_json(const PoolActivity::Steps& steps) {
   const auto mean_ms = [&](Seconds time) { return rounded(time / kMillisecond / steps.count); };
   Json json = {{"time_ms", mean_ms(steps.time)}, {"tokens_per_rank", rounded(steps.tokens / steps.count)}};
   for (std::size_t work = 0; work < kWorkKinds; ++work)
-    json[fmt::format("{}_ms", kWorkNames[work])] = mean_ms(steps.work.by_work[work]);
-  json["host_ms"] = mean_ms(steps.work.host);
+    json[fmt::format("{}_ms", kWorkNames[work])] = mean_ms(steps.time_of(steps.work.by_work[work]));
+  json["host_ms"] = mean_ms(steps.time_of(steps.work.host));
   return json;
 }
 
@@ -60,6 +60,13 @@ Json pool_json(const PoolReport& pool) {
             {"cache_bytes", whole_bytes(memory.cache)}}},
           {"decode_step", step_json(pool.activity.decode_only)},
           {"prefill_step", step_json(pool.activity.with_prefill)}};
+}
+
+Json refusals_json(const Start& start) {
+  Json refusals = Json::array();
+  for (const Refusal& each : start.refusals)
+    refusals.push_back({{"pool", each.pool}, {"rule", each.rule}, {"mend", each.mend}});
+  return refusals;
 }
 
 Json placement_json(const ServingResult& result) {
@@ -102,6 +109,7 @@ Json serving_json(const ServingResult& result) {
       {"model", result.context.model},
       {"system", result.context.system},
       {"engine", result.context.engine},
+      {"engine_version", or_null(result.context.engine_version)},
       {"precision", name_of(result.context.weights)},
       {"kv_cache_dtype", name_of(result.context.cache)},
       {"deployment", to_string(result.deployment)},
@@ -127,6 +135,10 @@ Json serving_json(const ServingResult& result) {
       {"prefix_hit_ratio_by_tier",
        {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
       {"lost", static_cast<std::int64_t>(measured.lost())},
+      {"unserved", std::llround(result.unserved())},
+      {"starts", result.start.starts()},
+      {"cannot_start", refusals_json(result.start)},
+      {"evidence", name_of(result.evidence)},
       {"overloaded", measured.overloaded},
       {"targets", targets_json(result.targets)},
       {"meets_targets", result.meets_targets()},

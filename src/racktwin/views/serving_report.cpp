@@ -6,7 +6,8 @@
 namespace racktwin {
 namespace {
 
-std::string show_range(LengthRange range) {
+std::string show_range(const LengthRange& range) {
+  if (range.log_normal) return "a mean of " + show_count(range.mean());
   return range.is_fixed() ? show_count(range.most) : show_count(range.least) + "-" + show_count(range.most);
 }
 
@@ -129,12 +130,56 @@ std::string describe(const Deployment& deployment) {
   return deployment.replicas == 1 ? pools : fmt::format("{} x ({})", deployment.replicas, pools);
 }
 
+std::string describe_evidence(const ServingResult& result) {
+  const std::optional<bool> starts = result.start.starts();
+  const char* by = result.evidence == Evidence::recipe ? "recipes have" : "measured runs have";
+  return fmt::format("{} on {} {}; {} such pools",
+                     starts ? (*starts ? "starts" : "does not start") : "not known to start",
+                     result.context.engine, result.context.engine_version,
+                     result.evidence == Evidence::untried ? "no measured run or recipe has" : by);
+}
+
+std::string in_words(const Deployment& deployment) {
+  std::vector<std::string> pools;
+  pools.reserve(deployment.pools.size());
+  for (const PoolSettings& each : deployment.pools) {
+    const std::string noun = deployment.is_split() ? fmt::format("{} worker", name_of(each.role)) : "worker";
+    pools.push_back(fmt::format("{} of {} ({})", counted(each.pool.workers, noun),
+                                counted(each.pool.layout.gpus(), "GPU"), to_string(each.pool.layout)));
+  }
+  return (deployment.replicas > 1 ? counted(deployment.replicas, "replica") + ", each with " : "") +
+         join(pools, ", ");
+}
+
+std::string describe_latency(const ServingResult& result) {
+  std::vector<std::string> parts;
+  const auto add = [&](const char* name, const Histogram& times, const std::optional<Target>& target,
+                       Interval interval) {
+    if (times.empty()) return;
+    const std::string tail =
+        target && target->percentile
+            ? fmt::format(", p{} {}", *target->percentile, show(*statistic(times, target->percentile)))
+            : "";
+    parts.push_back(fmt::format("mean {} {} (80%: {} to {}){}", name, show(times.mean()),
+                                show(times.mean() * interval.low), show(times.mean() * interval.high), tail));
+  };
+  add("TTFT", result.measurement.ttft, result.targets.ttft, result.intervals().ttft);
+  add("TPOT", result.measurement.tpot, result.targets.tpot, result.intervals().tpot);
+  return join(parts, "; ");
+}
+
 std::string show_dollars(double dollars) {
   return dollars >= 1 && dollars < 100 ? fmt::format("${:.2f}", dollars) : "$" + show(dollars);
 }
 
 std::string show_mean(const Histogram& times) {
   return times.empty() ? "-" : show(times.mean());
+}
+
+void print_objections(Report& out, const ServingResult& result) {
+  const std::vector<std::string> lines = result.objections();
+  for (const std::string& line : lines) out.format("  {} {}\n", bold("No:"), line);
+  if (!lines.empty()) out.add("\n");
 }
 
 void print_latencies(Report& out, const ServingResult& result) {
@@ -164,6 +209,7 @@ void print_totals(Report& out, const ServingResult& result) {
   table.row(
       {"Requests", show(result.requests().value()) + "/s",
        fmt::format("{} running and {} waiting, on average", show(result.running()), show(result.waiting()))});
+  table.row({"Evidence", name_of(result.evidence), describe_evidence(result)});
   add_intervals(table, result);
   add_percentile_targets(table, result);
   add_cache_and_goodput(table, result);

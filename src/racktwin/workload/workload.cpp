@@ -17,18 +17,13 @@ int capped(double tokens) {
 
 }  // namespace
 
-LengthRange parse_length_range(std::string_view text) {
-  const auto ends = split(text, ':');
-  const LengthRange range{static_cast<int>(parse_count(ends.front(), 1, kLongestSequence)),
-                          static_cast<int>(parse_count(ends.back(), 1, kLongestSequence))};
-  if (ends.size() > 2 || range.least > range.most) {
-    throw InputError("{} is no range; write the shorter length first, like 6554:8192", quote(text));
-  }
-  return range;
-}
-
-std::string to_string(LengthRange range) {
-  return range.is_fixed() ? std::to_string(range.most) : fmt::format("{}:{}", range.least, range.most);
+Workload Workload::times(double factor) const {
+  Workload load = *this;
+  if (rate) *load.rate *= factor;
+  if (concurrency)
+    load.concurrency = static_cast<int>(std::min<double>(std::ceil(*concurrency * factor), kMostRequests));
+  load.pace *= factor;
+  return load;
 }
 
 int Workload::longest_input() const {

@@ -7,28 +7,15 @@
 #include <string_view>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/workload/lengths.hpp"
 
 namespace racktwin {
 
-inline constexpr int kLongestSequence = 100'000'000;
 inline constexpr int kMostClients = 2'000'000;
 
 inline constexpr int kMostRequests = 1'000'000'000;
 
 inline constexpr int kMostTurns = 1000;
-
-// Uniform, both ends included.
-struct LengthRange {
-  int least = 0;
-  int most = 0;
-
-  int mean() const { return (least + most + 1) / 2; }
-  bool is_fixed() const { return least == most; }
-};
-
-// 8192, or 6554:8192
-LengthRange parse_length_range(std::string_view text);
-std::string to_string(LengthRange range);
 
 // Conversations in which each turn resends everything before it.
 struct Turns {
@@ -53,11 +40,15 @@ struct Workload {
   std::uint64_t seed = 0;
   // Replaces all of the above.
   std::shared_ptr<const Recording> recording;
+  double pace = 1;  // at which it is played
 
   bool has_arrivals() const { return recording || concurrency || rate; }
+
   // Whether the seed bears on it.
   bool has_chance() const { return !input.is_fixed() || !output.is_fixed() || rate || turns.count > 1; }
 
+  // So many times the arrivals.
+  Workload times(double factor) const;
   // Of a session's last turn.
   int longest_input() const;
   int mean_input() const;

@@ -26,16 +26,17 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
       .is_bunched = !load.rate && load.output.is_fixed() && load.turns.delay * later_turns == Seconds()};
   traffic.cached =
       std::clamp(traffic.typical.input - static_cast<int>(mean_new), 0, traffic.typical.input - 1);
-  const double tail_new =
-      percentile && load.turns.count == 1
-          ? std::lerp(load.input.least, load.input.most, *percentile / 100) - load.prefix_tokens
-          : mean_new;
+  const double tail_new = percentile && load.turns.count == 1
+                              ? load.input.quantile(*percentile / 100) - load.prefix_tokens
+                              : mean_new;
   traffic.tail_input = std::max(1, static_cast<int>(tail_new));
   if (load.rate) traffic.rate = *load.rate * load.turns.count;
+  if (load.rate && load.requests) traffic.span = static_cast<double>(*load.requests) / *traffic.rate;
   return traffic;
 }
 
-Traffic of_trace(std::span<const Arrival> trace, int max_context, std::optional<double> percentile) {
+Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
+                 std::optional<double> percentile) {
   Traffic traffic;
   std::unordered_set<std::uint64_t> seen;
   std::vector<double> new_tokens;
@@ -63,7 +64,8 @@ Traffic of_trace(std::span<const Arrival> trace, int max_context, std::optional<
   traffic.typical = {mean(inputs), mean(outputs)};
   traffic.cached = traffic.typical.input - mean(all_new);
   traffic.tail_input = percentile ? static_cast<int>(quantile(new_tokens, *percentile / 100)) : mean(all_new);
-  traffic.rate = count / std::max(trace.back().time, Seconds(60));
+  traffic.span = std::max(trace.back().time / pace, kMillisecond);
+  traffic.rate = count / *traffic.span;
   return traffic;
 }
 
@@ -71,7 +73,7 @@ Traffic of_trace(std::span<const Arrival> trace, int max_context, std::optional<
 
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context) {
   const std::optional<double> percentile = targets.ttft ? targets.ttft->percentile : std::nullopt;
-  return load.recording ? of_trace(load.recording->held(), max_context, percentile)
+  return load.recording ? of_trace(load.recording->held(), load.pace, max_context, percentile)
                         : of_load(load, percentile);
 }
 

@@ -1,0 +1,93 @@
+#include "racktwin/commands/plan_choices.hpp"
+
+#include <algorithm>
+
+#include "racktwin/model/tensors.hpp"
+#include "racktwin/serving/analytic/traffic.hpp"
+#include "racktwin/serving/evidence.hpp"
+
+namespace racktwin {
+namespace {
+
+bool can_draft(const ServingSetup& setup, Loader& loader) {
+  return !loader.model(setup.model.model).draft_blocks.empty() || !setup.options.spec_draft_model.empty();
+}
+
+// Replaces each setup by one for each value.
+template <typename Value, typename Field>
+void vary(std::vector<ServingSetup>& setups, const std::vector<Value>& values, Field field_of) {
+  std::vector<ServingSetup> varied;
+  for (const ServingSetup& setup : setups) {
+    for (const Value& value : values) field_of(varied.emplace_back(setup)) = value;
+  }
+  setups = std::move(varied);
+}
+
+}  // namespace
+
+void declare_choices(Schema& schema, Searched& searched, LeftOpen& open) {
+  schema.allow_word("--engine", "best", searched.engine);
+  schema.allow_word("--spec-tokens", "best", searched.spec_tokens);
+  schema.allow_word("--router", "best", searched.router);
+  schema.allow_word("--cache-tiers", "best", searched.cache_tiers);
+  schema.then([&] {
+    if (searched.spec_tokens && schema.was_given("--spec-accept-length"))
+      throw InputError(
+          "--spec-accept-length holds for one number of drafts; give that number in place of --spec-tokens "
+          "best");
+    const auto is_open = [&](const char* name) { return !schema.was_given(name); };
+    open = {{is_open("--engine"), is_open("--spec-tokens"), is_open("--router"), is_open("--cache-tiers")},
+            is_open("--precision")};
+  });
+}
+
+std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,
+                                           const LeftOpen& open, const Workload& load, Loader& loader) {
+  std::vector setups = {setup};
+  if (same_name(setup.model.precision, "fastest")) {
+    vary(setups, fast_precisions(loader.model(setup.model.model), loader.system(setup.system).gpu),
+         [](ServingSetup& each) -> auto& { return each.model.precision; });
+  }
+  if (searched.spec_tokens && can_draft(setup, loader)) {
+    std::vector<int> drafts;
+    for (int count = evidence_record().most_drafts; count >= 0; --count) drafts.push_back(count);
+    vary(setups, drafts, [](ServingSetup& each) -> auto& { return each.options.spec_tokens; });
+  }
+  if (searched.engine) vary(setups, engine_names(), [](ServingSetup& each) -> auto& { return each.engine; });
+
+  // One prefix that all requests share stays in HBM. Histories outgrow it.
+  const bool has_histories =
+      load.recording ? traffic_of(load, {}, kMostTokens).cached > 0 : load.turns.count > 1;
+  if (has_histories && (searched.cache_tiers || open.cache_tiers)) {
+    vary(setups, std::vector<CacheTiers>{{.peer = true, .host = true}, {}},
+         [](ServingSetup& each) -> auto& { return each.options.tiers; });
+  }
+  std::vector<std::string> routers;
+  if ((has_histories || load.prefix_tokens > 0) && (searched.router || open.router))
+    routers.emplace_back("cache-aware");
+  if (searched.router) routers.emplace_back("round-robin");
+  routers.push_back(setup.options.router);
+  vary(setups, routers, [](ServingSetup& each) -> auto& { return each.options.router; });
+  return setups;
+}
+
+std::vector<OtherChoice> alternatives_to(const ServingSetup& chosen, const LeftOpen& open, Loader& loader) {
+  std::vector<OtherChoice> all;
+  const auto add = [&](const char* option, const std::string& value) -> ServingSetup& {
+    return all.emplace_back(OtherChoice{option, value, chosen}).setup;
+  };
+  for (const std::string& engine : open.engine ? engine_names() : std::vector<std::string>()) {
+    if (engine != chosen.engine) add("--engine", engine).engine = engine;
+  }
+  if (open.spec_tokens && can_draft(chosen, loader)) {
+    const int drafts = evidence_record().most_drafts;
+    add("--spec-tokens", written(drafts)).options.spec_tokens = drafts;
+  }
+  const Model& checkpoint = loader.model(chosen.model.model);
+  const Format fastest = fastest_format(checkpoint, loader.system(chosen.system).gpu);
+  if (open.precision && traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits)
+    add("--precision", written(fastest)).model.precision = written(fastest);
+  return all;
+}
+
+}  // namespace racktwin

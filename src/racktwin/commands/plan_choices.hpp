@@ -1,0 +1,36 @@
+#pragma once
+
+#include "racktwin/questions/serving_setup.hpp"
+
+namespace racktwin {
+
+// The settings that `plan` chooses.
+struct Searched {
+  bool engine = false;
+  bool spec_tokens = false;
+  bool router = false;
+  bool cache_tiers = false;
+};
+
+// The settings that were left at their defaults.
+struct LeftOpen : Searched {
+  bool precision = false;
+};
+
+// After the engine's options, which it lets take `best`.
+void declare_choices(Schema& schema, Searched& searched, LeftOpen& open);
+
+// Every combination of the searched settings, the likeliest winner first and the plainest last. Routing that
+// was left open is searched where the load shares prefixes.
+std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,
+                                           const LeftOpen& open, const Workload& load, Loader& loader);
+
+struct OtherChoice {
+  std::string option, value;
+  ServingSetup setup;
+};
+
+// Each differs from `chosen` in one setting that was left open.
+std::vector<OtherChoice> alternatives_to(const ServingSetup& chosen, const LeftOpen& open, Loader& loader);
+
+}  // namespace racktwin

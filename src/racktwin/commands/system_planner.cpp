@@ -1,0 +1,261 @@
+#include "racktwin/commands/system_planner.hpp"
+
+#include <algorithm>
+
+#include "racktwin/commands/estimate.hpp"
+#include "racktwin/commands/replay.hpp"
+#include "racktwin/core/parallel.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/planner/layouts.hpp"
+#include "racktwin/planner/planner.hpp"
+#include "racktwin/planner/spread.hpp"
+#include "racktwin/questions/tuning.hpp"
+
+namespace racktwin {
+namespace {
+
+// Of what the search for the best plan may simulate.
+constexpr double kUntriedEffort = 0.25;
+
+// Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
+void add_doubts(SystemPlans& plans, const PlanReport& best) {
+  const ServingIntervals& intervals = best.intervals();
+  for (const PlanReport& other : plans.frontier) {
+    const bool is_near =
+        other.output_per_gpu_paid() * (1 + intervals.resolution) >= best.output_per_gpu_paid();
+    if (is_near && other.meets_targets() && other.deployment.shapes() != best.deployment.shapes())
+      add_once(plans.ties, to_string(other.deployment));
+  }
+  if (!plans.ties.empty()) {
+    plans.hints.push_back(
+        fmt::format("on {}, {} cannot be told apart from {}: they are within {}, the error of a comparison; "
+                    "benchmark them",
+                    plans.context.system, to_string(best.deployment), join(plans.ties, " or "),
+                    show_percent(intervals.resolution)));
+  }
+  const auto check = [&](const char* name, const Targets& alone, Interval interval) {
+    if (target_ratio(best.measurement, alone) * interval.high <= 1) return;
+    plans.hints.push_back(
+        fmt::format("the {} target lies within the best plan's 80% interval; to be safe, ask for {} less",
+                    name, show_percent(1 - 1 / interval.high)));
+  };
+  check("TTFT", {.ttft = best.targets.ttft}, intervals.ttft);
+  check("TPOT", {.tpot = best.targets.tpot}, intervals.tpot);
+}
+
+class SystemPlanner {
+ public:
+  SystemPlanner(const PlanRequest& request, const std::vector<ServingSetup>& setups, const Workload& load,
+                Loader& loader)
+      : request_(request),
+        loader_(loader),
+        question_(resolved(setups.back(), load)),
+        asked_{.load = load,
+               .targets = request.setup.targets,
+               .usable = question_.usable,
+               .limits = request.setup.deployment.limits(),
+               .layouts = request.layouts,
+               .headroom = request.headroom,
+               .survives = request.survives},
+        setups_(setups) {}
+
+  SystemPlans run(const std::function<void(double)>& progress) {
+    std::optional<Plan> best;
+    for (const ServingSetup& setup : setups_) {
+      const ServingQuestion question = resolved(setup, asked_.load);
+      if (std::optional<Plan> plan =
+              counted(Planner(*question.service, asked_, Among::tried).best(best ? best->merit : 0), true)) {
+        best = std::move(plan);
+        question_ = question;
+      }
+      progress(0.5 * static_cast<double>(&setup - setups_.data() + 1) / static_cast<double>(setups_.size()));
+    }
+    plans_.context = context_of(service());
+    plans_.budget = question_.budget;
+    if (!best || !request_.is_bare || request_.layouts.takes_untried) add_untried(best);
+    progress(0.7);
+
+    const Among among = request_.layouts.takes_untried ? Among::starting : Among::tried;
+    const Planner planner(service(), asked_, among);
+    const std::optional<Plan> chosen = best ? best : nearest(planner);
+    if (!chosen) {
+      if (!plans_.untried) plans_.no_fit = why_none_fits(service(), asked_);
+      return std::move(plans_);
+    }
+    PlanReport own = report(*chosen);
+    // No deployment serves a request beyond the model's context, so the search left those out.
+    (best && own.objections().empty() ? plans_.best : plans_.nearest) = std::move(own);
+    if (request_.is_bare) return std::move(plans_);
+
+    std::vector<std::function<void()>> tasks = {[&] {
+      for (const Plan& plan : planner.frontier(*chosen)) plans_.frontier.push_back(report(plan));
+    }};
+    if (plans_.best) {
+      tasks.emplace_back([&] { add_capacity(*best); });
+      tasks.emplace_back([&] { add_losses(*best); });
+      tasks.emplace_back([&] { add_gains(planner, among); });
+    }
+    parallel_for(tasks.size(), [&](std::size_t at) { tasks[at](); });
+    add_hints(*chosen);
+    if (!plans_.best) return std::move(plans_);
+    if (!best->load.recording) plans_.best->domain_worth = domain_worth(service(), *plans_.best);
+    add_doubts(plans_, *plans_.best);
+    return std::move(plans_);
+  }
+
+ private:
+  const Service& service() const { return *question_.service; }
+
+  ServingQuestion resolved(const ServingSetup& setup, const Workload& load) const {
+    return resolve_open(setup, load, loader_, request_.systems);
+  }
+
+  std::optional<Plan> counted(SearchResult result, bool decides_best) {
+    plans_.evaluated += result.evaluated;
+    plans_.simulated += result.simulated;
+    plans_.exhaustive = plans_.exhaustive && (result.exhaustive || !decides_best);
+    return std::move(result.plan);
+  }
+
+  void add_untried(std::optional<Plan>& best) {
+    const bool may_win = request_.layouts.takes_untried;
+    const double to_beat = best ? 1.01 * best->merit : 0;
+    std::optional<Plan> plan = counted(
+        Planner(service(), asked_, Among::untried).best(to_beat, may_win ? 1 : kUntriedEffort), may_win);
+    if (!plan) return;
+    if (may_win) {
+      best = std::move(plan);
+    } else if (PlanReport untried = report(*plan); untried.objections().empty()) {
+      plans_.untried = std::move(untried);
+      plans_.untried_gain = best ? plan->merit / best->merit : 0;
+    }
+  }
+
+  // Among the layouts that could be best, if any holds the model.
+  std::optional<Plan> nearest(const Planner& planner) const {
+    std::optional<Plan> plan = planner.nearest();
+    for (const Among among : {Among::starting, Among::any}) {
+      if (!plan && !plans_.untried) plan = Planner(service(), asked_, among).nearest();
+    }
+    return plan;
+  }
+
+  void add_capacity(const Plan& best) {
+    Trials trials(service(), asked_.targets);
+    const bool is_open = best.load.rate && !best.load.concurrency && !best.load.requests;
+    if (is_open) {
+      const std::optional<PerSecond> highest =
+          asked_.load.rate ? highest_rate(trials, best.deployment, best.load) : PerSecond(best.merit);
+      plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.turns.count;
+    }
+    std::optional<Workload> load = with_real_spread(service(), best);
+    if (!load) return;
+    if (is_open) load->rate = highest_rate(trials, best.deployment, *load);
+    plans_.fails_when_spread = is_open && !load->rate;
+    if (!plans_.fails_when_spread) plans_.spread = report(trials.run(best.deployment, *load));
+  }
+
+  void add_losses(const Plan& best) {
+    const System& system = service().platform.system;
+    for (const Part part : {Part::tray, Part::rack}) {
+      if (part < asked_.survives) continue;
+      std::optional<Deployment> left = best.deployment;
+      if (part == Part::rack && asked_.survives == part) {
+        --left->replicas;
+      } else {
+        left = left_after_losing(best.deployment, system, part);
+      }
+      AfterLoss& loss = plans_.after_loss.emplace_back(AfterLoss{part});
+      if (left) loss.left = report(Trials(service(), asked_.targets).run(*left, best.load));
+    }
+  }
+
+  void add_gains(const Planner& planner, Among among) {
+    const std::vector<OtherChoice> alternatives =
+        alternatives_to(question_.setup, request_.left_open, loader_);
+    const std::optional<Plan> base = alternatives.empty() ? std::nullopt : planner.rough(asked_.targets);
+    if (!base) return;
+    plans_.gains.resize(alternatives.size());
+    parallel_for(alternatives.size(), [&](std::size_t at) {
+      const auto& [option, value, setup] = alternatives[at];
+      const std::optional<Plan> plan =
+          Planner(*resolved(setup, asked_.load).service, asked_, among).rough(asked_.targets);
+      plans_.gains[at] = {option, value, plan ? plan->merit / base->merit : 0};
+    });
+    std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
+  }
+
+  void add_hints(const Plan& chosen) {
+    std::vector<std::string>& hints = plans_.hints;
+    if (request_.searched.spec_tokens && service().model.draft_blocks.empty() &&
+        question_.setup.options.spec_draft_model.empty())
+      hints.push_back(
+          service().model.name +
+          " has no draft layer, so no speculation was tried; --spec-draft-model names a separate one");
+    if (!request_.layouts.takes_untried && chosen.load.longest_input() >= kShortestSplitContext)
+      hints.emplace_back(
+          "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
+    if (!chosen.load.recording) return;
+    if (chosen.measurement.drain > 0.2 * chosen.measurement.duration) {
+      hints.emplace_back(
+          "this trace is short beside its longest answers, so output reads low and cost per token high; "
+          "give a longer one, or its mean lengths and --request-rate");
+    }
+    if (chosen.measurement.rejected[static_cast<std::size_t>(Rejection::beyond_context)] == 0) return;
+    ServingSetup lifted = question_.setup;
+    for (const Arrival& each : chosen.load.recording->held())
+      lifted.model.max_context = std::max(lifted.model.max_context.value_or(0), each.input + each.output);
+    const std::optional<Plan> whole =
+        Planner(*resolved(lifted, asked_.load).service, asked_, Among::tried).best().plan;
+    plans_.mend = fmt::format(
+        "with --max-model-len {}, {}", *lifted.model.max_context,
+        whole ? fmt::format("serving them all takes {} GPUs", show_count(whole->deployment.gpus()))
+              : "no plan meets the targets either");
+  }
+
+  // The question that the plan answers, as `estimate` or `replay` would be asked it.
+  PlanReport report(const Plan& plan) const {
+    ServingQuestion question = question_;
+    question.deployment = plan.deployment;
+    question.load = plan.load;
+    bool& chunks = question.setup.options.chunked_prefill;
+    chunks = plan.deployment.entry().max_step_tokens && !service().platform.engine.scheduler.chunks_prefill;
+    keep_engine_limits(service(), plan.load, question.deployment, chunks);
+    question.setup.deployment = question.deployment;
+    LoadChoice load = request_.load;
+    if (!plan.load.recording) load.rate = plan.load.rate;
+    if (plan.load.input.log_normal) load.input = plan.load.input;
+    if (plan.load.output.log_normal) load.output = plan.load.output;
+    PlanReport report{serving_result(question, load,
+                                     PricedDeployment(service(), plan.deployment, typical_lengths(plan.load)),
+                                     plan.measurement),
+                      question,
+                      plan.load.recording
+                          ? arguments_of({"replay"}, ReplayRequest{question.setup, load}, declare)
+                          : arguments_of({"estimate"}, EstimateRequest{question.setup, load}, declare)};
+    if (asked_.survives == Part::rack) report.racks = racks_apart(plan.deployment, service().platform.system);
+    return report;
+  }
+
+  const PlanRequest& request_;
+  Loader& loader_;
+  ServingQuestion question_;  // with the settings that won
+  PlanQuestion asked_;
+  const std::vector<ServingSetup>& setups_;
+  SystemPlans plans_;
+};
+
+}  // namespace
+
+SystemPlans plan_on_system(const PlanRequest& request, ServingSetup setup, const Workload& load,
+                           Loader& loader, const std::function<void(double)>& progress) {
+  // The search tries step budgets below the prompt's length.
+  setup.options.chunked_prefill = true;
+  Budget& budget = setup.machine.budget;
+  if (!load.has_arrivals() && !budget.gpus && !budget.racks) budget.gpus = kDefaultBudget;
+  return SystemPlanner(request, setups_to_search(setup, request.searched, request.left_open, load, loader),
+                       load, loader)
+      .run(progress);
+}
+
+}  // namespace racktwin

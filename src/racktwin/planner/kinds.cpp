@@ -1,0 +1,114 @@
+#include "racktwin/planner/kinds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace racktwin {
+namespace {
+
+// The margins come from comparing closed forms with simulations. An aggregated worker's forms are rougher for
+// how a request's time divides than for its sum.
+constexpr double kRateOptimism = 1.03;
+constexpr double kSplitLatencyOptimism = 1.05;
+constexpr double kAggregatedTtftOptimism = 1.5;
+constexpr double kAggregatedTpotOptimism = 1.2;
+// Arrivals come in bursts, so the batch limit lies this far above the batch that meets the TPOT target.
+constexpr int kBatchSlack = 2;
+// Queues keep a prefill pool about this far below its capacity.
+constexpr double kUsualPrefillLoad = 0.9;
+
+// At most 1 within the target. A low percentile may lie below the mean.
+double share_of(Seconds mean, const std::optional<Target>& target) {
+  return target ? mean * (target->percentile.value_or(100) <= 50 ? 0.7 : 1) / target->limit : 0;
+}
+
+double point_miss(const DecodePoint& point, const Targets& targets, const Traffic& traffic, double ttft_slack,
+                  double tpot_slack) {
+  return std::max(share_of(point.ttft, targets.ttft) / ttft_slack,
+                  traffic.typical.output > 1 ? share_of(point.tpot, targets.tpot) / tpot_slack : 0);
+}
+
+double lone_miss(const PrefillCurve& curve, const Targets& targets) {
+  return share_of(curve.overhead + curve.tail_latency, targets.ttft);
+}
+
+void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, const Traffic& traffic,
+                      const Targets& targets, const FixedLimits& limits) {
+  const double ttft_slack = curve.is_aggregated() ? kAggregatedTtftOptimism : 1;
+  const double tpot_slack = curve.is_aggregated() ? kAggregatedTpotOptimism : kSplitLatencyOptimism;
+  WorkerKind kind{curve.settings};
+  int batch = curve.points.front().batch;
+  for (const DecodePoint& point : curve.points) {
+    const Seconds life = point.batch / point.requests;
+    // With both a rate and clients, the clients must come back in time to send it.
+    const bool keeps_clients_busy = traffic.rate && traffic.clients &&
+                                    life + traffic.pause > tpot_slack * *traffic.clients / *traffic.rate;
+    if (keeps_clients_busy || point_miss(point, targets, traffic, ttft_slack, tpot_slack) > 1) continue;
+    kind.most = std::max(kind.most, point.requests * point.bunching_gain * kRateOptimism);
+    kind.cycle = life + traffic.pause + (targets.ttft ? 1.5 * targets.ttft->limit : 0.25 * life + kSecond);
+    if (point_miss(point, targets, traffic, 1, 1) > 1) continue;
+    kind.expected = std::max(kind.expected, point.requests);
+    batch = point.batch;
+  }
+  if (kind.most == PerSecond()) return;
+  if (kind.expected == PerSecond()) kind.expected = curve.points.front().requests / 2;
+  // The next point's batch is larger by up to a request on each rank, which the margin must cover.
+  const auto next = std::ranges::upper_bound(curve.points, kind.most, {}, &DecodePoint::requests);
+  if (!curve.is_aggregated() && next != curve.points.end() &&
+      next->batch < 16 * curve.settings.pool.layout.dp)
+    kind.most = next->requests;
+
+  const int loose =
+      std::min(curve.points.back().batch, kBatchSlack * batch + 8 * curve.settings.pool.layout.dp);
+  kind.settings.max_batch = limits.decode_max_batch.value_or(loose);
+  kinds.push_back(kind);
+  // A tight limit trades the slowest tokens for a wait before the first.
+  if (limits.decode_max_batch || !targets.tpot || loose == batch ||
+      !(targets.tpot->percentile || traffic.clients))
+    return;
+  kind.settings.max_batch = batch;
+  kinds.push_back(kind);
+}
+
+}  // namespace
+
+// A pool that fell short would also do so with the same load on each of fewer workers.
+int WorkerKind::fewest_for(PerSecond requests) const {
+  double fewest = std::ceil(requests / most);
+  for (const auto& [workers, failed_at] : failures)
+    fewest = std::max(fewest, std::floor(workers * std::min(1.0, requests / failed_at)) + 1);
+  return static_cast<int>(std::clamp<double>(fewest, 1, 2 * kMostGpus / width()));
+}
+
+WorkerKinds kinds_within(const Service& service, const WorkerCurves& curves, const Targets& targets,
+                         const FixedLimits& limits) {
+  WorkerKinds kinds;
+  for (const DecodeCurve& curve : curves.decode)
+    add_decode_kinds(kinds.decode, curve, curves.traffic, targets, limits);
+  for (const PrefillCurve& curve : curves.prefill) {
+    const double miss = lone_miss(curve, targets);
+    if (miss > kSplitLatencyOptimism) continue;
+    // A lone server's mean wait is S u / 2(1 - u), which the rest of the target must cover.
+    const double slack = 2 * (1 - std::min(miss, 0.99)) / (share_of(curve.tail_latency, targets.ttft) + 1e-9);
+    kinds.prefill.push_back({curve.settings,
+                             curve.capacity() * std::min(kUsualPrefillLoad, std::sqrt(slack / (1 + slack))),
+                             curve.capacity() * kRateOptimism});
+  }
+  for (std::vector<WorkerKind>* role : {&kinds.decode, &kinds.prefill}) {
+    for (WorkerKind& kind : *role) kind.is_tried = is_tried(service, kind.settings);
+  }
+  return kinds;
+}
+
+double least_miss(const WorkerCurves& curves, const Targets& targets) {
+  double least = std::numeric_limits<double>::infinity();
+  double prefill = least;
+  for (const PrefillCurve& curve : curves.prefill) prefill = std::min(prefill, lone_miss(curve, targets));
+  for (const DecodeCurve& curve : curves.decode)
+    least = std::min(least, std::max(point_miss(curve.points.front(), targets, curves.traffic, 1, 1),
+                                     curve.is_aggregated() ? 0 : prefill));
+  return least;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,93 @@
+#include "racktwin/planner/shapes.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/placement/placement.hpp"
+#include "racktwin/serving/starting.hpp"
+
+namespace racktwin {
+namespace {
+
+// A deployment beyond this is made of replicas, and one of them is simulated.
+constexpr int kLargestReplica = 576;
+// The most racks that a replica has where a rack's loss is to be survived.
+constexpr int kMostRacksApart = 4;
+// Replicas of a rack's worth cost little to simulate, and lose little.
+constexpr int kUsualReplica = 72;
+
+}  // namespace
+
+Deployment PoolKinds::with(int prefill_workers, int decode_workers, int replicas) const {
+  Deployment deployment{{decode->settings}, replicas};
+  deployment.decoding().pool.workers = decode_workers;
+  if (prefill != nullptr)
+    deployment.pools.insert(deployment.pools.begin(), prefill->settings)->pool.workers = prefill_workers;
+  return deployment;
+}
+
+double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {
+  return decode->width() / (decode->*requests).value() +
+         (prefill != nullptr ? prefill->width() / (prefill->*requests).value() : 0);
+}
+
+std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Among among) {
+  std::vector<PoolKinds> shapes;
+  const auto add = [&](PoolKinds shape) {
+    const bool is_tried = shape.decode->is_tried && (shape.prefill == nullptr || shape.prefill->is_tried);
+    if (among != Among::untried || !is_tried) shapes.push_back(shape);
+  };
+  for (WorkerKind& decode : kinds.decode) {
+    if (decode.settings.role == WorkerRole::aggregated) {
+      add({&decode});
+      continue;
+    }
+    // Only a pipeline cares how the prefill pool is split.
+    const int stages = decode.settings.pool.layout.pp;
+    const bool takes_any =
+        stages == 1 || among == Among::any ||
+        check_start(WorkerModel(service, decode.settings, 1), 0, stages + 1).refusals.empty();
+    for (WorkerKind& prefill : kinds.prefill) {
+      if (takes_any || prefill.settings.pool.layout.pp == stages) add({&decode, &prefill});
+    }
+  }
+  return shapes;
+}
+
+std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question) {
+  std::vector<Division> divisions;
+  const auto add = [&](int replicas, int room) {
+    if (replicas > 0 && (divisions.empty() || divisions.back().room < room))
+      divisions.push_back({replicas, room});
+  };
+  if (question.survives == Part::rack) {
+    for (int racks = 1; racks <= kMostRacksApart; racks *= 2) {
+      const int size = racks * system.gpus_per_rack();
+      const int replicas = std::max(2, divide_up(gpus, size));
+      add(replicas - 1, gpus / replicas);
+      if (gpus / size >= 2) add(gpus / size - 1, size);
+    }
+    return divisions;
+  }
+  const Workload& load = question.load;
+  if (load.recording || (load.requests && load.has_arrivals())) return {{1, gpus}};
+  // A replica that has a domain to itself hands its caches over inside it.
+  if (!load.has_arrivals()) {
+    add(gpus / system.gpus_per_domain(), system.gpus_per_domain());
+    if (gpus >= kUsualReplica) add(gpus / kUsualReplica, gpus / (gpus / kUsualReplica));
+  }
+  add(divide_up(gpus, kLargestReplica), gpus / divide_up(gpus, kLargestReplica));
+  return divisions;
+}
+
+bool fits(const Deployment& core, const System& system, const PlanQuestion& question) {
+  if (question.usable.empty()) return true;
+  const Deployment whole = with_spares(core, system, question.survives);
+  if (question.survives == Part::rack &&
+      racks_apart(whole, system) > divide_up(question.budget(), system.gpus_per_rack()))
+    return false;
+  return copies_that_fit(whole.shapes(), question.usable, system.gpus_per_domain()) >= whole.replicas;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "racktwin/planner/kinds.hpp"
+
+namespace racktwin {
+
+// Kinds of worker that make a deployment: an aggregated one, or a decode and a prefill one.
+struct PoolKinds {
+  WorkerKind* decode = nullptr;
+  WorkerKind* prefill = nullptr;
+
+  Deployment with(int prefill_workers, int decode_workers, int replicas) const;
+  // That one request a second takes, by the given estimate of each kind.
+  double gpus_for_each(PerSecond WorkerKind::* requests) const;
+};
+
+// The pairs that start together. They point into `kinds`.
+std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Among among);
+
+// A number of GPUs, shared among replicas.
+struct Division {
+  int replicas = 1;  // without a spare one
+  int room = 0;      // GPUs for each
+};
+
+// The ways of dividing `gpus` that a search tries, with the smallest replicas first.
+std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question);
+
+// Whether it can be seated within the question's budget, with its spares.
+bool fits(const Deployment& core, const System& system, const PlanQuestion& question);
+
+}  // namespace racktwin

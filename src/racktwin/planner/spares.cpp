@@ -1,0 +1,60 @@
+#include "racktwin/planner/spares.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/placement/placement.hpp"
+
+namespace racktwin {
+
+Deployment with_spares(Deployment core, const System& system, Part part) {
+  if (part == Part::rack) ++core.replicas;
+  if (part != Part::tray) return core;
+  const int tray = system.tray.gpus;
+  for (PoolSettings& each : core.pools) {
+    const int width = each.pool.layout.gpus();
+    // Workers that do not pack onto trays straddle them.
+    each.pool.workers += divide_up(tray, width) + (tray % width == 0 || width % tray == 0 ? 0 : 1);
+  }
+  return core;
+}
+
+int racks_apart(const Deployment& deployment, const System& system) {
+  return deployment.replicas *
+         divide_up(gpus_spanned(deployment.shapes(), 1, system.gpus_per_domain()), system.gpus_per_rack());
+}
+
+std::optional<Deployment> left_after_losing(Deployment deployment, const System& system, Part part) {
+  const int size = part == Part::tray ? system.tray.gpus : system.gpus_per_rack();
+  const int domain = system.gpus_per_domain();
+  const std::vector<Pool> shapes = deployment.shapes();
+  // Those that may share the first rack stand for all.
+  const int copies =
+      std::min(deployment.replicas, divide_up(system.gpus_per_rack(), deployment.gpus_per_replica()));
+  const std::vector<int> domains(divide_up(gpus_spanned(shapes, copies, domain), domain), domain);
+  std::map<int, std::vector<std::set<int>>> workers_on;  // by part and pool
+  for (const Seat& seat : seat_workers(shapes, domains, domain, copies)) {
+    const int first = seat.domain * domain + seat.first;
+    for (int at = first / size; at <= (first + seat.gpus - 1) / size; ++at)
+      workers_on.try_emplace(at, shapes.size()).first->second[seat.pool].insert(seat.worker);
+  }
+  const auto harm = [&](const auto& entry) {
+    double worst = 0;
+    for (std::size_t pool = 0; pool < shapes.size(); ++pool)
+      worst = std::max(worst, static_cast<double>(entry.second[pool].size()) / shapes[pool].workers);
+    return worst;
+  };
+  const auto& worst = *std::ranges::max_element(workers_on, {}, harm);
+  if (harm(worst) >= 1) {
+    deployment.replicas -= static_cast<int>(harm(worst));
+    return deployment.replicas > 0 ? std::optional(deployment) : std::nullopt;
+  }
+  // Replicas share the load evenly, so the one that is hit stands for all.
+  for (std::size_t pool = 0; pool < shapes.size(); ++pool)
+    deployment.pools[pool].pool.workers -= static_cast<int>(worst.second[pool].size());
+  return deployment;
+}
+
+}  // namespace racktwin

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+
+#include "racktwin/planner/question.hpp"
+
+namespace racktwin {
+
+// How a deployment did. A pool's miss is above 1 where that pool is surely too small.
+struct TrialVerdict {
+  bool holds = false;
+  double prefill_miss = 0;
+  double decode_miss = 0;
+  PerSecond completed;
+};
+
+// Seeds that a plan under open arrivals is confirmed on, beside the one that it was found on.
+inline constexpr int kConfirmingSeeds = 8;
+
+// A search's simulations, from any thread, and what they have cost.
+class Trials {
+ public:
+  Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
+
+  // As `estimate` would.
+  Plan run(const Deployment& deployment, const Workload& load);
+  // On the load's own seed, in a run that may be cut short.
+  TrialVerdict glance(const Deployment& deployment, const Workload& load);
+  // After a glance: on other seeds, with a margin for how far they differ.
+  TrialVerdict confirm(const Deployment& deployment, const Workload& load);
+
+  int count() const { return count_; }
+  // Their requests, as a share of what a search may simulate: some seconds' worth.
+  double effort() const { return requests_ / 6e6; }
+
+ private:
+  Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_hopeless);
+  TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured) const;
+
+  const Service& service_;
+  Targets targets_;
+  std::atomic<int> count_ = 0;
+  std::atomic<double> requests_ = 0;
+};
+
+// The largest of 0 to `most` for which `passes` holds, where it holds for 0 and, once it fails, keeps
+// failing.
+int furthest(int most, const std::function<bool(int)>& passes);
+
+}  // namespace racktwin

@@ -1,0 +1,106 @@
+#include "racktwin/serving/starting.hpp"
+
+#include <algorithm>
+
+#include "racktwin/core/text.hpp"
+#include "racktwin/model/tensors.hpp"
+
+namespace racktwin {
+namespace {
+
+void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& add) {
+  const auto cuts_block = [](WeightFormat weights, int width, int parts) {
+    return weights.format == Format::fp8_block && parts > 1 &&
+           width % (parts * traits(weights.format).block_columns) != 0;
+  };
+  for (const Block& block : model.blocks) {
+    const auto* attention = std::get_if<Attention>(&block.shape);
+    add(Trait::hybrid_cache, (attention != nullptr && attention->window > 0) ||
+                                 std::holds_alternative<Recurrent>(block.shape) ||
+                                 std::holds_alternative<CompressedAttention>(block.shape));
+    if (const auto* dense = std::get_if<DenseFfn>(&block.shape))
+      add(Trait::split_fp8_block, cuts_block(block.formats[Role::down], dense->width, layout.tp));
+    const auto* experts = std::get_if<Experts>(&block.shape);
+    if (experts == nullptr) continue;
+    add(Trait::experts, true);
+    add(Trait::expert_tp, layout.expert_tp() > 1);
+    add(Trait::spare_experts, experts->count % layout.ep != 0);
+    add(Trait::split_fp8_block, cuts_block(block.formats[Role::down], experts->shared_width, layout.tp));
+    add(Trait::split_fp8_expert_block,
+        cuts_block(block.formats[Role::expert_down], experts->width, layout.expert_tp()));
+    add(Trait::nvfp4, block.formats[Role::expert_down].format == Format::nvfp4);
+  }
+}
+
+PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefill_stages) {
+  const Service& service = worker.service();
+  const ServingOptions& options = service.options;
+  const System& system = service.platform.system;
+  const Layout& layout = worker.layout();
+  PoolTraits pool{.ranks = layout.stage_ranks(),
+                  .hidden = service.model.hidden,
+                  .decode_tokens = decoding * worker.decode_queries(),
+                  .family = service.model.family};
+  const auto add = [&](Trait trait, bool holds) {
+    if (holds) pool.traits.set(static_cast<std::size_t>(trait));
+  };
+  add(Trait::aggregated, worker.role() == WorkerRole::aggregated);
+  add(Trait::prefill, worker.role() == WorkerRole::prefill);
+  add(Trait::decode, worker.role() == WorkerRole::decode);
+  add(Trait::attention_tp, layout.tp > 1);
+  add(Trait::attention_dp, layout.dp > 1);
+  add(Trait::context_parallel, layout.cp > 1);
+  add(Trait::pipeline, layout.pp > 1);
+  add(Trait::other_stages_than_prefill, layout.pp != prefill_stages);
+  add(Trait::expert_parallel, layout.ep > 1);
+  add(Trait::spare_experts, layout.ep > 1 && options.redundant_experts > 0);
+  add(Trait::speculation, options.spec_tokens > 0);
+  add(Trait::batch_below_ranks, worker.max_batch() < layout.dp);
+  add(Trait::context_beyond_cache, options.context != ContextLimit::open && !holds_whole_context(worker));
+  add(Trait::context_beyond_checkpoint, options.context == ContextLimit::lifted);
+  add(Trait::hopper, system.gpu.generation == Generation::hopper);
+  add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
+  add_traits_of_blocks(service.model, layout, add);
+  return pool;
+}
+
+}  // namespace
+
+bool holds_whole_context(const WorkerModel& worker) {
+  return worker.paged_cache(worker.service().model.max_context) <= worker.memory().cache;
+}
+
+Start check_start(const WorkerModel& worker, double decoding, int prefill_stages) {
+  const Engine& engine = worker.service().platform.engine;
+  if (engine.start_rules.empty())
+    return {.doubts = {fmt::format("what {} needs in order to start is not known", engine.name)}};
+  const PoolTraits pool = traits_of_pool(worker, decoding, prefill_stages);
+  const std::string layout = to_string(worker.layout());
+  Start start;
+  for (const StartRule& rule : engine.start_rules) {
+    if (!rule.holds_for(pool)) continue;
+    if (rule.is_sure) {
+      start.refusals.push_back({layout, rule.says, rule.mend});
+    } else {
+      start.doubts.push_back(fmt::format("{} is not known to start {}: {}", engine.name, layout, rule.says));
+    }
+  }
+  return start;
+}
+
+Start check_start(const PricedDeployment& priced, const Measurement& measurement) {
+  Start all;
+  for (const WorkerModel& worker : priced.pools()) {
+    const PoolActivity::Steps& steps = measurement.of(worker.role()).decode_only;
+    const double decoding =
+        steps.tokens / std::max(1.0, steps.count) / worker.decode_queries() / worker.layout().pp;
+    const Start start = check_start(worker, decoding, priced.entry().layout().pp);
+    for (const Refusal& refusal : start.refusals) {
+      if (std::ranges::count(all.refusals, refusal) == 0) all.refusals.push_back(refusal);
+    }
+    for (const std::string& doubt : start.doubts) add_once(all.doubts, doubt);
+  }
+  return all;
+}
+
+}  // namespace racktwin
