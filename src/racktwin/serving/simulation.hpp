@@ -55,6 +55,8 @@ class Simulation : public ControlledHost {
   // Does whatever comes next, unless nothing does by `until`.
   bool take_next(Clients& clients, std::optional<Instant> until);
   void advance_to(Instant time);
+  // Queues a routed request at its worker's intake.
+  virtual void take_in(RequestId id);
   virtual void received(RequestId /*id*/) {}
 
   const PricedDeployment& priced_;

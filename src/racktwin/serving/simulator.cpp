@@ -113,7 +113,10 @@ void Simulation::turn_away(RequestId id, Rejection reason) {
 }
 
 std::vector<RequestId> Simulation::stop_workers(std::span<const int> workers) {
-  for (const int index : workers) workers_[index].stop(now_);
+  for (const int index : workers) {
+    workers_[index].stop(now_);
+    intakes_[index] = {};
+  }
   const auto is_stopped = [&](int index) { return index != kAnywhere && workers_[index].is_stopped(); };
   const auto is_cut_off = [&](RequestId id) {
     return is_stopped(requests_[id].worker) || is_stopped(sources_[id].worker);
@@ -189,6 +192,7 @@ RequestId Simulation::adopt(Submission submission) {
 
 void Simulation::retire(RequestId id) {
   --in_flight_;
+  requests_[id].arrival = {};
   retired_.push_back(id);
 }
 
@@ -208,9 +212,13 @@ void Simulation::submit(Submission submission) {
 }
 
 void Simulation::dispatch(RequestId id) {
-  Request& request = requests_[id];
-  const int worker = route(request, pools_.front());
-  events_.schedule(intakes_[worker].seen_at(workers_[worker], request.arrival.input, now_),
+  route(requests_[id], pools_.front());
+  take_in(id);
+}
+
+void Simulation::take_in(RequestId id) {
+  const int worker = requests_[id].worker;
+  events_.schedule(intakes_[worker].seen_at(workers_[worker], requests_[id].arrival.input, now_),
                    {Event::Kind::reach_worker, id});
 }
 

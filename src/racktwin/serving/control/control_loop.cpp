@@ -62,6 +62,16 @@ void ControlLoop::retry(RequestId id, Instant now) {
   to_retry_.push_back({id, now + rule_.delay});
 }
 
+void ControlLoop::drop_abandoned() {
+  for (std::deque<Kept>* waiting : {&to_retry_, &stranded_}) {
+    std::erase_if(*waiting, [&](const Kept& kept) {
+      if (!host_.is_abandoned(kept.id)) return false;
+      host_.turn_away(kept.id, Rejection::lost);
+      return true;
+    });
+  }
+}
+
 int ControlLoop::stop(std::span<const int> workers) {
   const std::vector<RequestId> interrupted = host_.stop_workers(workers);
   for (const RequestId id : interrupted) retry(id, now_);

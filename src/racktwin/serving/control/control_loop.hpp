@@ -41,6 +41,7 @@ class ControlLoop final : public Controls {
   void send(RequestId id, Instant now);
   // For a request that no worker holds any more.
   void retry(RequestId id, Instant now);
+  void drop_abandoned();
 
   int stop(std::span<const int> workers) override;
   void resume(int worker) override;

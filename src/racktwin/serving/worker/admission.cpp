@@ -23,6 +23,7 @@ void Worker::change_running(Lane& lane, int by) {
 
 void Worker::enqueue(RequestId id, Instant now) {
   const Request& request = host_->request(id);
+  may_hold_abandoned_ = may_hold_abandoned_ || host_->is_abandoned(id);
   const bool has_lane = request.lane != kAnywhere;
   (has_lane ? lanes_[request.lane].queue : queue_).push_back(id);
   queued_on_lanes_ += has_lane ? 1 : 0;

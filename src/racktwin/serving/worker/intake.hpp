@@ -23,6 +23,13 @@ class Intake {
     return std::max(ready, gathered_);
   }
 
+  Instant free_at() const { return free_; }
+  // Forgets the prompts that it would have begun at `time` or later.
+  void rewind(Instant time) {
+    free_ = std::min(free_, time);
+    gathered_ = std::min(gathered_, time);
+  }
+
  private:
   Instant free_;
   Instant gathered_;
