@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <map>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
+#include "server/xid_names.hpp"
 
 namespace racktwin::server {
 namespace {
@@ -78,6 +80,24 @@ std::vector<std::string> numbered(std::string_view name, std::size_t count) {
   return labels_of(count, [&](std::size_t at) { return fmt::format("{}=\"{}\"", name, at); });
 }
 
+void add_xids(const VirtualRack& rack, const std::vector<std::string>& gpus, Exposition& out) {
+  out.family("DCGM_FI_DEV_XID_ERRORS", "gauge", "The last XID error, or 0.");
+  for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) {
+    const int code = rack.xid_of(gpu).value_or(0);
+    out.sample(fmt::format(R"({},err_code="{}",err_msg="{}")", gpus[gpu], code, xid_name(code)), code);
+  }
+  std::vector<std::map<int, int>> counts(gpus.size());
+  for (const XidReport& report : rack.recent_xids()) ++counts[report.gpu][report.code];
+  out.family("DCGM_EXP_XID_ERRORS_COUNT", "gauge", "XID errors within the window.");
+  for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
+    const std::string labels =
+        fmt::format(R"({},window_size_in_ms="{:.0f}")", gpus[gpu], kXidWindow / kMillisecond);
+    if (counts[gpu].empty()) out.sample(labels, 0);
+    for (const auto& [code, count] : counts[gpu])
+      out.sample(fmt::format(R"({},xid="{}")", labels, code), count);
+  }
+}
+
 void add_gpus(const VirtualRack& rack, Exposition& out) {
   const System& system = rack.system();
   const std::vector<GpuReading>& gpus = rack.sensors().readings().gpus;
@@ -116,8 +136,10 @@ void add_gpus(const VirtualRack& rack, Exposition& out) {
       [](Gpu gpu) { return std::round(gpu.memory_used / kMebibyte); });
   add("DCGM_FI_DEV_FB_FREE", "gauge", "HBM not in use, in MiB.",
       [&](Gpu gpu) { return std::round((system.gpu.hbm - gpu.memory_used) / kMebibyte); });
-  add("DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL", "counter", "Bytes sent over its links.",
-      [](Gpu gpu) { return std::round(gpu.link_traffic.value()); });
+  // dcgm-exporter calls this rate a counter (its pull request 658).
+  add("DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL", "counter",
+      "Sent and received over NVLink, in MB/s: a rate, despite its type.",
+      [](Gpu gpu) { return std::round(2 * gpu.link_rate.value() / 1e6); });
   add("DCGM_FI_DEV_CLOCKS_EVENT_REASONS", "gauge", "Why the clock is low: 1 idle, 4 power cap, 32 heat.",
       [](Gpu gpu) {
         return (gpu.utilization == 0 ? kIdleBit : 0) | (gpu.is_capped ? kPowerCapBit : 0) |
@@ -128,12 +150,39 @@ void add_gpus(const VirtualRack& rack, Exposition& out) {
   add("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", "gauge", "Share of the tensor cores' peak.",
       [](Gpu gpu) { return gpu.use.arithmetic; });
   add("DCGM_FI_PROF_DRAM_ACTIVE", "gauge", "Share of HBM's peak.", [](Gpu gpu) { return gpu.use.memory; });
-  out.each("DCGM_FI_DEV_XID_ERRORS", "gauge", "The last XID error, or 0.", labels,
-           [&](std::size_t at) { return rack.xid_of(static_cast<int>(at)).value_or(0); });
+  const auto link_rate = [](Gpu gpu) { return std::round(gpu.link_rate.value()); };
+  add("DCGM_FI_PROF_NVLINK_TX_BYTES", "gauge", "Sent over NVLink, in bytes a second.", link_rate);
+  add("DCGM_FI_PROF_NVLINK_RX_BYTES", "gauge", "Received over NVLink, in bytes a second.", link_rate);
+  add_xids(rack, labels, out);
   add("racktwin_gpu_up", "gauge", "0 if it has failed or is off.",
       [](Gpu gpu) { return gpu.state != GpuState::failed && gpu.state != GpuState::off; });
   add("racktwin_gpu_nvlinks_down", "gauge", "Links that do not work.",
       [&](Gpu gpu) { return system.nvlink.links_per_gpu - gpu.live_links; });
+}
+
+// The fields of vLLM's CacheConfig that are modelled, as Python prints them. As there, the size in tokens is
+// for requests of the longest context, which matters to windows and recurrent state.
+std::string cache_config(const Worker& worker) {
+  const WorkerModel& model = worker.model();
+  const Service& service = model.service();
+  const CachePolicy& policy = service.platform.engine.cache;
+  const int context = service.model.max_context;
+  const double requests =
+      model.memory().cache / std::max(model.memory().footprint.at(context), kByte) * model.layout().dp;
+  const double blocks = std::floor(requests * context / policy.block_tokens);
+  std::string labels =
+      fmt::format(R"(engine="{}",block_size="{}",num_gpu_blocks="{:.0f}",kv_cache_size_tokens="{:.0f}",)"
+                  R"(kv_cache_max_concurrency="{:.2f}",cache_dtype="{}",enable_prefix_caching="{}")",
+                  worker.index(), policy.block_tokens, blocks, blocks * policy.block_tokens, requests,
+                  service.cache_format == Format::fp8 || service.cache_format == Format::nvfp4
+                      ? name_of(service.cache_format)
+                      : "auto",
+                  service.options.tiers.local ? "True" : "False");
+  // Other engines' fractions are of something else.
+  if (policy.fraction_of == CachePolicy::Fraction::total)
+    labels += fmt::format(R"(,gpu_memory_utilization="{}")",
+                          service.options.memory_utilization.value_or(policy.fraction));
+  return labels;
 }
 
 void add_workers(const VirtualRack& rack, std::string_view model, Exposition& out) {
@@ -155,6 +204,8 @@ void add_workers(const VirtualRack& rack, std::string_view model, Exposition& ou
   gauge("vllm:gpu_cache_usage_perc", "The same, under its older name.", cache_usage);
   gauge("racktwin_worker_up", "0 while it is stopped or loading.",
         [](const Worker& worker) { return worker.is_stopped() ? 0.0 : 1.0; });
+  out.family("vllm:cache_config_info", "gauge", "1, with the cache's settings as labels.");
+  for (const Worker& worker : workers) out.sample(cache_config(worker), 1);
 
   const auto counter = [&](const char* metric, const char* help, double WorkerCounters::* value) {
     out.each(metric, "counter", help, labels, [&](std::size_t at) { return counters[at].*value; });

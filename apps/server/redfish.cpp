@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "racktwin/core/text.hpp"
 #include "server/requests.hpp"
@@ -10,6 +11,8 @@ namespace racktwin::server {
 namespace {
 
 const std::string kRoot = "/redfish/v1";
+const std::string kMetadata = kRoot + "/$metadata";
+const std::string kServiceDocument = kRoot + "/odata";
 const std::string kSessions = kRoot + "/SessionService/Sessions";
 const std::string kSession = kSessions + "/0";
 const std::string kCdus = kRoot + "/ThermalEquipment/CDUs";
@@ -267,7 +270,8 @@ void Redfish::add_rack(int index) {
 
 bool Redfish::is_public(const HttpRequest& request) {
   return request.method == "POST" ? request.path == kSessions
-                                  : request.path == "/redfish" || request.path == kRoot;
+                                  : request.path == "/redfish" || request.path == kRoot ||
+                                        request.path == kMetadata || request.path == kServiceDocument;
 }
 
 HttpResponse Redfish::read(const std::string& path) const {
@@ -277,6 +281,53 @@ HttpResponse Redfish::read(const std::string& path) const {
   json["Name"] = resource.name;
   json.update(resource.properties());
   return response_of(200, json);
+}
+
+// Refers to DMTF's schema of each type that is served, such as #Pump.v1_2_0.Pump.
+HttpResponse Redfish::metadata() const {
+  std::map<std::string, std::set<std::string>> schemas = {{"Resource", {"Resource", "Resource.v1_0_0"}},
+                                                          {"ServiceRoot", {"ServiceRoot.v1_0_0"}}};
+  for (const auto& [path, resource] : resources_) {
+    const std::string versioned = resource.type.substr(1, resource.type.rfind('.') - 1);
+    const std::string name = versioned.substr(0, versioned.find('.'));
+    schemas[name].insert({name, versioned});
+  }
+  std::string references;
+  for (const auto& [name, namespaces] : schemas) {
+    references +=
+        fmt::format("  <edmx:Reference Uri=\"http://redfish.dmtf.org/schemas/v1/{}_v1.xml\">\n", name);
+    for (const std::string& each : namespaces)
+      references += fmt::format("    <edmx:Include Namespace=\"{}\"/>\n", each);
+    references += "  </edmx:Reference>\n";
+  }
+  constexpr std::string_view kDocument = R"(<?xml version="1.0" encoding="UTF-8"?>
+<edmx:Edmx xmlns:edmx="http://docs.oasis-open.org/odata/ns/edmx" Version="4.0">
+{}  <edmx:Reference Uri="http://redfish.dmtf.org/schemas/v1/RedfishExtensions_v1.xml">
+    <edmx:Include Namespace="RedfishExtensions.v1_0_0" Alias="Redfish"/>
+  </edmx:Reference>
+  <edmx:DataServices>
+    <Schema xmlns="http://docs.oasis-open.org/odata/ns/edm" Namespace="Service">
+      <EntityContainer Name="Service" Extends="ServiceRoot.v1_0_0.ServiceContainer"/>
+    </Schema>
+  </edmx:DataServices>
+</edmx:Edmx>
+)";
+  return {200, fmt::format(kDocument, references), "application/xml", {{"OData-Version", "4.0"}}};
+}
+
+// The root, and what it links to.
+HttpResponse Redfish::service_document() const {
+  Json entries = Json::array();
+  const auto list = [&](const std::string& name, const std::string& url) {
+    entries.push_back({{"name", name}, {"kind", "Singleton"}, {"url", url}});
+  };
+  list("Service", kRoot + '/');
+  const Json root = resources_.at(kRoot).properties();
+  for (const auto& [name, value] : root.items()) {
+    if (value.contains("@odata.id")) list(name, value["@odata.id"]);
+  }
+  list("Sessions", kSessions);
+  return response_of(200, {{"@odata.context", kMetadata}, {"value", entries}});
 }
 
 // A session holds nothing: its token is the API key, which its client has just shown.
@@ -292,7 +343,10 @@ HttpResponse Redfish::log_in(const HttpRequest& request) const {
 
 HttpResponse Redfish::answer(const HttpRequest& request) const {
   if (request.path == "/redfish" && request.method == "GET") return response_of(200, {{"v1", kRoot + '/'}});
-  if (!resources_.contains(request.path))
+  const bool is_document = request.path == kMetadata || request.path == kServiceDocument;
+  if (is_document && request.method == "GET")
+    return request.path == kMetadata ? metadata() : service_document();
+  if (!is_document && !resources_.contains(request.path))
     return failure(404, "InvalidURI",
                    fmt::format("{} does not exist; start from {}", quote(request.path), kRoot));
   if (request.method == "GET") return read(request.path);

@@ -18,7 +18,7 @@ class Redfish {
   Redfish(const System& system, const Sensors& sensors, const Guard& guard);
   Redfish(const Redfish&) = delete;
 
-  // The standard leaves the service's root, and logging in, open to all.
+  // The standard leaves the service's root, its two OData documents and logging in open to all.
   static bool is_public(const HttpRequest& request);
   HttpResponse answer(const HttpRequest& request) const;
 
@@ -40,6 +40,8 @@ class Redfish {
   void add_shelf(int index);
   void add_rack(int index);
   HttpResponse read(const std::string& path) const;
+  HttpResponse metadata() const;
+  HttpResponse service_document() const;
   HttpResponse log_in(const HttpRequest& request) const;
 
   const System& system_;

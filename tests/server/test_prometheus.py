@@ -7,7 +7,7 @@ import urllib.request
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from running import MODEL, ROOT, eventually
+from running import MODEL, ROOT, eventually, racktwin
 
 EXAMPLES = ROOT / "examples/prometheus"
 
@@ -102,9 +102,64 @@ def test_xid_errors_and_the_power_cap_show(slow):
         (s.labels["hostname"], s.labels["gpu"]): s.value for s in samples["DCGM_FI_DEV_XID_ERRORS"] if s.value
     }
     assert errors == {("rack0-tray4", "1"): 79, ("rack0-tray0", "0"): 63}
+    assert {
+        (s.value, s.labels["err_code"], s.labels["err_msg"]) for s in samples["DCGM_FI_DEV_XID_ERRORS"]
+    } == {
+        (0, "0", "No Error"),
+        (63, "63", "ECC page retirement or row remapping recording event"),
+        (79, "79", "GPU has fallen off the bus"),
+    }
+    counts = samples["DCGM_EXP_XID_ERRORS_COUNT"]
+    assert {(s.labels.get("xid"), s.value) for s in counts} == {(None, 0), ("63", 1), ("79", 1)}
+    assert [s.labels["window_size_in_ms"] for s in counts] == ["300000"] * 72
     assert samples["racktwin_worker_up"][0].value == 1
     assert {sample.value for sample in samples["DCGM_FI_DEV_ENFORCED_POWER_LIMIT"]} == {900}
     assert slow.ok("DELETE", "/racktwin/v1/faults")["faults"] == []
+
+
+def test_nvlink_traffic_is_a_rate(start):
+    server = start(
+        "up", MODEL, "--workers", "tp2", "--clients", "8", "--isl", "1", "--osl", "100000", "--speedup", "10"
+    )
+
+    def rates():
+        samples = samples_of(server)
+        # The parser adds its suffix to whatever is typed as a counter.
+        names = ("PROF_NVLINK_TX_BYTES", "PROF_NVLINK_RX_BYTES", "DEV_NVLINK_BANDWIDTH_TOTAL_total")
+        return [samples["DCGM_FI_" + name][0].value for name in names]
+
+    eventually(lambda: server.state()["time_s"] > 10)
+    sent, received, total = rates()
+    # Each of 32 layers sums two rows of 4,096 BF16 numbers, and of two GPUs each sends a whole row.
+    assert sent == pytest.approx(server.state()["recent"]["output_tok_s"] * 32 * 2 * 4096 * 2, rel=0.3)
+    assert (received, total) == (sent, pytest.approx((sent + received) / 1e6, abs=0.5))
+    server.ok("PUT", "/racktwin/v1/load", {"concurrency": 0})
+    eventually(lambda: rates() == [0, 0, 0])
+
+
+def test_the_caches_settings_are_labels(start):
+    flags = [MODEL, "--workers", "2xtp1", "--engine", "vllm", "--kv-cache-dtype", "fp8"]
+    flags += [
+        "--gpu-memory-utilization",
+        "0.8",
+        "--max-step-tokens-per-rank",
+        "8192",
+        "--max-batch-per-worker",
+        "64",
+    ]
+    infos = samples_of(start("up", *flags))["vllm:cache_config_info"]
+    assert [(info.labels["engine"], info.value) for info in infos] == [("0", 1), ("1", 1)]
+    expected = {
+        "block_size": "16",
+        "cache_dtype": "fp8",
+        "gpu_memory_utilization": "0.8",
+        "enable_prefix_caching": "True",
+    }
+    assert expected.items() <= infos[0].labels.items()
+    estimate = racktwin("estimate", *flags, "--isl", "8", "--osl", "8", "--concurrency", "2", "--json").stdout
+    cache_bytes = int(re.search(r'"cache_bytes": (\d+)', estimate)[1])
+    # Keys and values of 32 layers, with 8 heads of 128 bytes.
+    assert int(infos[0].labels["num_gpu_blocks"]) == cache_bytes // (16 * 2 * 32 * 8 * 128)
 
 
 def test_a_users_name_stays_one_label(start):

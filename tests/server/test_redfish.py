@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 import redfish
 from running import MODEL, eventually
@@ -49,6 +51,28 @@ def test_the_tree_has_the_racks_parts(start, auth):
     client.logout()
     with pytest.raises(redfish.rest.v1.InvalidCredentialsError):
         log_in(server, auth, "wrong")
+
+
+def test_the_odata_documents_describe_the_tree_without_a_login(start):
+    server = start("up", MODEL, "--workers", "tp1", key="sesame")
+    tree = walk(log_in(server, password="sesame"))
+    nobody = {"Authorization": ""}
+    response = server.open("GET", "/redfish/v1/$metadata", None, nobody).getresponse()
+    assert (response.status, response.headers["Content-Type"]) == (200, "application/xml")
+    metadata = ElementTree.parse(response)
+    files = {
+        include.get("Namespace"): reference.get("Uri").rsplit("/", 1)[1]
+        for reference in metadata.findall("{http://docs.oasis-open.org/odata/ns/edmx}Reference")
+        for include in reference
+    }
+    used = [resource["@odata.type"][1:] for resource in tree.values()]
+    for name in (*used, metadata.find(".//{*}EntityContainer").get("Extends")):
+        assert files[name.rsplit(".", 1)[0]] == name.split(".")[0] + "_v1.xml"
+
+    status, document = server.call("GET", "/redfish/v1/odata", None, nobody)
+    assert (status, document["@odata.context"]) == (200, "/redfish/v1/$metadata")
+    assert {entry["url"].rstrip("/") for entry in document["value"]} == set(links_in(tree["/redfish/v1"]))
+    assert server.call("DELETE", "/redfish/v1/odata", None, nobody)[0] == 405
 
 
 def test_an_air_cooled_system_has_no_cdu(start):

@@ -28,7 +28,7 @@ struct GpuReading {
   bool is_capped = false;
   bool is_throttled = false;
   Bytes memory_used;
-  Bytes link_traffic;
+  BytesPerSecond link_rate;  // each way, since a rank of a collective receives as much as it sends
   int live_links = 0;
 };
 

@@ -123,7 +123,7 @@ void Sensors::read_gpus(std::span<const GpuReading> of_workers, const Health& he
     now.tray = gpu.tray;
     now.energy = gpu.energy + now.power * span;
     now.temperature = gpu.temperature;
-    now.link_traffic = gpu.link_traffic + system_.nvlink.gpu_bandwidth() * span * now.use.wire;
+    now.link_rate = system_.nvlink.gpu_bandwidth() * now.use.wire;
     now.live_links = now.state == GpuState::off ? 0 : std::popcount(live_links(system_, health, index));
     gpu = now;
   }

@@ -1,6 +1,7 @@
 #include "racktwin/live/virtual_rack.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
@@ -33,7 +34,8 @@ VirtualRack::VirtualRack(const RackSetup& setup)
       controller_(priced_, typical_lengths(setup.load), scenario_, plant_.get()),
       sensors_(system(), scenario_.gpus, controller_, *plant_),
       desk_(controller_.seating().workers(), setup.load.seed),
-      simulation_(start_live(priced_, desk_, {&controller_, &sensors_})) {
+      simulation_(start_live(priced_, desk_, {&controller_, &sensors_})),
+      noted_xids_(scenario_.gpus) {
   priced_.require_room_for({1, 1});
   std::ranges::move(assumed_figures(scenario_.rates, {"serving."}), std::back_inserter(assumptions_));
   assumptions_.emplace_back(kPowerAssumption);
@@ -66,6 +68,15 @@ void VirtualRack::sample() {
   desk_.recent().roll(now(), sample_period_ * (kSamplesInRecent - 0.5));
   std::ranges::move(controller_.take_news(), std::back_inserter(events_));
   while (events_.size() > kEventsKept) events_.pop_front();
+  note_xids();
+}
+
+void VirtualRack::note_xids() {
+  for (int gpu = 0; gpu < scenario_.gpus; ++gpu) {
+    const std::optional<int> xid = xid_of(gpu);
+    if (std::exchange(noted_xids_[gpu], xid) != xid && xid) recent_xids_.push_back({gpu, *xid, now()});
+  }
+  while (!recent_xids_.empty() && now() - recent_xids_.front().time > kXidWindow) recent_xids_.pop_front();
 }
 
 void VirtualRack::check(Lengths lengths) const {
@@ -118,6 +129,7 @@ void VirtualRack::fail(const std::string& part, std::optional<int> xid, bool is_
   if (!is_fatal && !xid) throw InputError("only an XID error can be other than fatal; give its code");
   if (xid) {
     xids_[fault.index] = {*xid, now()};
+    noted_xids_[fault.index].reset();
     events_.push_back({now() - Instant(), "xid", fmt::format("{} reports XID {}", to_string(fault), *xid)});
   }
   if (is_fatal) controller_.fail(fault);

@@ -11,6 +11,8 @@ namespace racktwin {
 
 inline constexpr int kMostLiveGpus = 10'368;  // 144 racks
 inline constexpr int kMostLiveRequests = 200'000;
+// dcgm-exporter's default, over which it counts XID errors.
+inline constexpr Seconds kXidWindow{300};
 
 struct RackSetup {
   Service service;
@@ -25,6 +27,12 @@ struct LiveFault {
   Seconds since;
   std::optional<int> xid;
   bool is_fatal = true;
+};
+
+struct XidReport {
+  int gpu = 0;
+  int code = 0;
+  Instant time;
 };
 
 // A deployment that runs for as long as its caller advances the clock, with sensors and parts that can fail.
@@ -65,6 +73,8 @@ class VirtualRack {
   std::optional<Watts> power_cap() const { return controller_.power_cap(); }
   std::vector<LiveFault> faults() const;
   std::optional<int> xid_of(int gpu) const;
+  // Of the last kXidWindow, repaired or not.
+  const std::deque<XidReport>& recent_xids() const { return recent_xids_; }
   const std::deque<FaultEvent>& events() const { return events_; }
   const std::vector<std::string>& assumptions() const { return assumptions_; }
   void assume(std::string line) { assumptions_.push_back(std::move(line)); }
@@ -78,6 +88,7 @@ class VirtualRack {
   Fault part_named(const std::string& part) const;
   void act_now();
   void sample();
+  void note_xids();
 
   std::vector<std::string> assumptions_;
   Service service_;
@@ -90,7 +101,9 @@ class VirtualRack {
   std::unique_ptr<LiveSimulation> simulation_;
   Seconds sample_period_ = kSecond;
   Instant next_sample_;
-  std::map<int, Xid> xids_;  // by GPU
+  std::map<int, Xid> xids_;                     // by GPU
+  std::vector<std::optional<int>> noted_xids_;  // by GPU
+  std::deque<XidReport> recent_xids_;
   std::deque<FaultEvent> events_;
 };
 
