@@ -105,6 +105,61 @@ TEST(VirtualRack, ClientsWhoLeaveAtAnyMomentGiveEverythingBack) {
   }
 }
 
+// The time to the end of a short answer, for a client who is queued behind `leavers` who then all go.
+Seconds wait_behind(int leavers, const Deployment& deployment) {
+  VirtualRack rack(rack_setup(request_for(deployment)));
+  std::list<Client> gone;
+  for (int each = 0; each < leavers; ++each) {
+    Client& client = gone.emplace_back(rack);
+    client.ticket = rack.submit({.input = 30'000, .output = 50}, false, client);
+  }
+  Client stayer(rack);
+  rack.submit({.input = 10, .output = 2}, false, stayer);
+  run_for(rack, 0.001);
+  for (const Client& client : gone) rack.abandon(client.ticket);
+  while (rack.desk().under_way() > 0) rack.advance(rack.next_event());
+  EXPECT_EQ(rack.desk().totals().abandoned, leavers);
+  for (const Worker& worker : rack.workers()) EXPECT_EQ(worker.load() + worker.prefill_backlog(), 0);
+  return stayer.ended.value() - stayer.sent;
+}
+
+TEST(VirtualRack, ThoseWhoLeaveTheQueueHoldNobodyUp) {
+  for (const Deployment& deployment : {aggregated("tp1"), aggregated("2xdep2"), split("2xtp1", "dep2")}) {
+    // Each worker finishes the one prompt that it is tokenising.
+    EXPECT_NEAR(wait_behind(2000, deployment).value(), wait_behind(2, deployment).value(), 0.005);
+    EXPECT_LT(wait_behind(2000, deployment), wait_behind(0, deployment) + Seconds(0.1));
+  }
+}
+
+TEST(VirtualRack, ThoseWhoLeaveWhileNoWorkerRunsAreForgotten) {
+  for (const double wait : {0.1, 100.0}) {  // before and after the retry
+    VirtualRack rack(rack_setup(request_for(aggregated("tp1"))));
+    Client client(rack);
+    client.ticket = rack.submit({.input = 100, .output = 10'000}, false, client);
+    run_for(rack, 1);
+    for (int tray = 0; tray < 18; ++tray) rack.fail("tray:" + std::to_string(tray));
+    run_for(rack, wait);
+    ASSERT_FALSE(rack.is_serving());
+    rack.abandon(client.ticket);
+    run_for(rack, 0.001);
+    EXPECT_EQ(rack.desk().under_way(), 0);
+    EXPECT_EQ(rack.desk().totals().abandoned, 1);
+  }
+}
+
+TEST(VirtualRack, CountsEachXidErrorForFiveMinutes) {
+  VirtualRack rack(rack_setup(request_for(aggregated("tp1"))));
+  rack.fail("gpu:5");
+  run_for(rack, 200);
+  rack.fail("gpu:6", 63, false);
+  rack.fail("gpu:6", 63, false);
+  rack.repair("gpu:6");
+  EXPECT_EQ(rack.recent_xids().size(), 3);
+  run_for(rack, 110);
+  ASSERT_EQ(rack.recent_xids().size(), 2);
+  EXPECT_EQ(rack.recent_xids().front().code, 63);
+}
+
 UpRequest busy_rack() {
   UpRequest request = request_for(Deployment::aggregated({parse_pool("18xtp4"), {}, 8192}));
   request.setup.model.model = "llama-3.1-405b";

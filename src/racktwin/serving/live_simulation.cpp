@@ -1,5 +1,6 @@
 #include "racktwin/serving/live_simulation.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "racktwin/serving/simulation.hpp"
@@ -32,6 +33,8 @@ class Live final : public Simulation, public LiveSimulation {
   }
 
   void drop_abandoned() override {
+    if (control_) control_->drop_abandoned();
+    if (is_intake_awaited_in_vain()) close_up_intakes();
     for (Worker& worker : workers_) worker.look_for_abandoned(now_);
   }
   void ask_controllers() override { control_->ask_for_next_turn(); }
@@ -55,6 +58,44 @@ class Live final : public Simulation, public LiveSimulation {
   void received(RequestId id) override { note_news(requests_[id].worker); }
 
  private:
+  void take_in(RequestId id) override {
+    intake_begins_.resize(requests_.size());
+    intake_begins_[id] = intakes_[requests_[id].worker].free_at();
+    Simulation::take_in(id);
+  }
+
+  bool is_intake_awaited_in_vain() const {
+    for (RequestId id = 0; id < std::ssize(intake_begins_); ++id) {
+      if (intake_begins_[id] > now_ && is_abandoned(id)) return true;
+    }
+    return false;
+  }
+
+  // Abandoned prompts that are not yet being tokenised go straight to their workers, which drop them. The
+  // others move up.
+  void close_up_intakes() {
+    std::vector<RequestId> waiting;
+    for (EventQueue<Event> old = std::exchange(events_, {}); !old.empty();) {
+      const Instant time = old.next_time();
+      const Event event = old.take();
+      if (event.kind == Event::Kind::reach_worker && intake_begins_[event.subject] > now_) {
+        intakes_[requests_[event.subject].worker].rewind(intake_begins_[event.subject]);
+        waiting.push_back(event.subject);
+      } else {
+        events_.schedule(time, event);
+      }
+    }
+    std::ranges::stable_sort(waiting, {}, [&](RequestId id) { return intake_begins_[id]; });
+    std::ranges::fill(intake_begins_, Instant());
+    for (const RequestId id : waiting) {
+      if (is_abandoned(id)) {
+        workers_[requests_[id].worker].enqueue(id, now_);
+      } else {
+        take_in(id);
+      }
+    }
+  }
+
   void note_news(int worker) {
     if (has_news_[worker]) return;
     has_news_[worker] = true;
@@ -62,6 +103,7 @@ class Live final : public Simulation, public LiveSimulation {
   }
 
   LiveClients& clients_;
+  std::vector<Instant> intake_begins_;  // for each request
   std::vector<bool> has_news_;
   std::vector<int> with_news_;
 };

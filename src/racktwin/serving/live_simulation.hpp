@@ -29,7 +29,7 @@ class LiveSimulation {
   virtual bool run_until(Instant time, int most_events) = 0;
 
   // As in an engine, a worker lets go of requests whose clients have left when its step ends. Call again
-  // while any is left: one that is between workers is passed over.
+  // while any is left: one that is being tokenised or handed off is passed over.
   virtual void drop_abandoned() = 0;
   // The controller's next turn has changed.
   virtual void ask_controllers() = 0;
