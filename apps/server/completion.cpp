@@ -107,11 +107,14 @@ void Completion::stream(Exchange& exchange) {
     exchange.wake();
     return;
   }
-  if (is_lost_) events += fmt::format("data: {}\n\n", error_body(lost_request()));
   if (is_complete && includes_usage_) events += fmt::format("data: {}]{}}}\n\n", opening_, usage());
-  if (is_complete || is_lost_) events += "data: [DONE]\n\n";
+  if (is_complete) events += "data: [DONE]\n\n";
   exchange.send(events);
-  if (is_complete || is_lost_) exchange.close_stream();
+  if (is_complete) {
+    exchange.close_stream();
+  } else if (is_lost_) {
+    exchange.end_in(lost_request());
+  }
 }
 
 std::string Completion::whole_body() {
@@ -124,14 +127,14 @@ std::string Completion::whole_body() {
     body +=
         fmt::format(R"("{},"logprobs":null,"finish_reason":{}}})", is_chat_ ? "}" : "", answer.finish_reason);
   }
-  return body + "]" + usage() + "}\n";
+  return std::move(body) + "]" + usage() + "}\n";
 }
 
 void Completion::poll(Exchange& exchange) {
   if (streams_) {
     stream(exchange);
   } else if (is_lost_) {
-    exchange.respond(error_response(lost_request()));
+    exchange.end_in(lost_request());
   } else if (std::ranges::none_of(answers_, [](const Answer& answer) { return answer.ticket.has_value(); })) {
     exchange.respond({.body = whole_body()});
   }

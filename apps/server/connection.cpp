@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
@@ -12,12 +16,13 @@ namespace {
 
 constexpr std::size_t kReadSize = std::size_t{64} << 10;
 constexpr std::size_t kSmallBuffer = std::size_t{4} << 10;
+constexpr std::size_t kMostFreed = std::size_t{16} << 20;
 constexpr Seconds kLinger{2};
 // Longer than the pools of common clients keep an idle connection, so that they close it first.
 constexpr Seconds kIdle{330};
 
 Refusal out_of_buffers() {
-  return {503, "too many large requests and unread answers are held at once; try again"};
+  return {503, "too many large requests and unread answers are held at once; try again", "overloaded"};
 }
 
 void release(std::string& buffer) {
@@ -26,6 +31,18 @@ void release(std::string& buffer) {
 }
 
 }  // namespace
+
+// glibc keeps what is freed between blocks that are still in use, and a larger request cannot use those gaps.
+void Switchboard::note_held(std::size_t more) {
+  const std::size_t held = buffered + handler->held();
+  if (held + kMostFreed < most_held) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    most_held = 0;
+  }
+  most_held = std::max(most_held, held + more);
+}
 
 Connection::Connection(Socket socket, Switchboard& board) : socket_(std::move(socket)), board_(board) {}
 
@@ -62,7 +79,6 @@ void Connection::take_input() {
   if (phase_ == Phase::lingering) return;
   input_.append(bytes.data(), size);
   proceed();
-  if (board_.buffered > kMostBuffered && phase_ == Phase::answering && input_.size() > kSmallBuffer) close();
 }
 
 // Returns whether an answer has begun.
@@ -80,17 +96,18 @@ bool Connection::read_request() {
       board_.handler->screen(head);
       if (expects_continue) output_ += "HTTP/1.1 100 Continue\r\n\r\n";
     });
-    if (board_.buffered > kMostBuffered && (request ? request->body.size() : reader_->held()) > kSmallBuffer)
-      throw out_of_buffers();
+    if (input_.empty()) release(input_);
+    count_buffered();
+    if (!request && counted_ > kSmallBuffer) require_room(0);
   } catch (const Refusal& refusal) {
     respond(error_response(refusal));
     return true;
   }
-  if (input_.empty()) release(input_);
   if (!request) return false;
   keeps_alive_ = reader_->keeps_alive();
   wants_no_body_ = reader_->wants_no_body();
   reader_.reset();
+  count_buffered();
   handle(*request);
   return true;
 }
@@ -115,6 +132,26 @@ void Connection::turn_away(const Refusal& refusal) {
   proceed();
 }
 
+void Connection::cut_short(const Refusal& refusal) {
+  if (phase_ != Phase::answering && (phase_ != Phase::reading || !reader_)) return;
+  // An open stream's framing goes by this.
+  keeps_alive_ = keeps_alive_ && is_streaming_;
+  end_in(refusal);
+  pending_.reset();
+  proceed();
+}
+
+void Connection::require_room(std::size_t bytes) {
+  if (bytes > kMostHeld) {
+    throw Refusal(413,
+                  fmt::format("this request could take {} MiB of memory, and all together may take {}; send "
+                              "a shorter one, or fewer prompts and choices",
+                              bytes >> 20, kMostHeld >> 20));
+  }
+  if (!board_.has_room(bytes)) throw out_of_buffers();
+  board_.note_held(bytes);
+}
+
 void Connection::write_head(const HttpResponse& response, std::string_view framing) {
   output_ += fmt::format(
       "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nCache-Control: no-store\r\nX-Content-Type-Options: "
@@ -126,8 +163,7 @@ void Connection::write_head(const HttpResponse& response, std::string_view frami
 }
 
 void Connection::respond(const HttpResponse& response) {
-  const bool has_room = board_.buffered <= kMostBuffered || response.body.size() <= kSmallBuffer;
-  if (has_room) {
+  if (response.body.size() <= kSmallBuffer || board_.has_room()) {
     write_whole(response);
   } else {
     write_whole(error_response(out_of_buffers()));
@@ -143,6 +179,7 @@ void Connection::write_whole(const HttpResponse& response) {
 
 // A stream that ends with its connection needs no chunks, which an HTTP/1.0 proxy could not read.
 void Connection::open_stream() {
+  is_streaming_ = true;
   write_head({.content_type = "text/event-stream; charset=utf-8", .headers = {{"X-Accel-Buffering", "no"}}},
              keeps_alive_ ? "Transfer-Encoding: chunked\r\n" : "");
 }
@@ -158,7 +195,17 @@ void Connection::send(std::string_view text) {
 
 void Connection::close_stream() {
   if (keeps_alive_) output_ += "0\r\n\r\n";
+  is_streaming_ = false;
   phase_ = Phase::answered;
+}
+
+void Connection::end_in(const Refusal& refusal) {
+  if (!is_streaming_) {
+    respond(error_response(refusal));
+    return;
+  }
+  send(fmt::format("data: {}\n\ndata: [DONE]\n\n", error_body(refusal)));
+  close_stream();
 }
 
 void Connection::wake() {
@@ -194,6 +241,10 @@ void Connection::proceed() {
     }
   }
   count_buffered();
+  // Short of memory, it drops a client that sends far ahead of its answer, or leaves its stream unread.
+  const bool runs_ahead = (phase_ == Phase::answering || is_blocked_) && input_.capacity() > kSmallBuffer;
+  const bool lags = is_streaming_ && output_.capacity() > kSmallBuffer;
+  if ((runs_ahead || lags) && !board_.has_room()) close();
 }
 
 // Returns whether all of it has left.
@@ -224,8 +275,10 @@ bool Connection::write_output() {
 }
 
 void Connection::count_buffered() {
-  const std::size_t held = input_.size() + output_.size() + (reader_ ? reader_->held() : 0);
+  const std::size_t held =
+      phase_ == Phase::closed ? 0 : input_.capacity() + output_.capacity() + (reader_ ? reader_->held() : 0);
   board_.buffered += held - std::exchange(counted_, held);
+  board_.note_held();
 }
 
 void Connection::check_patience(WallClock::time_point now) {

@@ -24,6 +24,11 @@ struct Switchboard {
   std::unordered_set<std::shared_ptr<Connection>> open;
   std::vector<std::shared_ptr<Connection>> woken;
   std::size_t buffered = 0;
+  std::size_t most_held = 0;  // since memory was last given back
+
+  bool has_room(std::size_t more = 0) const { return buffered + handler->held() + more <= kMostHeld; }
+  // Call when what is held has changed, or `more` is about to be taken.
+  void note_held(std::size_t more = 0);
 };
 
 // One client: reads a request, sends its answer, and then reads the next. It goes on reading while it
@@ -35,6 +40,8 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   void start();
   // Answers with this, whatever is asked, and closes.
   void turn_away(const Refusal& refusal);
+  // Ends with this any request that has begun.
+  void cut_short(const Refusal& refusal);
   void serve_wake();
   void check_patience(WallClock::time_point now);
   void close();
@@ -44,6 +51,8 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   void open_stream() override;
   void send(std::string_view text) override;
   void close_stream() override;
+  void end_in(const Refusal& refusal) override;
+  void require_room(std::size_t bytes) override;
   void hold(std::unique_ptr<Pending> pending) override { pending_ = std::move(pending); }
   void wake() override;
 
@@ -72,6 +81,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   std::size_t counted_ = 0;
   bool keeps_alive_ = false;
   bool wants_no_body_ = false;
+  bool is_streaming_ = false;
   bool is_woken_ = false;
   bool is_blocked_ = false;
   WallClock::time_point waiting_since_ = WallClock::now();  // for the client

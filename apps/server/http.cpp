@@ -25,6 +25,8 @@ using namespace std::chrono_literals;
 constexpr int kSpareFiles = 128;
 constexpr auto kSweepPeriod = 250ms;
 constexpr auto kShortestTick = 250us;
+// After draining, for slow readers to reach the error that ends their answers.
+constexpr auto kLastCall = 1s;
 
 asio::ip::address address_of(const std::string& host) {
   error_code error;
@@ -116,7 +118,9 @@ struct HttpServer::Loop {
     for (const auto& connection : std::vector(board.open.begin(), board.open.end()))
       connection->check_patience(now);
     if (!std::exchange(is_accepting, true)) await_clients();
-    if (drain_until && (now > *drain_until || std::ranges::none_of(board.open, &Connection::is_answering)))
+    if (drain_until && now > *drain_until) cut_all_short();
+    if (drain_until &&
+        (now > *drain_until + kLastCall || std::ranges::none_of(board.open, &Connection::is_answering)))
       context.stop();
     sweeper.expires_after(kSweepPeriod);
     sweeper.async_wait([this](error_code error) {
@@ -138,7 +142,15 @@ struct HttpServer::Loop {
     });
   }
 
+  void cut_all_short() {
+    const Refusal stopped(503, "the server stopped before this answer was complete; send the request again",
+                          "draining");
+    for (const auto& connection : std::vector(board.open.begin(), board.open.end()))
+      connection->cut_short(stopped);
+  }
+
   void close_all() {
+    cut_all_short();
     board.woken.clear();
     for (const auto& connection : std::vector(board.open.begin(), board.open.end())) connection->close();
   }

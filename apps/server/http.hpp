@@ -21,8 +21,9 @@ inline WallClock::duration duration_of(Seconds span) {
 
 inline constexpr std::size_t kLargestHead = std::size_t{16} << 10;
 inline constexpr std::size_t kLargestBody = std::size_t{8} << 20;
-// Of request bodies and unsent answers, over all connections.
-inline constexpr std::size_t kMostBuffered = std::size_t{256} << 20;
+// Of requests being read, parsed or served, and of unsent answers. The process stays within 256 MiB: the rest
+// is for itself, for the answer being made, and for the few KiB that each connection may always have.
+inline constexpr std::size_t kMostHeld = std::size_t{192} << 20;
 
 struct Listening {
   std::string host = "127.0.0.1";
@@ -51,6 +52,10 @@ class Exchange {
   virtual void open_stream() = 0;  // of server-sent events
   virtual void send(std::string_view text) = 0;
   virtual void close_stream() = 0;
+  // With an error event if a stream is open, and otherwise with the error's status.
+  virtual void end_in(const Refusal& refusal) = 0;
+  // Throws Refusal unless so many more bytes fit in kMostHeld.
+  virtual void require_room(std::size_t bytes) = 0;
 
   virtual void hold(std::unique_ptr<Pending> pending) = 0;
   virtual void wake() = 0;
@@ -66,6 +71,8 @@ class Handler {
   virtual void handle(const HttpRequest& request, Exchange& exchange) = 0;
   // Runs after each request and each HttpServer::poke(), and otherwise at the time that it last returned.
   virtual WallClock::time_point tick() = 0;
+  // The memory that requests under way take, outside their connections.
+  virtual std::size_t held() const = 0;
   // The first SIGTERM or SIGINT has come.
   virtual void drain() = 0;
 
@@ -84,7 +91,7 @@ class HttpServer {
   // Lower than was asked for, where the process may open too few files.
   int most_connections() const;
   // Returns once a signal has come and the answers under way are complete or out of time, or at a second
-  // signal.
+  // signal. Those that are not complete end in an error.
   void run(Handler& handler);
   // From any thread.
   void poke();

@@ -5,6 +5,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
+#include "server/parse_cost.hpp"
 
 namespace racktwin::server {
 namespace {
@@ -73,8 +74,12 @@ void OpenAi::complete(const CompletionRequest& request, Exchange& exchange) {
   if (request.model) require_known(*request.model);
   std::vector<Choice> choices;
   std::int64_t tokens = 0;
+  std::size_t held = 0;
   for (const Prompt& prompt : request.prompts) {
+    if (model_.tokenizer) exchange.require_room(held + bytes_to_tokenize(prompt.text));
     const Arrival arrival = arrival_of(prompt, model_.tokenizer);
+    held += request.choices_per_prompt * FrontDesk::held_for(arrival);
+    exchange.require_room(held);
     for (int choice = 0; choice < request.choices_per_prompt; ++choice)
       tokens += choices.emplace_back(choice_for(request, arrival)).arrival.output;
   }

@@ -15,6 +15,7 @@ Arrival from_bytes(std::string_view bytes, std::size_t bytes_per_token) {
   Arrival arrival{.input = std::max(1, static_cast<int>(tokens)), .block_tokens = kBlockTokens};
   const std::size_t block = kBlockTokens * bytes_per_token;
   std::uint64_t key = bytes_per_token;
+  arrival.blocks.reserve(bytes.size() / block);
   // As in an engine, only whole blocks are cached.
   for (; bytes.size() >= block; bytes.remove_prefix(block)) {
     key = Random::mix(key + std::hash<std::string_view>()(bytes.substr(0, block)));

@@ -8,6 +8,7 @@
 #include "racktwin/entry/catalog.hpp"
 #include "racktwin/pages/pages.hpp"
 #include "server/metrics.hpp"
+#include "server/parse_cost.hpp"
 #include "server/redfish.hpp"
 
 namespace racktwin::server {
@@ -93,6 +94,8 @@ class Router final : public Handler {
     return live_ ? live_->clock.catch_up(WallClock::now()) : WallClock::now() + duration_of(kHour);
   }
 
+  std::size_t held() const override { return live_ ? live_->rack.desk().held() : 0; }
+
   void drain() override {
     is_draining_ = true;
     settings_.warn(fmt::format(
@@ -144,6 +147,7 @@ class Router final : public Handler {
          {std::pair("/v1/chat/completions", Endpoint::chat), std::pair("/v1/completions", Endpoint::text)}) {
       routes_.push_back({"POST", path, [this, kind = endpoint](const Call& call) {
                            refuse_while_draining();
+                           call.exchange.require_room(bytes_to_parse(call.request.body));
                            live_->openai.complete(read_completion(call.request.body, kind), call.exchange);
                          }});
     }

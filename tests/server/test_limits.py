@@ -55,6 +55,8 @@ def test_another_sites_page_cannot_drive_it(start):
     [
         (POST + b"Content-Length: 8388609\r\n\r\n", 413),
         (POST + b"Transfer-Encoding: chunked\r\n\r\n900000\r\n", 413),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
+        (b"GET /health HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: gzip\r\n\r\n", 400),
         (b"GET / HTTP/1.1\r\nHost: localhost\r\n" + b"A: b\r\n" * 4000 + b"\r\n", 431),
         (b"GET /" + b"a" * 20_000, 431),
         (b"\x16\x03\x01 hello\r\n\r\n", 400),
@@ -175,12 +177,26 @@ def test_sigterm_drains(start):
     assert server.process.wait(PATIENCE) == 0
 
 
-def test_draining_has_a_time_limit(start):
+def error_that_ends(stream):
+    *_, error, done, _ = stream.read().decode().split("\n\n")
+    assert (stream.status, done) == (200, "data: [DONE]")
+    return json.loads(error.removeprefix("data: "))["error"]["code"]
+
+
+def test_what_outlasts_the_drain_ends_in_an_error(start):
     server = start("up", MODEL, "--workers", "tp1", "--drain-timeout", "200ms")
-    stream = server.open("POST", "/v1/completions", ENDLESS).getresponse()
+    half_sent = server.open("POST", "/v1/completions", b"{", {"Content-Length": "2"})
+    whole = server.open("POST", "/v1/completions", ENDLESS | {"stream": False})
+    streams = [
+        server.open("POST", "/v1/completions", ENDLESS, {"Connection": wish}).getresponse()
+        for wish in ("keep-alive", "close")
+    ]
+    eventually(lambda: server.state()["totals"]["running"] == 3)
     server.process.send_signal(signal.SIGTERM)
     assert server.process.wait(PATIENCE) == 0
-    assert stream.status == 200
+    assert [error_that_ends(stream) for stream in streams] == ["draining"] * 2
+    for response in (half_sent.getresponse(), whole.getresponse()):
+        assert (response.status, json.load(response)["error"]["code"]) == (503, "draining")
 
 
 def test_a_second_signal_stops_at_once(start):
@@ -189,7 +205,7 @@ def test_a_second_signal_stops_at_once(start):
     server.process.send_signal(signal.SIGINT)
     eventually(lambda: "second signal" in server.warnings())
     server.process.send_signal(signal.SIGINT)
-    assert (server.process.wait(PATIENCE), stream.status) == (0, 200)
+    assert (server.process.wait(PATIENCE), error_that_ends(stream)) == (0, "draining")
 
 
 def test_a_host_that_cannot_keep_the_pace_says_so(start):

@@ -6,6 +6,13 @@
 namespace racktwin {
 namespace {
 
+// A request's records here, in the simulation and with its listener. Their lists never shrink.
+constexpr std::size_t kRecordBytes = 2 * sizeof(Request) + 128;
+
+std::size_t key_bytes_of(const Arrival& arrival) {
+  return arrival.blocks.capacity() * sizeof(std::uint64_t);
+}
+
 int cached_tokens(const Request& request) {
   return std::accumulate(request.hit_tokens.begin(), request.hit_tokens.end(), 0);
 }
@@ -21,10 +28,20 @@ Ticket FrontDesk::enter(Arrival arrival, bool stops_by_itself, Listener* listene
   }
   const Ticket ticket = vacant_.back();
   vacant_.pop_back();
-  visits_[ticket] = {.listener = listener, .stops_by_itself = stops_by_itself};
+  visits_[ticket] = {
+      .listener = listener, .stops_by_itself = stops_by_itself, .key_bytes = key_bytes_of(arrival)};
+  key_bytes_ += visits_[ticket].key_bytes;
   arrival.time = now - Instant();
   arriving_.push_back({.arrival = std::move(arrival), .sent = now, .session = ticket});
   return ticket;
+}
+
+std::size_t FrontDesk::held() const {
+  return visits_.size() * kRecordBytes + key_bytes_;
+}
+
+std::size_t FrontDesk::held_for(const Arrival& arrival) {
+  return kRecordBytes + key_bytes_of(arrival);
 }
 
 void FrontDesk::leave(Ticket ticket) {
@@ -58,6 +75,7 @@ void FrontDesk::top_up(Instant now) {
 void FrontDesk::vacate(Ticket ticket, Instant now) {
   const Visit visit = std::exchange(visits_[ticket], {});
   vacant_.push_back(ticket);
+  key_bytes_ -= visit.key_bytes;
   leavers_ -= visit.has_left ? 1 : 0;
   builtin_ -= visit.is_builtin ? 1 : 0;
   top_up(now);

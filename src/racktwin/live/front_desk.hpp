@@ -50,6 +50,9 @@ class FrontDesk final : public LiveClients {
 
   const BuiltinLoad& load() const { return load_; }
   int under_way() const { return static_cast<int>(visits_.size() - vacant_.size()); }
+  // Of the host's memory, for the requests; and what one more would add, at most.
+  std::size_t held() const;
+  static std::size_t held_for(const Arrival& arrival);
   bool has_leavers() const { return leavers_ > 0; }
   const ServiceTotals& totals() const { return totals_; }
   const std::vector<WorkerCounters>& counters() const { return counters_; }
@@ -72,6 +75,7 @@ class FrontDesk final : public LiveClients {
     bool has_left = false;
     int generated = 0;
     int preemptions = 0;
+    std::size_t key_bytes = 0;
     std::optional<Instant> admitted, first_token;
   };
 
@@ -83,6 +87,7 @@ class FrontDesk final : public LiveClients {
   std::vector<Ticket> vacant_;
   std::deque<Submission> arriving_;
   int leavers_ = 0;
+  std::size_t key_bytes_ = 0;
   BuiltinLoad load_;
   int builtin_ = 0;
   Random lengths_;
