@@ -45,16 +45,6 @@ Scheduler read_scheduler(const Settings& table) {
   return scheduler;
 }
 
-CachePolicy read_cache(const Settings& table) {
-  return {.fraction_of =
-              choice<CachePolicy::Fraction>(table, "fraction_of", {"total", "weights_and_cache", "free"}),
-          .fraction = table.number("fraction", 0.01, 1),
-          .least_reserve = table.has("least_reserve") ? table.quantity<Bytes>("least_reserve") : Bytes(),
-          .runtime = table.quantity<Bytes>("runtime"),
-          .block_tokens = static_cast<int>(table.count("block_tokens", 1, 1 << 20)),
-          .frees_outside_window = table.flag("frees_outside_window", true)};
-}
-
 TimingFactors read_factors(const Settings& factors, const std::string& name) {
   if (!factors.has(name)) return {};
   const Settings table = factors.table(name);
@@ -115,7 +105,7 @@ Engine load_engine(const std::string& name_and_version) {
                 .expert_exchange = file.text("expert_exchange"),
                 .mixes_tp_and_dp = file.flag("mixes_tp_and_dp", true),
                 .scheduler = read_scheduler(file.table("scheduler")),
-                .cache = read_cache(file.table("cache")),
+                .cache = read_cache_policy(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
   choose_era(engine, file, at == std::string::npos ? "" : name_and_version.substr(at + 1));
   engine.version = at == std::string::npos ? file.text("version", "") : name_and_version.substr(at + 1);

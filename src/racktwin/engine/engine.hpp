@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/engine/cache_policy.hpp"
 #include "racktwin/engine/timing.hpp"
 
 namespace racktwin {
@@ -28,24 +29,6 @@ struct Scheduler {
   double first_output_share = 0;
   double last_output_share = 0;
   int output_share_steps = 1;
-};
-
-struct CachePolicy {
-  // What --gpu-memory-utilization is a share of.
-  enum class Fraction {
-    total,              // of the GPU, for weights, activations and cache
-    weights_and_cache,  // of the GPU, for weights and cache
-    free,               // of what weights and activations leave, for cache
-  };
-
-  Fraction fraction_of = Fraction::total;
-  double fraction = 0;
-  // Never given to the cache by default, beyond the weights.
-  Bytes least_reserve;
-  // The CUDA context, graphs and libraries' workspaces.
-  Bytes runtime;
-  int block_tokens = 1;
-  bool frees_outside_window = true;
 };
 
 // A serving engine's rules, and its fitted overheads.
