@@ -34,8 +34,9 @@ EstimateResult estimate(const EstimateRequest& request) {
   if (request.imported) {
     // A launch runs with what it says, and the engine's own limits for the rest.
     Deployment deployment = asked.setup.deployment.resolve();
-    keep_engine_limits(*resolve(asked.setup, load, loader).service, load, deployment,
-                       asked.setup.options.chunked_prefill);
+    const std::shared_ptr<const Service> service = resolve(asked.setup, load, loader).service;
+    keep_engine_limits(*service, load, deployment, asked.setup.options.chunked_prefill);
+    keep_engine_fraction(*service, asked.setup.options.memory_utilization);
     asked.setup.deployment = deployment;
   }
   const ServingQuestion question = resolve(asked.setup, load, loader);

@@ -1,27 +1,19 @@
 #include "racktwin/cost/memory.hpp"
 
-#include <algorithm>
-#include <utility>
+#include <vector>
 
+#include "racktwin/cost/loaded_weights.hpp"
 #include "racktwin/cost/traffic.hpp"
 
 namespace racktwin {
 namespace {
 
-// Tokens that an expert rank gets under even routing.
-double routed_rows(const ExpertSlots& slots, int top_k, const Batch& batch, const Layout& layout) {
-  return count_rows(Rows::worker, batch, layout) * std::min(1.0, 1.0 * top_k / slots.ranks);
-}
+// DeepEP's low-latency mode keeps two buffers to send from and two to receive in.
+constexpr int kLowLatencyBuffers = 4;
 
-// The op's output, and its own scratch space.
+// The op's output. What is routed lies in the exchange's buffers.
 Bytes live_bytes(const Op& op, const Program& program, const Batch& batch) {
   const Bytes element = bytes_per_element(op.rows == Rows::sampled ? Format::fp32 : program.activations);
-  if (const auto* run = std::get_if<RunExperts>(&op.action)) {
-    const double assignments =
-        count_rows(Rows::worker, batch, program.layout) * run->block.top_k / run->slots.ranks;
-    return assignments * (2 * op.width + 3 * run->block.width) * element;
-  }
-  // Dispatch writes into its buffer.
   return op.rows == Rows::routed ? Bytes() : count_rows(op.rows, batch, program.layout) * op.width * element;
 }
 
@@ -46,95 +38,154 @@ Bytes peak_activations(const Segment& segment, const Program& program, const Bat
   return peak;
 }
 
-// Transfers are double-buffered.
-Bytes buffer_bytes(const Op& op, const Program& program, const Batch& batch) {
-  double rows = count_rows(op.rows, batch, program.layout);
-  if (const auto* exchange = std::get_if<Exchange>(&op.action)) {
-    rows = routed_rows(exchange->slots, exchange->top_k, batch, program.layout);
-  } else if (const auto* collective = std::get_if<Communicate>(&op.action)) {
-    rows = count_rows(collective->whole_rows, batch, program.layout);
+// The most that any op of the program gives.
+template <typename Size>
+Bytes largest(const Program& program, Size size_of) {
+  Bytes most;
+  for (const Pass* pass : {&program.forward, &program.draft}) {
+    for (const Segment& segment : pass->segments) {
+      for (const Op& op : segment.ops) most = std::max(most, size_of(op));
+    }
   }
-  return 2 * rows * row_bytes(op, program.activations);
+  return most;
+}
+
+// The sampler runs once the blocks' values are freed. The experts' workspace is kept throughout.
+Bytes activation_bytes(const Program& program, const Batch& batch, const WorkingMemory& working) {
+  const double sequences =
+      (batch.decode_sequences * program.layout.pp + batch.prefill_ending) / program.layout.cp;
+  Bytes peak = largest(program, [&](const Op& op) {
+    return op.rows == Rows::sampled ? Bytes(sequences * op.width * working.logit_bytes) : Bytes();
+  });
+  for (const Pass* pass : {&program.forward, &program.draft}) {
+    for (const Segment& segment : pass->segments)
+      peak = std::max(peak, peak_activations(segment, program, batch));
+  }
+  const Bytes scratch = largest(program, [&](const Op& op) {
+    const auto* run = std::get_if<RunExperts>(&op.action);
+    if (run == nullptr) return Bytes();
+    const double assignments =
+        count_rows(Rows::worker, batch, program.layout) * run->block.top_k / run->slots.ranks;
+    return assignments * (2 * op.width + 3 * run->block.width) * bytes_per_element(program.activations);
+  });
+  return peak + scratch * working.expert_scratch_share;
+}
+
+// One direction of the exchange. Fixed buffers have room for every token of the worker. DeepEP instead takes
+// what comes, which is even here, and keeps buffers for decode steps with room at every expert.
+Bytes exchange_bytes(const Op& op, const Exchange& exchange, const Program& program, const Batch& batch,
+                     const MemoryRules& rules) {
+  const Layout& layout = program.layout;
+  const Bytes row = row_bytes(op, program.activations);
+  const Bytes every_token = count_rows(Rows::worker, batch, layout) * row;
+  if (rules.most_low_latency_tokens == 0) return every_token;
+  const Bytes arriving = every_token * std::min(1.0, 1.0 * exchange.top_k / exchange.slots.ranks);
+  if (exchange.direction == Exchange::Direction::dispatch) return arriving;
+  const double decoding =
+      std::min<double>(batch.decode_tokens() / (layout.tp * layout.cp), rules.most_low_latency_tokens);
+  return arriving + kLowLatencyBuffers * decoding * exchange.slots.slots() * row;
+}
+
+Bytes buffer_bytes(const Program& program, const Batch& batch, const MemoryRules& rules) {
+  const auto one_way = [&](Exchange::Direction direction) {
+    return largest(program, [&](const Op& op) {
+      const auto* exchange = std::get_if<Exchange>(&op.action);
+      return exchange != nullptr && exchange->direction == direction
+                 ? exchange_bytes(op, *exchange, program, batch, rules)
+                 : Bytes();
+    });
+  };
+  // Other transfers are double-buffered. Logits are gathered into the sampler's own memory.
+  const Bytes others = largest(program, [&](const Op& op) {
+    if (std::holds_alternative<Exchange>(op.action) || op.rows == Rows::sampled) return Bytes();
+    const auto* collective = std::get_if<Communicate>(&op.action);
+    const Rows rows = collective == nullptr ? op.rows : collective->whole_rows;
+    return 2 * count_rows(rows, batch, program.layout) * row_bytes(op, program.activations);
+  });
+  return std::max(others, one_way(Exchange::Direction::dispatch) + one_way(Exchange::Direction::combine));
+}
+
+// The cosines and sines of one position. Compressed attention has two sets, in FP32.
+Bytes rotary_row(const Op& op, const CacheLayout& layout) {
+  const auto* mix = std::get_if<Mix>(&op.action);
+  if (mix == nullptr || std::holds_alternative<Recurrent>(mix->shard)) return {};
+  if (const auto* plain = std::get_if<Attention>(&mix->shard))
+    return plain->head_dim * bytes_per_element(Format::bf16);
+  if (const auto* latent = std::get_if<LatentAttention>(&mix->shard))
+    return latent->rope_dim * bytes_per_element(Format::bf16);
+  return 2 * layout.compressed_rotary_dim * bytes_per_element(Format::fp32);
+}
+
+struct RuntimeParts {
+  Bytes driver, context, communicator, rotary_tables, workspace, graphs;
+
+  Bytes total() const { return driver + context + communicator + rotary_tables + workspace + graphs; }
+};
+
+RuntimeParts runtime_parts(const Program& program, const Platform& platform, const MemoryLimits& limits) {
+  if (const std::optional<Bytes>& given = platform.engine.cache.runtime) return {.workspace = *given};
+  const MemoryRules& rules = platform.memory;
+  const auto blocks = static_cast<double>(program.forward.visits.size() + program.draft.visits.size());
+  return {
+      .driver = rules.driver,
+      .context = rules.context,
+      .communicator = program.layout.stage_ranks() > 1 ? rules.working.communicator_gib * kGibibyte : Bytes(),
+      .rotary_tables =
+          limits.positions * largest(program, [&](const Op& op) { return rotary_row(op, rules.cache); }),
+      .workspace = rules.working.workspace_gib * kGibibyte,
+      .graphs = rules.block_graphs * blocks *
+                std::min(1.0, limits.largest_step.decode_tokens() / rules.largest_graph)};
+}
+
+// `used` is all but the cache.
+CacheBudget budget_of(const Platform& platform, Bytes weights, Bytes used, const RuntimeParts& runtime) {
+  const Bytes usable = platform.system.gpu.hbm - runtime.driver;
+  const Bytes free = platform.system.gpu.hbm - used;
+  switch (platform.engine.cache.fraction_of) {
+    case CachePolicy::Fraction::total: {
+      const Bytes unseen =
+          runtime.driver + runtime.context + (platform.memory.counts_graphs ? Bytes() : runtime.graphs);
+      return {.whole = usable, .taken = used - unseen, .free = free};
+    }
+    case CachePolicy::Fraction::weights_and_cache:
+      // Of what is free just before the model is loaded.
+      return {.whole = usable - runtime.context - runtime.communicator,
+              .taken = weights + runtime.rotary_tables,
+              .free = free};
+    case CachePolicy::Fraction::free:
+      break;
+  }
+  return {.whole = free, .free = free};
 }
 
 }  // namespace
 
-CacheFootprint::CacheFootprint(const Program& program, bool frees_outside_window) {
-  for (const Pass* pass : {&program.forward, &program.draft}) {
-    for (const Segment& segment : pass->segments) {
-      for (const Op& op : segment.ops) {
-        const auto* mix = std::get_if<Mix>(&op.action);
-        if (mix == nullptr) continue;
-        const CacheShape shape =
-            std::visit([&](const auto& block) { return cache_of(block, program.cache); }, mix->shard);
-        add(shape, segment.repeats, program.layout.cp, frees_outside_window);
-      }
-    }
-  }
-}
-
-void CacheFootprint::add(CacheShape shape, int repeats, int cp, bool frees_outside_window) {
-  if (!frees_outside_window) shape.per_token += std::exchange(shape.per_window_token, Bytes());
-  layers_ += repeats;
-  per_token_ += shape.per_token * repeats / cp;
-  if (shape.per_window_token == Bytes() && shape.fixed == Bytes()) return;
-  bounded_.push_back({.per_window_token = shape.per_window_token * repeats / cp,
-                      .window = shape.window,
-                      .fixed = shape.fixed * repeats});
-}
-
-Bytes CacheFootprint::at(double tokens) const {
-  Bytes total = per_token_ * tokens;
-  for (const CacheShape& shape : bounded_) total += shape.at(tokens);
-  return total;
-}
-
-Bytes cache_budget(const CachePolicy& policy, std::optional<double> utilization, Bytes hbm, Bytes weights,
-                   Bytes working) {
-  const double fraction = utilization.value_or(policy.fraction);
-  const Bytes free = hbm - weights - working;
-  switch (policy.fraction_of) {
-    case CachePolicy::Fraction::total:
-      return hbm * fraction - weights - working;
-    case CachePolicy::Fraction::weights_and_cache:
-      return std::min(
-          {hbm * fraction - weights, free, utilization ? free : hbm - weights - policy.least_reserve});
-    case CachePolicy::Fraction::free:
-      break;
-  }
-  return std::min(free, free * fraction);
-}
-
-RankMemory rank_memory(const Program& program, const CachePolicy& policy, const MemoryLimits& limits) {
-  RankMemory memory{.runtime = policy.runtime, .footprint = {program, policy.frees_outside_window}};
-  for (const Pass* pass : {&program.forward, &program.draft}) {
-    for (const Segment& segment : pass->segments) {
-      memory.activations =
-          std::max(memory.activations, peak_activations(segment, program, limits.largest_step));
-      for (const Op& op : segment.ops) {
-        memory.buffers = std::max(memory.buffers, buffer_bytes(op, program, limits.largest_step));
-        for (const WeightSlice& slice : op.weights) {
-          if (slice.borrowed) continue;
-          const Bytes elements(static_cast<double>(slice.elements()) *
-                               traits(slice.format.format).element_bits / 8);
-          memory.weights += elements * segment.repeats;
-          memory.scales += (slice.bytes() - elements) * segment.repeats;
-        }
-      }
-    }
-  }
-  memory.offloaded = std::min(limits.most_offloaded, memory.weights + memory.scales);
-  memory.cache =
-      cache_budget(policy, limits.utilization, limits.hbm, memory.weights + memory.scales - memory.offloaded,
-                   memory.activations + memory.buffers + memory.runtime);
+RankMemory rank_memory(const Program& program, const Platform& platform, const MemoryLimits& limits) {
+  const CachePolicy& policy = platform.engine.cache;
+  const MemoryRules& rules = platform.memory;
+  const LoadedWeights loaded = loaded_weights(program, rules.weights);
+  const RuntimeParts runtime = runtime_parts(program, platform, limits);
+  RankMemory memory{.weights = loaded.elements,
+                    .scales = loaded.scales,
+                    .offloaded = std::min(limits.most_offloaded, loaded.elements + loaded.scales),
+                    .activations = activation_bytes(program, limits.largest_step, rules.working),
+                    .buffers = buffer_bytes(program, limits.largest_step, rules),
+                    .runtime = runtime.total(),
+                    .footprint = {program, rules.cache, policy.frees_outside_window}};
+  const Bytes weights = memory.weights + memory.scales - memory.offloaded;
+  memory.budget =
+      budget_of(platform, weights, weights + memory.activations + memory.buffers + memory.runtime, runtime);
+  memory.cache = memory.budget.at(limits.utilization.value_or(policy.fraction));
+  if (!limits.utilization && policy.fraction_of == CachePolicy::Fraction::weights_and_cache)
+    memory.cache = std::min(memory.cache, platform.system.gpu.hbm - weights - policy.least_reserve);
   return memory;
 }
 
-RankMemory tightest_stage(std::span<const Program> stages, const CachePolicy& policy,
+RankMemory tightest_stage(std::span<const Program> stages, const Platform& platform,
                           const MemoryLimits& limits, double tokens) {
   std::vector<RankMemory> all;
   all.reserve(stages.size());
-  for (const Program& stage : stages) all.push_back(rank_memory(stage, policy, limits));
+  for (const Program& stage : stages) all.push_back(rank_memory(stage, platform, limits));
   return *std::ranges::min_element(all, {}, [&](const RankMemory& memory) {
     return memory.cache < Bytes() ? memory.cache.value()
                                   : memory.cache / std::max(memory.footprint.at(tokens), kByte);

@@ -18,6 +18,7 @@ Platform::Platform(System machine, Engine profile, const Health& health)
     : system(std::move(machine)),
       engine(std::move(profile)),
       kernels(system.gpu, engine.kernel_libraries),
+      memory(load_memory_rules(engine, system.gpu)),
       fabric(system, health),
       exchange_library(parse_exchange_library(engine.expert_exchange)) {
   engine.settle_on(system.gpu.generation == Generation::hopper);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "racktwin/cost/kernels.hpp"
+#include "racktwin/cost/memory_rules.hpp"
 #include "racktwin/engine/engine.hpp"
 #include "racktwin/fabric/fabric.hpp"
 
@@ -13,6 +14,7 @@ struct Platform {
   System system;
   Engine engine;
   Kernels kernels;
+  MemoryRules memory;
   Fabric fabric;
   ExchangeLibrary exchange_library;
 };

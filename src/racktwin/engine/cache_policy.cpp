@@ -13,7 +13,7 @@ CachePolicy read_cache_policy(const Settings& table) {
   return {.fraction_of = table.parsed("fraction_of", parse_fraction_of),
           .fraction = table.number("fraction", 0.01, 1),
           .least_reserve = table.has("least_reserve") ? table.quantity<Bytes>("least_reserve") : Bytes(),
-          .runtime = table.quantity<Bytes>("runtime"),
+          .runtime = table.has("runtime") ? std::optional(table.quantity<Bytes>("runtime")) : std::nullopt,
           .block_tokens = static_cast<int>(table.count("block_tokens", 1, 1 << 20)),
           .frees_outside_window = table.flag("frees_outside_window", true)};
 }

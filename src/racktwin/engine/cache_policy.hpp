@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "racktwin/core/units.hpp"
 #include "racktwin/io/settings.hpp"
 
@@ -17,8 +19,8 @@ struct CachePolicy {
   double fraction = 0;
   // Never given to the cache by default, beyond the weights.
   Bytes least_reserve;
-  // The CUDA context, graphs and libraries' workspaces.
-  Bytes runtime;
+  // The CUDA context, graphs and libraries' workspaces, in place of what data/memory would give.
+  std::optional<Bytes> runtime;
   int block_tokens = 1;
   bool frees_outside_window = true;
 };

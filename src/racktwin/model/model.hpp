@@ -33,6 +33,7 @@ struct Model {
   int hidden = 0;
   int vocabulary = 0;
   int max_context = 0;
+  int checkpoint_context = 0;  // the checkpoint's own limit, where max_context has replaced it
   bool tied_embeddings = false;
   int residual_streams = 1;  // above 1 where hyper-connections widen the residual
   std::vector<Block> blocks;

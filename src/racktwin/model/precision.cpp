@@ -48,6 +48,19 @@ Model with_precision(Model model, Format format) {
   return model;
 }
 
+Model narrowed(Model model) {
+  const auto narrow = [](RoleFormats& formats) {
+    for (std::size_t role = 0; role < kRoles; ++role) {
+      WeightFormat& weights = formats[static_cast<Role>(role)];
+      if (weights.format == Format::fp32) weights = {Format::bf16};
+    }
+  };
+  narrow(model.formats);
+  for (Block& block : model.blocks) narrow(block.formats);
+  for (Block& block : model.draft_blocks) narrow(block.formats);
+  return model;
+}
+
 Format default_cache_format(const Model& model) {
   return traits(main_format(model)).element_bits >= 16 ? Format::bf16 : Format::fp8;
 }

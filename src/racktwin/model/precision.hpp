@@ -8,6 +8,9 @@ namespace racktwin {
 // A checkpoint that is already in that format is returned as it is.
 Model with_precision(Model model, Format format);
 
+// With its FP32 weights in BF16, as serving engines load them unless told not to.
+Model narrowed(Model model);
+
 // BF16 with 16-bit or wider weights, otherwise FP8.
 Format default_cache_format(const Model& model);
 

@@ -10,6 +10,7 @@
 #include "racktwin/launch/serving_files.hpp"
 #include "racktwin/model/hub.hpp"
 #include "racktwin/model/load.hpp"
+#include "racktwin/model/precision.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/questions/launch_import.hpp"
 
@@ -70,7 +71,7 @@ class ServingExport {
   // Where no checkpoint of the priced weights is known, a path that fails until the user supplies one.
   std::string name_checkpoint() {
     const std::string& given = setup_.model.model;
-    const Model original = load_model(given);
+    const Model original = narrowed(load_model(given));
     std::string found;
     if (is_file(given + "/config.json")) {
       found = from_anywhere(given);

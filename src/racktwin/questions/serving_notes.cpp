@@ -134,8 +134,8 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
   }
   if (service.options.tiers.host)
     notes.push_back(fmt::format("{} of CPU memory may hold cache", show_percent(kHostCacheShare)));
-  notes.push_back(fmt::format("the CUDA context, graphs and workspaces take {} of each GPU",
-                              show(service.platform.engine.cache.runtime)));
+  notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
+                              show(priced.decode().memory().runtime)));
   notes.emplace_back(kPowerAssumption);
   if (setup.machine.power_cap) notes.push_back(power_cap_assumption(*setup.machine.power_cap));
   return notes;

@@ -33,7 +33,7 @@ struct PoolReport {
   int max_batch = 0;
   int max_step_tokens = 0;
   RankMemory memory;
-  double cache_tokens = 0;  // for each worker, in sequences of the typical length
+  double cache_tokens = 0;  // for each worker, as its engine states it
   double busy = 0;
   PoolActivity activity;
 };

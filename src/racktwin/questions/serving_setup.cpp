@@ -95,7 +95,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   platform.system = system;
   if (setup.machine.per_domain || !faults.empty()) platform.fabric = Fabric(system, health);
   platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
-  Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
+  Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
@@ -106,6 +106,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
     }
     require_seats(question, system.gpus_per_domain());
     question.deployment = tuned(service, deployment, question.load, question.assumptions);
+    tune_memory_fraction(service, question.deployment, question.load, question.assumptions);
   }
   question.service = std::make_shared<Service>(std::move(service));
   return question;

@@ -1,5 +1,7 @@
 #include "racktwin/questions/subject.hpp"
 
+#include <utility>
+
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
@@ -93,10 +95,22 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
                                               show_count(model.max_context),
                                               show_count(*choice.max_context)));
     }
-    model.max_context = *choice.max_context;
+    model.checkpoint_context = std::exchange(model.max_context, *choice.max_context);
   }
   const Format cache = cache_format.value_or(default_cache_format(model));
   return {std::move(model), cache, cache_format.has_value()};
+}
+
+Subject resolve_served_subject(const Model& checkpoint, const ModelChoice& choice, const Gpu& gpu) {
+  Subject subject = resolve_subject(narrowed(checkpoint), choice, gpu);
+  if (choice.precision.empty() && main_format(checkpoint) == Format::fp32) {
+    subject.model.assumptions.emplace_back(
+        "the checkpoint's fp32 weights are narrowed to bf16, as engines load them; --precision fp32 keeps "
+        "them");
+  }
+  if (!subject.is_cache_chosen && main_format(subject.model) == Format::fp32)
+    subject.cache_format = Format::fp32;
+  return subject;
 }
 
 }  // namespace racktwin

@@ -44,6 +44,9 @@ bool names_a_recipe(std::string_view precision);
 // Applies the choice to `checkpoint`, which load_model gave. The GPU decides what "fastest" means.
 Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& gpu);
 
+// The same for a serving engine, which narrows an FP32 checkpoint, and caches in FP32 if it is told not to.
+Subject resolve_served_subject(const Model& checkpoint, const ModelChoice& choice, const Gpu& gpu);
+
 // The format that `--precision fastest` stands for.
 Format fastest_format(const Model& checkpoint, const Gpu& gpu);
 

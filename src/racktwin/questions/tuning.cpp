@@ -1,6 +1,7 @@
 #include "racktwin/questions/tuning.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/quantity_text.hpp"
@@ -16,6 +17,8 @@ struct TuningFigures {
   int most_clients = static_cast<int>(file.count("most_clients", 1, kMostClients));
   double least_output_share = file.number("least_output_share", 0, 1);
   double slow_cache_ratio = file.number("slow_cache_ratio", 1, 100);
+  std::array<double, 2> raised_fractions = {file.number("raised_fraction", 0.01, 1),
+                                            file.number("highest_fraction", 0.01, 1)};
   Sequences decode{file.number("decode_sequences", 1, 1e6), 1, file.number("decode_context", 1, 1e9)};
 };
 
@@ -97,6 +100,29 @@ void tune_cache_format(Service& service, std::vector<std::string>& assumptions) 
       service.platform.engine.name, service.platform.system.gpu.name, show(slowdown),
       name_of(service.cache_format)));
   service.cache_format = Format::bf16;
+}
+
+void tune_memory_fraction(Service& service, const Deployment& deployment, const Workload& load,
+                          std::vector<std::string>& assumptions) {
+  std::optional<double>& fraction = service.options.memory_utilization;
+  const auto fits = [&] {
+    return PricedDeployment(service, deployment, typical_lengths(load))
+        .holds(load.recording ? typical_lengths(load) : longest_lengths(load));
+  };
+  if (fraction || fits()) return;
+  for (const double raised : tuning_figures().raised_fractions) {
+    fraction = raised;
+    if (!fits()) continue;
+    assumptions.push_back(fmt::format(
+        "--gpu-memory-utilization is raised to {}, since {}'s own {} leaves no room for a request", raised,
+        service.platform.engine.name, service.platform.engine.cache.fraction));
+    return;
+  }
+  fraction.reset();
+}
+
+void keep_engine_fraction(const Service& service, std::optional<double>& fraction) {
+  if (!fraction && service.options.memory_utilization) fraction = service.platform.engine.cache.fraction;
 }
 
 Deployment tuned(Service& service, Deployment deployment, const Workload& load,

@@ -1,5 +1,7 @@
 #include "racktwin/serving/priced_deployment.hpp"
 
+#include <cmath>
+
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/sharding/lower.hpp"
 
@@ -12,6 +14,14 @@ bool has_room(const WorkerModel& worker, Lengths request) {
   return worker.peak_cache(request.input, request.output) <= worker.memory().cache;
 }
 
+std::string fraction_advice(const CacheBudget& budget, Bytes cache) {
+  constexpr double kSteps = 1000;
+  const std::optional<double> least = budget.fraction_for(cache);
+  if (!least) return {};
+  return fmt::format("the least --gpu-memory-utilization that starts is {}, and ",
+                     std::ceil(*least * kSteps) / kSteps);
+}
+
 void require_room(const WorkerModel& worker, Lengths request) {
   if (has_room(worker, request)) return;
   const Service& service = worker.service();
@@ -20,12 +30,12 @@ void require_room(const WorkerModel& worker, Lengths request) {
   throw Infeasible(
       "{} does not fit {} on {}: each GPU is {} short, with {} of weights, {} of working memory and {} of "
       "cache for "
-      "one request against {} of HBM under {}'s memory fraction; {}",
+      "one request against {} of HBM under {}'s memory fraction; {}{}",
       service.model.name, to_string(worker.layout()), service.platform.system.name,
       show(cache - memory.cache), show(memory.weights + memory.scales - memory.offloaded),
       show(memory.activations + memory.buffers + memory.runtime), show(cache),
       show(service.platform.system.gpu.hbm), service.platform.engine.name,
-      fewest_gpus_advice(service, worker.role(), request));
+      fraction_advice(memory.budget, cache), fewest_gpus_advice(service, worker.role(), request));
 }
 
 }  // namespace

@@ -31,10 +31,11 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
       cost_(service.platform, stages),
-      memory_(tightest_stage(stages, service.platform.engine.cache,
-                             {service.platform.system.gpu.hbm, largest_step(),
-                              service.options.memory_utilization, service.options.offloaded_weights},
-                             typical_tokens)) {}
+      memory_(tightest_stage(
+          stages, service.platform,
+          {largest_step(), service.options.memory_utilization, service.options.offloaded_weights,
+           std::max(service.model.max_context, service.model.checkpoint_context)},
+          typical_tokens)) {}
 
 WorkerModel::Limits WorkerModel::limits_of(const Service& service, const PoolSettings& settings) {
   const Scheduler& rules = service.platform.engine.scheduler;
@@ -68,9 +69,17 @@ Batch WorkerModel::largest_step() const {
   return batch;
 }
 
-Bytes WorkerModel::paged_cache(int tokens) const {
+double WorkerModel::paged_tokens(int tokens) const {
   const std::int64_t page = std::int64_t{service_->platform.engine.cache.block_tokens} * layout_.cp;
-  return memory_.footprint.at(static_cast<double>(round_up<std::int64_t>(tokens, page)));
+  return static_cast<double>(round_up<std::int64_t>(tokens, page));
+}
+
+double WorkerModel::cache_tokens(double typical_tokens) const {
+  const bool counts_longest = service_->platform.memory.cache.counts_longest_requests;
+  const double tokens = counts_longest ? service_->model.max_context : typical_tokens;
+  const Bytes each =
+      counts_longest ? memory_.footprint.entries(tokens, max_step_tokens()) : memory_.footprint.at(tokens);
+  return memory_.cache / std::max(each, kByte) * tokens * layout_.dp;
 }
 
 Bytes WorkerModel::peak_cache(int input, int output) const {
@@ -128,7 +137,7 @@ BytesPerSecond WorkerModel::host_bandwidth() const {
 // the same entries on more ranks.
 Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool crosses_domains) const {
   const auto lane_ranks = [](const Layout& layout) { return 1.0 * layout.tp * layout.cp * layout.pp; };
-  const Bytes arriving = receiver.paged_cache(tokens);
+  const Bytes arriving = receiver.memory_.footprint.entries(receiver.paged_tokens(tokens));
   const Bytes leaving = arriving * lane_ranks(receiver.layout_) / lane_ranks(layout_);
   const int pages = divide_up(divide_up(tokens, layout_.cp), service_->platform.engine.cache.block_tokens);
   const std::int64_t pieces = std::int64_t{pages} * memory_.footprint.layers();

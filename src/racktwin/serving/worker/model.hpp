@@ -65,7 +65,10 @@ class WorkerModel {
   }
 
   // A sequence's cache on one rank, in whole pages.
-  Bytes paged_cache(int tokens) const;
+  Bytes paged_cache(int tokens) const { return memory_.footprint.at(paged_tokens(tokens)); }
+  // The size of the worker's cache as its engine states it: in sequences of that length, or of the context
+  // limit.
+  double cache_tokens(double typical_tokens) const;
   // The most that a request ever holds here.
   Bytes peak_cache(int input, int output) const;
   // How many such requests run at once, by the batch limit and the cache.
@@ -93,6 +96,7 @@ class WorkerModel {
               const std::vector<Program>& stages);
   static Limits limits_of(const Service& service, const PoolSettings& settings);
   Batch largest_step() const;
+  double paged_tokens(int tokens) const;
 
   const Service* service_;
   WorkerRole role_;
