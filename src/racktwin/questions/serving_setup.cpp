@@ -108,7 +108,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   platform.system = system;
   if (setup.machine.per_domain || !faults.empty()) platform.fabric = Fabric(system, health);
   platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
-  Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
+  Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   check_drafts(service);
   if (const auto& limit = setup.model.max_context)
@@ -122,6 +122,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
     }
     require_seats(question, system.gpus_per_domain());
     question.deployment = tuned(service, deployment, question.load, question.assumptions);
+    tune_memory_fraction(service, question.deployment, question.load, question.assumptions);
   }
   question.service = std::make_shared<Service>(std::move(service));
   return question;
