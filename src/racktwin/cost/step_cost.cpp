@@ -53,11 +53,13 @@ Batch drafting(Batch batch, bool with_prefill) {
 
 }  // namespace
 
-StepCost::StepCost(const Platform& platform, std::span<const Program> stages)
+StepCost::StepCost(const Platform& platform, std::span<const Program> stages,
+                   std::optional<int> largest_graph)
     : timing_(&platform.engine.timing),
       ops_(platform, stages.front()),
       stages_(static_cast<int>(stages.size())),
-      has_lanes_(stages.front().layout.dp > 1) {
+      has_lanes_(stages.front().layout.dp > 1),
+      largest_graph_(largest_graph) {
   for (int stage = 0; stage < stages_; ++stage) {
     collect(stages[stage].forward, stage, forward_);
     collect(stages[stage].draft, stage, draft_);
@@ -138,7 +140,8 @@ StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
   StepTime& step = tokens_part;
   add_passes<&OpCost::for_contexts>(step, &Entries::contextual, batch);
   const bool prefills = batch.prefill_tokens > 0;
-  const Seconds launching = (prefills ? launches_ * timing_->eager_launch_us : 0) * kMicrosecond;
+  const bool is_eager = prefills || (largest_graph_ && batch.decode_sequences > *largest_graph_);
+  const Seconds launching = (is_eager ? launches_ * timing_->eager_launch_us : 0) * kMicrosecond;
   const Seconds starved = std::max(Seconds(), launching - step.slowest_stage);
   Seconds scheduling = host_work(batch);
   scheduling += (step.slowest_stage + starved + scheduling) *
@@ -155,6 +158,9 @@ std::vector<std::string> StepCost::assumptions(const Batch& batch) const {
     if (OpCost::depends_on_contexts(entry.placed.op))
       add_once(guesses, ops_.for_contexts(entry.placed, batch).assumption);
   }
+  if (largest_graph_ && batch.decode_sequences > 0)
+    guesses.emplace_back(
+        "a decode step outside CUDA graphs is assumed to launch its ops as a prefill step does");
   return guesses;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,8 @@ namespace racktwin {
 class StepCost {
  public:
   // `stages` come from lower_stages. The platform must outlive this.
-  StepCost(const Platform& platform, std::span<const Program> stages);
+  // Decode steps of more than `largest_graph` sequences run outside CUDA graphs.
+  StepCost(const Platform& platform, std::span<const Program> stages, std::optional<int> largest_graph = {});
 
   // One micro-batch through every stage, and the drafting for its next step.
   StepTime price(const Batch& batch) const { return price(batch, price_tokens(batch)); }
@@ -52,6 +54,7 @@ class StepCost {
   Entries draft_;
   double launches_ = 0;  // of one stage
   bool has_lanes_;
+  std::optional<int> largest_graph_;
 };
 
 }  // namespace racktwin

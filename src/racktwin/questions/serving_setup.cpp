@@ -25,6 +25,9 @@ void declare_workers(Schema& schema, ServingOptions& options) {
                 options.chunked_prefill);
   schema.add("--gpu-memory-utilization", "SHARE", "The engine's own memory fraction",
              options.memory_utilization, parse_utilization);
+  schema.toggle("--enforce-eager", "Run decode steps outside CUDA graphs", options.enforce_eager);
+  schema.count("--cuda-graph-max-bs", "The same, for steps with more requests than this on a rank",
+               options.largest_graph, 1, kLargestLimit);
   schema.count("--spec-tokens", "Draft tokens in each step", options.spec_tokens, 0, kMostDraftTokens)
       .remote();
   schema.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",

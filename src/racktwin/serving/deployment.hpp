@@ -85,6 +85,9 @@ struct ServingOptions {
   std::optional<double> spec_accept_length;
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
   bool chunked_prefill = false;
+  // Decode steps run outside CUDA graphs: all of them, or those with more sequences than this on a rank.
+  bool enforce_eager = false;
+  std::optional<int> largest_graph;
   int redundant_experts = 0;
   Bytes offloaded_weights;  // for each GPU, in CPU memory
   std::string router = "least-loaded";

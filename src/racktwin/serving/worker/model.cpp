@@ -30,7 +30,7 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       layout_(settings.pool.layout),
       accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
-      cost_(service.platform, stages),
+      cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
       memory_(tightest_stage(stages, service.platform.engine.cache,
                              {service.platform.system.gpu.hbm, largest_step(),
                               service.options.memory_utilization, service.options.offloaded_weights},
