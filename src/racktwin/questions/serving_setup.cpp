@@ -25,6 +25,15 @@ void declare_workers(Schema& schema, ServingOptions& options) {
                 options.chunked_prefill);
   schema.add("--gpu-memory-utilization", "SHARE", "The engine's own memory fraction",
              options.memory_utilization, parse_utilization);
+  schema.add("--prefill-gpu-memory-utilization", "SHARE", "The same, for the prefill pool",
+             options.prefill.memory_utilization, parse_utilization);
+  schema.count("--max-total-tokens", "Most tokens in the cache of each attention-DP rank",
+               options.max_cache_tokens, 1, kMostTokens);
+  schema.count("--prefill-max-total-tokens", "The same, for the prefill pool",
+               options.prefill.max_cache_tokens, 1, kMostTokens);
+  schema.count("--decode-context-parallel-size",
+               "Tensor ranks that divide a cache of which each would hold a copy", options.cache_shards, 1,
+               kMostGpus);
   schema.toggle("--enforce-eager", "Run decode steps outside CUDA graphs", options.enforce_eager);
   schema.count("--cuda-graph-max-bs", "The same, for steps with more requests than this on a rank",
                options.largest_graph, 1, kLargestLimit);
@@ -34,6 +43,8 @@ void declare_workers(Schema& schema, ServingOptions& options) {
              options.spec_accept_length, parse_number);
   schema.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
                options.redundant_experts, 0, 100'000);
+  schema.count("--prefill-redundant-experts", "The same, for the prefill pool",
+               options.prefill.redundant_experts, 0, 100'000);
 }
 
 Schema::Option& declare_engine_name(Schema& schema, std::string& engine) {
@@ -102,6 +113,9 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
+  if (setup.options.cache_shards > 1)
+    question.assumptions.emplace_back(
+        "decode context parallelism divides the cache; its steps are assumed to take as long as without it");
   if (!deployment.pools.empty()) {
     for (const PoolSettings& pool : deployment.pools) {
       const std::string obstacle = layout_obstacle(service.model, pool.pool.layout);

@@ -55,6 +55,13 @@ double ServingOptions::accept_length() const {
       spec_tokens == 0 ? 1 : (1 - std::pow(kAssumedAcceptance, spec_tokens + 1)) / (1 - kAssumedAcceptance));
 }
 
+MemoryOptions ServingOptions::memory_of(WorkerRole role) const {
+  const MemoryOptions own = role == WorkerRole::prefill ? prefill : MemoryOptions();
+  return {own.memory_utilization ? own.memory_utilization : memory_utilization,
+          own.max_cache_tokens ? own.max_cache_tokens : max_cache_tokens,
+          own.redundant_experts.value_or(redundant_experts)};
+}
+
 std::string to_string(const Deployment& deployment) {
   std::string pools;
   for (const PoolSettings& each : deployment.pools)

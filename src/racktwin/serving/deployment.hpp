@@ -78,9 +78,17 @@ struct PowerCap {
   std::function<StepTime(const StepTime&)> apply;
 };
 
+// What prefill workers may set apart from the others.
+struct MemoryOptions {
+  std::optional<double> memory_utilization;
+  std::optional<int> max_cache_tokens;  // for each attention-DP rank
+  std::optional<int> redundant_experts;
+};
+
 // The settings that all workers share.
 struct ServingOptions {
   std::optional<double> memory_utilization;
+  std::optional<int> max_cache_tokens;
   int spec_tokens = 0;
   std::optional<double> spec_accept_length;
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
@@ -89,6 +97,10 @@ struct ServingOptions {
   bool enforce_eager = false;
   std::optional<int> largest_graph;
   int redundant_experts = 0;
+  MemoryOptions prefill;
+  // Tensor ranks that would hold copies of a cache divide its positions among this many. Not on prefill
+  // workers.
+  int cache_shards = 1;
   Bytes offloaded_weights;  // for each GPU, in CPU memory
   std::string router = "least-loaded";
   CacheTiers tiers;
@@ -98,6 +110,8 @@ struct ServingOptions {
 
   // Tokens gained in a decode step.
   double accept_length() const;
+  // Those that hold for a pool. Its redundant_experts is never empty.
+  MemoryOptions memory_of(WorkerRole role) const;
 };
 
 // Each draft token is assumed to be accepted this often, given the one before.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "racktwin/core/random.hpp"
@@ -14,14 +15,26 @@ namespace {
 // Engines halve their defaults below this.
 constexpr Bytes kLargeGpu = 160 * kGibibyte;
 
+// How many tensor ranks hold each cached entry.
+int cache_copies(const Model& model, int tp) {
+  int copies = tp;
+  for (const Block& block : model.blocks) {
+    if (const auto* attention = std::get_if<Attention>(&block.shape))
+      copies = std::min(copies, std::max(1, tp / attention->kv_heads));
+  }
+  return copies;
+}
+
 }  // namespace
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens)
-    : WorkerModel(service, settings, typical_tokens,
-                  lower_stages(service.model, settings.pool.layout,
-                               {.cache = service.cache_format,
-                                .with_draft = service.options.spec_tokens > 0,
-                                .redundant_experts = service.options.redundant_experts})) {}
+    : WorkerModel(
+          service, settings, typical_tokens,
+          lower_stages(service.model, settings.pool.layout,
+                       {.cache = service.cache_format,
+                        .with_draft = service.options.spec_tokens > 0,
+                        .redundant_experts =
+                            service.options.memory_of(settings.role).redundant_experts.value_or(0)})) {}
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
                          const std::vector<Program>& stages)
@@ -31,10 +44,19 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
       cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
-      memory_(tightest_stage(stages, service.platform.engine.cache,
-                             {service.platform.system.gpu.hbm, largest_step(),
-                              service.options.memory_utilization, service.options.offloaded_weights},
-                             typical_tokens)) {}
+      memory_(tightest_stage(
+          stages, service.platform.engine.cache,
+          {service.platform.system.gpu.hbm, largest_step(),
+           service.options.memory_of(role_).memory_utilization, service.options.offloaded_weights},
+          typical_tokens)) {
+  if (role_ != WorkerRole::prefill)
+    memory_.footprint.spread_over(
+        std::gcd(service.options.cache_shards, cache_copies(service.model, layout_.tp)));
+  if (const std::optional<int> most = service.options.memory_of(role_).max_cache_tokens) {
+    const double typical = std::clamp(typical_tokens, 1, *most);
+    memory_.cache = std::min(memory_.cache, memory_.footprint.at(typical) * (*most / typical));
+  }
+}
 
 WorkerModel::Limits WorkerModel::limits_of(const Service& service, const PoolSettings& settings) {
   const Scheduler& rules = service.platform.engine.scheduler;
