@@ -118,7 +118,8 @@ Engine load_engine(const std::string& name_and_version) {
                 .cache = read_cache(file.table("cache")),
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
   choose_era(engine, file, at == std::string::npos ? "" : name_and_version.substr(at + 1));
-  engine.version = at == std::string::npos ? file.text("version", "") : name_and_version.substr(at + 1);
+  engine.version = file.text("version", "");
+  if (at != std::string::npos) engine.version = name_and_version.substr(at + 1);
   if (engine.version.empty() && builtin) engine.version = builtin->text("version");
   file.reject_unknown_keys();
   return engine;
