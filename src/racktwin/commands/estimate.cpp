@@ -1,7 +1,6 @@
 #include "racktwin/commands/estimate.hpp"
 
 #include "racktwin/questions/serving_rows.hpp"
-#include "racktwin/questions/tuning.hpp"
 
 namespace racktwin {
 
@@ -14,32 +13,19 @@ void declare(Schema& schema, EstimateRequest& request) {
       .alone({"--system", "--engine"});
   declare_model(schema, request.setup.model, {"--table", "--launch"});
   request.setup.deployment.declare_pools(schema);
-  schema
-      .text("--launch", "TEXT|PATH",
-            "In their place: an engine's command, YAML or script, or an exported folder; repeatable",
-            request.launches)
-      .excludes({"--workers", "--prefill", "--decode"});
+  declare_launch(schema, request.launch, request.setup, &request.load);
   declare_load(schema, request.load);
   declare_serving(schema, request.setup);
   declare_export(schema, request.export_to, "this deployment");
-  schema.then([&] {
-    if (!request.launches.empty()) request.imported = import_launch(request.launches, schema, request.setup);
-  });
 }
 
 EstimateResult estimate(const EstimateRequest& request) {
   EstimateRequest asked{request.setup, request.load};
   Loader loader;
   const Workload load = resolve_load(request.load);
-  if (request.imported) {
-    // A launch runs with what it says, and the engine's own limits for the rest.
-    Deployment deployment = asked.setup.deployment.resolve();
-    keep_engine_limits(*resolve(asked.setup, load, loader).service, load, deployment,
-                       asked.setup.options.chunked_prefill);
-    asked.setup.deployment = deployment;
-  }
+  if (request.launch.imported) asked.setup = as_launched(asked.setup, load, loader);
   const ServingQuestion question = resolve(asked.setup, load, loader);
-  EstimateResult result{simulate_question(question, request.load), request.imported};
+  EstimateResult result{simulate_question(question, request.load), request.launch.imported};
   if (!result.faults) result.domain_worth = domain_worth(*question.service, result);
 
   const Arguments argv = arguments_of({"estimate"}, asked, declare);

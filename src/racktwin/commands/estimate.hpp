@@ -12,8 +12,7 @@ struct EstimateRequest {
   ServingSetup setup;
   LoadChoice load;
   std::string table;  // in place of all but the system and the engine
-  std::vector<std::string> launches;
-  std::optional<ImportResult> imported;  // once the launches are in the setup
+  LaunchChoice launch;
   ExportRequest export_to;
 };
 void declare(Schema& schema, EstimateRequest& request);

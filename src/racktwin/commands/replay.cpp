@@ -24,12 +24,19 @@ class ProgressReport : public Observer {
 void declare(Schema& schema, ReplayRequest& request) {
   schema.about("Run a trace of real requests against a deployment",
                "racktwin replay llama-3.1-70b examples/trace.csv --workers 2xtp2");
-  declare_model(schema, request.setup.model);
+  declare_model(schema, request.setup.model, {"--launch"});
   schema
       .text("TRACE", "", "CSV, TSV or JSON Lines, plain or gzipped; - for standard input",
             request.load.trace.path)
-      .required();
+      .required({"--launch"});
+  // Beside a launch, a lone argument is the trace.
+  schema.then([&] {
+    if (!request.launch.sources.empty() && !schema.was_given("TRACE"))
+      std::swap(request.setup.model.model, request.load.trace.path);
+    if (request.load.trace.path.empty()) throw InputError("TRACE is missing; name a file of requests");
+  });
   request.setup.deployment.declare_pools(schema);
+  declare_launch(schema, request.launch, request.setup);
   schema.group("Trace");
   declare_trace(schema, request.load.trace);
   schema.add("--request-rate", "RATE", "Draw arrival times at this rate, for a file that has none",
@@ -42,7 +49,15 @@ void declare(Schema& schema, ReplayRequest& request) {
 
 ReplayResult replay(const ReplayRequest& request) {
   // A mistake in the setup is found before a long trace is read.
-  ServingQuestion question = resolve(request.setup, {}, RunClock::always);
+  Loader loader;
+  std::optional<ImportResult> imported = request.launch.imported;
+  ReplayRequest asked = request;
+  asked.launch = {};
+  if (imported) {
+    asked.setup = as_launched(asked.setup, {}, loader, RunClock::always);
+    imported->argv = arguments_of({"replay"}, asked, declare);
+  }
+  ServingQuestion question = resolve(asked.setup, {}, loader, RunClock::always);
   if (request.load.trace.path.empty()) throw InputError("TRACE: the name is empty; name a file");
   question.load = resolve_load(request.load);
   const TraceSummary& trace = question.load.recording->summary();
@@ -62,7 +77,7 @@ ReplayResult replay(const ReplayRequest& request) {
   ServingResult result = simulate_question(question, request.load, observers);
   for (const auto& file : files) file->finish();
   report_progress("Replaying", 1);
-  return {std::move(result), request.load.trace, trace, series};
+  return {std::move(result), request.load.trace, trace, series, imported};
 }
 
 }  // namespace racktwin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "racktwin/questions/launch_import.hpp"
 #include "racktwin/questions/serving_result.hpp"
 #include "racktwin/serving/time_series.hpp"
 
@@ -10,6 +11,7 @@ struct ReplayRequest {
   LoadChoice load;           // with a trace
   std::string requests_csv;  // paths to write, if not empty
   std::string timeline;
+  LaunchChoice launch;
 };
 void declare(Schema& schema, ReplayRequest& request);
 
@@ -17,6 +19,7 @@ struct ReplayResult : ServingResult {
   TraceOptions options;
   TraceSummary trace;
   TimeSeries series;
+  std::optional<ImportResult> imported;
 };
 
 ReplayResult replay(const ReplayRequest& request);

@@ -38,8 +38,9 @@ void declare(Schema& schema, UpRequest& request) {
   schema.about("Run a virtual rack behind OpenAI's API, Prometheus metrics and Redfish",
                "racktwin up deepseek-r1 --precision fastest --clients 2000");
 
-  declare_model(schema, request.setup.model);
+  declare_model(schema, request.setup.model, {"--launch"});
   request.setup.deployment.declare_pools(schema);
+  declare_launch(schema, request.launch, request.setup);
   schema.group("Load");
   schema.count("--clients", "Built-in clients that keep the rack busy", request.clients, 0, kMostLiveClients);
   schema.add("--isl", "N[:N]", "Prompt tokens of those clients, and of the plan (default 1024)",
@@ -71,7 +72,10 @@ RackSetup rack_setup(const UpRequest& request) {
                         .seed = request.load.seed};
   const std::string planned = setup.deployment.has_pools() ? "" : choose_deployment(setup, load);
   // Any client may come, so the deployment is not tuned to the built-in ones.
-  ServingQuestion question = resolve(setup, {*load.input, *load.output}, RunClock::always);
+  const Workload lengths{*load.input, *load.output};
+  Loader loader;
+  if (request.launch.imported) setup = as_launched(setup, lengths, loader, RunClock::always);
+  ServingQuestion question = resolve(setup, lengths, loader, RunClock::always);
   if (question.cluster_gpus > kMostLiveGpus) {
     throw InputError("a virtual rack has at most {} GPUs, not {}; use a smaller deployment or --gpus",
                      show_count(kMostLiveGpus), show_count(question.cluster_gpus));
@@ -79,6 +83,12 @@ RackSetup rack_setup(const UpRequest& request) {
   question.load.concurrency = request.clients;
   question.load.seed = load.seed;
   add_once(question.assumptions, planned);
+  if (const auto& read = request.launch.imported) {
+    for (const std::string& note : read->notes) add_once(question.assumptions, note);
+    if (!read->leftovers.waved.empty())
+      question.assumptions.push_back("the launch is run as if it lacked " +
+                                     join(read->leftovers.waved, ", "));
+  }
   return {*question.service, question.deployment, fault_scenario(question), question.load,
           question.assumptions};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "racktwin/live/virtual_rack.hpp"
-#include "racktwin/questions/serving_setup.hpp"
+#include "racktwin/questions/launch_import.hpp"
 
 namespace racktwin {
 
@@ -13,6 +13,7 @@ struct UpRequest {
   ServingSetup setup;  // without pools: the best plan for `load`
   LoadChoice load;
   int clients = 0;
+  LaunchChoice launch;
 };
 void declare(Schema& schema, UpRequest& request);
 

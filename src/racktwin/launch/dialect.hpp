@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "racktwin/launch/worker.hpp"
@@ -18,6 +19,14 @@ struct FrontEnd {
 struct Program {
   std::size_t arguments = 0;
   bool is_front_end = false;
+  bool is_dynamo = false;
+};
+
+// What a command's options do not say.
+struct Invocation {
+  Program program;
+  std::string version;  // of the engine, if it is known
+  std::function<std::optional<Word>(const std::string& name)> file;
 };
 
 // What a configuration file alone can hold.
@@ -32,8 +41,7 @@ struct Dialect {
   std::optional<Program> (*program_at)(std::span<const Word> words, std::size_t at);
   // Whether a file has keys of the engine's.
   bool (*knows)(const Options& file);
-  Described (*read)(Options& options, bool is_front_end);
-  bool file_overrides_flags = false;
+  Described (*read)(Options& options, const Invocation& invocation);
 };
 
 std::span<const Dialect* const> dialects();

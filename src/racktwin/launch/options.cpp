@@ -1,28 +1,21 @@
 #include "racktwin/launch/options.hpp"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <cctype>
+#include <limits>
 #include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
-#include "racktwin/core/typography.hpp"
+#include "racktwin/launch/read/yaml.hpp"
 
 namespace racktwin::launch {
 namespace {
 
-constexpr std::size_t kLargestYaml = std::size_t{256} << 10;
-constexpr int kDeepestYaml = 32;
 constexpr std::size_t kMostYamlWork = std::size_t{4} << 20;  // aliases can multiply a small file
 
-std::string name_of(std::string_view spelling) {
-  std::string name = lower_case(spelling.substr(std::min(spelling.find_first_not_of('-'), spelling.size())));
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
+constexpr std::string_view kNullMark = "=null";
 
 bool is_named(std::string_view name, Options::Names names) {
   return std::ranges::find(names, name) != names.end();
@@ -36,8 +29,12 @@ std::optional<bool> truth_of(std::string_view text) {
 
 // The word after a switch is not its value, and may be the model.
 bool is_switch(std::string_view name) {
-  const auto openings = {"enable-", "disable-", "no-", "trust-", "enforce-", "headless", "async-"};
-  return std::ranges::any_of(openings, [&](const char* start) { return name.starts_with(start); });
+  const auto openings = {"enable-", "disable-", "no-",  "trust-", "enforce-", "headless",
+                         "async-",  "skip-",    "use-", "is-",    "publish-"};
+  return is_named(name, {"ep", "language-model-only", "log-requests", "allow-auto-truncate", "sleep-on-idle",
+                         "prefill-round-robin-balance"}) ||
+         (name != "disable-access-log-for-endpoints" &&
+          std::ranges::any_of(openings, [&](const char* start) { return name.starts_with(start); }));
 }
 
 // Word processors turn -- into a long dash.
@@ -55,6 +52,12 @@ std::string first_text(const Words& values) {
 
 }  // namespace
 
+std::string setting_name(std::string_view spelling) {
+  std::string name = lower_case(spelling.substr(std::min(spelling.find_first_not_of('-'), spelling.size())));
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
 class Options::YamlReader {
  public:
   void read(const YAML::Node& node, const std::string& path, int depth) {
@@ -62,7 +65,11 @@ class Options::YamlReader {
     if (depth > kDeepestYaml || work_ > kMostYamlWork)
       throw InputError("it nests over {} deep, or its aliases multiply; is it the right file?", kDeepestYaml);
     if (node.IsScalar()) {
-      options.entries_.push_back({name_of(path), path, {{node.Scalar()}}});
+      const std::string& text = node.Scalar();
+      options.entries_.push_back(
+          {setting_name(path), path, {{text, is_known || text.find('$') == std::string::npos}}});
+    } else if (node.IsNull()) {
+      options.entries_.push_back({setting_name(path).append(kNullMark), path, {}, true});
     } else if (node.IsSequence()) {
       for (const YAML::Node& each : node) read(each, path, depth + 1);
     } else if (node.IsMap()) {
@@ -75,6 +82,7 @@ class Options::YamlReader {
   }
 
   Options options;
+  bool is_known = true;  // otherwise a shell has yet to expand some values
 
  private:
   std::size_t work_ = 0;
@@ -85,7 +93,8 @@ Options::Options(std::span<const Word> arguments) {
     const std::string text = with_plain_dashes(argument.text);
     if (is_flag(text)) {
       const std::size_t equals = text.find('=');
-      Entry& entry = entries_.emplace_back(Entry{name_of(text.substr(0, equals)), text.substr(0, equals)});
+      Entry& entry =
+          entries_.emplace_back(Entry{setting_name(text.substr(0, equals)), text.substr(0, equals)});
       if (equals != std::string::npos) entry.values.push_back({text.substr(equals + 1), argument.is_known});
       continue;
     }
@@ -102,25 +111,14 @@ Options::Options(std::span<const Word> arguments) {
   }
 }
 
-Options Options::from_yaml(std::string_view text, const std::string& origin, const std::string& prefix) {
+Options Options::from_yaml(const Word& text, const std::string& origin, const std::string& prefix) {
   return with_origin(origin, [&] {
-    if (text.size() > kLargestYaml) throw InputError("it is over 256 KiB; is it the right file?");
-    // The parser recurses, and takes quadratic time over open brackets.
-    int depth = 0;
-    for (const char letter : text) {
-      depth = std::max(0, depth + (letter == '[' || letter == '{') - (letter == ']' || letter == '}'));
-      if (depth > kDeepestYaml)
-        throw InputError("it nests over {} deep; is it the right file?", kDeepestYaml);
-    }
-    try {
-      const YAML::Node root = YAML::Load(plain_settings(text));
-      if (!root.IsMap() && !root.IsNull()) throw InputError("it holds no keys; write them as in key: value");
-      YamlReader reader;
-      reader.read(root, prefix, 0);
-      return std::move(reader.options);
-    } catch (const YAML::Exception& error) {
-      throw InputError("line {} is not valid YAML or JSON: {}", error.mark.line + 1, quote(error.msg));
-    }
+    const std::vector<YAML::Node> documents = load_documents(text.text);
+    if (documents.size() > 1) throw InputError("it holds {} YAML documents; give one", documents.size());
+    YamlReader reader;
+    reader.is_known = text.is_known;
+    for (const YAML::Node& root : documents) reader.read(root, prefix, 0);
+    return std::move(reader.options);
   });
 }
 
@@ -128,12 +126,16 @@ void Options::append(Options later) {
   std::ranges::move(later.entries_, std::back_inserter(entries_));
 }
 
+void Options::add_variables(const Variables& variables) {
+  for (const auto& [name, value] : variables) entries_.push_back({"$" + setting_name(name), name, {value}});
+}
+
 void Options::open_table(Names names) {
+  if (!trim(peek(names)).starts_with('{')) return;
   const Entry* entry = take(names);
-  if (entry == nullptr) return;
   if (entry->values.size() > 1)
     throw InputError("{} has spaces in its JSON; put it in single quotes", quote(entry->spelling));
-  append(from_yaml(first_text(entry->values), quote(entry->spelling), fmt::format("--{}", *names.begin())));
+  append(from_yaml(entry->values.front(), quote(entry->spelling), fmt::format("--{}", *names.begin())));
 }
 
 Options Options::take_table(std::string_view name) {
@@ -141,10 +143,23 @@ Options Options::take_table(std::string_view name) {
   Options table;
   for (Entry& entry : entries_) {
     if (!entry.name.starts_with(prefix)) continue;
-    table.entries_.push_back({entry.name.substr(prefix.size()), entry.spelling, entry.values});
+    const std::size_t start = entry.spelling.find_first_not_of('-') + prefix.size();
+    table.entries_.push_back({entry.name.substr(prefix.size()),
+                              entry.spelling.substr(std::min(start, entry.spelling.size())), entry.values,
+                              entry.is_read});
     entry.is_read = true;
   }
   return table;
+}
+
+Variables Options::take_variables(std::string_view name) {
+  Variables variables;
+  for (Setting& setting : take_table(name).unread()) variables[setting.spelling] = std::move(setting.value);
+  return variables;
+}
+
+bool Options::is_null(std::string_view name) const {
+  return has({std::string(name).append(kNullMark)});
 }
 
 bool Options::has(Names names) const {
@@ -168,8 +183,8 @@ std::string Options::peek(Names names) const {
   return text;
 }
 
-const Options::Entry* Options::take(Names names) {
-  const Entry* last = nullptr;
+Options::Entry* Options::take(Names names) {
+  Entry* last = nullptr;
   const Entry* overruled = nullptr;
   for (Entry& entry : entries_) {
     if (!is_named(entry.name, names)) continue;
@@ -189,9 +204,13 @@ void Options::dismiss(Names names) {
 }
 
 std::optional<Word> Options::word(Names names) {
-  const Entry* entry = take(names);
+  Entry* entry = take(names);
   if (entry == nullptr) return std::nullopt;
   if (entry->values.empty()) throw InputError("{} has no value; add one", quote(entry->spelling));
+  // It takes one value, and the next word may be the model.
+  for (const Word& further : std::span(entry->values).subspan(1))
+    entries_.push_back({"", further.text, {further}});
+  entry->values.resize(1);
   return entry->values.front();
 }
 
@@ -234,6 +253,18 @@ std::optional<double> Options::share(Names names) {
   });
 }
 
+std::optional<int> Options::largest(Names names) {
+  std::optional<int> most;
+  for (const std::string& text : peek_all(names)) {
+    if (text.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
+    most = std::max(most.value_or(0), static_cast<int>(with_origin(*names.begin(), [&] {
+                      return parse_count(text, 0, std::numeric_limits<int>::max());
+                    })));
+  }
+  dismiss(names);
+  return most;
+}
+
 std::optional<bool> Options::toggle(std::string_view name) {
   const Entry* entry = take({name, fmt::format("no-{}", name)});
   if (entry == nullptr) return std::nullopt;
@@ -243,12 +274,19 @@ std::optional<bool> Options::toggle(std::string_view name) {
   return *is_on == (entry->name == name);
 }
 
-std::vector<std::string> Options::unread() const {
-  std::vector<std::string> spellings;
+std::vector<Setting> Options::unread() const {
+  std::vector<Setting> settings;
   for (const Entry& entry : entries_) {
-    if (!entry.is_read) spellings.push_back(entry.spelling);
+    if (entry.is_read) continue;
+    const Word value = entry.values.empty() ? Word{"true"} : entry.values.front();
+    if (entry.name.starts_with("no-")) {
+      settings.push_back(
+          {entry.name.substr(3), entry.spelling, {truth_of(value.text) == true ? "false" : "true"}});
+    } else {
+      settings.push_back({entry.name, entry.spelling, value});
+    }
   }
-  return spellings;
+  return settings;
 }
 
 }  // namespace racktwin::launch

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "racktwin/launch/shell_words.hpp"
 
@@ -10,14 +11,17 @@ namespace racktwin::launch {
 // The text of a file that a launch names, if there is one.
 using FileLookup = std::function<std::optional<std::string>(const std::string& name)>;
 
+enum class Runs { once, perhaps, any_number };
+
 struct ShellCommand {
   Words words;
-  // It stands under a condition, in a function or in a loop of unknown length, so it may not run just once.
-  bool is_doubtful = false;
+  Runs runs = Runs::once;
+  Variables variables;  // those set in front of it
 };
 
-// Lists the commands that a script would run, without running any. It follows variables, arrays, `for` over
-// plain lists, here-documents, `bash -c` and other scripts. It decides no condition.
+// Lists the commands that a script would run, without running any. It follows variables, arrays, functions,
+// `for` over plain lists, here-documents, `bash -c` and other scripts. It decides no condition: what depends
+// on one is unknown afterwards.
 class ShellReader {
  public:
   // Returns whether the command was one that it wanted; any other may lead to another script.
@@ -27,21 +31,34 @@ class ShellReader {
 
   // Errors name `origin`, and the line where there are several.
   void read(std::string_view text, const std::string& origin);
-  // As the script has written it so far, or else as it was.
-  std::optional<std::string> file(const std::string& name);
-  // The variables that were passed to commands and that no script read, and the scripts that were not found.
-  std::vector<std::string> unread() const;
+  // As the script has written it so far, or else as it was. Throws if only a running shell would know.
+  std::optional<Word> file(const std::string& name);
+  // What the script has exported so far.
+  Variables environment();
+
+  // Scripts that were not found, and commands that are unknown throughout.
+  std::set<std::string> unfollowed;
 
  private:
   class Script;
+  struct Block {
+    Runs runs = Runs::perhaps;
+    std::vector<std::string> assigned, written;
+    // Of a `for`: its variable, the values still to come (the next last), and where its body starts.
+    std::string variable;
+    Words values;
+    std::string_view body;
+  };
 
   FileLookup files_;
   Listener listener_;
   Expander expander_;
-  std::map<std::string, std::string> written_;
-  std::set<std::string> passed_on_;
+  std::map<std::string, std::optional<Word>> written_;  // empty where it cannot be known
+  std::map<std::string, std::string> functions_;
+  std::set<std::string> exported_;
+  std::vector<std::string> locals_;
+  std::vector<Block> blocks_;
   int depth_ = 0;
-  int doubts_ = 0;  // the open blocks whose commands may not run just once
 };
 
 }  // namespace racktwin::launch

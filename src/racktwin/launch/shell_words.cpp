@@ -112,12 +112,18 @@ void Expander::spend(std::size_t bytes) {
     throw InputError("its loops, variables and files come to over 64 MiB; give the server's command alone");
 }
 
-Words Expander::value_of(std::string_view name) {
-  used.emplace(name);
-  const auto found = variables.find(name);
-  if (found != variables.end()) return found->second;
-  if (name == "@" || name == "*") return {};
-  return {{fmt::format("${}", name), false}};
+std::optional<Words> Expander::find(std::string_view name) const {
+  const bool is_argument = is_small_number(name);
+  const auto found = variables.find(is_argument || name == "*" ? "@" : name);
+  if (found == variables.end()) return std::nullopt;
+  if (!is_argument) return found->second;
+  const std::size_t number = std::stoul(std::string(name));
+  return number > 0 && number <= found->second.size() ? std::optional(Words{found->second[number - 1]})
+                                                      : std::nullopt;
+}
+
+Words Expander::value_of(std::string_view name) const {
+  return find(name).value_or(name == "@" || name == "*" ? Words() : Words{{fmt::format("${}", name), false}});
 }
 
 // ${NAME}, ${NAME[@]}, ${NAME:-default}, ${NAME:=default} and ${NAME:?message}
@@ -130,9 +136,9 @@ Words Expander::braced(std::string_view inside, int depth) {
   const bool skips_empty = rest.starts_with(':');
   if (skips_empty) rest.remove_prefix(1);
   if (!rest.starts_with('-') && !rest.starts_with('=')) return {{fmt::format("${{{}}}", inside), false}};
-  const auto found = variables.find(name);
-  if (found != variables.end() && !found->second.empty() && !(skips_empty && found->second[0].text.empty()))
-    return value_of(name);
+  if (const auto found = find(name);
+      found && !found->empty() && !(skips_empty && found->front().text.empty()))
+    return *found;
   const bool assigns = take(rest, 1) == "=";
   Fields fields;
   if (rest.size() > 1 && rest.starts_with('\'') && rest.ends_with('\'')) {
@@ -215,11 +221,18 @@ Words Expander::word(std::string_view& rest, bool splits) {
   return fields.words;
 }
 
-std::string Expander::document(std::string_view text) {
+Word Expander::document(std::string_view text) {
   Fields fields;
   quoted(text, fields, false, 0);
-  std::string whole;
-  for (const Word& each : fields.words) whole += (whole.empty() ? "" : " ") + each.text;
+  return joined(fields.words);
+}
+
+Word joined(const Words& words) {
+  Word whole;
+  for (const Word& each : words) {
+    whole.text += (&each == words.data() ? "" : " ") + each.text;
+    whole.is_known = whole.is_known && each.is_known;
+  }
   return whole;
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,18 +17,18 @@ struct Word {
 };
 
 using Words = std::vector<Word>;
+using Variables = std::map<std::string, Word>;
 
 class Expander {
  public:
   // Takes one word from the front of `rest`. An unquoted variable or an array may make it several, or none.
   Words word(std::string_view& rest, bool splits = true);
   // The body of a here-document.
-  std::string document(std::string_view text);
+  Word document(std::string_view text);
   // Counts work, in bytes, and throws past the limit that stops loops and doubling variables.
   void spend(std::size_t bytes);
 
-  std::map<std::string, Words, std::less<>> variables;
-  std::set<std::string, std::less<>> used;  // the variables that were read
+  std::map<std::string, Words, std::less<>> variables;  // "@" holds the arguments
 
  private:
   class Fields;
@@ -36,11 +36,14 @@ class Expander {
   void quoted(std::string_view& rest, Fields& fields, bool has_end, int depth);
   void dollar(std::string_view& rest, Fields& fields, bool splits, int depth);
   Words braced(std::string_view inside, int depth);
-  Words value_of(std::string_view name);
+  std::optional<Words> find(std::string_view name) const;
+  Words value_of(std::string_view name) const;
 
   std::size_t spent_ = 0;
 };
 
+// With spaces between them.
+Word joined(const Words& words);
 // Takes "(...)" or "{...}" from the front of `rest`, and returns what is inside.
 std::string_view take_bracketed(std::string_view& rest);
 // The length of the variable's name that `text` starts with.

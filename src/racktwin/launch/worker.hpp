@@ -28,6 +28,15 @@ struct Worker {
   // These are only read.
   bool is_follower = false;  // a further node of a worker
   bool hands_off = false;    // caches pass to or from it, whether or not its role is given
+  std::vector<std::string> served_names;
+  std::string config_name;
+  std::optional<Format> dtype;  // of weights that are not quantised
+  bool is_eager = false;
+  std::optional<int> largest_graph;     // in sequences, for each attention-DP rank
+  std::optional<int> max_cache_tokens;  // likewise
+  int cache_shards = 1;
+  Bytes offloaded_weights;
+  std::optional<int> layers;  // where a variable sets how many are loaded
 
   const Layout& layout() const { return settings.pool.layout; }
 };

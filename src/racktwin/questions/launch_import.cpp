@@ -1,76 +1,58 @@
 #include "racktwin/questions/launch_import.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <cmath>
 
 #include "racktwin/core/text.hpp"
-#include "racktwin/io/files.hpp"
-#include "racktwin/launch/checkpoint_name.hpp"
-#include "racktwin/launch/reader.hpp"
-#include "racktwin/launch/slurm.hpp"
-#include "racktwin/model/load.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/questions/launch_files.hpp"
+#include "racktwin/questions/launch_model.hpp"
+#include "racktwin/questions/tuning.hpp"
+#include "racktwin/serving/priced_deployment.hpp"
 #include "racktwin/training/question.hpp"
 
 namespace racktwin {
 namespace {
 
-namespace fs = std::filesystem;
-
-// A script's paths are often another machine's, so a file is also sought by its name beside the script.
-std::optional<std::string> find_file(const std::string& name, const std::vector<fs::path>& folders) {
-  std::vector<fs::path> places;
-  for (const fs::path& folder : folders)
-    places.insert(places.end(), {folder / name, folder / fs::path(name).filename()});
-  places.emplace_back(name);
-  for (const fs::path& path : places) {
-    std::error_code ignored;
-    if (fs::is_regular_file(path, ignored) && fs::file_size(path, ignored) <= launch::kLargestText)
-      return read_text_file(path);
-  }
-  return std::nullopt;
-}
-
-launch::Launch read_launches(const std::vector<std::string>& launches) {
-  std::vector<launch::Source> sources;
-  std::vector<fs::path> folders;
-  for (const std::string& each : launches) {
-    const fs::path path = is_folder(each) ? fs::path(each) / launch::kJobFile : fs::path(each);
-    if (is_file(path)) {
-      sources.push_back({read_text_file(path), path});
-      folders.push_back(path.parent_path());
-    } else if (is_folder(each)) {
-      throw InputError("--launch: the folder {} has no {}; give the script that starts the servers",
-                       quote(each), launch::kJobFile);
-    } else if (each.find_first_of(" \t\n") == std::string::npos) {
-      throw InputError(
-          "--launch: {} is no file or folder; check the path, or put the whole command in quotes",
-          quote(each));
-    } else {
-      sources.push_back({each});
-    }
-  }
-  return launch::read_launch(sources, [&](const std::string& name) { return find_file(name, folders); });
+std::string typed_version(const Schema& schema, const std::string& engine) {
+  const std::size_t at = engine.rfind('@');
+  return schema.was_given("--engine") && at != std::string::npos ? engine.substr(at + 1) : "";
 }
 
 class Importer {
  public:
-  Importer(const std::vector<std::string>& launches, const Schema& schema, ServingSetup& setup)
-      : schema_(schema), setup_(setup), launch_(read_launches(launches)) {}
+  Importer(const LaunchChoice& choice, const Schema& schema, ServingSetup& setup)
+      : schema_(schema),
+        setup_(setup),
+        launch_(open_launch(choice.sources, {choice.waved, typed_version(schema, setup.engine)})) {}
 
-  ImportResult run() {
+  ImportResult run(LoadChoice* load) {
     set_engine();
-    const Model model = set_model();
+    set_system();
+    const Model model = choose_launched_model(launch_, setup_.model);
+    check_layers(model);
+    set_family_defaults(model);
+    set_cache(model);
     set_deployment(model);
-    set_options(model);
-    return {{}, std::move(launch_.ignored), std::move(launch_.notes)};
+    set_options();
+    set_memory(model);
+    if (load != nullptr) set_load(*load);
+    set_context(load);
+    return {.served_names = launch_.common.served_names,
+            .leftovers = std::move(launch_.leftovers),
+            .notes = std::move(launch_.notes)};
   }
 
  private:
+  bool is_open(std::string_view option) const { return !schema_.was_given(option); }
+
   void set_engine() {
     std::string& engine = setup_.engine;
-    if (!schema_.was_given("--engine")) {
+    if (is_open("--engine")) {
       engine = launch_.dialect->name;
+      if (!launch_.version.empty() && launch_.version != load_engine(engine).version)
+        engine += "@" + launch_.version;
     } else if (launch::dialect_of(with_origin("--engine", [&] { return load_engine(engine); })) !=
                launch_.dialect) {
       throw InputError(
@@ -79,48 +61,47 @@ class Importer {
     }
   }
 
-  // A path is often on another machine. Its name may still say which model it is, and in what format.
-  Model set_model() {
-    ModelChoice& choice = setup_.model;
-    const launch::Word& named = launch_.common.model;
-    const launch::CheckpointName parts = launch::parse_checkpoint_name(named.text);
-    std::optional<Format> weights = launch_.common.weights;
-    std::optional<Model> model;
-    std::string failure = named.text.empty() ? "it names no model" : quote(named.text) + " is not known here";
-    if (choice.model.empty() && named.is_known && !named.text.empty()) {
-      try {
-        model = load_model(named.text);
-        choice.model = named.text;
-      } catch (const InputError& error) {
-        if (is_file(named.text + "/config.json")) throw;
-        failure = error.what();
-      }
+  void set_system() {
+    if (launch_.gpu.empty() || !is_open("--system")) return;
+    const std::optional<std::string> system = launch::flag_table("common").look_up("systems", launch_.gpu);
+    if (!system)
+      throw InputError("--launch: no built-in system has the GPU {}; give --system", quote(launch_.gpu));
+    setup_.system = *system;
+  }
+
+  void check_layers(const Model& model) const {
+    for (const std::optional<int> layers :
+         {launch_.common.layers, launch_.prefill.value_or(launch_.common).layers}) {
+      if (layers && *layers < model.layers())
+        throw InputError(
+            "--launch: TLLM_OVERRIDE_LAYER_NUM loads {} of the {} layers of {}, which is not priced; leave "
+            "it out",
+            *layers, model.layers(), model.name);
     }
-    if (!model) {
-      if (choice.model.empty() && parts.catalog_name.empty())
-        throw InputError("--launch: give MODEL beside it, since {}", failure);
-      if (choice.model.empty())
-        launch_.notes.push_back(fmt::format("{} could not be opened; by its name, it is taken as {}",
-                                            quote(named.text), parts.catalog_name));
-      if (choice.model.empty()) choice.model = parts.catalog_name;
-      model = load_model(choice.model);
-      if (!weights && parts.weights && choice.precision.empty()) {
-        weights = parts.weights;
-        launch_.notes.push_back(fmt::format(
-            "the weights are taken as {}, by the checkpoint's name; set --precision", name_of(*weights)));
-      }
+  }
+
+  // An engine may have defaults of its own for a family of models.
+  void set_family_defaults(const Model& model) {
+    for (const Settings& rule :
+         open_settings("launch", "table", std::string(launch_.dialect->name)).tables("family")) {
+      if (std::ranges::count(rule.texts("names"), model.family) == 0) continue;
+      const bool is_hopper = system_named(setup_.system).gpu.generation == Generation::hopper;
+      usual_cache_ =
+          rule.parsed(is_hopper && rule.has("hopper_cache") ? "hopper_cache" : "cache", parse_format);
+      if (!rule.has("max_batch")) continue;
+      for (PoolSettings& pool : launch_.deployment.pools)
+        pool.max_batch = pool.max_batch.value_or(static_cast<int>(rule.count("max_batch", 1, kLargestLimit)));
     }
-    if (choice.precision.empty() && weights && weights != main_format(*model))
-      choice.precision = name_of(*weights);
-    if (!choice.max_context) choice.max_context = launch_.common.max_context;
-    if (!choice.cache_format) choice.cache_format = launch_.common.cache;
-    if (!choice.cache_format) {
-      choice.cache_format = model->cache_format.value_or(Format::bf16);
-      launch_.notes.push_back(
-          fmt::format("the cache's format is left to the checkpoint, and taken as {}; set --kv-cache-dtype",
-                      name_of(*choice.cache_format)));
-    }
-    return *model;
+  }
+
+  void set_cache(const Model& model) {
+    std::optional<Format>& format = setup_.model.cache_format;
+    if (!format) format = launch_.common.cache;
+    if (format) return;
+    format = usual_cache_.value_or(model.cache_format.value_or(Format::bf16));
+    launch_.notes.push_back(
+        fmt::format("the cache's format is left to the {}, and taken as {}; set --kv-cache-dtype",
+                    usual_cache_ ? "engine" : "checkpoint", name_of(*format)));
   }
 
   // Engines take the switches for experts on any model, and some make separate workers of its DP ranks.
@@ -142,29 +123,143 @@ class Importer {
     setup_.deployment = setup_.deployment.limited(deployment);
   }
 
-  void set_options(const Model& model) {
+  void set_options() {
     ServingOptions& options = setup_.options;
     const launch::Worker& worker = launch_.common;
-    if (!options.memory_utilization) options.memory_utilization = worker.memory_utilization;
-    if (!schema_.was_given("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
-    if (!schema_.was_given("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
-    if (!schema_.was_given("--cache-tiers")) options.tiers.local = worker.caches_prefixes;
-    if (!schema_.was_given("--router") && !launch_.router.empty()) options.router = launch_.router;
-    if (!schema_.was_given("--redundant-experts"))
-      options.redundant_experts =
+    if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
+    if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
+    if (is_open("--cache-tiers")) options.tiers.local = worker.caches_prefixes;
+    if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
+    if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
+    if (is_open("--decode-context-parallel-size")) options.cache_shards = worker.cache_shards;
+    if (is_open("--enforce-eager")) options.enforce_eager = worker.is_eager || worker.largest_graph == 0;
+    const PoolSettings decoding = setup_.deployment.resolve().decoding();
+    const int lane_batch = divide_up(decoding.max_batch.value_or(kLargestLimit), decoding.pool.layout.dp);
+    if (!options.largest_graph && worker.largest_graph > 0 && worker.largest_graph < lane_batch)
+      options.largest_graph = worker.largest_graph;
+  }
+
+  // A flag beside the launch holds for both pools, unless it is prefill's own.
+  void set_memory(const Model& model) {
+    ServingOptions& options = setup_.options;
+    const auto stated = [&](const launch::Worker& worker) -> MemoryOptions {
+      const int spare =
           std::max(worker.redundant_experts, worker.expert_slots - training::expert_count(model));
+      return {worker.memory_utilization,
+              worker.max_cache_tokens ? std::optional(std::min(*worker.max_cache_tokens, kMostTokens))
+                                      : std::nullopt,
+              spare};
+    };
+    const MemoryOptions common = stated(launch_.common);
+    const MemoryOptions prefill = launch_.prefill ? stated(*launch_.prefill) : common;
+    const auto take = [&](const char* option, auto MemoryOptions::* member, auto& shared, auto unset) {
+      if (!is_open(option)) return;
+      if (const auto value = common.*member) shared = *value;
+      if (!(options.prefill.*member) && prefill.*member != common.*member)
+        options.prefill.*member = (prefill.*member).value_or(unset);
+    };
+    take("--gpu-memory-utilization", &MemoryOptions::memory_utilization, options.memory_utilization,
+         load_engine(setup_.engine).cache.fraction);
+    take("--max-total-tokens", &MemoryOptions::max_cache_tokens, options.max_cache_tokens, kMostTokens);
+    take("--redundant-experts", &MemoryOptions::redundant_experts, options.redundant_experts, 0);
+  }
+
+  void set_load(LoadChoice& load) {
+    const launch::StatedLoad& stated = launch_.load;
+    if (load.workload.empty()) {
+      if (!load.input) load.input = stated.input;
+      if (!load.output) load.output = stated.output;
+    }
+    if (load.concurrency || load.rate || (stated.concurrencies.empty() && !stated.rate)) return;
+    load.rate = stated.rate;
+    if (stated.concurrencies.empty()) return;
+    const int clients = std::ranges::max(stated.concurrencies);
+    load.concurrency = clients;
+    if (stated.concurrencies.size() > 1)
+      launch_.notes.push_back(fmt::format(
+          "the largest of the recipe's {} concurrencies is taken; for another, such as {}, set --concurrency",
+          stated.concurrencies.size(), std::ranges::min(stated.concurrencies)));
+    // Arrivals that a limit on clients holds back have no steady state.
+    if (load.rate && !load.requests)
+      load.requests = static_cast<int>(
+          std::min<std::int64_t>(std::int64_t{clients} * stated.requests_per_client, kMostRequests));
+  }
+
+  // Prefill workers often have a limit that leaves no room for the answer.
+  void set_context(const LoadChoice* load) {
+    if (setup_.model.max_context) return;
+    setup_.model.max_context = launch_.common.max_context;
+    const std::optional<int> prompt = launch_.prefill ? launch_.prefill->max_context : std::nullopt;
+    if (!prompt || prompt == launch_.common.max_context) return;
+    if (load == nullptr || !load->input) {
+      launch_.notes.push_back(fmt::format(
+          "the prefill workers refuse prompts of over {} tokens; only the decode workers' limit is applied",
+          show_count(*prompt)));
+    } else if (load->input->most > *prompt) {
+      throw Infeasible(
+          "--launch: its prefill workers refuse prompts of over {} tokens; lower --isl, or set "
+          "--max-model-len",
+          show_count(*prompt));
+    }
   }
 
   const Schema& schema_;
   ServingSetup& setup_;
   launch::Launch launch_;
+  std::optional<Format> usual_cache_;
 };
+
+// SGLang's default is for each rank, and follows from how many full contexts its cache holds.
+void size_batches_by_cache(const Service& service, const Workload& load, Deployment& deployment) {
+  const launch::Dialect* dialect = launch::dialect_of(service.platform.engine);
+  const Settings file = open_settings("launch", "table", std::string(dialect->name));
+  if (!file.has("batch_by_cache") || service.options.spec_tokens > 0) return;
+  const Settings rule = file.table("batch_by_cache");
+  const auto figure = [&](const char* key) { return rule.number(key, 1, kLargestLimit); };
+  for (PoolSettings& pool : deployment.pools) {
+    if (pool.max_batch) continue;
+    const Lengths lengths = typical_lengths(load);
+    const WorkerModel worker(service, pool, lengths.input + lengths.output);
+    const double contexts =
+        worker.memory().cache / std::max(worker.paged_cache(service.model.max_context), kByte);
+    const double each =
+        std::floor(std::clamp(contexts * figure("per_context"), figure("least"), figure("most")));
+    pool.max_batch = static_cast<int>(std::min<double>(each * pool.pool.layout.dp, kLargestLimit));
+  }
+}
 
 }  // namespace
 
-ImportResult import_launch(const std::vector<std::string>& launches, const Schema& schema,
-                           ServingSetup& setup) {
-  return Importer(launches, schema, setup).run();
+void declare_launch(Schema& schema, LaunchChoice& choice, ServingSetup& setup, LoadChoice* load) {
+  schema
+      .text("--launch", "TEXT|PATH",
+            "In their place: a command, script, engine's YAML, srt-slurm recipe, Dynamo manifest or exported "
+            "folder; repeatable",
+            choice.sources)
+      .excludes({"--workers", "--prefill", "--decode"});
+  schema
+      .text("--ignore-unpriced", "NAMES",
+            "Answer as if the launch lacked these settings, which are not priced", choice.waved)
+      .needs({"--launch"});
+  schema.then([&schema, &choice, &setup, load] {
+    if (!choice.sources.empty()) choice.imported = Importer(choice, schema, setup).run(load);
+  });
+}
+
+LaunchedSetup import_launch(const std::string& source) {
+  LaunchedSetup launched;
+  const Schema nothing_given;
+  launched.imported = Importer({.sources = {source}}, nothing_given, launched.setup).run(&launched.load);
+  return launched;
+}
+
+ServingSetup as_launched(ServingSetup setup, const Workload& load, Loader& loader, RunClock clock) {
+  Deployment deployment = setup.deployment.resolve();
+  const ServingQuestion question = resolve(setup, load, loader, clock);
+  size_batches_by_cache(*question.service, load, deployment);
+  keep_engine_limits(*question.service, load, deployment, setup.options.chunked_prefill);
+  setup.deployment = deployment;
+  return setup;
 }
 
 }  // namespace racktwin

@@ -1,6 +1,7 @@
 #include "racktwin/commands/estimate.hpp"
 
 #include "racktwin/views/json.hpp"
+#include "racktwin/views/launch.hpp"
 #include "racktwin/views/serving.hpp"
 
 namespace racktwin {
@@ -8,8 +9,7 @@ namespace racktwin {
 Json to_json(const EstimateResult& result) {
   Json json = serving_json(result);
   json["load"] = load_json(result.load);
-  if (const auto& read = result.imported)
-    json["launch"] = {{"argv", read->argv}, {"ignored", read->ignored}, {"notes", read->notes}};
+  add_launch(json, result.imported);
   add_export(json, result.exported);
   return json;
 }
@@ -23,12 +23,7 @@ void print_report(Report& out, const EstimateResult& result) {
   print_faults(out, result);
   print_pools(out, result);
   out.list("Assumptions", result.assumptions);
-  if (const auto& read = result.imported) {
-    out.heading("Read from the launch");
-    out.format("  {}\n", shell_command(read->argv));
-    if (!read->ignored.empty()) out.format("  Ignored: {}\n", join(read->ignored, ", "));
-    for (const std::string& note : read->notes) out.format("  - {}\n", note);
-  }
+  print_launch(out, result.imported);
   print_export(out, result.exported);
 }
 

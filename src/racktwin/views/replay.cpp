@@ -2,6 +2,7 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/views/json.hpp"
+#include "racktwin/views/launch.hpp"
 #include "racktwin/views/serving.hpp"
 
 namespace racktwin {
@@ -62,6 +63,7 @@ Json to_json(const ReplayResult& result) {
                {"most_waiting", std::llround(measured.most_waiting)},
                {"drain_s", rounded(measured.drain.value())},
                {"time_series", series_json(result.series)}});
+  add_launch(json, result.imported);
   return json;
 }
 
@@ -91,6 +93,7 @@ void print_report(Report& out, const ReplayResult& result) {
   print_faults(out, result);
   print_pools(out, result);
   out.list("Assumptions", result.assumptions);
+  print_launch(out, result.imported);
 }
 
 }  // namespace racktwin

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/launch/read/flag_table.hpp"
 
 namespace racktwin::launch {
 
@@ -41,23 +43,67 @@ std::optional<Format> read_cache_format(Options& options, Options::Names names) 
 }
 
 std::optional<Format> read_quantization(Options& options) {
-  const std::string name = lower_case(options.peek({"quantization", "q"}));
-  for (const auto& [mark, format] : {std::pair{"mxfp4", Format::mxfp4},
-                                     {"mxfp8", Format::mxfp8},
-                                     {"fp4", Format::nvfp4},
-                                     {"fp8", Format::fp8},
-                                     {"awq", Format::int4},
-                                     {"gptq", Format::int4}}) {
-    if (name.find(mark) == std::string::npos) continue;
-    options.text({"quantization", "q"});
-    return format;
-  }
-  return std::nullopt;
+  const std::optional<std::string> format =
+      flag_table("common").look_up("quantization", options.peek({"quantization", "q"}));
+  if (!format) return std::nullopt;
+  options.text({"quantization", "q"});
+  return format->empty() ? std::nullopt : std::optional(parse_format(*format));
+}
+
+std::optional<Format> read_dtype(Options& options) {
+  const std::string name = lower_case(options.text({"dtype"}).value_or("auto"));
+  if (name == "auto") return std::nullopt;
+  if (name == "float" || name == "float32") return Format::fp32;
+  if (name == "half" || name == "float16" || name == "bfloat16") return Format::bf16;
+  throw InputError("the dtype {} is not known; use auto, bfloat16, float16 or float32", quote(name));
+}
+
+Bytes read_offload(Options& options) {
+  const std::string size = options.text({"cpu-offload-gb"}).value_or("0");
+  return with_origin("--cpu-offload-gb", [&] { return parse_quantity<Bytes>(size + "GiB"); });
+}
+
+int read_cache_shards(Options& options, int tp) {
+  const int shards = read_axis(options, {"decode-context-parallel-size", "dcp-size", "dcp"});
+  if (tp % shards != 0)
+    throw InputError("decode context parallelism of {} does not divide the attention TP of {}; change either",
+                     shards, tp);
+  return shards;
+}
+
+WorkerRole read_mode(Options& options) {
+  const std::string mode = lower_case(options.text({"disaggregation-mode"}).value_or("null"));
+  if (mode == "prefill" || options.toggle("is-prefill-worker") == true) return WorkerRole::prefill;
+  if (mode == "decode" || options.toggle("is-decode-worker") == true) return WorkerRole::decode;
+  if (mode == "null" || mode.starts_with("agg") || mode == "pd" || mode == "prefill_and_decode")
+    return WorkerRole::aggregated;
+  throw InputError("a worker of --disaggregation-mode {} is not priced; give prefill and decode workers only",
+                   quote(mode));
+}
+
+std::string add_config(Options& options, Options::Names names, const Invocation& invocation, bool file_wins) {
+  const std::optional<Word> name = options.word(names);
+  if (!name || name->text.empty()) return {};
+  const std::optional<Word> text = invocation.file(name->text);
+  if (!text)
+    throw InputError("cannot find {}, which holds settings; put it beside the launch, or in this folder",
+                     quote(name->text));
+  Options file = Options::from_yaml(*text, quote(name->text));
+  if (!file_wins) std::swap(options, file);
+  options.append(std::move(file));
+  return name->text;
 }
 
 bool drafts_with_a_layer(std::string_view method) {
   const std::string name = lower_case(method);
   return name.ends_with("mtp") || name.starts_with("eagle") || name == "nextn";
+}
+
+std::string read_policy(Options& options, Options::Names names, const std::string& usual) {
+  const std::optional<std::string> policy =
+      flag_table("common").look_up("policies", options.has(names) ? options.peek(names) : usual);
+  if (policy) options.dismiss(names);
+  return policy.value_or("");
 }
 
 FrontEnd read_router(Options& options) {
@@ -70,13 +116,15 @@ FrontEnd read_router(Options& options) {
   };
   FrontEnd front{urls({"prefill"}), urls({"decode", "worker-urls"})};
   options.dismiss({"prefill", "decode", "worker-urls", "pd-disaggregation", "vllm-pd-disaggregation"});
-  const std::string policy = options.peek({"policy"});
-  front.policy = policy == "round_robin"                     ? "round-robin"
-                 : policy == "power_of_two"                  ? "least-loaded"
-                 : policy == "cache_aware" || policy.empty() ? "cache-aware"
-                                                             : "";
-  if (!front.policy.empty()) options.dismiss({"policy"});
+  front.policy = read_policy(options, {"policy"}, "cache_aware");
   return front;
+}
+
+FrontEnd read_dynamo_front_end(Options& options) {
+  const Options::Names flag = {"router-mode"};
+  const Options::Names variable = {"$dyn-router-mode"};
+  if (options.has(flag)) options.dismiss(variable);
+  return {.policy = read_policy(options, options.has(flag) ? flag : variable, "round-robin")};
 }
 
 }  // namespace racktwin::launch

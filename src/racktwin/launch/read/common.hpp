@@ -22,10 +22,24 @@ std::optional<int> for_all_lanes(std::optional<int> limit, int lanes);
 std::optional<Format> read_cache_format(Options& options, Options::Names names);
 // vLLM's and SGLang's --quantization, where it names one format.
 std::optional<Format> read_quantization(Options& options);
+// Their --dtype, where it is not `auto`.
+std::optional<Format> read_dtype(Options& options);
+// Their --cpu-offload-gb, which is for each GPU.
+Bytes read_offload(Options& options);
+// Their ranks of a tensor group of `tp` that divide its cache.
+int read_cache_shards(Options& options, int tp);
+// As SGLang and Dynamo's workers give it.
+WorkerRole read_mode(Options& options);
+// Lays the settings of the file that `names` give under the flags, or over them. Returns the file's name.
+std::string add_config(Options& options, Options::Names names, const Invocation& invocation,
+                       bool file_wins = false);
 // Whether a method of speculation drafts with a layer like the model's own.
 bool drafts_with_a_layer(std::string_view method);
 
+// Our name for a routing policy. Empty, and left unread, if we have none like it.
+std::string read_policy(Options& options, Options::Names names, const std::string& usual);
 // vllm-router is a fork of SGLang's router, and keeps its flags.
 FrontEnd read_router(Options& options);
+FrontEnd read_dynamo_front_end(Options& options);
 
 }  // namespace racktwin::launch

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/launch/read/common.hpp"
@@ -16,6 +17,7 @@ std::optional<Program> program_at(std::span<const Word> words, std::size_t at) {
   const std::string& text = words[at].text;
   if (is_subcommand(words, at, "sglang", "serve")) return Program{at + 2};
   if (text == "sglang.launch_server" || text == "sglang_router.launch_server") return Program{at + 1};
+  if (text == "dynamo.sglang") return Program{.arguments = at + 1, .is_dynamo = true};
   if (text == "sglang_router.launch_router") return Program{at + 1, true};
   return std::nullopt;
 }
@@ -27,11 +29,12 @@ bool knows(const Options& file) {
 
 Pool read_pool(Options& options) {
   const int ranks = read_axis(options, {"tp-size", "tensor-parallel-size", "tp"});
-  const int copies = read_axis(options, {"dp-size", "data-parallel-size", "dp"});
-  const int lanes = options.toggle("enable-dp-attention").value_or(false) ? copies : 1;
+  int copies = read_axis(options, {"dp-size", "data-parallel-size", "dp"});
+  int lanes = read_axis(options, {"attn-dp-size", "attention-data-parallel-size"});
+  if (options.toggle("enable-dp-attention").value_or(false) && lanes == 1) std::swap(lanes, copies);
   if (ranks % lanes != 0)
-    throw InputError("--dp-size {} does not divide --tp-size {}, as attention DP needs", lanes, ranks);
-  Pool pool{copies / lanes,
+    throw InputError("attention DP of {} does not divide --tp-size {}; change either", lanes, ranks);
+  Pool pool{copies,
             {.tp = ranks / lanes,
              .dp = lanes,
              .pp = read_axis(options, {"pp-size", "pipeline-parallel-size", "pp"}),
@@ -47,8 +50,10 @@ Pool read_pool(Options& options) {
 }
 
 std::optional<int> read_step_tokens(Options& options, int lanes) {
-  if (options.peek({"chunked-prefill-size"}) == "-1")
+  if (options.peek({"chunked-prefill-size"}) == "-1") {
+    options.dismiss({"chunked-prefill-size"});
     return options.count({"max-prefill-tokens"}, 1, kLargestLimit);
+  }
   std::optional<std::int64_t> chunk =
       options.large_count({"chunked-prefill-size"}, lanes, std::int64_t{kLargestLimit} * lanes);
   if (!chunk && lanes > 1) {
@@ -56,23 +61,37 @@ std::optional<int> read_step_tokens(Options& options, int lanes) {
     options.notes.emplace_back(
         "--chunked-prefill-size is taken as 16384, its default on large GPUs, over all attention-DP ranks");
   }
-  if (!chunk) return std::nullopt;
-  return std::min(static_cast<int>(*chunk / lanes),
-                  options.count({"max-prefill-tokens"}, 1, kLargestLimit).value_or(kLargestLimit));
+  const std::optional<int> most = options.count({"max-prefill-tokens"}, 1, kLargestLimit);
+  if (!chunk && most.value_or(kLargestLimit) >= kDefaultPrefillTokens) return std::nullopt;
+  return std::min(static_cast<int>(chunk.value_or(kDefaultPrefillTokens) / lanes),
+                  most.value_or(kLargestLimit));
 }
 
-Described read(Options& options, bool is_front_end) {
-  if (is_front_end) return {.front_end = read_router(options)};
+void read_graphs(Options& options, Worker& worker) {
+  worker.is_eager = options.toggle("disable-cuda-graph").value_or(false);
+  if (options.toggle("disable-decode-cuda-graph").value_or(false)) worker.is_eager = true;
+  worker.largest_graph = options.largest({"cuda-graph-max-bs-decode", "cuda-graph-max-bs"});
+  if (const auto listed = options.largest({"cuda-graph-bs-decode", "cuda-graph-bs"}))
+    worker.largest_graph = listed;
+}
+
+Described read(Options& options, const Invocation& invocation) {
+  if (invocation.program.is_front_end) return {.front_end = read_router(options)};
   Worker worker;
-  const std::optional<Word> named = options.word({"model-path", "model"});
-  worker.model = named ? *named : options.take_positional().value_or(Word());
-  const std::string mode = options.text({"disaggregation-mode"}).value_or("");
-  worker.role = mode == "prefill"  ? WorkerRole::prefill
-                : mode == "decode" ? WorkerRole::decode
-                                   : WorkerRole::aggregated;
+  worker.config_name = add_config(options, {"config"}, invocation);
+  worker.role = read_mode(options);
   worker.settings = {read_pool(options), options.count({"max-running-requests"}, 1, kLargestLimit)};
-  if (worker.role != WorkerRole::decode)
+  if (worker.role == WorkerRole::decode) {
+    options.dismiss({"chunked-prefill-size", "max-prefill-tokens"});
+  } else {
     worker.settings.max_step_tokens = read_step_tokens(options, worker.layout().dp);
+  }
+  worker.max_cache_tokens = options.count({"max-total-tokens"}, 1, std::numeric_limits<int>::max());
+  worker.cache_shards = read_cache_shards(options, worker.layout().tp);
+  worker.offloaded_weights = read_offload(options);
+  worker.dtype = read_dtype(options);
+  read_graphs(options, worker);
+  options.open_table({"json-model-override-args"});
   worker.max_context = options.count({"context-length"}, 1, kLongestSequence);
   worker.weights = read_quantization(options);
   worker.cache = read_cache_format(options, {"kv-cache-dtype"});
@@ -84,13 +103,15 @@ Described read(Options& options, bool is_front_end) {
     if (!options.has({"speculative-num-steps"}))
       options.notes.emplace_back("--speculative-num-steps is taken as 3");
     worker.spec_tokens = options.count({"speculative-num-steps"}, 0, kMostDraftTokens).value_or(kUsualSteps);
-    // A tree of drafts is priced as a chain, so its flags stay unread.
-    if (options.peek({"speculative-eagle-topk"}) == "1")
+    // A tree of drafts is not priced, so its flags stay unread.
+    if (options.peek({"speculative-eagle-topk"}) == "1" || !options.has({"speculative-eagle-topk"}))
       options.dismiss({"speculative-eagle-topk", "speculative-num-draft-tokens"});
   }
   worker.redundant_experts = options.count({"ep-num-redundant-experts"}, 0, kWidestAxis).value_or(0);
   if (worker.redundant_experts > 0) options.dismiss({"enable-eplb"});
   worker.is_follower = is_above_zero(options, {"node-rank"});
+  const std::optional<Word> named = options.word({"model-path", "model"});
+  worker.model = named ? *named : options.take_positional().value_or(Word());
   return {{worker}};
 }
 

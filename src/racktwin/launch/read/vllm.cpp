@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 
+#include "racktwin/core/text.hpp"
 #include "racktwin/launch/read/common.hpp"
 
 namespace racktwin::launch {
@@ -10,6 +12,7 @@ std::optional<Program> program_at(std::span<const Word> words, std::size_t at) {
   const std::string& text = words[at].text;
   if (is_subcommand(words, at, "vllm", "serve")) return Program{at + 2};
   if (program_name(words[at]) == "vllm-router") return Program{at + 1, true};
+  if (text == "dynamo.vllm") return Program{.arguments = at + 1, .is_dynamo = true};
   // The container's entry point is the server.
   const bool is_container =
       program_name(words[at]).starts_with("vllm-openai") && at > 1 &&
@@ -23,13 +26,44 @@ bool knows(const Options& file) {
                    "enable-expert-parallel"});
 }
 
-void read_tables(Options& options, Worker& worker) {
+// Without a method, vLLM infers one from the draft model.
+void read_drafts(Options& options, Worker& worker) {
   options.open_table({"speculative-config", "sc"});
-  if (drafts_with_a_layer(options.peek({"speculative-config.method"}))) {
-    options.dismiss({"speculative-config.method"});
-    worker.spec_tokens =
-        options.count({"speculative-config.num-speculative-tokens"}, 0, kMostDraftTokens).value_or(1);
+  const Options::Names method = {"speculative-config.method", "spec-method"};
+  const Options::Names tokens = {"speculative-config.num-speculative-tokens", "spec-tokens"};
+  if (!options.has(method)) {
+    const std::string model = lower_case(options.peek({"speculative-config.model", "spec-model"}));
+    const auto is_named = [&](const char* other) { return model.find(other) != std::string::npos; };
+    if (!options.has(tokens) ||
+        std::ranges::any_of(std::array{"ngram", "suffix", "medusa", "dflash", "dspark"}, is_named))
+      return;
+    options.notes.emplace_back(
+        "the speculation has no method; its draft model is taken as one layer, as EAGLE's and MTP's are");
+  } else if (!drafts_with_a_layer(options.peek(method))) {
+    return;
   }
+  options.dismiss(method);
+  worker.spec_tokens = options.count(tokens, 0, kMostDraftTokens).value_or(1);
+}
+
+// Graphs are sized in tokens.
+void read_graphs(Options& options, Worker& worker) {
+  options.open_table({"compilation-config", "cc", "o"});
+  const Options::Names mode = {"compilation-config.cudagraph-mode", "cc.cudagraph-mode", "o.cudagraph-mode"};
+  worker.is_eager = options.toggle("enforce-eager").value_or(false);
+  if (same_name(options.peek(mode), "none")) {
+    worker.is_eager = true;
+    options.dismiss(mode);
+  }
+  const std::optional<int> tokens =
+      options.largest({"max-cudagraph-capture-size", "cudagraph-capture-sizes",
+                       "compilation-config.max-cudagraph-capture-size",
+                       "compilation-config.cudagraph-capture-sizes", "cc.max-cudagraph-capture-size"});
+  if (tokens) worker.largest_graph = *tokens / (worker.spec_tokens + 1);
+}
+
+void read_tables(Options& options, Worker& worker) {
+  options.open_table({"hf-overrides"});
   options.open_table({"eplb-config"});
   if (options.toggle("enable-eplb").value_or(false))
     worker.redundant_experts =
@@ -44,11 +78,10 @@ void read_tables(Options& options, Worker& worker) {
   }
 }
 
-Described read(Options& options, bool is_front_end) {
-  if (is_front_end) return {.front_end = read_router(options)};
+Described read(Options& options, const Invocation& invocation) {
+  if (invocation.program.is_front_end) return {.front_end = read_router(options)};
   Worker worker;
-  const std::optional<Word> named = options.word({"model"});
-  worker.model = named ? *named : options.take_positional().value_or(Word());
+  worker.config_name = add_config(options, {"config"}, invocation);
   Layout& layout = worker.settings.pool.layout;
   layout = {.tp = read_axis(options, {"tensor-parallel-size", "tensor-parallel", "tp"}),
             .dp = read_axis(options, {"data-parallel-size", "dp"}),
@@ -60,18 +93,26 @@ Described read(Options& options, bool is_front_end) {
   options.dismiss({"ep"});
   worker.settings.max_batch = for_all_lanes(options.count({"max-num-seqs"}, 1, kLargestLimit), layout.dp);
   worker.settings.max_step_tokens = options.count({"max-num-batched-tokens"}, 1, kLargestLimit);
-  // Chunking is on, and cannot be priced as off.
-  if (options.peek({"enable-chunked-prefill"}).empty()) options.dismiss({"enable-chunked-prefill"});
   if (const std::string length = options.peek({"max-model-len"}); length != "auto" && length != "-1")
     worker.max_context = options.count({"max-model-len"}, 1, kLongestSequence);
   worker.weights = read_quantization(options);
   worker.cache = read_cache_format(options, {"kv-cache-dtype"});
-  worker.memory_utilization = options.share({"gpu-memory-utilization"});
+  worker.memory_utilization = options.share({"gpu-memory-utilization", "device-memory-utilization"});
   worker.caches_prefixes = options.toggle("enable-prefix-caching").value_or(true);
+  worker.cache_shards = read_cache_shards(options, layout.tp);
+  worker.offloaded_weights = read_offload(options);
+  worker.dtype = read_dtype(options);
+  read_drafts(options, worker);
+  read_graphs(options, worker);
   read_tables(options, worker);
+  if (const WorkerRole mode = read_mode(options); mode != WorkerRole::aggregated) worker.role = mode;
   worker.is_follower =
       options.toggle("headless").value_or(false) ||
       is_above_zero(options, {"node-rank", "data-parallel-start-rank", "data-parallel-rank", "dpr", "dpn"});
+  const std::optional<Word> named = options.word({"model"});
+  const std::optional<Word> first =
+      named && worker.config_name.empty() ? std::nullopt : options.take_positional();
+  worker.model = first.value_or(named.value_or(Word()));
   return {{worker}};
 }
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "racktwin/launch/reader.hpp"
+#include "racktwin/questions/subject.hpp"
+
+namespace racktwin {
+
+// Fills in the model and the weights' format, unless they were chosen, and returns the checkpoint. What it
+// assumes goes to the launch's notes.
+Model choose_launched_model(launch::Launch& launch, ModelChoice& choice);
+
+}  // namespace racktwin
