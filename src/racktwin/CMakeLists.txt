@@ -44,7 +44,7 @@ racktwin_folder(facility USES serving)
 racktwin_folder(diagnostics USES fabric COLD)
 racktwin_folder(reliability USES facility)
 
-racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp COLD)
+racktwin_folder(launch USES serving training PRIVATE yaml-cpp::yaml-cpp ${json} COLD)
 racktwin_folder(planner USES training reliability launch)
 
 racktwin_folder(live USES reliability)

@@ -201,6 +201,8 @@ Bundle megatron_files(const Task& task, const Split& split, const System& system
   if (is_plain_transformer(task.model)) add_shape(command, task.model);
   command.add_if(task.with_mtp, "--mtp-num-layers 1")
       .add("--mock-data --tokenizer-type NullTokenizer --vocab-size", task.model.vocabulary)
+      // Otherwise the loader builds a square FP32 mask on the host: 64 GiB at 128K tokens.
+      .add("--no-create-attention-mask-in-dataloader")
       .add("--attention-dropout 0 --hidden-dropout 0 --lr 1e-4")
       .add("--train-iters 50 --eval-iters 0 --eval-interval 1000 --log-interval 1 --log-throughput")
       .add("\"$@\"");

@@ -21,6 +21,8 @@ struct File {
 struct Bundle {
   std::vector<File> files;
   std::vector<std::string> caveats;
+  std::string steps;  // for the README: how to start it
+  int gpus = 0;       // that it asks the cluster for
 };
 
 // One argument, whatever `text` holds.

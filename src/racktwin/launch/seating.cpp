@@ -9,7 +9,7 @@ namespace {
 
 // As many as a node has or, to leave no gaps, a number that tiles the node. Where a domain has the nodes for
 // it, no stage or data-parallel rank starts in the middle of one node and ends in the middle of another.
-int gpus_per_node(const Layout& layout, int run, const System& system, bool tiles) {
+int gpus_on_each_node(const Layout& layout, int run, const System& system, bool tiles) {
   int loose = 1;
   for (int gpus = std::min(run, system.tray.gpus); gpus >= 1; --gpus) {
     if (layout.gpus() % gpus != 0 || run % gpus != 0) continue;
@@ -29,7 +29,7 @@ struct NodeCuts {
       const Layout& layout = settings.pool.layout;
       const int pool = static_cast<int>(per_node.size());
       const int priced = WorkerPlacement(layout, system.gpus_per_domain()).ranks_per_domain();
-      per_node.push_back(gpus_per_node(layout, priced, system, tiles));
+      per_node.push_back(gpus_on_each_node(layout, priced, system, tiles));
       const int run = std::min(priced, per_node.back() * system.nvlink.compute_trays);
       crosses_more_domains = crosses_more_domains || run < priced;
       const int rest = layout.gpus() % run;
@@ -86,6 +86,16 @@ class Segments final : public DomainRoom {
   JobSeating finish() {
     job_.nodes = static_cast<int>(taken_.size()) * job_.segment;
     for (WorkerSeat& worker : job_.workers) std::ranges::sort(worker.nodes);
+    // The last segment can be cut short unless a worker runs on from an earlier one.
+    const int last = job_.nodes - job_.segment;
+    const int unused = static_cast<int>(std::ranges::count(taken_.back(), 0));
+    const auto runs_on = [&](const WorkerSeat& seat) {
+      return seat.nodes.front() < last && seat.nodes.back() >= last;
+    };
+    if (last > 0 && unused > 0 && std::ranges::none_of(job_.workers, runs_on)) {
+      job_.nodes -= unused;
+      job_.remainder = job_.segment - unused;
+    }
     return std::move(job_);
   }
 
@@ -110,11 +120,17 @@ class Segments final : public DomainRoom {
 
 }  // namespace
 
+int gpus_per_node(const Layout& layout, const System& system) {
+  return gpus_on_each_node(layout, WorkerPlacement(layout, system.gpus_per_domain()).ranks_per_domain(),
+                           system, false);
+}
+
 JobSeating seat_job(const Deployment& deployment, const System& system) {
   const int trays = system.nvlink.compute_trays;
   const std::vector<Pool> pools = deployment.shapes();
   const bool fits_a_domain =
       deployment.is_split() && deployment.gpus_per_replica() <= system.gpus_per_domain();
+  const auto size_of = [](const JobSeating& job) { return std::pair(job.nodes, job.remainder > 0); };
   std::optional<JobSeating> best;
   for (const bool keeps_replicas_whole : {true, false}) {
     if (keeps_replicas_whole && !fits_a_domain) continue;
@@ -126,7 +142,7 @@ JobSeating seat_job(const Deployment& deployment, const System& system) {
       for (int segment = 1; segment <= trays; ++segment) {
         Segments room(deployment, cut, system.tray.gpus, segment);
         if (!first_fit(pools, deployment.replicas, cut.cuts, keeps_replicas_whole, room)) continue;
-        if (JobSeating job = room.finish(); !best || job.nodes < best->nodes) best = std::move(job);
+        if (JobSeating job = room.finish(); !best || size_of(job) < size_of(*best)) best = std::move(job);
       }
     }
     if (best && fits_a_domain && !keeps_replicas_whole) best->crosses_more_domains = true;

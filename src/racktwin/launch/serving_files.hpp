@@ -1,12 +1,18 @@
 #pragma once
 
+#include <array>
+
 #include "racktwin/launch/writer.hpp"
+#include "racktwin/workload/workload.hpp"
 
 namespace racktwin::launch {
 
 inline constexpr int kMostExportedWorkers = 4096;
 
-// The load of the first run that confirms a prediction, on one copy of the deployment.
+enum class ExportFormat { slurm, srt_slurm, dynamo };
+inline constexpr std::array kExportFormatNames = {"slurm", "srt-slurm", "dynamo"};
+
+// The first of the runs that `calibrate` takes, on one copy of the deployment.
 struct BenchmarkLoad {
   BenchmarkOrder order;
   double load = 1;  // clients, or requests a second
@@ -14,16 +20,22 @@ struct BenchmarkLoad {
 
 struct ServingOrder {
   const Service& service;
-  Deployment deployment;  // with every limit set
+  ExportFormat format = ExportFormat::slurm;
+  Deployment deployment;
+  std::vector<WorkerOrder> pools;
+  int gpus_billed = 0;
   std::string checkpoint;
-  std::optional<int> max_context;
+  const Workload& load;
   BenchmarkLoad benchmark;
   // Those of `racktwin calibrate` after its files.
   std::vector<std::string> calibrate_arguments;
 };
 
-// The workers' scripts and settings, the Slurm job, and the benchmark. Throws Infeasible for a layout that
-// the engine cannot run.
+// What those runs measure: one replica of split pools; or else one worker, where it has an address of its
+// own, or all of them.
+Deployment benchmarked_copy(Deployment deployment, ExportFormat format);
+
+// The files that start a deployment, and the benchmark. Throws Infeasible where the format cannot seat it.
 Bundle serving_files(const ServingOrder& order);
 
 }  // namespace racktwin::launch

@@ -11,6 +11,9 @@ struct Allocation {
   int nodes = 1;
   int segment = 1;  // nodes that must share an NVLink domain
   int gpus_per_node = 1;
+  // Of the nodes, those of a shorter last segment. They are a second component of the job.
+  int remainder = 0;
+  bool shares_node = false;  // with other jobs
 };
 
 // Adds the job, whose `body` has the arrays `node` and `step`, and topology.conf where a domain has several

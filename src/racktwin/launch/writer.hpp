@@ -1,27 +1,37 @@
 #pragma once
 
-#include "racktwin/launch/worker.hpp"
-#include "racktwin/serving/worker/model.hpp"
-#include "racktwin/workload/workload.hpp"
+#include "racktwin/launch/script.hpp"
+#include "racktwin/launch/write/engine_settings.hpp"
+#include "racktwin/serving/deployment.hpp"
 
 namespace racktwin::launch {
 
-// How each serving engine is told our settings. An engine is one file in write/, named in writer.cpp.
+// How each serving engine is told our settings. An engine is one file in write/, named in writer.cpp, and
+// one in data/export.
 
-// One worker to write. Its script has MODEL, PORT, HEAD and NODE_RANK.
+// The workers of a pool, as they were priced.
 struct WorkerOrder {
-  Worker worker;
-  int nodes = 1;
-  bool has_rack_nvlink = false;
-  std::string config_name;
+  const Service* service = nullptr;
+  WorkerRole role = WorkerRole::aggregated;
+  Layout layout;
+  int max_batch = 1;        // over all ranks
+  int max_step_tokens = 1;  // for each attention-DP rank
+  bool chunks_prefill = false;
+  std::optional<int> max_context;
+  double memory_fraction = 0;  // in the engine's own sense
+  int expert_slots = 0;
+  int spare_experts = 0;
+  bool trusts_code = false;
 
-  int gpus_per_node() const { return worker.layout().gpus() / nodes; }
-};
-
-struct WorkerText {
-  std::string script;
-  std::string config;  // YAML, if the engine needs it
-  std::vector<std::string> caveats;
+  const Engine& engine() const { return service->platform.engine; }
+  const System& system() const { return service->platform.system; }
+  int drafts() const { return service->options.spec_tokens; }
+  int lane_batch() const;
+  bool has_rack_nvlink() const { return system().nvlink.compute_trays > 1; }
+  // Ranks have different tokens and whole experts, so tokens are dispatched and combined.
+  bool has_data_experts() const { return layout.dp > 1 && layout.ep == layout.stage_ranks(); }
+  // That attention-DP ranks were priced as waiting, so as to prefill together. Zero if they were not.
+  int balance_steps() const;
 };
 
 // The host is shell text.
@@ -33,7 +43,7 @@ struct Address {
 // What routes requests to workers. Without prefill workers, the others do both.
 struct FrontEndOrder {
   std::vector<Address> prefill, decode;
-  int port = 0;
+  Address own;
   std::string policy;    // one of our routers
   std::string launcher;  // goes before the command
   std::string name;      // for any file that it needs
@@ -45,6 +55,7 @@ struct BenchmarkOrder {
   int input = 0;
   int output = 0;
   bool is_rate = false;
+  bool trusts_code = false;
 };
 
 struct BenchmarkText {
@@ -53,12 +64,25 @@ struct BenchmarkText {
 };
 
 struct Writer {
-  std::string_view name;     // of the engine's profile
-  std::string_view version;  // whose flags these are
-  WorkerText (*write_worker)(const WorkerOrder& order);
-  // Empty if the engine has none for such workers.
+  std::string_view name;  // of the engine's profile
+  // What a worker is told, whatever starts it.
+  EngineSettings (*decide)(const WorkerOrder& order);
+  bool takes_yaml = false;  // otherwise flags
+
+  // The rest is for the engine's own servers, under Slurm.
+
+  // The end of a worker's script, which has MODEL, HOST, PORT, HEAD and NODE_RANK, and may have API_KEY. Any
+  // YAML is in a file named after `stem`.
+  std::string (*write_server)(const WorkerOrder& order, const EngineSettings& settings, int nodes,
+                              std::string_view stem);
   std::string (*write_front_end)(const FrontEndOrder& order);
-  BenchmarkText (*write_benchmark)(const BenchmarkOrder& order);
+  std::string_view front_end_ready;  // the path that answers once it takes requests
+  bool routes_aggregated = true;     // otherwise only split pools have a front end
+  // Whether its entry point can ask clients for a key.
+  bool checks_key = false;
+  bool checks_key_when_split = false;
+  // Null if it has no client of its own.
+  BenchmarkText (*write_benchmark)(const BenchmarkOrder& order) = nullptr;
   bool has_a_task_for_each_gpu = false;  // under MPI; otherwise one for each node
 };
 

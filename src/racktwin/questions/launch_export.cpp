@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <limits>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/launch/folder.hpp"
-#include "racktwin/launch/serving_files.hpp"
+#include "racktwin/launch/write/tuning.hpp"
 #include "racktwin/model/hub.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/questions/launch_import.hpp"
+#include "racktwin/training/question.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
@@ -24,12 +27,27 @@ std::string from_anywhere(const std::string& name) {
   return is_path ? fs::absolute(name).lexically_normal().string() : name;
 }
 
+Lengths longest_request(const Workload& load) {
+  if (!load.recording) return longest_lengths(load);
+  int input = 0;
+  int total = 0;
+  const auto stream = load.recording->play();
+  while (const std::optional<Arrival> arrival = stream->next()) {
+    input = std::max(input, arrival->input);
+    total = std::max(total, arrival->input + arrival->output);
+  }
+  return {input, total - input};
+}
+
 class ServingExport {
  public:
-  ServingExport(const ServingQuestion& question, const ServingResult& result, Arguments argv)
-      : setup_(question.setup),
+  ServingExport(const ExportRequest& to, const ServingQuestion& question, const ServingResult& result,
+                Arguments argv)
+      : to_(to),
+        setup_(question.setup),
         result_(result),
-        load_(result.load.recording ? nullptr : &result.load),
+        load_(result.load),
+        longest_(longest_request(load_)),
         argv_(std::move(argv)),
         service_(*question.service) {
     // Without a step budget, chunking was priced as on; and the files always give one.
@@ -37,19 +55,24 @@ class ServingExport {
         service_.options.chunked_prefill || !result.deployment.entry().max_step_tokens;
   }
 
-  ExportResult write_to(const ExportRequest& to) {
+  ExportResult write() {
     const Deployment deployment = with_limits();
     const std::string checkpoint = name_checkpoint();
-    const std::optional<int> max_context = context_limit();
-    const launch::BenchmarkLoad benchmark = benchmark_load();
+    const std::vector<launch::WorkerOrder> pools = worker_orders(deployment);
     add_caveats();
     launch::Bundle bundle = with_origin("--export", [&] {
-      return launch::serving_files(
-          {service_, deployment, checkpoint, max_context, benchmark, calibrate_arguments(deployment)});
+      return launch::serving_files({service_, to_.format, deployment, pools, result_.gpus_paid, checkpoint,
+                                    load_, benchmark_load(), calibrate_arguments(deployment)});
     });
+    if (bundle.gpus > result_.gpus_paid)
+      caveats_.push_back(
+          fmt::format("the job takes {0} GPUs where {1} were billed, as its workers leave gaps in whole "
+                      "nodes; --gpus {0} "
+                      "prices that",
+                      bundle.gpus, result_.gpus_paid));
     bundle.caveats.insert(bundle.caveats.begin(), caveats_.begin(), caveats_.end());
-    return export_bundle(to, std::move(bundle), launch::writer_of(service_.platform.engine)->version,
-                         summary());
+    const std::string readme = summary() + bundle.steps;
+    return export_bundle(to_, std::move(bundle), launch::written_for(service_.platform.engine), readme);
   }
 
  private:
@@ -65,6 +88,42 @@ class ServingExport {
           pool.role == WorkerRole::decode ? std::min(decoded, pool.max_step_tokens) : pool.max_step_tokens;
     }
     return deployment;
+  }
+
+  std::vector<launch::WorkerOrder> worker_orders(const Deployment& deployment) {
+    const std::optional<int> max_context = context_limit();
+    const int experts = training::expert_count(service_.model);
+    // A prompt that no step could hold was priced as chunked; an engine that does not chunk would reject it.
+    const bool chunks =
+        service_.options.chunked_prefill || longest_.input > deployment.entry().max_step_tokens;
+    std::vector<launch::WorkerOrder> orders;
+    for (const PoolReport& pool : result_.pools) {
+      const Layout& layout = pool.pool.layout;
+      const int slots =
+          layout.ep > 1 ? round_up(experts + service_.options.redundant_experts, layout.ep) : experts;
+      orders.push_back({.service = &service_,
+                        .role = pool.role,
+                        .layout = layout,
+                        .max_batch = pool.max_batch,
+                        .max_step_tokens = deployment.pools[orders.size()].max_step_tokens.value_or(1),
+                        .chunks_prefill = chunks,
+                        .max_context = max_context,
+                        .memory_fraction = memory_fraction(pool.memory),
+                        .expert_slots = slots,
+                        .spare_experts = slots - experts,
+                        .trusts_code = to_.trusts_code});
+    }
+    return orders;
+  }
+
+  // A share for weights and cache alone must leave the working memory free, so it is that of what was priced.
+  double memory_fraction(const RankMemory& memory) const {
+    constexpr double kSteps = 10'000, kRoundingError = 1e-6;
+    const CachePolicy& policy = service_.platform.engine.cache;
+    if (policy.fraction_of != CachePolicy::Fraction::weights_and_cache)
+      return service_.options.memory_utilization.value_or(policy.fraction);
+    const Bytes held = memory.weights + memory.scales - memory.offloaded + memory.cache;
+    return std::ceil(held / service_.platform.system.gpu.hbm * kSteps - kRoundingError) / kSteps;
   }
 
   // Where no checkpoint of the priced weights is known, a path that fails until the user supplies one.
@@ -91,32 +150,30 @@ class ServingExport {
     const std::string_view format = name_of(weights == Format::fp8_block ? Format::fp8 : weights);
     std::string stand_in =
         fmt::format("./checkpoints/{}-{}", fs::path(original.name).filename().string(), format);
-    caveats_.push_back(
-        fmt::format("no checkpoint of the priced {} weights is known; put one at {}, or set MODEL", format,
-                    quote(stand_in)));
+    caveats_.push_back(fmt::format("no checkpoint of the priced {} weights is known; {}", format,
+                                   to_.format == launch::ExportFormat::slurm
+                                       ? fmt::format("put one at {}, or set MODEL", quote(stand_in))
+                                       : fmt::format("{} stands for one", quote(stand_in.substr(2)))));
     return stand_in;
   }
 
   // Engines refuse to start with a context limit that their cache cannot hold.
   std::optional<int> context_limit() {
-    double room = service_.model.max_context;
+    if (setup_.model.max_context) return setup_.model.max_context;
+    double room = std::numeric_limits<double>::infinity();
     for (const PoolReport& pool : result_.pools)
       room = std::min(room, pool.cache_tokens / pool.pool.layout.dp);
-    if (room >= service_.model.max_context) return setup_.model.max_context;
-    constexpr double kMargin = 0.9;
-    const int longest = load_ != nullptr ? load_->longest_input() + load_->output.most : 1;
-    const int limit = std::max(longest, static_cast<int>(kMargin * room));
-    caveats_.push_back(fmt::format(
-        "the context limit is lowered to {} tokens, about what one rank's cache holds", show_count(limit)));
-    return limit;
+    const double share = launch::export_data("common").number("context_share", 0.1, 1);
+    const double limit = std::max(1.0 * longest_.input + longest_.output, std::floor(share * room));
+    if (limit >= service_.model.max_context) return std::nullopt;
+    caveats_.push_back(
+        fmt::format("the context limit is lowered to {} tokens, which one rank's cache safely holds",
+                    show_count(static_cast<int>(limit))));
+    return static_cast<int>(limit);
   }
 
-  int copies() const {
-    const Deployment& deployment = result_.deployment;
-    return deployment.replicas * (deployment.is_split() ? 1 : deployment.decoding().pool.workers);
-  }
-
-  launch::BenchmarkLoad benchmark_load() {
+  launch::BenchmarkLoad benchmark_load() const {
+    const int copies = result_.gpus() / launch::benchmarked_copy(result_.deployment, to_.format).gpus();
     const Measurement& measured = result_.measurement;
     const auto mean = [&](double tokens) {
       return static_cast<int>(std::lround(std::max(1.0, tokens / std::max(1.0, measured.completed))));
@@ -124,22 +181,13 @@ class ServingExport {
     // Requests arrive until the drain begins.
     const Seconds arriving = std::max(measured.duration - measured.drain, kSecond);
     launch::BenchmarkLoad benchmark{{mean(measured.input_tokens), mean(measured.output_tokens), true},
-                                    std::max(1e-3, (measured.completed / arriving).value() / copies())};
-    const bool is_single_turn = load_ != nullptr && load_->turns.count == 1;
-    if (is_single_turn) {
-      benchmark.order = {load_->input.mean(), load_->output.mean(), !result_.is_closed_loop()};
-      if (result_.is_closed_loop()) benchmark.load = divide_up(*load_->concurrency, copies());
-      if (load_->rate && !load_->concurrency) benchmark.load = load_->rate->value() / copies();
+                                    std::max(1e-3, (measured.completed / arriving).value() / copies)};
+    if (!load_.recording && load_.turns.count == 1) {
+      benchmark.order = {load_.input.mean(), load_.output.mean(), !result_.is_closed_loop()};
+      if (result_.is_closed_loop()) benchmark.load = divide_up(*load_.concurrency, copies);
+      if (load_.rate && !load_.concurrency) benchmark.load = load_.rate->value() / copies;
     }
-    if (!is_single_turn || !load_->input.is_fixed() || !load_->output.is_fixed() || load_->prefix_tokens > 0)
-      caveats_.emplace_back(
-          "the benchmark sends the mean lengths at a steady load, with no shared prefixes: it tests the "
-          "timing, not the traffic");
-    if (load_ == nullptr && measured.duration > 1.05 * arriving)
-      caveats_.push_back(fmt::format(
-          "the predicted output counts the {} after the trace's last arrival; the benchmark keeps up the "
-          "trace's rate, so expect more",
-          show(measured.drain)));
+    benchmark.order.trusts_code = to_.trusts_code;
     return benchmark;
   }
 
@@ -157,8 +205,10 @@ class ServingExport {
     add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
     add(setup_.machine.per_domain.has_value(),
         "a rewired system was priced, which `calibrate` needs as a system file");
-    add(!service_.platform.engine.era.empty(),
-        "an earlier version of the engine was priced, whose flags may differ");
+    add(!to_.trusts_code && std::ranges::count(launch::export_data("common").texts("families_with_code"),
+                                               service_.model.family) > 0,
+        "checkpoints of this family bring their own code, and may not load unless it runs; if you trust it, "
+        "export with --trust-remote-code");
     if (setup_.machine.power_cap)
       caveats_.push_back(
           fmt::format("a power cap was priced, which no engine sets: run `nvidia-smi -pl {:.0f}` on each "
@@ -166,16 +216,14 @@ class ServingExport {
                       setup_.machine.power_cap->value()));
   }
 
-  Arguments calibrate_arguments(Deployment deployment) const {
-    deployment.replicas = 1;
-    if (!deployment.is_split()) deployment.decoding().pool.workers = 1;
+  Arguments calibrate_arguments(const Deployment& deployment) const {
     ServingSetup said = setup_;
     said.model = {from_anywhere(setup_.model.model), from_anywhere(setup_.model.precision),
                   service_.cache_format, setup_.model.max_context};
     said.system = from_anywhere(setup_.system);
     said.engine = from_anywhere(setup_.engine);
     said.options = service_.options;
-    said.deployment = deployment;
+    said.deployment = launch::benchmarked_copy(deployment, to_.format);
     return arguments_of({}, said, declare_benchmarked);
   }
 
@@ -183,22 +231,17 @@ class ServingExport {
     const auto mean = [](const Histogram& times) { return times.empty() ? "none" : show(times.mean()); };
     return fmt::format(
         "{} on {} GPUs of {}, as {}. Predicted: {} output tokens a second, with a mean TTFT of {} and TPOT "
-        "of {}, by\n\n    {}\n\n"
-        "1. `sbatch job.sbatch` starts every server, and lists their addresses in endpoints.txt. `MODEL` "
-        "replaces the checkpoint.\n"
-        "   The servers listen on every interface, without a key.\n"
-        "2. `./benchmark.sh`, once they answer, measures one {} of {}. Its first run is the predicted load.\n"
-        "3. `./calibrate.sh` prints the prediction's error, and writes a profile for `--engine`.\n",
+        "of {}, by\n\n    {}\n\n",
         result_.context.model, show_count(result_.gpus()), result_.context.system,
         to_string(result_.deployment), show(result_.output().value()), mean(result_.measurement.ttft),
-        mean(result_.measurement.tpot), shell_command(argv_),
-        result_.deployment.is_split() ? "replica" : "worker", show_count(copies()));
+        mean(result_.measurement.tpot), shell_command(argv_));
   }
 
+  const ExportRequest& to_;
   const ServingSetup& setup_;
-
   const ServingResult& result_;
-  const Workload* load_;  // null for a trace
+  const Workload& load_;
+  Lengths longest_;  // the prompt, and what brings it to the longest request
   Arguments argv_;
   Service service_;
   std::vector<std::string> caveats_;
@@ -216,6 +259,24 @@ void declare_export(Schema& schema, ExportRequest& request, std::string_view wha
   schema.toggle("--force", "Replace files that are there", request.overwrites).needs({"--export"});
 }
 
+void declare_serving_export(Schema& schema, ExportRequest& request, std::string_view what) {
+  const std::vector<std::string> names(launch::kExportFormatNames.begin(), launch::kExportFormatNames.end());
+  declare_export(schema, request, what);
+  schema
+      .add(
+          "--export-format", "FORMAT", "slurm, srt-slurm (a recipe) or dynamo (on Kubernetes)",
+          request.format,
+          [names](const std::string& name) {
+            return static_cast<launch::ExportFormat>(find_name("format", name, names));
+          },
+          [names](launch::ExportFormat format) { return names[static_cast<std::size_t>(format)]; })
+      .needs({"--export"});
+  schema
+      .toggle("--trust-remote-code", "Let the exported servers run the checkpoint's own code",
+              request.trusts_code)
+      .needs({"--export"});
+}
+
 void check_export(const ExportRequest& request, const std::vector<std::string>& systems) {
   if (!request.folder.empty() && systems.size() > 1)
     throw InputError("--export writes the files of one system; give one --system");
@@ -229,14 +290,14 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
         fmt::format("\n## Where this differs from what was priced\n\n- {}\n", join(bundle.caveats, "\n- "));
   bundle.files.insert(bundle.files.begin(), {"README.md", readme});
   with_origin("--export", [&] { launch::write_folder(to.folder, bundle.files, to.overwrites); });
-  ExportResult result{to.folder, std::string(version), {}, std::move(bundle.caveats)};
+  ExportResult result{to.folder, std::string(version), bundle.gpus, {}, std::move(bundle.caveats)};
   for (const launch::File& file : bundle.files) result.files.push_back(file.name);
   return result;
 }
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
-  return ServingExport(question, result, std::move(argv)).write_to(to);
+  return ServingExport(to, question, result, std::move(argv)).write();
 }
 
 }  // namespace racktwin

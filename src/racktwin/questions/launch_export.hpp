@@ -1,6 +1,6 @@
 #pragma once
 
-#include "racktwin/launch/script.hpp"
+#include "racktwin/launch/serving_files.hpp"
 #include "racktwin/questions/serving_result.hpp"
 
 namespace racktwin {
@@ -8,16 +8,21 @@ namespace racktwin {
 struct ExportRequest {
   std::string folder;  // empty for no export
   bool overwrites = false;
+  launch::ExportFormat format = launch::ExportFormat::slurm;
+  bool trusts_code = false;
 };
 
 // `what` ends the option's help.
 void declare_export(Schema& schema, ExportRequest& request, std::string_view what);
+// The same, with the options that only serving has.
+void declare_serving_export(Schema& schema, ExportRequest& request, std::string_view what);
 // Throws InputError for an export from several systems.
 void check_export(const ExportRequest& request, const std::vector<std::string>& systems);
 
 struct ExportResult {
   std::string folder;
   std::string written_for;  // the engine and its version
+  int gpus = 0;             // that the files ask the cluster for
   std::vector<std::string> files;
   std::vector<std::string> caveats;  // where the files depart from what was priced
 };

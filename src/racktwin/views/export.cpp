@@ -7,6 +7,7 @@ void add_export(Json& json, const std::optional<ExportResult>& exported) {
   if (!exported) return;
   json["export"] = {{"folder", exported->folder},
                     {"written_for", exported->written_for},
+                    {"gpus", exported->gpus},
                     {"files", exported->files},
                     {"caveats", exported->caveats}};
 }

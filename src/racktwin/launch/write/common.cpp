@@ -1,27 +1,44 @@
 #include "racktwin/launch/write/common.hpp"
 
-#include "racktwin/core/text.hpp"
+#include <algorithm>
+#include <bit>
+
+#include "racktwin/launch/write/tuning.hpp"
 
 namespace racktwin::launch {
 
-int lane_batch(const Worker& worker) {
-  return divide_up(worker.settings.max_batch.value_or(1), worker.layout().dp);
+int graph_batch(const WorkerOrder& order) {
+  const auto largest = export_data("common").count("largest_graph_batch", 1, kLargestLimit);
+  return std::min(order.lane_batch(), static_cast<int>(largest));
+}
+
+std::string_view cache_dtype(const WorkerOrder& order) {
+  const Format cache = order.service->cache_format;
+  return cache == Format::fp8 || cache == Format::nvfp4 ? name_of(cache) : "auto";
+}
+
+void size_deepep_queue(EngineSettings& settings, int tokens) {
+  constexpr unsigned kDefaultDepth = 1024;
+  if (const unsigned depth = std::bit_ceil(2U * (tokens + 1)); depth > kDefaultDepth)
+    settings.set_variable("NVSHMEM_QP_DEPTH", depth);
 }
 
 std::string url_of(const Address& address) {
   return fmt::format("\"http://{}:{}\"", address.host, address.port);
 }
 
+// SGLang's takes no name for its own host, only an address.
 void add_router_flags(CommandText& command, const FrontEndOrder& order) {
   constexpr int kMetricsOffset = 21'000;
   if (order.prefill.empty()) command.add("--worker-urls");
   for (const Address& each : order.decode)
     command.add((order.prefill.empty() ? "" : "--decode ") + url_of(each));
-  command.add("--policy", order.policy == "round-robin"   ? "round_robin"
-                          : order.policy == "cache-aware" ? "cache_aware"
-                                                          : "power_of_two");
-  command.add(fmt::format("--host 0.0.0.0 --port {} --prometheus-port {} --worker-startup-timeout-secs 3600",
-                          order.port, order.port + kMetricsOffset));
+  command
+      .add("--policy", order.policy == "round-robin"   ? "round_robin"
+                       : order.policy == "cache-aware" ? "cache_aware"
+                                                       : "power_of_two")
+      .add(fmt::format(R"sh(--host "$(address_of "{}")" --port {})sh", order.own.host, order.own.port))
+      .add("--prometheus-host 127.0.0.1 --prometheus-port", order.own.port + kMetricsOffset);
 }
 
 }  // namespace racktwin::launch

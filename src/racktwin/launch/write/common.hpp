@@ -4,13 +4,17 @@
 
 namespace racktwin::launch {
 
-int lane_batch(const Worker& worker);
+// The requests of a rank that CUDA graphs are captured for. Decode steps are priced as running in them.
+int graph_batch(const WorkerOrder& order);
+// Its name where the engine quantises it, or else "auto".
+std::string_view cache_dtype(const WorkerOrder& order);
+// DeepEP's low-latency mode needs two places in a queue for each token that a rank sends, and two more.
+void size_deepep_queue(EngineSettings& settings, int tokens);
+
 // vllm-router is a fork of SGLang's router, and keeps its flags.
 void add_router_flags(CommandText& command, const FrontEndOrder& order);
 std::string url_of(const Address& address);
 
-// NVIDIA's recipes set these for NVLink between nodes.
-inline constexpr std::string_view kRackNvlinkVariables = "export NCCL_MNNVL_ENABLE=1 NCCL_CUMEM_ENABLE=1\n";
 // A worker's other ports, above its PORT.
 inline constexpr int kRendezvousOffset = 10'000;
 inline constexpr int kHandoffOffset = 20'000;

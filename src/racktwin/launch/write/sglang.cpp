@@ -1,67 +1,131 @@
 #include <algorithm>
 
-#include "racktwin/core/error.hpp"
+#include "racktwin/core/arithmetic.hpp"
 #include "racktwin/launch/write/common.hpp"
+#include "racktwin/launch/write/tuning.hpp"
 
 // --tp-size is a whole stage, and the limits on requests and on a chunk are for all attention-DP ranks
 // together.
 namespace racktwin::launch {
-namespace sglang {
+namespace sglang_writer {
 namespace {
 
-void add_layout(CommandText& command, const Worker& worker) {
-  const Layout& layout = worker.layout();
-  command.add("--tp-size", layout.stage_ranks());
-  if (layout.dp > 1)
-    command.add(fmt::format("--dp-size {} --enable-dp-attention --enable-dp-lm-head", layout.dp));
-  if (layout.pp > 1) command.add("--pp-size", layout.pp);
-  if (layout.ep == 1) return;
-  command.add("--ep-size", layout.ep).add_if(layout.tp == 1, "--moe-dense-tp-size 1");
-  if (layout.dp > 1 && layout.ep == layout.stage_ranks()) {
-    command.add("--moe-a2a-backend deepep --deepep-mode", worker.role == WorkerRole::aggregated ? "auto"
-                                                          : worker.role == WorkerRole::prefill
-                                                              ? "normal"
-                                                              : "low_latency");
+void set_layout(EngineSettings& settings, const WorkerOrder& order) {
+  const Layout& layout = order.layout;
+  settings.set("tp-size", layout.stage_ranks());
+  if (layout.dp > 1) {
+    const bool is_older = order.engine().is_before("1.0");
+    settings.set(is_older ? "dp-size" : "attn-dp-size", layout.dp);
+    settings.turn_on_if(is_older, "enable-dp-attention");
+    settings.set("enable-dp-lm-head", true);
   }
-  if (worker.redundant_experts > 0)
-    command.add("--enable-eplb --ep-num-redundant-experts", worker.redundant_experts);
+  if (layout.pp > 1) settings.set("pp-size", layout.pp);
+  if (layout.ep == 1) return;
+  settings.set("ep-size", layout.ep);
+  if (layout.tp == 1) settings.set("moe-dense-tp-size", 1);
+  if (order.spare_experts == 0) return;
+  settings.set("enable-eplb", true);
+  settings.set("ep-num-redundant-experts", order.spare_experts);
 }
 
-WorkerText write_worker(const WorkerOrder& order) {
-  const Worker& worker = order.worker;
-  WorkerText text{.script = order.has_rack_nvlink ? std::string(kRackNvlinkVariables) : ""};
+// Whether it has kernels for these experts beside DeepEP. Those for NVFP4 take only the low-latency mode,
+// which no chunk of a prompt fits.
+bool suits_deepep(const WorkerOrder& order) {
+  const std::optional<Format> experts = experts_format(order.service->model);
+  const bool is_blackwell = order.system().gpu.generation == Generation::blackwell;
+  if (experts == Format::nvfp4) return is_blackwell && order.role == WorkerRole::decode;
+  return experts == Format::mxfp4 ? is_blackwell : experts != Format::int4;
+}
+
+void set_deepep(EngineSettings& settings, const WorkerOrder& order) {
+  constexpr int kDefaultDispatch = 128, kDispatchMultiple = 4;
+  settings.set("moe-a2a-backend", "deepep");
+  settings.set("deepep-mode", order.role == WorkerRole::aggregated ? "auto"
+                              : order.role == WorkerRole::prefill  ? "normal"
+                                                                   : "low_latency");
+  if (order.role == WorkerRole::prefill) return;
+  const int tokens =
+      std::max(kDefaultDispatch, round_up(order.lane_batch() * (order.drafts() + 1), kDispatchMultiple));
+  settings.set_variable("SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK", tokens);
+  size_deepep_queue(settings, tokens);
+}
+
+// A rank's chunk must be whole pages.
+void set_chunk(EngineSettings& settings, const WorkerOrder& order) {
+  constexpr int kDefaultPrefillLimit = 16'384, kCompressedPage = 256;
+  const bool is_compressed =
+      std::holds_alternative<CompressedAttention>(order.service->model.blocks.front().shape);
+  const int chunk =
+      round_up(order.max_step_tokens, is_compressed ? kCompressedPage : order.engine().cache.block_tokens);
+  settings.set("chunked-prefill-size", std::int64_t{chunk} * order.layout.dp);
+  if (chunk > kDefaultPrefillLimit) settings.set("max-prefill-tokens", chunk);
+  if (chunk != order.max_step_tokens)
+    settings.caveats.push_back(fmt::format("a step of {} tokens is written as {}, which is whole pages",
+                                           order.max_step_tokens, chunk));
+}
+
+void set_balancing(EngineSettings& settings, const WorkerOrder& order) {
+  if (order.balance_steps() == 0) return;
+  if (order.layout.pp > 1) {
+    settings.caveats.emplace_back(
+        "attention-DP ranks were priced as prefilling together, which SGLang cannot do in a pipeline");
+    return;
+  }
+  settings.set("enable-prefill-delayer", true);
+  settings.set("prefill-delayer-max-delay-passes", order.balance_steps());
+}
+
+EngineSettings decide(const WorkerOrder& order) {
+  EngineSettings settings;
+  set_layout(settings, order);
+  const bool uses_deepep = order.has_data_experts() && suits_deepep(order);
+  if (uses_deepep) set_deepep(settings, order);
+  // The measured prefill workers gathered too.
+  if (order.has_data_experts() && !uses_deepep && order.role != WorkerRole::prefill)
+    settings.caveats.emplace_back(
+        "the experts' exchange was priced as DeepEP's, but SGLang's kernels for this format need every token "
+        "gathered on every rank; expect slower steps");
+  settings.set("max-running-requests", order.max_batch);
+  if (order.role != WorkerRole::decode) set_chunk(settings, order);
+  if (order.role != WorkerRole::prefill)
+    settings.set(order.engine().is_before("0.5.17") ? "cuda-graph-max-bs" : "cuda-graph-max-bs-decode",
+                 graph_batch(order));
+  if (order.max_context) settings.set("context-length", *order.max_context);
+  const Format cache = order.service->cache_format;
+  settings.set("kv-cache-dtype", cache == Format::fp8     ? "fp8_e4m3"
+                                 : cache == Format::nvfp4 ? "nvfp4"
+                                                          : "bf16");
+  settings.set("mem-fraction-static", order.memory_fraction);
+  settings.turn_on_if(!order.service->options.tiers.local, "disable-radix-cache");
+  if (order.drafts() > 0) {
+    settings.set("speculative-algorithm", "EAGLE");
+    settings.set("speculative-num-steps", order.drafts());
+    settings.set("speculative-eagle-topk", 1);
+    settings.set("speculative-num-draft-tokens", order.drafts() + 1);
+  }
+  if (order.role != WorkerRole::aggregated) settings.set("disaggregation-mode", name_of(order.role));
+  set_balancing(settings, order);
+  settings.turn_on_if(order.trusts_code, "trust-remote-code");
+  add_tuning(settings, order, uses_deepep);
+  return settings;
+}
+
+// Neither the server nor the router reads a key from anywhere but its flags or a file.
+constexpr std::string_view kKeyFlag = R"(${API_KEY:+"--api-key=$API_KEY"})";
+
+std::string write_server(const WorkerOrder& order, const EngineSettings& settings, int nodes,
+                         std::string_view /*stem*/) {
   CommandText command(
-      R"(exec python3 -m sglang.launch_server --model-path "$MODEL" --host 0.0.0.0 --port "$PORT")");
-  add_layout(command, worker);
-  command.add("--max-running-requests", worker.settings.max_batch);
-  if (const auto tokens = worker.settings.max_step_tokens; tokens && worker.role != WorkerRole::decode) {
-    command.add("--chunked-prefill-size", std::int64_t{*tokens} * worker.layout().dp);
-    if (*tokens > kDefaultPrefillTokens) command.add("--max-prefill-tokens", tokens);
-  }
-  command.add("--context-length", worker.max_context)
-      .add("--kv-cache-dtype", worker.cache == Format::fp8     ? "fp8_e4m3"
-                               : worker.cache == Format::nvfp4 ? "nvfp4"
-                                                               : "bf16")
-      .add("--mem-fraction-static", worker.memory_utilization)
-      .add_if(!worker.caches_prefixes, "--disable-radix-cache");
-  if (worker.spec_tokens > 0) {
-    command.add("--speculative-algorithm EAGLE --speculative-num-steps", worker.spec_tokens)
-        .add("--speculative-eagle-topk 1 --speculative-num-draft-tokens", worker.spec_tokens + 1);
-  }
-  if (worker.role != WorkerRole::aggregated) {
-    command.add("--disaggregation-mode", name_of(worker.role))
-        .add_if(worker.role == WorkerRole::prefill,
-                fmt::format("--disaggregation-bootstrap-port \"$((PORT + {}))\"", kHandoffOffset));
-    if (order.has_rack_nvlink)
-      text.script += "export MC_FORCE_MNNVL=1 SGLANG_MOONCAKE_CUSTOM_MEM_POOL=True\n";
-  }
-  if (order.nodes > 1) {
+      R"(exec python3 -m sglang.launch_server --model-path "$MODEL" --host "$HOST" --port "$PORT")");
+  settings.add_flags_to(command);
+  command.add_if(order.role == WorkerRole::prefill,
+                 fmt::format("--disaggregation-bootstrap-port \"$((PORT + {}))\"", kHandoffOffset));
+  if (nodes > 1) {
     command.add(
-        fmt::format(R"(--nnodes {} --node-rank "$NODE_RANK" --dist-init-addr "$HEAD:$((PORT + {})){})",
-                    order.nodes, kRendezvousOffset, '"'));
+        fmt::format(R"(--nnodes {} --node-rank "$NODE_RANK" --dist-init-addr "$HEAD:$((PORT + {})){})", nodes,
+                    kRendezvousOffset, '"'));
   }
-  text.script += "\n" + command.add("\"$@\"").text() + "\n";
-  return text;
+  return "\n" + command.add(kKeyFlag, "\"$@\"").text() + "\n";
 }
 
 std::string write_front_end(const FrontEndOrder& order) {
@@ -70,7 +134,7 @@ std::string write_front_end(const FrontEndOrder& order) {
   for (const Address& each : order.prefill)
     command.add("--prefill " + url_of(each), each.port + kHandoffOffset);
   add_router_flags(command, order);
-  return command.text();
+  return command.add(kKeyFlag).text();
 }
 
 // A range ratio of 1 fixes the lengths.
@@ -87,12 +151,15 @@ BenchmarkText write_benchmark(const BenchmarkOrder& order) {
 }
 
 }  // namespace
-}  // namespace sglang
+}  // namespace sglang_writer
 
 extern const Writer kSglangWriter = {.name = "sglang",
-                                     .version = "SGLang 0.5.17",
-                                     .write_worker = sglang::write_worker,
-                                     .write_front_end = sglang::write_front_end,
-                                     .write_benchmark = sglang::write_benchmark};
+                                     .decide = sglang_writer::decide,
+                                     .write_server = sglang_writer::write_server,
+                                     .write_front_end = sglang_writer::write_front_end,
+                                     .front_end_ready = "/readiness",
+                                     .checks_key = true,
+                                     .checks_key_when_split = true,
+                                     .write_benchmark = sglang_writer::write_benchmark};
 
 }  // namespace racktwin::launch

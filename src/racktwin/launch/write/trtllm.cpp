@@ -1,79 +1,69 @@
 #include <yaml-cpp/yaml.h>
 
-#include "racktwin/core/error.hpp"
-#include "racktwin/core/text.hpp"
-#include "racktwin/hardware/system.hpp"
 #include "racktwin/launch/write/common.hpp"
+#include "racktwin/launch/write/tuning.hpp"
 
 // tensor_parallel_size is a whole stage, and the limits are for each attention-DP rank.
 namespace racktwin::launch {
-namespace trtllm {
+namespace trtllm_writer {
 namespace {
 
-constexpr std::string_view kVersion = "TensorRT-LLM 1.3";
-
-void add_layout(YAML::Node& config, const Worker& worker) {
-  const Layout& layout = worker.layout();
-  config["tensor_parallel_size"] = layout.stage_ranks();
-  config["pipeline_parallel_size"] = layout.pp;
-  config["enable_attention_dp"] = layout.dp > 1;
+void set_layout(EngineSettings& settings, const WorkerOrder& order) {
+  const Layout& layout = order.layout;
+  settings.set("tensor_parallel_size", layout.stage_ranks());
+  settings.set("pipeline_parallel_size", layout.pp);
+  settings.set("enable_attention_dp", layout.dp > 1);
   if (layout.ep == 1) return;
-  config["moe_expert_parallel_size"] = layout.ep;
-  config["moe_tensor_parallel_size"] = layout.expert_tp();
-  if (worker.redundant_experts == 0) return;
-  config["moe_config"]["load_balancer"]["num_slots"] = worker.expert_slots;
-  config["moe_config"]["load_balancer"]["layer_updates_per_iter"] = 1;
+  settings.set("moe_expert_parallel_size", layout.ep);
+  settings.set("moe_tensor_parallel_size", layout.expert_tp());
+  if (order.spare_experts == 0) return;
+  settings.set("moe_config.load_balancer.num_slots", order.expert_slots);
+  settings.set("moe_config.load_balancer.layer_updates_per_iter", 1);
 }
 
-std::string config_of(const Worker& worker) {
-  YAML::Node config;
-  add_layout(config, worker);
-  config["max_batch_size"] = lane_batch(worker);
-  if (worker.settings.max_step_tokens) config["max_num_tokens"] = *worker.settings.max_step_tokens;
-  if (worker.max_context) config["max_seq_len"] = *worker.max_context;
-  config["enable_chunked_prefill"] = worker.chunks_prefill;
-  config["kv_cache_config"]["dtype"] = std::string(
-      worker.cache == Format::fp8 || worker.cache == Format::nvfp4 ? name_of(*worker.cache) : "auto");
-  if (worker.memory_utilization)
-    config["kv_cache_config"]["free_gpu_memory_fraction"] = fmt::format("{}", *worker.memory_utilization);
-  if (!worker.caches_prefixes) config["kv_cache_config"]["enable_block_reuse"] = false;
-  if (worker.role == WorkerRole::prefill) {
-    config["disable_overlap_scheduler"] = true;
-  } else {
-    // Decode steps are priced as running in CUDA graphs.
-    config["cuda_graph_config"]["max_batch_size"] = lane_batch(worker);
-    config["cuda_graph_config"]["enable_padding"] = true;
+EngineSettings decide(const WorkerOrder& order) {
+  EngineSettings settings;
+  set_layout(settings, order);
+  settings.set("max_batch_size", order.lane_batch());
+  settings.set("max_num_tokens", order.max_step_tokens);
+  if (order.max_context) settings.set("max_seq_len", *order.max_context);
+  settings.set("enable_chunked_prefill", order.chunks_prefill);
+  settings.set("kv_cache_config.dtype", cache_dtype(order));
+  settings.set("kv_cache_config.free_gpu_memory_fraction", order.memory_fraction);
+  if (!order.service->options.tiers.local) settings.set("kv_cache_config.enable_block_reuse", false);
+  if (order.role != WorkerRole::prefill) {
+    settings.set("cuda_graph_config.max_batch_size", graph_batch(order));
+    settings.set("cuda_graph_config.enable_padding", true);
   }
-  if (worker.spec_tokens > 0) {
-    config["speculative_config"]["decoding_type"] = "MTP";
-    config["speculative_config"]["max_draft_len"] = worker.spec_tokens;
+  if (order.drafts() > 0) {
+    settings.set("speculative_config.decoding_type", "MTP");
+    settings.set("speculative_config.max_draft_len", order.drafts());
   }
-  if (worker.role != WorkerRole::aggregated) config["cache_transceiver_config"]["backend"] = "NIXL";
-  return YAML::Dump(config) + "\n";
+  if (order.balance_steps() > 0) {
+    settings.set("attention_dp_config.enable_balance", true);
+    settings.set("attention_dp_config.timeout_iters", order.balance_steps());
+    settings.set("attention_dp_config.batching_wait_iters", 0);
+  }
+  settings.turn_on_if(order.trusts_code, "trust_remote_code");
+  add_tuning(settings, order);
+  return settings;
 }
 
-WorkerText write_worker(const WorkerOrder& order) {
-  WorkerText text{.script = order.has_rack_nvlink ? std::string(kRackNvlinkVariables) : "",
-                  .config = config_of(order.worker)};
-  text.script += fmt::format(R"(
+std::string write_server(const WorkerOrder& /*order*/, const EngineSettings& /*settings*/, int /*nodes*/,
+                         std::string_view stem) {
+  return fmt::format(R"(
 # Under srun --mpi=pmix there is a task for each GPU. Alone on one node, the server starts its own ranks.
-exec ${{SLURM_PROCID:+trtllm-llmapi-launch}} trtllm-serve "$MODEL" --host 0.0.0.0 --port "$PORT" \
-  --config {} "$@"
+exec ${{SLURM_PROCID:+trtllm-llmapi-launch}} trtllm-serve "$MODEL" --host "$HOST" --port "$PORT" \
+  --config {}.yaml "$@"
 )",
-                             order.config_name);
-  if (order.worker.layout().ep > 1)
-    text.caveats.emplace_back(
-        "moe_config.backend is left at its default; the runs that were fitted choose one for their model and "
-        "format");
-  return text;
+                     stem);
 }
 
 // It is written by the job, which alone knows the hosts.
 std::string write_front_end(const FrontEndOrder& order) {
-  if (order.prefill.empty()) return {};
   YAML::Node config;
-  config["hostname"] = "0.0.0.0";
-  config["port"] = order.port;
+  config["hostname"] = order.own.host;
+  config["port"] = order.own.port;
   config["backend"] = "pytorch";
   for (const auto& [key, addresses] :
        {std::pair{"context_servers", order.prefill}, {"generation_servers", order.decode}}) {
@@ -84,32 +74,20 @@ std::string write_front_end(const FrontEndOrder& order) {
     for (const Address& each : addresses)
       config[key]["urls"].push_back(fmt::format("{}:{}", each.host, each.port));
   }
-  return fmt::format(
-      "cat >{0}.yaml <<EOF\n{1}{2}\nEOF\n{3} trtllm-serve disaggregated -c {0}.yaml --server_start_timeout "
-      "3600",
-      order.name, comment(provenance(kVersion)), YAML::Dump(config), order.launcher);
-}
-
-BenchmarkText write_benchmark(const BenchmarkOrder& order) {
-  CommandText command(
-      R"(aiperf profile --model "$MODEL" --url "$URL" --endpoint-type completions --streaming --random-seed "$run")");
-  command.add(fmt::format("--synthetic-input-tokens-mean {} --synthetic-input-tokens-stddev 0", order.input))
-      .add(fmt::format("--output-tokens-mean {} --output-tokens-stddev 0 --extra-inputs ignore_eos:true",
-                       order.output))
-      .add(order.is_rate ? "--request-rate" : "--concurrency",
-           R"("$load" --request-count "$requests" --num-dataset-entries "$requests")")
-      .add(R"(--artifact-dir "results/run-$run")");
-  return {command.text(), "results/run-*/profile_export_aiperf.json"};
+  return fmt::format("cat >{0}.yaml <<EOF\n{1}\nEOF\n{2} trtllm-serve disaggregated -c {0}.yaml", order.name,
+                     YAML::Dump(config), order.launcher);
 }
 
 }  // namespace
-}  // namespace trtllm
+}  // namespace trtllm_writer
 
 extern const Writer kTrtllmWriter = {.name = "trtllm",
-                                     .version = trtllm::kVersion,
-                                     .write_worker = trtllm::write_worker,
-                                     .write_front_end = trtllm::write_front_end,
-                                     .write_benchmark = trtllm::write_benchmark,
+                                     .decide = trtllm_writer::decide,
+                                     .takes_yaml = true,
+                                     .write_server = trtllm_writer::write_server,
+                                     .write_front_end = trtllm_writer::write_front_end,
+                                     .front_end_ready = "/health",
+                                     .routes_aggregated = false,
                                      .has_a_task_for_each_gpu = true};
 
 }  // namespace racktwin::launch

@@ -1,78 +1,112 @@
 #include <algorithm>
 
 #include "racktwin/launch/write/common.hpp"
+#include "racktwin/launch/write/tuning.hpp"
 
+// The limits are for each attention-DP rank.
 namespace racktwin::launch {
-namespace vllm {
+namespace vllm_writer {
 namespace {
 
+// The one-sided exchange needs a stage in one NVLink domain. DeepEP takes each 8 ranks for a node, so it
+// suits only servers, and each of its modes only one phase.
+void set_exchange(EngineSettings& settings, const WorkerOrder& order) {
+  if (order.has_rack_nvlink() && order.layout.stage_ranks() <= order.system().gpus_per_domain()) {
+    settings.set("all2all-backend", "flashinfer_nvlink_one_sided");
+  } else if (order.has_rack_nvlink() || order.role == WorkerRole::aggregated) {
+    settings.set("all2all-backend", "allgather_reducescatter");
+    settings.caveats.emplace_back(
+        "the experts' exchange was priced as DeepEP's, which vLLM cannot use for this worker; every token is "
+        "gathered on every rank, so expect slower steps");
+  } else if (order.role == WorkerRole::prefill) {
+    settings.set("all2all-backend", "deepep_high_throughput");
+  } else {
+    settings.set("all2all-backend", "deepep_low_latency");
+    size_deepep_queue(settings, order.max_step_tokens);
+  }
+}
+
+void set_layout(EngineSettings& settings, const WorkerOrder& order) {
+  const Layout& layout = order.layout;
+  settings.set("tensor-parallel-size", layout.tp);
+  if (layout.dp > 1) settings.set("data-parallel-size", layout.dp);
+  if (layout.pp > 1) settings.set("pipeline-parallel-size", layout.pp);
+  if (layout.ep == 1) return;
+  settings.set("enable-expert-parallel", true);
+  if (order.spare_experts > 0) {
+    settings.set("enable-eplb", true);
+    settings.set("eplb-config", fmt::format(R"({{"num_redundant_experts":{}}})", order.spare_experts));
+  }
+  if (layout.dp > 1) set_exchange(settings, order);
+}
+
+// A step's budget must have a token for each request.
+void set_limits(EngineSettings& settings, const WorkerOrder& order) {
+  const int requests = std::min(order.lane_batch(), order.max_step_tokens);
+  settings.set("max-num-seqs", requests);
+  settings.set("max-num-batched-tokens", order.max_step_tokens);
+  if (requests < order.lane_batch() && order.role != WorkerRole::prefill)
+    settings.caveats.push_back(
+        fmt::format("a rank's batch of {} is written as {}, since vLLM takes no more than a step's tokens",
+                    order.lane_batch(), requests));
+  if (order.role != WorkerRole::prefill)
+    settings.set("max-cudagraph-capture-size",
+                 std::min(graph_batch(order) * (order.drafts() + 1), order.max_step_tokens));
+  if (order.max_context) settings.set("max-model-len", *order.max_context);
+}
+
+EngineSettings decide(const WorkerOrder& order) {
+  EngineSettings settings;
+  set_layout(settings, order);
+  set_limits(settings, order);
+  settings.set("kv-cache-dtype", cache_dtype(order));
+  settings.set("gpu-memory-utilization", order.memory_fraction);
+  settings.turn_on_if(!order.service->options.tiers.local, "no-enable-prefix-caching");
+  if (order.drafts() > 0)
+    settings.set("speculative-config",
+                 fmt::format(R"({{"method":"mtp","num_speculative_tokens":{}}})", order.drafts()));
+  if (order.role != WorkerRole::aggregated)
+    settings.set("kv-transfer-config",
+                 fmt::format(R"({{"kv_connector":"NixlConnector","kv_role":"{}"}})",
+                             order.role == WorkerRole::prefill ? "kv_producer" : "kv_consumer"));
+  if (order.balance_steps() > 0) settings.set("prefill-schedule-interval", order.balance_steps());
+  settings.turn_on_if(order.trusts_code, "trust-remote-code");
+  add_tuning(settings, order);
+  return settings;
+}
+
 // Returns what the nodes after the first add to the command.
-std::string add_nodes(CommandText& command, const WorkerOrder& order) {
-  const int lane = order.worker.layout().tp * order.worker.layout().pp;
+std::string add_nodes(CommandText& command, const Layout& layout, int nodes) {
+  const int lane = layout.tp * layout.pp;
+  const int gpus_per_node = layout.gpus() / nodes;
   const std::string port = fmt::format("\"$((PORT + {}))\"", kRendezvousOffset);
-  if (order.gpus_per_node() % lane != 0) {
-    command.add(fmt::format(R"(--nnodes {} --node-rank "$NODE_RANK")", order.nodes))
+  if (gpus_per_node % lane != 0) {
+    command.add(fmt::format(R"(--nnodes {} --node-rank "$NODE_RANK")", nodes))
         .add(R"(--master-addr "$HEAD" --master-port)", port);
     return "--headless";
   }
-  const int lanes = order.gpus_per_node() / lane;
+  const int lanes = gpus_per_node / lane;
   command.add("--data-parallel-size-local", lanes)
       .add(R"(--data-parallel-address "$HEAD" --data-parallel-rpc-port)", port);
   return fmt::format("--headless --data-parallel-start-rank \"$((NODE_RANK * {}))\"", lanes);
 }
 
-void add_experts(CommandText& command, const Worker& worker, WorkerText& text) {
-  if (worker.layout().ep == 1) return;
-  command.add("--enable-expert-parallel");
-  if (worker.redundant_experts > 0)
-    command.add("--enable-eplb --eplb-config.num_redundant_experts", worker.redundant_experts);
-  if (worker.layout().dp == 1) return;
-  if (worker.role == WorkerRole::aggregated) {
-    text.caveats.emplace_back(
-        "the experts' exchange was priced as DeepEP's, whose modes each suit one phase; "
-        "--all2all-backend is left at vLLM's default");
-  } else {
-    command.add("--all2all-backend",
-                worker.role == WorkerRole::decode ? "deepep_low_latency" : "deepep_high_throughput");
-  }
+std::string write_server(const WorkerOrder& order, const EngineSettings& settings, int nodes,
+                         std::string_view /*stem*/) {
+  std::string script = "export VLLM_API_KEY=${API_KEY:-}\n";
+  if (order.role != WorkerRole::aggregated)
+    script +=
+        fmt::format("export VLLM_NIXL_SIDE_CHANNEL_HOST=$HOST VLLM_NIXL_SIDE_CHANNEL_PORT=$((PORT + {}))\n",
+                    kHandoffOffset);
+  CommandText command(R"(exec vllm serve "$MODEL" --host "$HOST" --port "$PORT")");
+  settings.add_flags_to(command);
+  if (nodes > 1)
+    script +=
+        fmt::format("((NODE_RANK == 0)) || set -- {} \"$@\"\n", add_nodes(command, order.layout, nodes));
+  return script + "\n" + command.add("\"$@\"").text() + "\n";
 }
 
-WorkerText write_worker(const WorkerOrder& order) {
-  const Worker& worker = order.worker;
-  const Layout& layout = worker.layout();
-  WorkerText text{.script = order.has_rack_nvlink ? std::string(kRackNvlinkVariables) : ""};
-  CommandText command(R"(exec vllm serve "$MODEL" --host 0.0.0.0 --port "$PORT")");
-  command.add("--tensor-parallel-size", layout.tp);
-  if (layout.dp > 1) command.add("--data-parallel-size", layout.dp);
-  if (layout.pp > 1) command.add("--pipeline-parallel-size", layout.pp);
-  add_experts(command, worker, text);
-  command.add("--max-num-seqs", lane_batch(worker))
-      .add("--max-num-batched-tokens", worker.settings.max_step_tokens)
-      .add("--max-model-len", worker.max_context)
-      .add("--kv-cache-dtype",
-           worker.cache == Format::fp8 || worker.cache == Format::nvfp4 ? name_of(*worker.cache) : "auto")
-      .add("--gpu-memory-utilization", worker.memory_utilization)
-      .add_if(!worker.caches_prefixes, "--no-enable-prefix-caching");
-  if (worker.spec_tokens > 0)
-    command.add(fmt::format(R"(--speculative-config '{{"method":"mtp","num_speculative_tokens":{}}}')",
-                            worker.spec_tokens));
-  if (worker.role != WorkerRole::aggregated) {
-    command.add(fmt::format(R"(--kv-transfer-config '{{"kv_connector":"NixlConnector","kv_role":"{}"}}')",
-                            worker.role == WorkerRole::prefill ? "kv_producer" : "kv_consumer"));
-    text.script += fmt::format(
-        "VLLM_NIXL_SIDE_CHANNEL_HOST=$(hostname)\nexport VLLM_NIXL_SIDE_CHANNEL_HOST "
-        "VLLM_NIXL_SIDE_CHANNEL_PORT=$((PORT + {}))\n",
-        kHandoffOffset);
-    // Without these two, caches cross between nodes over RDMA or TCP.
-    command.add_if(order.has_rack_nvlink, "--enable-cumem-allocator");
-    if (order.has_rack_nvlink) text.script += "export UCX_CUDA_IPC_ENABLE_MNNVL=y\n";
-  }
-  if (order.nodes > 1)
-    text.script += fmt::format("((NODE_RANK == 0)) || set -- {} \"$@\"\n", add_nodes(command, order));
-  text.script += "\n" + command.add("\"$@\"").text() + "\n";
-  return text;
-}
-
+// It passes a client's key on to aggregated workers, but not to split ones.
 std::string write_front_end(const FrontEndOrder& order) {
   CommandText command(order.launcher + " vllm-router");
   command.add_if(!order.prefill.empty(), "--vllm-pd-disaggregation");
@@ -87,17 +121,20 @@ BenchmarkText write_benchmark(const BenchmarkOrder& order) {
       .add(fmt::format("--dataset-name random --random-input-len {} --random-output-len {} --ignore-eos",
                        order.input, order.output))
       .add(order.is_rate ? "--request-rate" : "--max-concurrency", R"("$load" --num-prompts "$requests")")
+      .add_if(order.trusts_code, "--trust-remote-code")
       .add(R"(--save-result --result-dir results --result-filename "run-$run.json")");
   return {command.text(), "results/run-*.json"};
 }
 
 }  // namespace
-}  // namespace vllm
+}  // namespace vllm_writer
 
 extern const Writer kVllmWriter = {.name = "vllm",
-                                   .version = "vLLM main of 2026-08-17 (017e9f4)",
-                                   .write_worker = vllm::write_worker,
-                                   .write_front_end = vllm::write_front_end,
-                                   .write_benchmark = vllm::write_benchmark};
+                                   .decide = vllm_writer::decide,
+                                   .write_server = vllm_writer::write_server,
+                                   .write_front_end = vllm_writer::write_front_end,
+                                   .front_end_ready = "/readiness",
+                                   .checks_key = true,
+                                   .write_benchmark = vllm_writer::write_benchmark};
 
 }  // namespace racktwin::launch

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "racktwin/io/settings.hpp"
+#include "racktwin/launch/writer.hpp"
+
+// The files of data/export.
+namespace racktwin::launch {
+
+// An engine's, or "common".
+Settings export_data(std::string_view name);
+// Such as "SGLang 0.5.17".
+std::string written_for(const Engine& engine);
+
+// Empty for a dense model.
+std::optional<Format> experts_format(const Model& model);
+
+// Adds each of the engine's `tuning` tables whose version is `before` that given and whose `when` holds. A
+// condition is words joined by '|', each with perhaps a '!' in front:
+//   aggregated, prefill, decode; blackwell, rack_nvlink; attention_dp, data_experts, spare_experts, deepep;
+//   latent_attention (without an indexer), compressed_attention; FORMAT_experts; drafts, cache_aware.
+void add_tuning(EngineSettings& settings, const WorkerOrder& order, bool uses_deepep = false);
+
+}  // namespace racktwin::launch
