@@ -21,7 +21,7 @@ void declare(Schema& schema, EstimateRequest& request) {
       .excludes({"--workers", "--prefill", "--decode"});
   declare_load(schema, request.load);
   declare_serving(schema, request.setup);
-  declare_export(schema, request.export_to, "this deployment");
+  declare_serving_export(schema, request.export_to, "this deployment");
   schema.then([&] {
     if (!request.launches.empty()) request.imported = import_launch(request.launches, schema, request.setup);
   });

@@ -167,7 +167,7 @@ void declare(Schema& schema, PlanRequest& request) {
            request.site_power, parse_positive<Watts>)
       .excludes({"--power-cap", "--fail", "--concurrency", "--sessions", "--request-rate", "--trace"});
   declare_engine(schema, request.setup);
-  declare_export(schema, request.export_to, "the best plan");
+  declare_serving_export(schema, request.export_to, "the best plan");
 }
 
 PlanResult plan(const PlanRequest& request) {
