@@ -16,7 +16,7 @@ void declare(Schema& schema, EstimateRequest& request) {
   declare_launch(schema, request.launch, request.setup, &request.load);
   declare_load(schema, request.load);
   declare_serving(schema, request.setup);
-  declare_export(schema, request.export_to, "this deployment");
+  declare_serving_export(schema, request.export_to, "this deployment");
 }
 
 EstimateResult estimate(const EstimateRequest& request) {
