@@ -57,7 +57,7 @@ void declare(Schema& schema, PlanRequest& request) {
       .excludes({"--power-cap", "--fail", "--concurrency", "--sessions", "--request-rate", "--trace"});
   declare_engine(schema, request.setup);
   declare_choices(schema, request.searched, request.left_open);
-  declare_export(schema, request.export_to, "the best plan");
+  declare_serving_export(schema, request.export_to, "the best plan");
 }
 
 PlanResult plan(const PlanRequest& request) {

@@ -53,11 +53,13 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   add(Trait::pipeline, layout.pp > 1);
   add(Trait::other_stages_than_prefill, layout.pp != prefill_stages);
   add(Trait::expert_parallel, layout.ep > 1);
-  add(Trait::spare_experts, layout.ep > 1 && options.redundant_experts > 0);
+  add(Trait::spare_experts, layout.ep > 1 && options.memory_of(worker.role()).redundant_experts > 0);
   add(Trait::speculation, options.spec_tokens > 0);
   add(Trait::batch_below_ranks, worker.max_batch() < layout.dp);
-  add(Trait::context_beyond_cache, options.context != ContextLimit::open && !holds_whole_context(worker));
-  add(Trait::context_beyond_checkpoint, options.context == ContextLimit::lifted);
+  // Where no limit is given, a launch lowers it to what the cache holds.
+ const int own_context = service.model.checkpoint_context;
+ add(Trait::context_beyond_cache, own_context > 0 && !holds_whole_context(worker));
+  add(Trait::context_beyond_checkpoint, own_context > 0 && service.model.max_context > own_context);
   add(Trait::hopper, system.gpu.generation == Generation::hopper);
   add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
   add_traits_of_blocks(service.model, layout, add);

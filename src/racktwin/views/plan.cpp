@@ -90,6 +90,14 @@ std::string describe_spread(const SystemPlans& plans) {
                                 : fmt::format("{}, but {}", carried, join(spread.shortfalls(), "; "));
 }
 
+std::string describe_limit(const PlanReport& plan) {
+  constexpr double kBinding = 0.7;
+  const double first_token = target_ratio(plan.measurement, {.ttft = plan.targets.ttft});
+  const double token = target_ratio(plan.measurement, {.tpot = plan.targets.tpot});
+  if (std::max(first_token, token) < kBinding) return plan.bottleneck.reason;
+  return fmt::format("the {} target; {}", token > first_token ? "TPOT" : "TTFT", plan.bottleneck.reason);
+}
+
 std::string describe_size(const PlanReport& plan) {
   return fmt::format("{}, {}: {} requests and {} output tokens a second, for {} an hour",
                      counted(plan.racks, "rack"), counted(plan.gpus(), "GPU"), show(plan.requests().value()),
@@ -131,7 +139,7 @@ void print_answer(Report& out, const PlanResult& result, const SystemPlans& plan
     if (loss.part == Part::tray || plan.racks > 1)
       table.row({fmt::format("If a {} fails", name_of(loss.part)), describe_loss(loss)});
   }
-  table.row({"Limited by", plan.bottleneck.reason});
+  table.row({"Limited by", describe_limit(plan)});
   std::vector<std::string> gains;
   gains.reserve(plans.gains.size());
   for (const Gain& gain : plans.gains)
