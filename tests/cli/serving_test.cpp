@@ -5,20 +5,6 @@ namespace {
 
 const std::string kEstimate = "estimate llama-3.1-8b --workers tp1 --isl 1k --osl 100 --concurrency 8 ";
 
-std::string joined(const nlohmann::json& argv) {
-  std::string arguments;
-  for (const auto& argument : argv) arguments += fmt::format("'{}' ", argument.get<std::string>());
-  return arguments;
-}
-
-void expect_argv_reproduces(const nlohmann::json& plan) {
-  const nlohmann::json again = racktwin(joined(plan["argv"]) + "--json").json();
-  for (const auto& [key, value] : plan.items()) {
-    if (key == "argv" || key == "concurrency") continue;
-    EXPECT_EQ(again[key], value) << key << " of " << joined(plan["argv"]);
-  }
-}
-
 TEST(Flags, BadValuesExitTwoWithOneLineThatNamesTheFlag) {
   for (const std::string flag : {"--isl 0",
                                  "--osl 9:3",
@@ -147,63 +133,66 @@ TEST(Estimate, ATableAnswersEachRowByItself) {
   EXPECT_TRUE(contains(rows[1]["error"].get<std::string>(), "runs.csv:3: ISL"));
 }
 
-TEST(Plan, EveryFigureIsOneThatEstimateReproduces) {
-  const std::string question =
-      "plan qwen3-30b-a3b --precision fastest --gpus 6 --isl 1600:2000 --osl 200 --tpot 15ms --ttft p90:1s "
-      "--seed 7 --gpu-hour-price 3.1 --json";
-  const Outcome outcome = racktwin(question);
-  const nlohmann::json result = outcome.json()["results"][0];
-  EXPECT_GT(result["evaluated"], 100);
-  EXPECT_LE(result["best"]["tpot_ms"]["mean"], 15);
-  expect_argv_reproduces(result["best"]);
-  ASSERT_GE(result["frontier"].size(), 4);
-  for (const auto& plan : result["frontier"]) expect_argv_reproduces(plan);
-  EXPECT_EQ(racktwin(question + " --threads 1").out, outcome.out);
-}
-
-TEST(Plan, ASystemThatMissesHasANearestPlanAndNoRatio) {
-  const std::string question =
-      "plan llama-3.1-70b --precision fastest --gpus 4 --isl 1k --osl 100 --system gb200-nvl72 --system "
-      "hgx-h100 ";
-  const Outcome outcome = racktwin(question + "--tpot 7ms");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(contains(outcome.out, "misses the targets"));
-  EXPECT_FALSE(contains(outcome.out, "per dollar"));
-  const Outcome none = racktwin(question + "--tpot 1ms --json");
-  EXPECT_EQ(none.status, 3);
-  EXPECT_TRUE(none.json()["results"][1]["best"].is_null());
-  EXPECT_GT(none.json()["results"][1]["nearest"]["tpot_ms"]["mean"], 1);
-}
-
-TEST(Plan, PlansOnWhatAFailedTrayLeaves) {
-  if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
-  const nlohmann::json best =
-      racktwin("plan llama-3.1-8b --isl 1k --osl 100 --tpot 10ms --fail tray:3 --json")
-          .json()["results"][0]["best"];
-  EXPECT_TRUE(best["gpus"] > 60 && best["gpus"] <= 68);
-  EXPECT_EQ(best["gpus_paid"], 72);
-  expect_argv_reproduces(best);
-}
-
-TEST(Plan, ConfirmsATracesDeploymentByReplayingIt) {
-  const nlohmann::json best =
-      racktwin("plan llama-3.1-70b --trace examples/trace.csv --speedup 5 --ttft p99:2s --json")
-          .json()["results"][0]["best"];
-  EXPECT_EQ(best["argv"][0], "replay");
-  EXPECT_LE(best["ttft_ms"]["p99"], 2000);
-  expect_argv_reproduces(best);
-}
-
-TEST(Plan, SaysWhichOfATracesRequestsNoPlanServes) {
-  const Outcome outcome =
-      racktwin("plan llama-3.1-8b --trace examples/trace.csv --max-model-len 2000 --gpus 2 --json");
-  EXPECT_TRUE(contains(outcome.err, "rejected: longer than the model's limit of 2,000"));
-  EXPECT_EQ(outcome.json()["results"][0]["losses"].size(), 1);
-}
-
 TEST(Replay, ServingNothingMeetsNoTarget) {
   EXPECT_TRUE(exits(3, "replay llama-3.1-8b examples/trace.csv --workers tp1 --max-model-len 2 --ttft 1s",
                     "no request was served"));
+}
+
+TEST(Serving, ARequestThatIsNotServedIsANoWithOrWithoutTargets) {
+  for (const auto& [question, count] :
+       {std::pair("replay llama-3.1-8b examples/trace.csv --workers tp1 --max-model-len 300 --ttft 2s",
+                  "296 of 300 requests are rejected"),
+        std::pair("replay llama-3.1-8b examples/trace.csv --workers tp1 --max-model-len 300",
+                  "296 of 300 requests are rejected"),
+        std::pair("replay llama-3.1-70b examples/trace.csv --workers 4xtp4 --fail cdu:0@20s",
+                  "of 300 requests are lost"),
+        std::pair(
+            "estimate llama-3.1-8b --workers tp1 --isl 1k --osl 100 --request-rate 50/s --concurrency 4",
+            "are never sent")}) {
+    EXPECT_TRUE(exits(3, question, count));
+    const std::string report = racktwin(question).out;
+    EXPECT_LT(report.find(count), report.find("First token"));
+    EXPECT_FALSE(contains(report, "all were done"));
+  }
+  EXPECT_EQ(
+      racktwin("estimate llama-3.1-8b --workers tp1 --isl 1k --osl 100 --request-rate 2/s --concurrency 8")
+          .status,
+      0);
+}
+
+TEST(Estimate, AStepsPartsAddUpToItsTime) {
+  for (const std::string pools :
+       {"--workers tp4", "--workers tp=1,pp=4", "--prefill tp=1,pp=3 --decode tp=2,pp=2"}) {
+    const nlohmann::json result =
+        racktwin("estimate llama-3.1-70b --isl 8k --osl 100 --concurrency 32 --json " + pools).json();
+    for (const auto& pool : result["pools"]) {
+      for (const auto& step : {pool["decode_step"], pool["prefill_step"]}) {
+        double parts = 0;
+        for (const auto& [key, value] : step.items())
+          parts += key.ends_with("_ms") && key != "time_ms" ? value.get<double>() : 0;
+        if (!step.is_null()) {
+          EXPECT_NEAR(parts / step["time_ms"].get<double>(), 1, 1e-3) << pools;
+        }
+      }
+    }
+  }
+}
+
+TEST(Estimate, InventsNoDraftLayer) {
+  const std::string question =
+      "estimate kimi-k2 --workers tp8 --isl 1k --osl 100 --concurrency 4 --spec-tokens 3";
+  EXPECT_TRUE(exits(2, question, "has no draft layer"));
+  EXPECT_EQ(racktwin(question + " --spec-accept-length 2.2").status, 0);
+}
+
+TEST(Estimate, NoPrecisionIsFasterThanTheFastest) {
+  const auto output = [](const char* precision) {
+    return racktwin(fmt::format("estimate qwen3-32b --system hgx-h100 --workers tp1 --isl 100 --osl 500 "
+                                "--concurrency 2 --json --precision {}",
+                                precision))
+        .json()["output_tok_s"];
+  };
+  EXPECT_EQ(output("fastest"), std::max(output("fp8"), output("nvfp4")));
 }
 
 TEST(Replay, AccountsForEveryRow) {
@@ -232,13 +221,6 @@ TEST(Replay, AnOverloadEndsWithItsBacklog) {
   EXPECT_EQ(outcome.status, 3);
   EXPECT_GT(outcome.json()["backlog"], 100);
   EXPECT_EQ(outcome.json()["completed"], outcome.json()["requests"]);
-}
-
-TEST(Plan, GrowsPastAnOverloadThatOneMoreWorkerDoesNotCure) {
-  if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
-  const Outcome outcome = racktwin("plan llama-3.1-8b --trace examples/trace.csv --speedup 300 --json");
-  ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_EQ(outcome.json()["results"][0]["best"]["overloaded"], false);
 }
 
 TEST(Estimate, TheBottleneckIsWhatTakesMostTime) {

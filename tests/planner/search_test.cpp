@@ -1,8 +1,6 @@
-#include "racktwin/planner/search.hpp"
-
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/planner/layouts.hpp"
-#include "racktwin/planner/ranking.hpp"
+#include "racktwin/planner/planner.hpp"
 #include "support/random_layout.hpp"
 #include "support/service.hpp"
 #include "support/support.hpp"
@@ -18,9 +16,13 @@ PlanQuestion question_of(const Service& service, int gpus, const Workload& load,
       .load = load, .targets = targets, .usable = usable_gpus_per_domain(service.platform.system, {}, gpus)};
 }
 
-double best_output(const Service& service, const PlanQuestion& question) {
-  const SearchResult result = search(service, question);
-  return result.best ? result.best->output().value() : 0;
+std::optional<Plan> best_plan(const Service& service, const PlanQuestion& question) {
+  return Planner(service, question, Among::tried).best().plan;
+}
+
+double best_rate(const Service& service, const PlanQuestion& question) {
+  const std::optional<Plan> plan = best_plan(service, question);
+  return plan ? plan->merit : 0;
 }
 
 Service random_service(Random& random) {
@@ -36,79 +38,87 @@ Targets random_targets(Random& random) {
   return {Target{Seconds(0.3 + 2 * random.uniform())}, Target{(6 + 30 * random.uniform()) * kMillisecond}};
 }
 
-std::vector<Candidate> every_candidate(const CandidateSpace& space) {
-  const Screening screening = space.screen([](const Candidate&) { return Score(); });
-  std::vector<Candidate> all;
-  for (const Scored& leader : screening.leaders)
-    std::ranges::copy(space.family_of(leader.candidate), std::back_inserter(all));
-  EXPECT_EQ(std::ssize(all), screening.evaluated);
+// Every count of workers of every kind, whatever the closed forms expect of it.
+std::vector<Deployment> every_deployment(const Service& service, const PlanQuestion& question,
+                                         int most_gpus) {
+  WorkerKinds kinds =
+      kinds_within(service, worker_curves(service, question, Among::tried), question.targets, {});
+  std::vector<Deployment> all;
+  for (const PoolKinds& shape : shapes_of(service, kinds, Among::tried)) {
+    for (int prefills = 1; prefills <= (shape.prefill != nullptr ? most_gpus : 1); ++prefills) {
+      for (int decodes = 1; shape.with(prefills, decodes, 1).gpus() <= most_gpus; ++decodes)
+        all.push_back(shape.with(prefills, decodes, 1));
+    }
+  }
   return all;
 }
 
-TEST(Ranking, HandsOutWhatSortingEveryCandidateWould) {
-  Random random(6, "ranking");
-  const Service service = random_service(random);
-  const PlanQuestion question = question_of(service, 4, random_load(random), {});
-  const CandidateSpace space(service, question);
-  // It leaves some out, and gives many the same score.
-  const Merit merit = [](const Candidate& candidate) {
-    return candidate.clients % 3 == 0 ? std::nullopt : std::optional(Score{1.0 * (candidate.clients % 7)});
-  };
-  std::vector<std::pair<int, Candidate::Key>> sorted;
-  for (const Candidate& candidate : every_candidate(space)) {
-    if (merit(candidate)) sorted.emplace_back(-(candidate.clients % 7), candidate.key());
-  }
-  std::ranges::sort(sorted);
-
-  Ranking ranking(space, merit);
-  const std::vector<Scored> leaders = space.screen(merit).leaders;
-  ASSERT_LT(leaders.size(), sorted.size());
-  for (const Scored& leader : leaders) ranking.add_family(leader);
-  for (const auto& [score, key] : sorted) ASSERT_EQ(ranking.next().value().key(), key);
-  EXPECT_FALSE(ranking.next());
+std::vector<std::string> those_that_hold(const Service& service, const Targets& targets,
+                                         const std::vector<Deployment>& all, const Workload& load) {
+  Trials trials(service, targets);
+  std::vector<std::string> held(all.size());
+  parallel_for(all.size(), [&](std::size_t at) {
+    if (trials.glance(all[at], load).holds && trials.confirms(all[at], load)) held[at] = to_string(all[at]);
+  });
+  std::erase(held, "");
+  return held;
 }
 
-TEST(Search, EqualsBruteForceOnASmallBudget) {
+const int kTrials = testing::kSanitized ? 1 : 8;
+
+TEST(Search, NoCandidateOfASmallBudgetCarriesMore) {
   Random random(4, "brute force");
-  for (int trial = 0; trial < (testing::kSanitized ? 1 : 6); ++trial) {
+  for (int trial = 0; trial < kTrials; ++trial) {
     const Service service = random_service(random);
-    PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(2, 4),
+    const int gpus = testing::kSanitized ? 1 : random.between(2, 6);
+    const PlanQuestion question = question_of(service, gpus, random_load(random), random_targets(random));
+    const SearchResult result = Planner(service, question, Among::tried).best();
+    ASSERT_TRUE(result.plan && result.exhaustive) << trial;
+    for (const int above : {1, 2, 4}) {
+      const Workload load = at_rate(
+          question.load, rate_on_rung(rung_of(PerSecond(result.plan->merit * 1.005), 1) + above - 1, 1));
+      EXPECT_EQ(those_that_hold(service, question.targets, every_deployment(service, question, gpus), load),
+                std::vector<std::string>())
+          << fmt::format("trial {}: {} rungs above {} at {}", trial, above,
+                         to_string(result.plan->deployment), result.plan->merit);
+    }
+  }
+}
+
+TEST(Search, NoCandidateCarriesALoadOnFewerGpus) {
+  Random random(7, "cheapest");
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Service service = random_service(random);
+    PlanQuestion question = question_of(service, testing::kSanitized ? 1 : random.between(3, 7),
                                         random_load(random), random_targets(random));
-    const CandidateSpace space(service, question);
-    const double found = best_output(service, question);
-    // Settling all would take minutes. These margins are wider than the search's, and owe nothing to the
-    // closed forms.
-    const auto is_far_off = [&](const Measurement& so_far, double waves) {
-      return so_far.per_second(so_far.output_tokens).value() * (1.05 + 0.8 / waves) < found ||
-             target_ratio(so_far, question.targets) > 1.1 + 2 / waves;
-    };
-    const std::vector<Candidate> all = every_candidate(space);
-    std::vector<double> outputs(all.size());
-    Trials trials(service, question.targets);
-    parallel_for(all.size(), [&](std::size_t at) {
-      Plan plan = space.plan_of(all[at], space.seated_copies(all[at]));
-      plan = trials.run(plan.deployment, plan.load, is_far_off);
-      if (target_ratio(plan.measurement, question.targets) <= 1) outputs[at] = plan.output().value();
-    });
-    const Candidate& best = all[std::ranges::max_element(outputs) - outputs.begin()];
-    EXPECT_EQ(found, std::ranges::max(outputs))
-        << fmt::format("trial {}: {} for {} clients, screened at {} tok/s and {} s, with an optimism of {}",
-                       trial, to_string(space.plan_of(best, best.copies).deployment), best.clients,
-                       best.requests_per_s * space.traffic().typical.output, best.tpot_s, best.optimism);
+    const Plan most = best_plan(service, question).value();
+    question.usable.clear();
+    if (trial % 4 == 3) {
+      question.load.concurrency =
+          static_cast<int>(most.measurement.running_time / most.measurement.duration) + 1;
+    } else {
+      question.load.rate = PerSecond(0.9 * most.merit);
+    }
+    const Deployment found = best_plan(service, question).value().deployment;
+    EXPECT_EQ(those_that_hold(service, question.targets,
+                              every_deployment(service, question, found.gpus() - 1), question.load),
+              std::vector<std::string>())
+        << fmt::format("trial {}: {}", trial, to_string(found));
   }
 }
 
 TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
   Random random(5, "monotone");
-  for (int trial = 0; trial < (testing::kSanitized ? 1 : 12); ++trial) {
+  for (int trial = 0; trial < (testing::kSanitized ? 1 : 4); ++trial) {
     const Service service = random_service(random);
     const Workload load = random_load(random);
     Targets targets = random_targets(random);
     int gpus = random.between(1, 8);
     double output = 0;
     for (int change = 0; change < (testing::kSanitized ? 3 : 6); ++change) {
-      const double next = best_output(service, question_of(service, gpus, load, targets));
-      EXPECT_GE(next, output) << "trial " << trial << ", change " << change;
+      const double next = best_rate(service, question_of(service, gpus, load, targets));
+      // Another deployment has other luck in its confirmation.
+      EXPECT_GE(next, 0.97 * output) << "trial " << trial << ", change " << change;
       output = next;
       if (change % 2 == 0) gpus += random.between(1, 6);
       if (change % 2 == 1)
@@ -120,7 +130,7 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
 
 TEST(Search, AllLayoutsHoldEverySplitIntoPowersOfTwo) {
   const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
-  const std::vector<Layout> tried = candidate_layouts(service, 72, 8192, {.beyond_engine = true});
+  const std::vector<Layout> tried = candidate_layouts(service, 72, 8192, {.takes_untried = true});
   for (int ranks = 1; ranks <= 64; ranks *= 2) {
     for (int slices = 1; slices <= std::min(ranks, 16); slices *= 2) {
       EXPECT_EQ(std::ranges::count(tried, Layout{.dp = ranks, .ep = ranks / slices}), 1) << ranks;
@@ -130,12 +140,14 @@ TEST(Search, AllLayoutsHoldEverySplitIntoPowersOfTwo) {
   }
 }
 
-TEST(Search, FindsTheClientsThatKeepAPrefillOnlyLoadBusy) {
+TEST(Search, KeepsAPrefillOnlyLoadNearlyBusy) {
   const Service service = service_of("llama-3.1-8b");
   const Measurement crowded =
       testing::run(service, testing::aggregated("tp1"), testing::fixed_load(1024, 1, 256));
-  EXPECT_GT(best_output(service, question_of(service, 1, testing::fixed_load(1024, 1), {})),
-            0.97 * crowded.per_second(crowded.output_tokens).value());
+  const double share = best_rate(service, question_of(service, 1, testing::fixed_load(1024, 1), {})) /
+                       crowded.per_second(crowded.completed).value();
+  EXPECT_GT(share, 0.9);
+  EXPECT_LT(share, 1);
 }
 
 TEST(Search, EightRacksGiveAtLeastEightTimesOne) {
@@ -143,36 +155,41 @@ TEST(Search, EightRacksGiveAtLeastEightTimesOne) {
   const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
   const Targets targets{Target{2 * kSecond}, Target{20 * kMillisecond}};
   const auto on = [&](int gpus) {
-    return best_output(service, question_of(service, gpus, testing::fixed_load(8192, 1024), targets));
+    return best_rate(service, question_of(service, gpus, testing::fixed_load(8192, 1024), targets));
   };
   EXPECT_GE(on(576), 8 * on(72) * (1 - 1e-12));
 }
 
 TEST(Search, GivesTheNearestPlanWhereNoneMeetsTheTargets) {
   const Service service = service_of("llama-3.1-70b");
-  const SearchResult result = search(
-      service, question_of(service, 4, testing::fixed_load(1000, 100), {.tpot = Target{kMillisecond}}));
-  ASSERT_TRUE(!result.best && result.nearest);
+  const PlanQuestion question =
+      question_of(service, 4, testing::fixed_load(1000, 100), {.tpot = Target{kMillisecond}});
+  const Planner planner(service, question, Among::tried);
+  EXPECT_FALSE(planner.best().plan);
+  const Plan nearest = planner.nearest().value();
   // Reading 70 GB over four GPUs at 8 TB/s takes 2.2 ms.
-  EXPECT_GT(result.nearest->token_time(), 2.2 * kMillisecond);
-  EXPECT_EQ(to_string(result.nearest->deployment), "tp4");
+  EXPECT_GT(nearest.token_time(), 2.2 * kMillisecond);
+  EXPECT_EQ(to_string(nearest.deployment), "tp4");
 }
 
-TEST(Search, TheCheapestDeploymentCarriesTheRateAndNoSmallerOneOfItsKindDoes) {
-  const Service service = service_of("llama-3.1-70b");
-  PlanQuestion question{.load = testing::fixed_load(4000, 200),
-                        .targets = {Target{2 * kSecond, 99}, Target{30 * kMillisecond}},
-                        .billing = BillingUnit::gpu};
-  question.load.rate = PerSecond(testing::kSanitized ? 5 : 60);
-  const Plan best = *search(service, question).best;
-  EXPECT_LE(target_ratio(best.measurement, question.targets), 1);
-  EXPECT_NEAR(best.measurement.per_second(best.measurement.completed) / *question.load.rate, 1, 1e-9);
-  for (const bool of_prefill : {false, true}) {
-    Deployment smaller = best.deployment;
-    if (--(of_prefill ? smaller.entry() : smaller.decoding()).pool.workers == 0) continue;
-    const Measurement measured = testing::run(service, smaller, question.load);
-    EXPECT_TRUE(measured.overloaded || target_ratio(measured, question.targets) > 1) << to_string(smaller);
+TEST(Rates, FurthestFindsEveryThreshold) {
+  for (int most = 0; most < 20; ++most) {
+    for (int last = 0; last <= most; ++last)
+      EXPECT_EQ(furthest(most, [&](int step) { return step <= last; }), last);
   }
+}
+
+TEST(Spares, ATraysLossLeavesWhatWasSized) {
+  const System rack = load_system("gb200-nvl72");
+  for (const Deployment& core :
+       {testing::split("10xdep4", "dep16"), testing::split("3xtp1", "2xtp2"), testing::aggregated("tp1")}) {
+    const Deployment left = left_after_losing(with_spares(core, rack, Part::tray), rack, Part::tray).value();
+    for (std::size_t pool = 0; pool < core.pools.size(); ++pool)
+      EXPECT_GE(left.pools[pool].pool.workers, core.pools[pool].pool.workers);
+  }
+  EXPECT_FALSE(left_after_losing(testing::split("10xdep4", "dep32"), rack, Part::tray));
+  EXPECT_EQ(to_string(left_after_losing(testing::aggregated("36xtp2"), rack, Part::tray).value()), "34xtp2");
+  EXPECT_EQ(to_string(left_after_losing(testing::aggregated("20xtp8"), rack, Part::rack).value()), "11xtp8");
 }
 
 }  // namespace

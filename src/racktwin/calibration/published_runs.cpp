@@ -1,6 +1,7 @@
 #include "racktwin/calibration/published_runs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "racktwin/core/text.hpp"
@@ -10,12 +11,25 @@
 namespace racktwin {
 namespace {
 
-void add_table(std::vector<PublishedRun>& runs, const std::string& path, Evidence by) {
+void add_table(std::vector<PublishedRun>& runs, const std::string& path, Evidence by,
+               bool has_mean_lengths = false) {
   TableReader table(path, ServingRowReader::columns());
   const ServingRowReader reader(kDefaultSystem, kDefaultEngine);
   const std::vector<std::string> systems = system_names();
   while (table.next()) {
-    if (std::ranges::count(systems, table.text("system")) > 0) runs.push_back({reader.read(table), by});
+    if (std::ranges::count(systems, table.text("system")) == 0) continue;
+    if (!has_mean_lengths) {
+      runs.push_back({reader.read(table), by});
+      continue;
+    }
+    const auto length = [&](const char* column) {
+      const auto mean = table.has(column) ? static_cast<int>(std::lround(table.number(column))) : 1;
+      return LengthRange{mean, mean};
+    };
+    runs.push_back({{.setup = reader.read_setup(table),
+                     .load = {.input = length("isl"), .output = length("osl")},
+                     .origin = table.where()},
+                    by});
   }
 }
 
@@ -36,8 +50,9 @@ void add_recipes(std::vector<PublishedRun>& runs, const std::string& folder) {
 std::vector<PublishedRun> published_runs(const std::string& folder) {
   std::vector<PublishedRun> runs;
   add_table(runs, folder + "/measurements/serving.csv", Evidence::fitted);
-  for (const char* table : {"serving_wide", "agentic", "mlperf_runs"})
-    add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::measured);
+  add_table(runs, folder + "/measurements/serving_wide.csv", Evidence::measured);
+  for (const char* table : {"agentic", "mlperf_runs"})
+    add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::measured, true);
   add_recipes(runs, folder + "/recipes");
   return runs;
 }
@@ -48,7 +63,7 @@ EvidenceRecord record_of(const std::vector<PublishedRun>& runs) {
   for (const auto& [row, by] : runs) {
     const std::string engine(split(row.setup.engine, '@').front());
     const Deployment deployment = row.setup.deployment.resolve();
- for (const PoolSettings& pool : deployment.pools) record.add(engine, {by, pool.role, pool.pool.layout});
+    for (const PoolSettings& pool : deployment.pools) record.add(engine, {by, pool.role, pool.pool.layout});
     if (by != Evidence::fitted) continue;
     const Workload load = resolve_load(row.load);
     record.systems.insert(row.setup.system);

@@ -14,7 +14,8 @@ struct PublishedRun {
   Evidence by;
 };
 
-// Those of measurements/ and recipes/ in a folder, on the built-in systems. Recipes that cannot be read are left out.
+// Those of measurements/ and recipes/ in a folder, on the built-in systems. Recipes that cannot be read are
+// left out.
 std::vector<PublishedRun> published_runs(const std::string& folder);
 
 EvidenceRecord record_of(const std::vector<PublishedRun>& runs);

@@ -24,7 +24,7 @@ EstimateResult estimate(const EstimateRequest& request) {
   Loader loader;
   const Workload load = resolve_load(request.load);
   asked.setup = with_fastest_precision(asked.setup, load, loader);
- if (request.launch.imported) asked.setup = as_launched(asked.setup, load, loader);
+  if (request.launch.imported) asked.setup = as_launched(asked.setup, load, loader);
   const ServingQuestion question = resolve(asked.setup, load, loader);
   EstimateResult result{simulate_question(question, request.load), request.launch.imported};
   if (!result.faults) result.domain_worth = domain_worth(*question.service, result);

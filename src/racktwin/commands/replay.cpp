@@ -60,9 +60,10 @@ ReplayResult replay(const ReplayRequest& request) {
   ServingQuestion question = resolve(asked.setup, {}, loader, RunClock::always);
   if (request.load.trace.path.empty()) throw InputError("TRACE: the name is empty; name a file");
   const Workload load = resolve_load(request.load);
- if (same_name(asked.setup.model.precision, "fastest"))
-   question = resolve(with_fastest_precision(asked.setup, load, loader, RunClock::always), {}, loader, RunClock::always);
- question.load = load;
+  if (same_name(asked.setup.model.precision, "fastest"))
+    question = resolve(with_fastest_precision(asked.setup, load, loader, RunClock::always), {}, loader,
+                       RunClock::always);
+  question.load = load;
   const TraceSummary& trace = question.load.recording->summary();
 
   for (const std::string& path : {request.requests_csv, request.timeline}) {

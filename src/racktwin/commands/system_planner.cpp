@@ -14,9 +14,6 @@
 namespace racktwin {
 namespace {
 
-// Of what the search for the best plan may simulate.
-constexpr double kUntriedEffort = 0.25;
-
 // Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
 void add_doubts(SystemPlans& plans, const PlanReport& best) {
   const ServingIntervals& intervals = best.intervals();
@@ -120,8 +117,7 @@ class SystemPlanner {
   void add_untried(std::optional<Plan>& best) {
     const bool may_win = request_.layouts.takes_untried;
     const double to_beat = best ? 1.01 * best->merit : 0;
-    std::optional<Plan> plan = counted(
-        Planner(service(), asked_, Among::untried).best(to_beat, may_win ? 1 : kUntriedEffort), may_win);
+    std::optional<Plan> plan = counted(Planner(service(), asked_, Among::untried).best(to_beat), may_win);
     if (!plan) return;
     if (may_win) {
       best = std::move(plan);
@@ -149,10 +145,11 @@ class SystemPlanner {
       plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.turns.count;
     }
     std::optional<Workload> load = with_real_spread(service(), best);
+    Trials spread(service(), asked_.targets);
     if (!load) return;
-    if (is_open) load->rate = highest_rate(trials, best.deployment, *load);
+    if (is_open) load->rate = highest_rate(spread, best.deployment, *load);
     plans_.fails_when_spread = is_open && !load->rate;
-    if (!plans_.fails_when_spread) plans_.spread = report(trials.run(best.deployment, *load));
+    if (!plans_.fails_when_spread) plans_.spread = report(spread.run(best.deployment, *load));
   }
 
   void add_losses(const Plan& best) {
@@ -209,7 +206,8 @@ class SystemPlanner {
         Planner(*resolved(lifted, asked_.load).service, asked_, Among::tried).best().plan;
     plans_.mend = fmt::format(
         "with --max-model-len {}, {}", *lifted.model.max_context,
-        whole ? fmt::format("serving them all takes {} GPUs", show_count(whole->deployment.gpus()))
+        whole ? fmt::format("serving them all takes {} GPU{}", show_count(whole->deployment.gpus()),
+                            whole->deployment.gpus() == 1 ? "" : "s")
               : "no plan meets the targets either");
   }
 

@@ -23,7 +23,7 @@ std::string choose_deployment(ServingSetup& setup, const LoadChoice& load) {
   const bool meets = plans.best || plans.untried;
   if (plan == nullptr || (!meets && has_targets)) throw Infeasible("{}", plans.refusal());
   setup.deployment = plan->deployment;
- setup.model = plan->question.setup.model;
+  setup.model = plan->question.setup.model;
   setup.options.chunked_prefill = true;
   const auto bound = [](const std::optional<Target>& target) { return target ? to_string(*target) : "any"; };
   return fmt::format(

@@ -25,8 +25,8 @@ class CacheFootprint {
   bool has_bounded_state() const { return !bounded_.empty(); }
   // Blocks that keep a cache.
   int layers() const { return layers_; }
- // Leaves this rank its share of the positions.
- void spread_over(int ranks) { per_token_ = per_token_ / ranks; }
+  // Leaves this rank its share of the positions.
+  void spread_over(int ranks) { per_token_ = per_token_ / ranks; }
 
  private:
   void add(const CacheShape& shape, double copies, int cp);

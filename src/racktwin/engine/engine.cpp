@@ -106,7 +106,9 @@ bool Engine::is_before(std::string_view release) const {
 
 Engine load_engine(const std::string& name_and_version) {
   const bool is_whole_path = lower_case(name_and_version).ends_with(".toml") || is_file(name_and_version);
-  const std::size_t at = is_whole_path ? std::string::npos : name_and_version.rfind('@');
+  // A folder's name may hold an @, and so may a version.
+  const std::size_t at =
+      is_whole_path ? std::string::npos : name_and_version.find('@', name_and_version.rfind('/') + 1);
   const std::string name_or_path = name_and_version.substr(0, at);
   const Settings file = open_settings("engines", "engine", name_or_path);
 

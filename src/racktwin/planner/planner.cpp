@@ -29,17 +29,15 @@ Planner::Planner(const Service& service, const PlanQuestion& question, Among amo
   curves_ = worker_curves(service, question, among);
 }
 
-SearchResult Planner::best(double least_merit, double effort) const {
+SearchResult Planner::best(double least_merit) const {
+  // An untried plan that is only shown beside the best is sought less finely.
+  const bool is_aside = among_ == Among::untried && !question_.layouts.takes_untried;
   return search(service_, question_, curves_, among_,
-                {.targets = question_.targets, .least_merit = least_merit, .effort = effort});
+                {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? 0.25 : 1});
 }
 
 std::optional<Plan> Planner::rough(const Targets& targets) const {
-  std::optional<Plan> plan = search(service_, question_, curves_, among_, {targets, kRough}).plan;
-  if (!plan) return plan;
-  // Goodput is counted against the question's own targets.
-  plan->measurement = Trials(service_, question_.targets).run(plan->deployment, plan->load).measurement;
-  return plan;
+  return search(service_, question_, curves_, among_, {targets, kRough}).plan;
 }
 
 std::optional<Plan> Planner::nearest() const {

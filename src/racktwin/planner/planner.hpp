@@ -10,7 +10,7 @@ class Planner {
   Planner(const Service& service, const PlanQuestion& question, Among among);
 
   // Confirmed on seeds that the search did not use. Empty unless it has at least this merit.
-  SearchResult best(double least_merit = 0, double effort = 1) const;
+  SearchResult best(double least_merit = 0) const;
   // On one seed, and among few shapes.
   std::optional<Plan> rough(const Targets& targets) const;
   // Where there is no best. Empty only if no worker holds the model.

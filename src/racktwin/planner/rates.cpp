@@ -31,36 +31,34 @@ Workload at_rate(Workload load, PerSecond rate) {
 }
 
 // Glances find the limit, and confirmation backs away from it.
-int steps_that_hold(Trials& trials, Care care, int most,
-                    const std::function<std::pair<Deployment, Workload>(int)>& at) {
+std::optional<int> steps_that_hold(Trials& trials, Care care, int most,
+                                   const std::function<std::pair<Deployment, Workload>(int)>& at) {
   const auto glances = [&](int step) {
     const auto [deployment, load] = at(step);
     return trials.glance(deployment, load).holds;
   };
   const int glimpsed = furthest(most, glances);
   if (!care.confirms) return glimpsed;
-  return glimpsed - furthest(glimpsed, [&](int back) {
-           const auto [deployment, load] = at(glimpsed + 1 - back);
-           return !trials.confirm(deployment, load).holds || (back > 1 && !glances(glimpsed + 1 - back));
-         });
+  const int held = glimpsed - furthest(glimpsed + 1, [&](int back) {
+                     const auto [deployment, load] = at(glimpsed + 1 - back);
+                     return !trials.confirms(deployment, load) || !glances(glimpsed + 1 - back);
+                   });
+  return held >= 0 ? std::optional(held) : std::nullopt;
 }
 
 std::optional<PerSecond> highest_rate(Trials& trials, const Deployment& deployment, const Workload& load) {
   constexpr int kStride = 2;
-  const auto load_at = [&](int rung) { return at_rate(load, rate_on_rung(rung, deployment.replicas)); };
   const int own = rung_of(*load.rate, deployment.replicas);
-  const auto glances = [&](int steps) {
-    return trials.glance(deployment, load_at(own + steps * kStride)).holds;
-  };
-  constexpr int kSteps = kFurthestRungs / kStride;
-  const int glimpsed = glances(0) ? furthest(kSteps, glances)
-                                  : -1 - furthest(kSteps, [&](int back) { return !glances(-back); });
-  const int left = glimpsed + kSteps + 1;
-  const int back = furthest(left, [&](int steps) {
-    const int step = glimpsed + 1 - steps;
-    return !trials.confirm(deployment, load_at(own + step * kStride)).holds || (steps > 1 && !glances(step));
-  });
-  return back < left ? load_at(own + (glimpsed - back) * kStride).rate : std::nullopt;
+  for (int below = 0; below < kFurthestRungs; below = 2 * below + 12) {
+    const auto at = [&](int step) {
+      return std::pair(deployment,
+                       at_rate(load, rate_on_rung(own - below + step * kStride, deployment.replicas)));
+    };
+    if (!trials.glance(deployment, at(0).second).holds) continue;
+    if (const std::optional<int> steps = steps_that_hold(trials, {}, kFurthestRungs / kStride, at))
+      return at(*steps).second.rate;
+  }
+  return std::nullopt;
 }
 
 }  // namespace racktwin

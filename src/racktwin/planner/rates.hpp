@@ -16,9 +16,9 @@ struct Care {
   int stride = 1;  // in rungs, or in hundredths of a pool
 };
 
-// How many of `most` steps hold, where step 0 is known to, and `at` gives a step's deployment and load.
-int steps_that_hold(Trials& trials, Care care, int most,
-                    const std::function<std::pair<Deployment, Workload>(int)>& at);
+// How many of `most` steps hold, where step 0 has passed a glance. Empty if not even that one does.
+std::optional<int> steps_that_hold(Trials& trials, Care care, int most,
+                                   const std::function<std::pair<Deployment, Workload>(int)>& at);
 
 // The highest rate that one deployment is confirmed at, looking from the load's own. Empty if it holds at
 // none.

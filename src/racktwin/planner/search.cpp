@@ -14,7 +14,7 @@ namespace {
 // While there is no plan, each round asks this much less, and the last a hundredth of the first.
 constexpr double kEasing = 1.4;
 constexpr int kMostRounds = 15;
-constexpr int kRoughShapes = 3;
+constexpr int kRoughShapes = 8;
 // A pool that misses by this much would miss beside any other pool.
 constexpr double kClearMiss = 1.05;
 // An overload may leave a tenth of a run's requests waiting.
@@ -24,7 +24,8 @@ class Search {
  public:
   Search(const Service& service, const PlanQuestion& question, const WorkerCurves& curves, Among among,
          const SearchOrder& order)
-      : system_(service.platform.system),
+      : service_(service),
+        system_(service.platform.system),
         question_(question),
         traffic_(curves.traffic),
         order_(order),
@@ -45,16 +46,18 @@ class Search {
 
  private:
   bool is_for_cheapest() const { return question_.load.has_arrivals(); }
+  bool is_rough() const { return !order_.care.confirms; }
   int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
 
-  Plan finished() {
+  Plan finished() const {
     const Deployment whole = with_spares(*best_, system_, question_.survives);
     Workload load = question_.load;
     if (!is_for_cheapest()) {
       const int rung = rung_of(rate_ / (1 + question_.headroom), best_->replicas);
       load.rate = rate_on_rung(question_.headroom > 0 ? rung - 1 : rung, best_->replicas);
     }
-    Plan plan = trials_.run(whole, load);
+    // Goodput is counted against the question's own targets.
+    Plan plan = Trials(service_, question_.targets).run(whole, load);
     plan.merit = is_for_cheapest() ? 1.0 / whole.gpus() : rate_.value();
     return plan;
   }
@@ -97,8 +100,8 @@ class Search {
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
     int simulated = 0;
     for (const auto& [score, shape] : ranked) {
-      const bool is_hurried = !order_.care.confirms || trials_.effort() > order_.effort;
-      if (is_hurried && simulated >= (best_ && order_.care.confirms ? 0 : kRoughShapes)) {
+      const bool is_hurried = is_rough() || trials_.effort() > order_.effort;
+      if (is_hurried && simulated >= (best_ && !is_rough() ? 0 : kRoughShapes)) {
         result_.exhaustive = false;
         return;
       }
@@ -108,17 +111,20 @@ class Search {
     }
   }
 
-  // A deployment of the shape that carries the load in the division's room.
-  std::optional<Deployment> find(const PoolKinds& shape, Division division, const Workload& load) {
+  // Takes a deployment that has passed a glance as far as it goes. False if it is not confirmed.
+  using Adopt = std::function<bool(const Deployment&)>;
+
+  // Whether a deployment of the shape carries the load in the division's room, and was adopted.
+  bool find(const PoolKinds& shape, Division division, const Workload& load, const Adopt& adopt) {
     ++result_.evaluated;
     if (question_.survives == Part::tray) division.room -= gpus_of(shape.with(0, 0, 1));
-    return find_between(shape, division, load, 1, division.room / shape.decode->width());
+    return find_between(shape, division, load, adopt, 1, division.room / shape.decode->width());
   }
 
   // Only deployments that fill the room need be tried. These lie on a line, from few decode workers to many,
   // and the pool at fault says which way to go.
-  std::optional<Deployment> find_between(const PoolKinds& shape, Division division, const Workload& load,
-                                         int low, int high) {
+  bool find_between(const PoolKinds& shape, Division division, const Workload& load, const Adopt& adopt,
+                    int low, int high) {
     WorkerKind& decode = *shape.decode;
     const PerSecond each = demand(shape, load) / division.replicas;
     const int prefill_width = shape.prefill != nullptr ? shape.prefill->width() : 0;
@@ -128,7 +134,7 @@ class Search {
     };
     low = std::max(low, decode.fewest_for(each));
     high = std::min(high, decodes_beside(fewest_prefills));
-    if (low > high) return std::nullopt;
+    if (low > high) return false;
 
     int prefills = shape.prefill != nullptr
                        ? (division.room - std::midpoint(low, high) * decode.width()) / prefill_width
@@ -144,25 +150,22 @@ class Search {
     });
     loosest -= unseated;
     if (loosest < fewest)
-      return find_between(shape, division, load, low, shape.prefill != nullptr ? decodes - 1 : 0);
+      return find_between(shape, division, load, adopt, low, shape.prefill != nullptr ? decodes - 1 : 0);
 
     const Deployment deployment = shape.with(prefills, decodes, division.replicas);
-    TrialVerdict verdict = trials_.glance(deployment, load);
+    const TrialVerdict verdict = trials_.glance(deployment, load);
     if (verdict.decode_miss > kClearMiss) decode.failures.emplace_back(decodes, each);
     if (verdict.prefill_miss > kClearMiss)
       shape.prefill->failures.emplace_back(prefills,
                                            load.concurrency ? verdict.completed / division.replicas : each);
-    if (verdict.holds && order_.care.confirms) verdict = trials_.confirm(deployment, load);
-    if (verdict.holds) return deployment;
-    if (verdict.decode_miss <= 1) {
-      if (auto found = find_between(shape, division, load, low, fewer)) return found;
-    }
-    if (verdict.prefill_miss > 1 || shape.prefill == nullptr) return std::nullopt;
-    return find_between(shape, division, load, decodes + 1, high);
+    if (verdict.holds && adopt(deployment)) return true;
+    return (verdict.decode_miss <= 1 && find_between(shape, division, load, adopt, low, fewer)) ||
+           (verdict.prefill_miss <= 1 && shape.prefill != nullptr &&
+            find_between(shape, division, load, adopt, decodes + 1, high));
   }
 
   // Each pool in turn, for as long as the load is still carried.
-  Deployment shrunk(Deployment deployment, const Workload& load) {
+  std::optional<Deployment> shrunk(Deployment deployment, const Workload& load) {
     for (std::size_t pool = deployment.pools.size(); pool-- > 0;) {
       const int workers = deployment.pools[pool].pool.workers;
       const int step = std::max(1, workers * order_.care.stride / 100);
@@ -171,7 +174,9 @@ class Search {
         smaller.pools[pool].pool.workers -= steps * step;
         return std::pair(smaller, load);
       };
-      deployment = without(steps_that_hold(trials_, order_.care, (workers - 1) / step, without)).first;
+      const std::optional<int> steps = steps_that_hold(trials_, order_.care, (workers - 1) / step, without);
+      if (!steps) return std::nullopt;
+      deployment = without(*steps).first;
     }
     return deployment;
   }
@@ -186,21 +191,23 @@ class Search {
       int ceiling = static_cast<int>(order_.least_merit > 0 ? most : std::min(asked, most));
       const bool is_last = ceiling == static_cast<int>(most);
       sweep(promise, [&](const PoolKinds& shape) {
-        while (const std::optional<Deployment> found = find_within(shape, ceiling)) {
-          best_ = shrunk(*found, load_);
+        if (is_rough() && best_ && expected_gpus(shape) > ceiling) return;
+        while (lower_gpus(shape, ceiling))
           ceiling = gpus_of(*best_) - std::max(1, gpus_of(*best_) * order_.care.stride / 100);
-        }
       });
       if (is_last) return;
     }
   }
 
-  std::optional<Deployment> find_within(const PoolKinds& shape, int gpus) {
-    if (gpus < 1) return std::nullopt;
-    for (const Division division : divisions_of(gpus, system_, question_)) {
-      if (auto found = find(shape, division, load_)) return found;
-    }
-    return std::nullopt;
+  bool lower_gpus(const PoolKinds& shape, int ceiling) {
+    const Adopt adopt = [&](const Deployment& found) {
+      const std::optional<Deployment> least = shrunk(found, load_);
+      if (least) best_ = least;
+      return least.has_value();
+    };
+    return ceiling > 0 &&
+           std::ranges::any_of(divisions_of(ceiling, system_, question_),
+                               [&](Division division) { return find(shape, division, load_, adopt); });
   }
 
   void find_most_output() {
@@ -220,12 +227,15 @@ class Search {
         sweep([&](const PoolKinds& shape) { return expected_requests(shape, division.room).value(); },
               [&](const PoolKinds& shape) {
                 if (splits_only && shape.prefill == nullptr) return;
+                if (is_rough() && best_ &&
+                    expected_requests(shape, division.room) * division.replicas < rate_ * load_.turns.count)
+                  return;
                 while (raise_rate(shape, division, asked)) {
                 }
               });
       }
     }
-    if (best_ && order_.care.confirms) best_ = shrunk(*best_, at_rate(load_, rate_));
+    if (best_ && !is_rough()) best_ = shrunk(*best_, at_rate(load_, rate_));
   }
 
   // Whether the shape beats the best so far, or else carries `least`. If so, it is taken as far as it goes.
@@ -235,19 +245,22 @@ class Search {
     const auto load_at = [&](int steps) {
       return at_rate(load_, rate_on_rung(rung + steps * stride, division.replicas));
     };
-    const std::optional<Deployment> found = find(shape, division, load_at(0));
-    if (!found) return false;
-    PerSecond most = shape.decode->most * found->decoding().pool.workers;
-    if (shape.prefill != nullptr) most = std::min(most, shape.prefill->most * found->entry().pool.workers);
-    const int steps =
-        (rung_of(most * division.replicas / load_.turns.count, division.replicas) - rung) / stride;
-    rate_ = *load_at(steps_that_hold(trials_, order_.care, steps, [&](int step) {
-               return std::pair(*found, load_at(step));
-             })).rate;
-    best_ = found;
-    return true;
+    return find(shape, division, load_at(0), [&](const Deployment& found) {
+      PerSecond most = shape.decode->most * found.decoding().pool.workers;
+      if (shape.prefill != nullptr) most = std::min(most, shape.prefill->most * found.entry().pool.workers);
+      const int steps =
+          std::max(0, rung_of(most * division.replicas / load_.turns.count, division.replicas) - rung) /
+          stride;
+      const std::optional<int> held = steps_that_hold(
+          trials_, order_.care, steps, [&](int step) { return std::pair(found, load_at(step)); });
+      if (!held) return false;
+      rate_ = *load_at(*held).rate;
+      best_ = found;
+      return true;
+    });
   }
 
+  const Service& service_;
   const System& system_;
   const PlanQuestion& question_;
   const Traffic& traffic_;

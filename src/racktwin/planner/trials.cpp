@@ -33,7 +33,7 @@ double token_miss(const Measurement& measured, const Targets& targets) {
 }
 
 // Of a ratio that is log-normal over seeds.
-double bad_seed(const std::vector<Measurement>& runs, const auto& ratio_of) {
+double bad_seed(const std::vector<Measurement>& runs, double deviations, const auto& ratio_of) {
   const auto count = static_cast<double>(runs.size());
   double sum = 0;
   double squares = 0;
@@ -44,7 +44,7 @@ double bad_seed(const std::vector<Measurement>& runs, const auto& ratio_of) {
     squares += value * value;
   }
   const double variance = std::max(0.0, squares - sum * sum / count) / std::max(1.0, count - 1);
-  return std::exp(sum / count + kSafeDeviations * std::sqrt(variance));
+  return std::exp(sum / count + deviations * std::sqrt(variance));
 }
 
 }  // namespace
@@ -52,6 +52,7 @@ double bad_seed(const std::vector<Measurement>& runs, const auto& ratio_of) {
 Measurement Trials::measure(const PricedDeployment& priced, const Workload& load,
                             const Hopeless& is_hopeless) {
   Measurement measured = serve(priced, load, targets_, {}, is_hopeless);
+
   ++count_;
   requests_ += measured.simulated;
   return measured;
@@ -88,44 +89,62 @@ TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measuremen
   return verdict;
 }
 
+Trials::Remembered& Trials::remembered(const Deployment& deployment, const Workload& load) {
+  const auto found = std::ranges::find_if(remembered_, [&](const Remembered& each) {
+    return each.rate == load.rate && each.deployment == deployment;
+  });
+  return found != remembered_.end() ? *found : remembered_.emplace_back(Remembered{deployment, load.rate});
+}
+
 TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) {
+  std::optional<TrialVerdict>& verdict = remembered(deployment, load).glanced;
+  if (verdict) return *verdict;
   const PricedDeployment priced(service_, deployment, typical_lengths(load));
   const auto is_plain = [&](const Measurement& so_far, double parts) {
     if (load.concurrency) return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
     return first_token_miss(so_far, targets_) > 1 + 4 / parts ||
            token_miss(so_far, targets_) > 1.1 + 0.5 / parts;
   };
-  return verdict_on(priced, measure(priced, load, is_plain));
+  return verdict.emplace(verdict_on(priced, measure(priced, load, is_plain)));
 }
 
-TrialVerdict Trials::confirm(const Deployment& deployment, const Workload& load) {
-  const PricedDeployment priced(service_, deployment, typical_lengths(load));
+bool Trials::confirms(const Deployment& deployment, const Workload& load) {
+  std::optional<bool>& holds = remembered(deployment, load).confirmed;
+  if (!holds)
+    holds = holds_on_other_seeds(PricedDeployment(service_, deployment, typical_lengths(load)), load);
+  return *holds;
+}
+
+bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load) {
   const bool is_open = load.rate && !load.concurrency;
   // A closed loop's glance was cut short, so its own seed is run again.
-  std::vector<Workload> loads(load.concurrency ? 1 : 0, load);
-  Random seeds(load.seed, "confirmation");
+  std::vector<std::uint64_t> seeds(load.concurrency ? 1 : 0, load.seed);
+  Random others(load.seed, "confirmation");
   for (int at = 0;
        !load.recording && load.has_chance() && at < (is_open ? kConfirmingSeeds : kClosedLoopSeeds); ++at)
-    loads.emplace_back(load).seed = seeds.bits();
-  if (loads.empty()) return {.holds = true};
+    seeds.push_back(others.bits());
 
   // In pairs, whatever the threads, so that a failure costs little.
-  std::vector<Measurement> runs(loads.size());
-  for (std::size_t first = 0; first < loads.size(); first += 2) {
-    const std::size_t count = std::min<std::size_t>(2, loads.size() - first);
-    parallel_for(count, [&](std::size_t at) { runs[first + at] = measure(priced, loads[first + at], {}); });
-    for (std::size_t at = first; at < first + count; ++at) {
-      if (const TrialVerdict verdict = verdict_on(priced, runs[at]); !verdict.holds) return verdict;
-    }
+  std::vector<Measurement> runs;
+  while (runs.size() < seeds.size()) {
+    const std::size_t first = runs.size();
+    runs.resize(std::min(first + 2, seeds.size()));
+    parallel_for(runs.size() - first, [&](std::size_t at) {
+      Workload seeded = load;
+      seeded.seed = seeds[first + at];
+      runs[first + at] = measure(priced, seeded, {});
+    });
+    // The margin grows to its whole as the seeds come in.
+    const double deviations =
+        kSafeDeviations * static_cast<double>(runs.size()) / static_cast<double>(seeds.size());
+    const auto is_safe = [&](auto miss) {
+      return bad_seed(runs, deviations, [&](const Measurement& run) { return miss(run, targets_); }) <= 1;
+    };
+    if (!std::ranges::all_of(runs, [&](const Measurement& run) { return verdict_on(priced, run).holds; }) ||
+        !is_safe(token_miss) || (targets_.ttft && !is_safe(first_token_miss)))
+      return false;
   }
-  TrialVerdict verdict = verdict_on(priced, runs.front());
-  const double token = bad_seed(runs, [&](const Measurement& run) { return token_miss(run, targets_); });
-  const double first_token =
-      bad_seed(runs, [&](const Measurement& run) { return first_token_miss(run, targets_); });
-  verdict.decode_miss = std::max(verdict.decode_miss, std::min(token, 1.01));
-  verdict.holds = std::max(token, targets_.ttft ? first_token : 0) <= 1 &&
-                  (!is_open || !measure(priced, load.times(kLuckyRate), {}).overloaded);
-  return verdict;
+  return !is_open || !measure(priced, load.times(kLuckyRate), {}).overloaded;
 }
 
 int furthest(int most, const std::function<bool(int)>& passes) {

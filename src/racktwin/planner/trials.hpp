@@ -17,28 +17,39 @@ struct TrialVerdict {
 // Seeds that a plan under open arrivals is confirmed on, beside the one that it was found on.
 inline constexpr int kConfirmingSeeds = 8;
 
-// A search's simulations, from any thread, and what they have cost.
+// A search's simulations, and what they have cost.
 class Trials {
  public:
   Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
 
   // As `estimate` would.
   Plan run(const Deployment& deployment, const Workload& load);
+  // These two remember their verdicts, by the deployment and the rate.
   // On the load's own seed, in a run that may be cut short.
   TrialVerdict glance(const Deployment& deployment, const Workload& load);
   // After a glance: on other seeds, with a margin for how far they differ.
-  TrialVerdict confirm(const Deployment& deployment, const Workload& load);
+  bool confirms(const Deployment& deployment, const Workload& load);
 
   int count() const { return count_; }
   // Their requests, as a share of what a search may simulate: some seconds' worth.
   double effort() const { return requests_ / 6e6; }
 
  private:
+  struct Remembered {
+    Deployment deployment;
+    std::optional<PerSecond> rate;
+    std::optional<TrialVerdict> glanced;
+    std::optional<bool> confirmed;
+  };
+
+  Remembered& remembered(const Deployment& deployment, const Workload& load);
+  bool holds_on_other_seeds(const PricedDeployment& priced, const Workload& load);
   Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_hopeless);
   TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured) const;
 
   const Service& service_;
   Targets targets_;
+  std::vector<Remembered> remembered_;
   std::atomic<int> count_ = 0;
   std::atomic<double> requests_ = 0;
 };

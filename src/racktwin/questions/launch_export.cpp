@@ -298,9 +298,12 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
-  if (!result.start.refusals.empty()) throw Infeasible("nothing is exported, as {}", result.objections().front());
+  if (!result.start.refusals.empty())
+    throw Infeasible("nothing is exported, as {}", result.objections().front());
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))
-    throw Infeasible("nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp out");
+    throw Infeasible(
+        "nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp "
+        "out");
   return ServingExport(to, question, result, std::move(argv)).write();
 }
 

@@ -128,7 +128,8 @@ class Importer {
     const launch::Worker& worker = launch_.common;
     if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
     if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
- if (worker.spec_tokens > 0 &&  lacks_draft_layer && is_open("--spec-draft-model")) options.spec_draft_model = "as-launched";
+    if (worker.spec_tokens > 0 && lacks_draft_layer && is_open("--spec-draft-model"))
+      options.spec_draft_model = "as-launched";
     if (is_open("--cache-tiers")) options.tiers.local = worker.caches_prefixes;
     if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
     if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
@@ -260,7 +261,8 @@ ServingSetup as_launched(ServingSetup setup, const Workload& load, Loader& loade
   size_batches_by_cache(*question.service, load, deployment);
   keep_engine_limits(*question.service, load, deployment, setup.options.chunked_prefill);
   keep_engine_fraction(*question.service, setup.options.memory_utilization);
- setup.deployment = deployment; return setup;
+  setup.deployment = deployment;
+  return setup;
 }
 
 }  // namespace racktwin

@@ -117,8 +117,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
   const System& system = service.platform.system;
   std::vector<std::string> notes = service.model.assumptions;
 
-  if (service.model.checkpoint_context == 0 &&
-      !std::ranges::all_of(priced.pools(), holds_whole_context))
+  if (service.model.checkpoint_context == 0 && !std::ranges::all_of(priced.pools(), holds_whole_context))
     notes.emplace_back(
         "the context limit is lowered, as --export does: a rank's cache does not hold the checkpoint's whole "
         "context");

@@ -227,11 +227,13 @@ std::optional<DomainWorth> domain_worth(const Service& service, const ServingRes
                      statistic(measured.tpot, std::nullopt), output / result.output()};
 }
 
-ServingSetup with_fastest_precision(ServingSetup setup, const Workload& load, Loader& loader, RunClock clock) {
+ServingSetup with_fastest_precision(ServingSetup setup, const Workload& load, Loader& loader,
+                                    RunClock clock) {
   if (!same_name(setup.model.precision, "fastest")) return setup;
   ServingSetup tried = setup;
   std::optional<std::pair<std::size_t, Seconds>> best;
-  for (const std::string& precision : fast_precisions(loader.model(setup.model.model), loader.system(setup.system).gpu)) {
+  for (const std::string& precision :
+       fast_precisions(loader.model(setup.model.model), loader.system(setup.system).gpu)) {
     tried.model.precision = precision;
     try {
       const ServingResult result = simulate_question(resolve(tried, load, loader, clock), {});

@@ -124,6 +124,7 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
 std::optional<DomainWorth> domain_worth(const Service& service, const ServingResult& result);
 
 // Where the precision is `fastest`: the one with which the deployment answers the load soonest.
-ServingSetup with_fastest_precision(ServingSetup setup, const Workload& load, Loader& loader, RunClock clock = RunClock::of_the_load);
+ServingSetup with_fastest_precision(ServingSetup setup, const Workload& load, Loader& loader,
+                                    RunClock clock = RunClock::of_the_load);
 
 }  // namespace racktwin

@@ -16,13 +16,12 @@ constexpr std::array<std::pair<const char*, const char*>, 3> kColumnSpellings = 
      {"decode_max_batch", "--decode-max-batch-per-worker"},
      {"prefill_max_tokens", "--prefill-max-step-tokens-per-rank"}}};
 
-void declare_row(Schema& schema, ServingRow& row) {
-  declare_model(schema, row.setup.model);
-  row.setup.deployment.declare_pools(schema);
-  declare_load(schema, row.load);
-  declare_system(schema, row.setup.system);
-  declare_power_cap(schema, row.setup.machine.power_cap);
-  declare_engine(schema, row.setup);
+void declare_row(Schema& schema, ServingSetup& setup) {
+  declare_model(schema, setup.model);
+  setup.deployment.declare_pools(schema);
+  declare_system(schema, setup.system);
+  declare_power_cap(schema, setup.machine.power_cap);
+  declare_engine(schema, setup);
 }
 
 std::optional<int> optional_count(const TableReader& row, const std::string& column, int least, int most) {
@@ -66,7 +65,7 @@ class RowOptions {
       if (row.has(column)) add_cell(row.column(column), *schema.find(option));
     }
     add_pools();
-    add_load();
+    if (schema.find("--isl") != nullptr) add_load();
   }
 
   void add(std::string option, std::string text) {
@@ -156,12 +155,23 @@ ServingRow ServingRowReader::read(const TableReader& row) const {
   }
   ServingRow read{.setup = {.system = system_}, .origin = row.where()};
   Schema schema;
-  declare_row(schema, read);
+  declare_row(schema, read.setup);
+  declare_load(schema, read.load);
   RowOptions options(row, schema);
   options.add("--engine", engine_of(row));
   schema.read(options.given());
   if (choice(row, "statistic", {"mean", "median"}) == 1) read.percentile = 50;
   return read;
+}
+
+ServingSetup ServingRowReader::read_setup(const TableReader& row) const {
+  ServingSetup setup{.system = system_};
+  Schema schema;
+  declare_row(schema, setup);
+  RowOptions options(row, schema);
+  options.add("--engine", engine_of(row));
+  schema.read(options.given());
+  return setup;
 }
 
 ServingRun resolve(const ServingRow& row, Loader& loader) {

@@ -33,6 +33,8 @@ class ServingRowReader {
   // An engine's file also stands in for the built-in engine whose kernels it runs.
   ServingRowReader(std::string system, std::string engine);
   ServingRow read(const TableReader& row) const;
+  // Whatever the row says of its load is left unread.
+  ServingSetup read_setup(const TableReader& row) const;
 
  private:
   std::string engine_of(const TableReader& row) const;

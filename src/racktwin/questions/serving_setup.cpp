@@ -125,7 +125,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   check_drafts(service);
-  
+
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
   if (setup.options.cache_shards > 1)

@@ -106,7 +106,7 @@ struct ServingOptions {
   std::string router = "least-loaded";
   CacheTiers tiers;
   std::optional<PowerCap> power_cap;
-  
+
   // Off only to check striding against single steps.
   bool strides = true;
 

@@ -57,8 +57,8 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   add(Trait::speculation, options.spec_tokens > 0);
   add(Trait::batch_below_ranks, worker.max_batch() < layout.dp);
   // Where no limit is given, a launch lowers it to what the cache holds.
- const int own_context = service.model.checkpoint_context;
- add(Trait::context_beyond_cache, own_context > 0 && !holds_whole_context(worker));
+  const int own_context = service.model.checkpoint_context;
+  add(Trait::context_beyond_cache, own_context > 0 && !holds_whole_context(worker));
   add(Trait::context_beyond_checkpoint, own_context > 0 && service.model.max_context > own_context);
   add(Trait::hopper, system.gpu.generation == Generation::hopper);
   add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
@@ -69,7 +69,9 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
 }  // namespace
 
 bool holds_whole_context(const WorkerModel& worker) {
-  return worker.paged_cache(worker.service().model.max_context) <= worker.memory().cache;
+  const RankMemory& memory = worker.memory();
+  return memory.footprint.entries(worker.service().model.max_context, worker.max_step_tokens()) <=
+         memory.cache;
 }
 
 Start check_start(const WorkerModel& worker, double decoding, int prefill_stages) {

@@ -45,8 +45,10 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       limits_(limits_of(service, settings)),
       cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
       memory_(tightest_stage(stages, service.platform,
-          {largest_step(), service.options.memory_of(role_).memory_utilization, service.options.offloaded_weights,
-           std::max(service.model.max_context, service.model.checkpoint_context)}, typical_tokens)) {
+                             {largest_step(), service.options.memory_of(role_).memory_utilization,
+                              service.options.offloaded_weights,
+                              std::max(service.model.max_context, service.model.checkpoint_context)},
+                             typical_tokens)) {
   if (role_ != WorkerRole::prefill)
     memory_.footprint.spread_over(
         std::gcd(service.options.cache_shards, cache_copies(service.model, layout_.tp)));
