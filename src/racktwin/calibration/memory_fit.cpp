@@ -15,8 +15,6 @@ namespace {
 
 // Any load that leaves the limits as they were set.
 constexpr Lengths kReportLengths{1024, 128};
-// vLLM's default on every GPU, in the versions that reported.
-constexpr int kReportedStepTokens = 8192;
 
 std::map<std::string, ModelChoice> read_checkpoints(const std::string& folder) {
   std::map<std::string, ModelChoice> choices;
@@ -49,12 +47,11 @@ ServingSetup agentic_setup(const TableReader& row) {
   const Layout layout{.tp = size("decode_attn_tp").value_or(1),
                       .dp = size("decode_attn_dp").value_or(1),
                       .ep = size("decode_moe_ep").value_or(1)};
-  ServingSetup setup{
-      .model = {row.text("model"), row.text("precision")},
-      .system = row.text("system"),
-      .engine = fmt::format("{}@{}", row.text("engine"), row.text("engine_version")),
-      .deployment = Deployment::aggregated(
-          {{1, layout}, size("decode_max_batch"), size("prefill_max_tokens").value_or(kReportedStepTokens)})};
+  ServingSetup setup{.model = {row.text("model"), row.text("precision")},
+                     .system = row.text("system"),
+                     .engine = fmt::format("{}@{}", row.text("engine"), row.text("engine_version")),
+                     .deployment = Deployment::aggregated(
+                         {{1, layout}, size("decode_max_batch"), size("prefill_max_tokens")})};
   if (row.has("kv_cache_dtype")) setup.model.cache_format = parse_format(row.text("kv_cache_dtype"));
   if (row.has("memory_fraction")) setup.options.memory_utilization = row.number("memory_fraction");
   return setup;

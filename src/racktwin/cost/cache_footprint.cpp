@@ -21,11 +21,6 @@ struct BlockCache {
   bool keeps_every_token() const { return entries.per_token > Bytes(); }
 };
 
-// Index keys are FP8 with one FP32 scale, whatever the cache's format.
-Bytes index_entry(const Indexer& indexer) {
-  return indexer.runs() ? indexer.head_dim * kByte + bytes_per_element(Format::fp32) : Bytes();
-}
-
 BlockCache block_cache(const auto& block, Format format, const CacheLayout& layout) {
   const CacheShape shape = cache_of(block, format);
   return {.entries = shape, .window_pool = shape.per_window_token * layout.window_pool};
@@ -89,6 +84,10 @@ double group_padding(const BlockCache& block, const std::vector<BlockCache>& all
 }
 
 }  // namespace
+
+Bytes index_entry(const Indexer& indexer) {
+  return indexer.runs() ? indexer.head_dim * kByte + bytes_per_element(Format::fp32) : Bytes();
+}
 
 CacheFootprint::CacheFootprint(const Program& program, const CacheLayout& layout, bool frees_outside_window) {
   const std::vector<BlockCache> caches = block_caches(program, layout);

@@ -9,6 +9,9 @@
 
 namespace racktwin {
 
+// Index keys are FP8 with one FP32 scale, whatever the cache's format.
+Bytes index_entry(const Indexer& indexer);
+
 // One sequence's cache on one rank, over all of its blocks, as an engine lays it out.
 class CacheFootprint {
  public:

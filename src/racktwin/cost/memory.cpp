@@ -17,7 +17,17 @@ Bytes live_bytes(const Op& op, const Program& program, const Batch& batch) {
   return op.rows == Rows::routed ? Bytes() : count_rows(op.rows, batch, program.layout) * op.width * element;
 }
 
-Bytes peak_activations(const Segment& segment, const Program& program, const Batch& batch) {
+// Dense latent attention expands cached entries to every head's keys and values.
+Bytes expanded_bytes(const Op& op, const Program& program, int entries) {
+  const auto* mix = std::get_if<Mix>(&op.action);
+  const auto* latent = mix == nullptr ? nullptr : std::get_if<LatentAttention>(&mix->shard);
+  if (latent == nullptr || latent->indexer.top_k > 0) return {};
+  return bytes_per_element(program.activations) * entries * latent->heads *
+         (latent->nope_dim + latent->value_dim);
+}
+
+Bytes peak_activations(const Segment& segment, const Program& program, const Batch& batch,
+                       int expanded_entries) {
   const std::vector<Op>& ops = segment.ops;
   std::vector<std::size_t> last_use(ops.size());
   for (std::size_t at = 0; at < ops.size(); ++at) {
@@ -33,7 +43,7 @@ Bytes peak_activations(const Segment& segment, const Program& program, const Bat
     for (std::size_t made = 0; made <= at; ++made) {
       if (last_use[made] >= at) live += live_bytes(ops[made], program, batch);
     }
-    peak = std::max(peak, live);
+    peak = std::max(peak, live + expanded_bytes(ops[at], program, expanded_entries));
   }
   return peak;
 }
@@ -50,8 +60,11 @@ Bytes largest(const Program& program, Size size_of) {
   return most;
 }
 
-// The sampler runs once the blocks' values are freed. The experts' workspace is kept throughout.
-Bytes activation_bytes(const Program& program, const Batch& batch, const WorkingMemory& working) {
+// The sampler runs once the blocks' values are freed. One workspace, for the experts and the indexer, is kept
+// throughout.
+Bytes activation_bytes(const Program& program, const MemoryLimits& limits, const MemoryRules& rules) {
+  const Batch& batch = limits.largest_step;
+  const WorkingMemory& working = rules.working;
   const double sequences =
       (batch.decode_sequences * program.layout.pp + batch.prefill_ending) / program.layout.cp;
   Bytes peak = largest(program, [&](const Op& op) {
@@ -59,16 +72,19 @@ Bytes activation_bytes(const Program& program, const Batch& batch, const Working
   });
   for (const Pass* pass : {&program.forward, &program.draft}) {
     for (const Segment& segment : pass->segments)
-      peak = std::max(peak, peak_activations(segment, program, batch));
+      peak = std::max(peak, peak_activations(segment, program, batch, rules.expanded_entries));
   }
   const Bytes scratch = largest(program, [&](const Op& op) {
+    if (const auto* select = std::get_if<Select>(&op.action))
+      return index_entry(select->indexer) * rules.gathered_contexts * limits.context / select->ratio;
     const auto* run = std::get_if<RunExperts>(&op.action);
     if (run == nullptr) return Bytes();
     const double assignments =
         count_rows(Rows::worker, batch, program.layout) * run->block.top_k / run->slots.ranks;
-    return assignments * (2 * op.width + 3 * run->block.width) * bytes_per_element(program.activations);
+    return assignments * (2 * op.width + 3 * run->block.width) * bytes_per_element(program.activations) *
+           working.expert_scratch_share;
   });
-  return peak + scratch * working.expert_scratch_share;
+  return peak + scratch;
 }
 
 // One direction of the exchange. Fixed buffers have room for every token of the worker. DeepEP instead takes
@@ -168,7 +184,7 @@ RankMemory rank_memory(const Program& program, const Platform& platform, const M
   RankMemory memory{.weights = loaded.elements,
                     .scales = loaded.scales,
                     .offloaded = std::min(limits.most_offloaded, loaded.elements + loaded.scales),
-                    .activations = activation_bytes(program, limits.largest_step, rules.working),
+                    .activations = activation_bytes(program, limits, rules),
                     .buffers = buffer_bytes(program, limits.largest_step, rules),
                     .runtime = runtime.total(),
                     .footprint = {program, rules.cache, policy.frees_outside_window}};

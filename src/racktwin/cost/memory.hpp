@@ -41,6 +41,7 @@ struct MemoryLimits {
   // In the engine's own sense. Empty: its default.
   std::optional<double> utilization;
   Bytes most_offloaded;
+  int context = 0;    // the limit
   int positions = 0;  // that the rotary tables cover
 };
 

@@ -42,7 +42,7 @@ MemoryRules load_memory_rules(const Engine& engine, const Gpu& gpu) {
     return giving(key).number(key, least, most);
   };
   const auto count = [&](std::string_view key, int least) {
-    return static_cast<int>(giving(key).count(key, least, 4096));
+    return static_cast<int>(giving(key).count(key, least, 1 << 20));
   };
 
   MemoryRules rules{.weights = {.expert_width_tile = count("expert_width_tile", 1),
@@ -62,7 +62,9 @@ MemoryRules load_memory_rules(const Engine& engine, const Gpu& gpu) {
                     .block_graphs = size("block_graphs"),
                     .largest_graph = count("largest_graph", 1),
                     .counts_graphs = flag("counts_graphs"),
-                    .most_low_latency_tokens = count("most_low_latency_tokens", 0)};
+                    .most_low_latency_tokens = count("most_low_latency_tokens", 0),
+                    .gathered_contexts = count("gathered_contexts", 0),
+                    .expanded_entries = count("expanded_entries", 0)};
   for (const auto& each : kWorkingMemoryCoefficients)
     rules.working.*each.member = number(each.key, each.least, each.most);
   return rules;

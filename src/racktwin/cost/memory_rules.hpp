@@ -56,6 +56,10 @@ struct MemoryRules {
   bool counts_graphs = true;  // within a fraction of the total
   // Above 0, a decode step's exchange has room at every expert for all of a rank's tokens, up to so many.
   int most_low_latency_tokens = 0;
+  // Prefill gathers the index keys of so many requests of the context limit, and expands so many latent
+  // entries.
+  int gathered_contexts = 0;
+  int expanded_entries = 0;
 };
 
 // Those of the engine's kernel libraries, at its version and on that GPU.

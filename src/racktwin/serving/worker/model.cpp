@@ -34,7 +34,7 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       memory_(tightest_stage(
           stages, service.platform,
           {largest_step(), service.options.memory_utilization, service.options.offloaded_weights,
-           std::max(service.model.max_context, service.model.checkpoint_context)},
+           service.model.max_context, std::max(service.model.max_context, service.model.checkpoint_context)},
           typical_tokens)) {}
 
 WorkerModel::Limits WorkerModel::limits_of(const Service& service, const PoolSettings& settings) {
