@@ -46,7 +46,7 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
       memory_(tightest_stage(stages, service.platform,
                              {largest_step(), service.options.memory_of(role_).memory_utilization,
-                              service.options.offloaded_weights,
+                              service.options.offloaded_weights, service.model.max_context,
                               std::max(service.model.max_context, service.model.checkpoint_context)},
                              typical_tokens)) {
   if (role_ != WorkerRole::prefill)
