@@ -124,7 +124,7 @@ TEST(Pitfalls, AShortTraceSaysHowFarItsDrainThinsTheRates) {
       racktwin(fmt::format("plan qwen3-8b --gpus 1 --ttft p95:1s --trace {} --export {}/out", trace,
                            folder.path()))
           .out;
-  for (const char* words : {"output reads low", "so expect more", "against a target of 1 s"})
+  for (const char* words : {"output reads low", "load.jsonl", "against a target of 1 s"})
     EXPECT_TRUE(contains(plan, words));
   const std::string sparse = folder.write("long.csv", "time,isl,osl\n0,100,10\n600,100,10\n");
   EXPECT_FALSE(contains(racktwin("replay qwen3-8b --workers tp1 " + sparse).out, "no arrivals"));

@@ -94,7 +94,7 @@ TEST(SeatingUsers, FaultsStrikeTheGpusThatWerePricedAndPaidFor) {
 TEST(SeatingUsers, LaunchFilesGiveEachGpuOnceAndKeepTogetherWhatWasPricedSo) {
   for_random_deployments([](const Deployment& deployment, const System& system, Random& /*random*/) {
     const launch::JobSeating job = launch::seat_job(deployment, system);
-    ASSERT_EQ(job.nodes % job.segment, 0);
+    ASSERT_EQ(job.nodes % job.segment, job.remainder);
     ASSERT_LE(job.segment, system.nvlink.compute_trays);
     std::set<std::pair<int, int>> gpus;
     std::map<std::size_t, std::set<int>> segments_of_replica;
