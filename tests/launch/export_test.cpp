@@ -1,9 +1,8 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <set>
 
-#include "cli/shell.hpp"
+#include "launch/cluster.hpp"
 #include "racktwin/core/random.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
@@ -11,78 +10,6 @@
 
 namespace racktwin::testing {
 namespace {
-
-namespace fs = std::filesystem;
-using Call = std::vector<std::string>;
-using launch::shell_word;
-
-int run(const std::string& command) {
-  const int status =
-      std::system(command.c_str());  // NOLINT(bugprone-command-processor): the scripts are the subject
-  return WEXITSTATUS(status);
-}
-
-std::string value_of(const Call& call, std::string_view flag) {
-  const auto found = std::ranges::find(call, flag);
-  return found == call.end() || found + 1 == call.end() ? "" : found[1];
-}
-
-std::set<std::string> names_in(const std::string& folder) {
-  std::set<std::string> names;
-  for (const auto& entry : fs::directory_iterator(folder)) names.insert(entry.path().filename());
-  return names;
-}
-
-// An exported folder, and stand-ins for Slurm and the engines that record how they are called.
-class Cluster {
- public:
-  Cluster() {
-    for (const char* name : {"vllm", "vllm-router", "python3", "trtllm-serve", "aiperf", "torchrun"})
-      add(name, "printf '%s\\0' \"${0##*/}\" \"$@\" >\"$CALLS/$$\"");
-    add("trtllm-llmapi-launch", "exec \"$@\"");
-    add("scontrol", "seq -f n%02g 0 99");
-    add("srun",
-        "nodes=1\nwhile [[ $1 == --* ]]; do [[ $1 == --nodes=* ]] && nodes=${1#*=}; shift; done\n"
-        "for ((n = 0; n < nodes; n++)); do SLURM_NODEID=$n SLURM_PROCID=$n \"$@\"; done");
-    fs::create_symlink(built_path("racktwin"), scratch.path() + "/bin/racktwin");
-  }
-
-  Outcome export_from(const std::string& arguments) const {
-    return racktwin(fmt::format("{} --export {} --force --json", arguments, shell_word(folder)));
-  }
-
-  // The pipe waits for what the script leaves in the background.
-  int start(const std::string& script) const {
-    fs::remove_all(calls_);
-    fs::create_directory(calls_);
-    return run(
-        fmt::format("cd {} && HF_HUB_OFFLINE=1 CALLS={} SLURM_JOB_NODELIST=n PATH={}/bin:$PATH bash -c 'set "
-                    "-o pipefail; bash {} | cat >../log'",
-                    shell_word(folder), calls_, scratch.path(), script));
-  }
-
-  std::vector<Call> calls() const {
-    std::vector<Call> all;
-    for (const std::string& name : names_in(calls_)) {
-      const std::string text = read_text_file(calls_ + "/" + name);
-      const std::vector<std::string_view> words = split(text, '\0');
-      all.emplace_back(words.begin(), words.end() - 1);
-    }
-    return all;
-  }
-
-  std::string file(const std::string& name) const { return read_text_file(folder + "/" + name); }
-
-  ScratchFolder scratch;
-  std::string folder = scratch.path() + "/my export";
-
- private:
-  void add(const std::string& name, const std::string& body) const {
-    fs::permissions(scratch.write("bin/" + name, "#!/bin/bash\n" + body + "\n"), fs::perms::owner_all);
-  }
-
-  std::string calls_ = scratch.path() + "/calls";
-};
 
 class EachEngine : public ::testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Export, EachEngine, ::testing::Values("vllm", "sglang", "trtllm"),
@@ -109,7 +36,8 @@ std::string random_deployment(Random& random, const std::string& engine) {
   };
   std::string text = fmt::format("{} --engine {} --spec-tokens {}",
                                  has_experts ? "qwen3-30b-a3b" : "llama-3.1-8b", engine, drafts);
-  if (random.between(0, 1) == 0) {
+  const bool is_split = random.between(0, 1) == 1;
+  if (!is_split) {
     text += pool("workers", "");
   } else {
     text += pool("prefill", "prefill-");
@@ -120,15 +48,16 @@ std::string random_deployment(Random& random, const std::string& engine) {
   text += one_of({"", " --precision fp8", " --precision nvfp4"});
   text += one_of({"", " --kv-cache-dtype bf16", " --kv-cache-dtype fp8", " --kv-cache-dtype nvfp4"});
   text += one_of({"", " --gpu-memory-utilization 0.85", " --max-model-len 9000", " --cache-tiers none",
-                  " --redundant-experts 16"});
+                  " --redundant-experts 16", is_split && engine == "vllm" ? "" : " --cache-tiers hbm,grace"});
   return text + one_of({"", " --enable-chunked-prefill"});
 }
 
 // Comments and the README go first, so only what the engine itself would read is left.
 void keep_only_commands(const std::string& folder) {
-  ASSERT_EQ(run(fmt::format("cd {} && rm README.md benchmark.sh calibrate.sh && sed -i '/^ *#/d' ./*",
-                            shell_word(folder))),
-            0);
+  ASSERT_EQ(
+      run(fmt::format("cd {} && rm README.md load.jsonl benchmark.sh calibrate.sh && sed -i '/^ *#/d' ./*",
+                      shell_word(folder))),
+      0);
 }
 
 TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
@@ -174,7 +103,7 @@ TEST_P(EachEngine, AHostileModelPathStaysOneArgument) {
       fmt::format("estimate {} --engine {} --workers tp8{}", shell_word(model), GetParam(), load));
   ASSERT_EQ(written.status, 0) << written.err;
   for (const auto& [script, count] : {std::pair{"job.sbatch", 2}, {"benchmark.sh", 6}}) {
-    ASSERT_EQ(cluster.start(script), 0);
+    ASSERT_TRUE(count == 2 ? cluster.serves() : cluster.start(script) == 0);
     ASSERT_EQ(std::ssize(cluster.calls()), count);
     for (const Call& call : cluster.calls()) EXPECT_EQ(std::ranges::count(call, model), 1) << join(call, "|");
   }
@@ -196,9 +125,8 @@ TEST(Export, ScriptsPassShellcheckAndEveryFileSaysWhatItIsFor) {
   std::vector<std::pair<std::string, std::string>> cases = {
       {"train deepseek-v3 --gpus 256 --global-batch 2048 --seq-len 4096 --layout pp=4,vp=4,ep=64 --mtp",
        "Megatron-LM, core 0.20"}};
-  for (const auto& [engine, version] : {std::pair{"vllm", "vLLM main of 2026"},
-                                        {"sglang", "SGLang 0.5.17"},
-                                        {"trtllm", "TensorRT-LLM 1.3"}}) {
+  for (const auto& [engine, version] :
+       {std::pair{"vllm", "vLLM 0.27.1"}, {"sglang", "SGLang 0.5.17"}, {"trtllm", "TensorRT-LLM 1.3"}}) {
     for (const char* deployment :
          {kSplit, " --workers 3xtp8 --spec-tokens 1 --isl 64 --osl 8 --request-rate 5/s"})
       cases.emplace_back(fmt::format("estimate qwen3-30b-a3b --engine {}{}", engine, deployment), version);
@@ -219,9 +147,8 @@ TEST(Export, ScriptsPassShellcheckAndEveryFileSaysWhatItIsFor) {
 TEST_P(EachEngine, TheJobStartsEachNodeWithItsEnginesFlags) {
   const Cluster cluster;
   ASSERT_EQ(cluster.export_from("estimate qwen3-30b-a3b --engine " + GetParam() + kSplit).status, 0);
-  ASSERT_EQ(cluster.start("job.sbatch"), 0);
-  std::string all;
-  for (const Call& call : cluster.calls()) all += join(call, " ") + "\n";
+  ASSERT_TRUE(cluster.serves());
+  std::string all = cluster.call_lines();
   EXPECT_EQ(cluster.calls().size(), 2 + 2 + 1);
   const std::map<std::string, Call> expected = {
       {"vllm",
@@ -249,7 +176,7 @@ TEST_P(EachEngine, CalibrateTakesTheBenchmarksResults) {
   ASSERT_EQ(
       cluster.export_from("estimate qwen3-30b-a3b --spec-tokens 1 --engine " + GetParam() + kSplit).status,
       0);
-  ASSERT_EQ(cluster.start("job.sbatch"), 0);
+  ASSERT_TRUE(cluster.serves());
   ASSERT_EQ(cluster.start("benchmark.sh"), 0);
   const std::map<std::string, std::string> samples = {{"vllm", "vllm_bench_serve.json"},
                                                       {"sglang", "sglang_bench_serving.jsonl"},
@@ -318,10 +245,10 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
   EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --engine sglang" + to, "in a pipeline"));
   EXPECT_FALSE(fs::exists(cluster.folder));
   const std::string caveats =
-      cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,grace --power-cap 900W")
+      cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,peer --power-cap 900W")
           .json()["export"]["caveats"]
           .dump();
-  for (const char* part : {"nvfp4 weights", "cache tiers", "nvidia-smi -pl 900"}) {
+  for (const char* part : {"nvfp4 weights", "cache tier", "nvidia-smi -pl 900"}) {
     EXPECT_TRUE(contains(caveats, part));
     EXPECT_TRUE(contains(cluster.file("README.md"), part));
   }
@@ -349,6 +276,7 @@ TEST(Export, MegatronGetsTheLayoutThatWasPriced) {
                                     {"--num-layers", "61"},
                                     {"--num-experts", "256"}})
     EXPECT_EQ(value_of(call, flag), value) << flag;
+  EXPECT_EQ(std::ranges::count(call, "--no-create-attention-mask-in-dataloader"), 1);
   const std::string layout = value_of(call, "--pipeline-model-parallel-layout");
   EXPECT_EQ(std::ranges::count(layout, 't'), 61);
   EXPECT_EQ(std::ranges::count(layout, '|'), 15);

@@ -20,6 +20,14 @@ TEST(JobSeating, CountsSegmentsInNodes) {
   EXPECT_EQ(nodes_and_segment(Deployment::aggregated({parse_pool("2xdep16")}), "hgx-h100"), std::pair(4, 1));
 }
 
+TEST(JobSeating, CutsTheLastSegmentShort) {
+  const JobSeating job =
+      seat_job(Deployment::split({parse_pool("11xdep4")}, {parse_pool("dep32")}), load_system("gb200-nvl72"));
+  EXPECT_EQ(job.nodes, 11 + 8);
+  EXPECT_GE(job.segment, 8);
+  EXPECT_EQ(job.remainder, 19 % job.segment);
+}
+
 TEST(JobSeating, SaysWhenAWorkerCannotKeepToOneDomain) {
   const System system = load_system("gb200-nvl72");
   EXPECT_TRUE(seat_job(Deployment::aggregated({parse_pool("dep19")}), system).crosses_more_domains);

@@ -9,12 +9,7 @@
 namespace racktwin::launch {
 namespace {
 
-const Writer& writer_for(const Service& service, const Deployment& deployment) {
-  const Engine& engine = service.platform.engine;
-  const Writer* writer = writer_of(engine);
-  if (writer == nullptr)
-    throw InputError("the flags of {} are not known; use a profile based on trtllm, sglang or vllm",
-                     engine.name);
+void check_worker_count(const Deployment& deployment) {
   std::int64_t workers = 0;
   for (const Pool& pool : deployment.shapes()) {
     workers += std::int64_t{pool.workers} * deployment.replicas;
@@ -22,7 +17,6 @@ const Writer& writer_for(const Service& service, const Deployment& deployment) {
   if (workers > kMostExportedWorkers)
     throw InputError("{} workers are too many for one job; export a part with up to {}", show_count(workers),
                      show_count(kMostExportedWorkers));
-  return *writer;
 }
 
 void add_pool_caveats(std::vector<std::string>& caveats, const WorkerOrder& pool) {
@@ -61,7 +55,8 @@ Deployment benchmarked_copy(Deployment deployment, ExportFormat format) {
 }
 
 Bundle serving_files(const ServingOrder& order) {
-  const Writer& writer = writer_for(order.service, order.deployment);
+  check_worker_count(order.deployment);
+  const Writer& writer = *writer_of(order.service.platform.engine);
   DecidedLaunch launch{order, writer, written_for(order.service.platform.engine)};
   Bundle bundle;
   for (const WorkerOrder& pool : order.pools) {

@@ -15,11 +15,12 @@ inline constexpr std::array kExportFormatNames = {"slurm", "srt-slurm", "dynamo"
 // The first of the runs that `calibrate` takes, on one copy of the deployment.
 struct BenchmarkLoad {
   BenchmarkOrder order;
-  double load = 1;  // clients, or requests a second
+  double load = 1;    // clients, or requests a second
+  int under_way = 1;  // requests, on average
 };
 
 struct ServingOrder {
-  const Service& service;
+  const Service& service;  // of an engine that has a writer
   ExportFormat format = ExportFormat::slurm;
   Deployment deployment;
   std::vector<WorkerOrder> pools;
@@ -31,8 +32,11 @@ struct ServingOrder {
   std::vector<std::string> calibrate_arguments;
 };
 
-// What those runs measure: one replica of split pools; or else one worker, where it has an address of its
-// own, or all of them.
+// Whether requests are all alike, share nothing, and arrive in one way: what any client can send.
+bool is_plain_load(const Workload& load);
+
+// What the runs for `calibrate` measure: one replica of split pools; or else one worker, where it has an
+// address of its own, or all of them.
 Deployment benchmarked_copy(Deployment deployment, ExportFormat format);
 
 // The files that start a deployment, and the benchmark. Throws Infeasible where the format cannot seat it.

@@ -16,9 +16,12 @@ struct WorkerOrder {
   Layout layout;
   int max_batch = 1;        // over all ranks
   int max_step_tokens = 1;  // for each attention-DP rank
+  int graph_batch = 0;      // the most requests of a rank in a CUDA graph; zero for no graphs
   bool chunks_prefill = false;
   std::optional<int> max_context;
   double memory_fraction = 0;  // in the engine's own sense
+  std::optional<int> max_cache_tokens;
+  Bytes host_cache;  // for each GPU
   int expert_slots = 0;
   int spare_experts = 0;
   bool trusts_code = false;
@@ -27,6 +30,7 @@ struct WorkerOrder {
   const System& system() const { return service->platform.system; }
   int drafts() const { return service->options.spec_tokens; }
   int lane_batch() const;
+  int cache_shards() const { return role == WorkerRole::prefill ? 1 : service->options.cache_shards; }
   bool has_rack_nvlink() const { return system().nvlink.compute_trays > 1; }
   // Ranks have different tokens and whole experts, so tokens are dispatched and combined.
   bool has_data_experts() const { return layout.dp > 1 && layout.ep == layout.stage_ranks(); }

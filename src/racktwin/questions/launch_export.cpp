@@ -56,6 +56,10 @@ class ServingExport {
   }
 
   ExportResult write() {
+    if (launch::writer_of(service_.platform.engine) == nullptr)
+      throw InputError(
+          "--export: the flags of {} are not known; use a profile based on trtllm, sglang or vllm",
+          service_.platform.engine.name);
     const Deployment deployment = with_limits();
     const std::string checkpoint = name_checkpoint();
     const std::vector<launch::WorkerOrder> pools = worker_orders(deployment);
@@ -99,16 +103,23 @@ class ServingExport {
     std::vector<launch::WorkerOrder> orders;
     for (const PoolReport& pool : result_.pools) {
       const Layout& layout = pool.pool.layout;
+      const MemoryOptions memory = service_.options.memory_of(pool.role);
       const int slots =
-          layout.ep > 1 ? round_up(experts + service_.options.redundant_experts, layout.ep) : experts;
+          layout.ep > 1 ? round_up(experts + memory.redundant_experts.value_or(0), layout.ep) : experts;
+      const bool has_host_cache = service_.options.tiers.host && pool.role != WorkerRole::decode;
       orders.push_back({.service = &service_,
                         .role = pool.role,
                         .layout = layout,
                         .max_batch = pool.max_batch,
                         .max_step_tokens = deployment.pools[orders.size()].max_step_tokens.value_or(1),
+                        .graph_batch = graph_batch(pool),
                         .chunks_prefill = chunks,
                         .max_context = max_context,
-                        .memory_fraction = memory_fraction(pool.memory),
+                        .memory_fraction = memory_fraction(pool.memory, memory),
+                        .max_cache_tokens = memory.max_cache_tokens,
+                        .host_cache = has_host_cache ? host_memory_per_gpu(service_.platform.system) -
+                                                           pool.memory.offloaded
+                                                     : Bytes(),
                         .expert_slots = slots,
                         .spare_experts = slots - experts,
                         .trusts_code = to_.trusts_code});
@@ -116,12 +127,22 @@ class ServingExport {
     return orders;
   }
 
+  // Decode steps were priced as running in CUDA graphs, so those reach well past the mean batch.
+  int graph_batch(const PoolReport& pool) const {
+    if (pool.role == WorkerRole::prefill || service_.options.enforce_eager) return 0;
+    const int dp = pool.pool.layout.dp;
+    const double usual = launch::export_data("common").number("usual_graph_batch", 1, kLargestLimit);
+    const double reached = std::max(usual, std::ceil(2 * result_.running() / pool.pool.workers / dp));
+    return std::min(divide_up(pool.max_batch, dp),
+                    service_.options.largest_graph.value_or(static_cast<int>(reached)));
+  }
+
   // A share for weights and cache alone must leave the working memory free, so it is that of what was priced.
-  double memory_fraction(const RankMemory& memory) const {
+  double memory_fraction(const RankMemory& memory, const MemoryOptions& given) const {
     constexpr double kSteps = 10'000, kRoundingError = 1e-6;
     const CachePolicy& policy = service_.platform.engine.cache;
     if (policy.fraction_of != CachePolicy::Fraction::weights_and_cache)
-      return service_.options.memory_utilization.value_or(policy.fraction);
+      return given.memory_utilization.value_or(policy.fraction);
     const Bytes held = memory.weights + memory.scales - memory.offloaded + memory.cache;
     return std::ceil(held / service_.platform.system.gpu.hbm * kSteps - kRoundingError) / kSteps;
   }
@@ -178,14 +199,15 @@ class ServingExport {
     const auto mean = [&](double tokens) {
       return static_cast<int>(std::lround(std::max(1.0, tokens / std::max(1.0, measured.completed))));
     };
-    // Requests arrive until the drain begins.
-    const Seconds arriving = std::max(measured.duration - measured.drain, kSecond);
-    launch::BenchmarkLoad benchmark{{mean(measured.input_tokens), mean(measured.output_tokens), true},
-                                    std::max(1e-3, (measured.completed / arriving).value() / copies)};
-    if (!load_.recording && load_.turns.count == 1) {
-      benchmark.order = {load_.input.mean(), load_.output.mean(), !result_.is_closed_loop()};
-      if (result_.is_closed_loop()) benchmark.load = divide_up(*load_.concurrency, copies);
-      if (load_.rate && !load_.concurrency) benchmark.load = load_.rate->value() / copies;
+    const int under_way =
+        std::max(1, static_cast<int>(std::ceil((result_.running() + result_.waiting()) / copies)));
+    // Without their cached prefixes, prompts at the planned rate would overload the servers.
+    launch::BenchmarkLoad benchmark{
+        {mean(measured.input_tokens), mean(measured.output_tokens)}, 1.0 * under_way, under_way};
+    if (result_.is_closed_loop()) benchmark.load = divide_up(*load_.concurrency, copies);
+    if (launch::is_plain_load(load_)) {
+      benchmark.order = {load_.input.mean(), load_.output.mean(), load_.rate.has_value()};
+      if (load_.rate) benchmark.load = load_.rate->value() / copies;
     }
     benchmark.order.trusts_code = to_.trusts_code;
     return benchmark;
@@ -196,19 +218,16 @@ class ServingExport {
     const auto add = [&](bool applies, std::string_view line) {
       if (applies) caveats_.emplace_back(line);
     };
-    add(options.tiers.peer || options.tiers.host,
-        "the peer and grace cache tiers were priced, but need a cache connector that is not set up here");
-    add(options.offloaded_weights > Bytes(),
-        "weights were priced as partly in CPU memory, which is not set here; the model may not fit");
+    add(options.tiers.peer,
+        "the peer cache tier was priced, but needs a cache connector that is not set up here");
     add(options.spec_tokens > 0 && service_.model.draft_blocks.empty(),
         "speculation is written as MTP, but the model has no such layer; name a draft model");
     add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
     add(setup_.machine.per_domain.has_value(),
         "a rewired system was priced, which `calibrate` needs as a system file");
-    add(!to_.trusts_code && std::ranges::count(launch::export_data("common").texts("families_with_code"),
-                                               service_.model.family) > 0,
-        "checkpoints of this family bring their own code, and may not load unless it runs; if you trust it, "
-        "export with --trust-remote-code");
+    add(!to_.trusts_code && launch::may_need_own_code(service_),
+        "this model may not load unless the checkpoint's own code runs; if you trust that code, export with "
+        "--trust-remote-code");
     if (setup_.machine.power_cap)
       caveats_.push_back(
           fmt::format("a power cap was priced, which no engine sets: run `nvidia-smi -pl {:.0f}` on each "

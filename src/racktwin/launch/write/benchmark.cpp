@@ -107,7 +107,8 @@ void add_benchmark(Bundle& bundle, const DecidedLaunch& launch) {
                 "sends the planned load, in load.jsonl. It then measures {} under six loads of the mean "
                 "lengths, with nothing shared.",
                 copy);
-  std::string script = launch.opening("This " + purpose) + launch.model_lines();
+  std::string script =
+      launch.opening("Benchmarks the running servers, as README.md says.") + launch.model_lines();
   script += is_own_server ? "URL=${URL:-$(cat benchmark-url.txt)}\n"
                           : "URL=${URL:?give the URL of the front end}\n";
   if (has_own_client) script += "export OPENAI_API_KEY=${API_KEY:-}\n";

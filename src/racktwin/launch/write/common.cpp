@@ -1,15 +1,13 @@
 #include "racktwin/launch/write/common.hpp"
 
-#include <algorithm>
 #include <bit>
-
-#include "racktwin/launch/write/tuning.hpp"
+#include <cmath>
 
 namespace racktwin::launch {
 
-int graph_batch(const WorkerOrder& order) {
-  const auto largest = export_data("common").count("largest_graph_batch", 1, kLargestLimit);
-  return std::min(order.lane_batch(), static_cast<int>(largest));
+void set_offloaded_weights(EngineSettings& settings, const WorkerOrder& order) {
+  if (const Bytes offloaded = order.service->options.offloaded_weights; offloaded > Bytes())
+    settings.set("cpu-offload-gb", std::ceil(offloaded / kGibibyte));
 }
 
 std::string_view cache_dtype(const WorkerOrder& order) {

@@ -4,8 +4,8 @@
 
 namespace racktwin::launch {
 
-// The requests of a rank that CUDA graphs are captured for. Decode steps are priced as running in them.
-int graph_batch(const WorkerOrder& order);
+// Whole GiB of weights that each GPU leaves in CPU memory.
+void set_offloaded_weights(EngineSettings& settings, const WorkerOrder& order);
 // Its name where the engine quantises it, or else "auto".
 std::string_view cache_dtype(const WorkerOrder& order);
 // DeepEP's low-latency mode needs two places in a queue for each token that a rank sends, and two more.

@@ -32,9 +32,6 @@ void add_srt_recipe(Bundle& bundle, const DecidedLaunch& launch);
 void add_dynamo_manifest(Bundle& bundle, const DecidedLaunch& launch);
 void add_benchmark(Bundle& bundle, const DecidedLaunch& launch);
 
-// Whether requests are all alike, share nothing, and arrive in one way: what any client can send.
-bool is_plain_load(const Workload& load);
-
 // The two formats that serve through Dynamo share these.
 EngineSettings dynamo_front_end(const DecidedLaunch& launch);
 std::string dynamo_image(Bundle& bundle, const DecidedLaunch& launch);

@@ -200,7 +200,7 @@ class JobWriter {
   void add_job() {
     CommandText listing("announce " + url_of(benchmarked_));
     for (const Address& address : endpoints_) listing.add(url_of(address));
-    std::string body = "source ./watch.sh\n";
+    std::string body = "# shellcheck source=/dev/null\nsource ./watch.sh\n";
     if (!checks_key())
       body +=
           "[[ -z ${API_KEY:-} ]] || fail \"These servers cannot check a key; unset API_KEY, and put a "

@@ -1,10 +1,11 @@
-#include <cmath>
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/launch/write/formats.hpp"
+#include "racktwin/launch/write/load_file.hpp"
 #include "racktwin/model/tensors.hpp"
 
 // A recipe for NVIDIA's srt-slurm, which adds the addresses and the flags for several nodes.
@@ -33,15 +34,21 @@ std::string_view precision_label(const Model& model) {
   return bits == 4 ? "fp4" : bits == 8 ? "fp8" : "bf16";
 }
 
-// Its own client cannot send other loads, so the servers then stay up for benchmark.sh.
+// Its own client cannot send other loads, so the servers then stay up for benchmark.sh. It always limits its
+// clients, and sends ten requests for each; at a rate, they are enough never to hold a request back.
 Json benchmark_of(const ServingOrder& order) {
-  if (!is_plain_load(order.load) || order.benchmark.order.is_rate) return {{"type", "manual"}};
+  constexpr double kSpareClients = 3;
+  if (!is_plain_load(order.load)) return {{"type", "manual"}};
+  const auto& [run, load, under_way] = order.benchmark;
+  const double clients = run.is_rate ? std::max({kFewestRequests, kSpareClients * under_way,
+                                                 load * kSecondsOfArrivals / kRoundsOfClients})
+                                     : load;
   return {{"type", "sa-bench"},
-          {"isl", order.benchmark.order.input},
-          {"osl", order.benchmark.order.output},
+          {"isl", run.input},
+          {"osl", run.output},
           {"random_range_ratio", 1.0},
-          {"concurrencies", fmt::format("{:.0f}", order.benchmark.load)},
-          {"req_rate", "inf"}};
+          {"concurrencies", fmt::format("{:.0f}", clients)},
+          {"req_rate", run.is_rate ? fmt::format("{}", load) : "inf"}};
 }
 
 }  // namespace

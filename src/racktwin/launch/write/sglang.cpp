@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/launch/write/common.hpp"
@@ -28,13 +29,34 @@ void set_layout(EngineSettings& settings, const WorkerOrder& order) {
   settings.set("ep-num-redundant-experts", order.spare_experts);
 }
 
-// Whether it has kernels for these experts beside DeepEP. Those for NVFP4 take only the low-latency mode,
+bool has_compressed_attention(const WorkerOrder& order) {
+  return std::holds_alternative<CompressedAttention>(order.service->model.blocks.front().shape);
+}
+
+// A rank's chunk must be whole pages.
+int chunk_of(const WorkerOrder& order) {
+  constexpr int kCompressedPage = 256;
+  return round_up(order.max_step_tokens,
+                  has_compressed_attention(order) ? kCompressedPage : order.engine().cache.block_tokens);
+}
+
+// `gather` is what it does with no back end: every rank sees every token.
+enum class Backend { gather, deepep, megamoe };
+
+// By the kernels that it has for the experts' format. Those for NVFP4 take only DeepEP's low-latency mode,
 // which no chunk of a prompt fits.
-bool suits_deepep(const WorkerOrder& order) {
+Backend backend_of(const WorkerOrder& order) {
   const std::optional<Format> experts = experts_format(order.service->model);
-  const bool is_blackwell = order.system().gpu.generation == Generation::blackwell;
-  if (experts == Format::nvfp4) return is_blackwell && order.role == WorkerRole::decode;
-  return experts == Format::mxfp4 ? is_blackwell : experts != Format::int4;
+  if (!order.has_data_experts() || experts == Format::int4) return Backend::gather;
+  if (experts != Format::nvfp4 && experts != Format::mxfp4) return Backend::deepep;
+  if (order.system().gpu.generation != Generation::blackwell) return Backend::gather;
+  if (experts == Format::mxfp4) return has_compressed_attention(order) ? Backend::megamoe : Backend::deepep;
+  return order.role == WorkerRole::decode ? Backend::deepep : Backend::gather;
+}
+
+void set_megamoe(EngineSettings& settings, const WorkerOrder& order) {
+  settings.set("moe-a2a-backend", "megamoe");
+  settings.set_variable("SGLANG_OPT_DEEPGEMM_MEGA_MOE_NUM_MAX_TOKENS_PER_RANK", chunk_of(order));
 }
 
 void set_deepep(EngineSettings& settings, const WorkerOrder& order) {
@@ -50,13 +72,9 @@ void set_deepep(EngineSettings& settings, const WorkerOrder& order) {
   size_deepep_queue(settings, tokens);
 }
 
-// A rank's chunk must be whole pages.
 void set_chunk(EngineSettings& settings, const WorkerOrder& order) {
-  constexpr int kDefaultPrefillLimit = 16'384, kCompressedPage = 256;
-  const bool is_compressed =
-      std::holds_alternative<CompressedAttention>(order.service->model.blocks.front().shape);
-  const int chunk =
-      round_up(order.max_step_tokens, is_compressed ? kCompressedPage : order.engine().cache.block_tokens);
+  constexpr int kDefaultPrefillLimit = 16'384;
+  const int chunk = chunk_of(order);
   settings.set("chunked-prefill-size", std::int64_t{chunk} * order.layout.dp);
   if (chunk > kDefaultPrefillLimit) settings.set("max-prefill-tokens", chunk);
   if (chunk != order.max_step_tokens)
@@ -75,28 +93,47 @@ void set_balancing(EngineSettings& settings, const WorkerOrder& order) {
   settings.set("prefill-delayer-max-delay-passes", order.balance_steps());
 }
 
-EngineSettings decide(const WorkerOrder& order) {
-  EngineSettings settings;
-  set_layout(settings, order);
-  const bool uses_deepep = order.has_data_experts() && suits_deepep(order);
-  if (uses_deepep) set_deepep(settings, order);
-  // The measured prefill workers gathered too.
-  if (order.has_data_experts() && !uses_deepep && order.role != WorkerRole::prefill)
-    settings.caveats.emplace_back(
-        "the experts' exchange was priced as DeepEP's, but SGLang's kernels for this format need every token "
-        "gathered on every rank; expect slower steps");
-  settings.set("max-running-requests", order.max_batch);
-  if (order.role != WorkerRole::decode) set_chunk(settings, order);
-  if (order.role != WorkerRole::prefill)
-    settings.set(order.engine().is_before("0.5.17") ? "cuda-graph-max-bs" : "cuda-graph-max-bs-decode",
-                 graph_batch(order));
-  if (order.max_context) settings.set("context-length", *order.max_context);
+void set_graphs(EngineSettings& settings, const WorkerOrder& order) {
+  const bool is_older = order.engine().is_before("0.5.17");
+  if (order.graph_batch == 0) {
+    settings.set(is_older ? "disable-cuda-graph" : "disable-decode-cuda-graph", true);
+  } else {
+    settings.set(is_older ? "cuda-graph-max-bs" : "cuda-graph-max-bs-decode", order.graph_batch);
+  }
+}
+
+void set_memory(EngineSettings& settings, const WorkerOrder& order) {
+  constexpr Bytes kHostCacheUnit(1e9);
   const Format cache = order.service->cache_format;
   settings.set("kv-cache-dtype", cache == Format::fp8     ? "fp8_e4m3"
                                  : cache == Format::nvfp4 ? "nvfp4"
                                                           : "bf16");
   settings.set("mem-fraction-static", order.memory_fraction);
+  if (order.max_cache_tokens) settings.set("max-total-tokens", *order.max_cache_tokens);
+  if (order.cache_shards() > 1) settings.set("dcp-size", order.cache_shards());
+  set_offloaded_weights(settings, order);
   settings.turn_on_if(!order.service->options.tiers.local, "disable-radix-cache");
+  if (order.host_cache < kHostCacheUnit) return;
+  settings.set("enable-hierarchical-cache", true);
+  settings.set("hicache-size", std::floor(order.host_cache / kHostCacheUnit));
+}
+
+EngineSettings decide(const WorkerOrder& order) {
+  EngineSettings settings;
+  set_layout(settings, order);
+  const Backend backend = backend_of(order);
+  if (backend == Backend::deepep) set_deepep(settings, order);
+  if (backend == Backend::megamoe) set_megamoe(settings, order);
+  // The measured prefill workers gathered too.
+  if (order.has_data_experts() && backend == Backend::gather && order.role != WorkerRole::prefill)
+    settings.caveats.emplace_back(
+        "the experts' exchange was priced as DeepEP's, but SGLang's kernels for this format need every token "
+        "gathered on every rank; expect slower steps");
+  settings.set("max-running-requests", order.max_batch);
+  if (order.role != WorkerRole::decode) set_chunk(settings, order);
+  if (order.role != WorkerRole::prefill) set_graphs(settings, order);
+  if (order.max_context) settings.set("context-length", *order.max_context);
+  set_memory(settings, order);
   if (order.drafts() > 0) {
     settings.set("speculative-algorithm", "EAGLE");
     settings.set("speculative-num-steps", order.drafts());
@@ -106,7 +143,7 @@ EngineSettings decide(const WorkerOrder& order) {
   if (order.role != WorkerRole::aggregated) settings.set("disaggregation-mode", name_of(order.role));
   set_balancing(settings, order);
   settings.turn_on_if(order.trusts_code, "trust-remote-code");
-  add_tuning(settings, order, uses_deepep);
+  add_tuning(settings, order, backend == Backend::deepep);
   return settings;
 }
 

@@ -21,6 +21,22 @@ void set_layout(EngineSettings& settings, const WorkerOrder& order) {
   settings.set("moe_config.load_balancer.layer_updates_per_iter", 1);
 }
 
+void set_memory(EngineSettings& settings, const WorkerOrder& order) {
+  settings.set("kv_cache_config.dtype", cache_dtype(order));
+  settings.set("kv_cache_config.free_gpu_memory_fraction", order.memory_fraction);
+  if (order.max_cache_tokens) settings.set("kv_cache_config.max_tokens", *order.max_cache_tokens);
+  if (!order.service->options.tiers.local) settings.set("kv_cache_config.enable_block_reuse", false);
+  if (order.host_cache > Bytes())
+    settings.set("kv_cache_config.host_cache_size", static_cast<std::int64_t>(order.host_cache.value()));
+  if (order.service->options.offloaded_weights > Bytes())
+    settings.caveats.emplace_back(
+        "weights were priced as partly in CPU memory, which TensorRT-LLM has no setting for; the model may "
+        "not fit");
+  if (order.cache_shards() > 1)
+    settings.caveats.emplace_back(
+        "the cache was priced as divided among the tensor ranks, which TensorRT-LLM has no setting for");
+}
+
 EngineSettings decide(const WorkerOrder& order) {
   EngineSettings settings;
   set_layout(settings, order);
@@ -28,11 +44,11 @@ EngineSettings decide(const WorkerOrder& order) {
   settings.set("max_num_tokens", order.max_step_tokens);
   if (order.max_context) settings.set("max_seq_len", *order.max_context);
   settings.set("enable_chunked_prefill", order.chunks_prefill);
-  settings.set("kv_cache_config.dtype", cache_dtype(order));
-  settings.set("kv_cache_config.free_gpu_memory_fraction", order.memory_fraction);
-  if (!order.service->options.tiers.local) settings.set("kv_cache_config.enable_block_reuse", false);
-  if (order.role != WorkerRole::prefill) {
-    settings.set("cuda_graph_config.max_batch_size", graph_batch(order));
+  set_memory(settings, order);
+  if (order.graph_batch == 0) {
+    settings.set("cuda_graph_config", "null");
+  } else {
+    settings.set("cuda_graph_config.max_batch_size", order.graph_batch);
     settings.set("cuda_graph_config.enable_padding", true);
   }
   if (order.drafts() > 0) {

@@ -19,6 +19,7 @@ std::map<std::string_view, bool> facts_of_worker(const WorkerOrder& order, bool 
           {"decode", order.role == WorkerRole::decode},
           {"blackwell", order.system().gpu.generation == Generation::blackwell},
           {"rack_nvlink", order.has_rack_nvlink()},
+          {"pipeline", order.layout.pp > 1},
           {"attention_dp", order.layout.dp > 1},
           {"data_experts", order.has_data_experts()},
           {"spare_experts", order.spare_experts > 0},
@@ -44,6 +45,13 @@ Settings export_data(std::string_view name) {
 
 std::string written_for(const Engine& engine) {
   return fmt::format("{} {}", export_data(engine.kernel_libraries).text("title"), engine.version);
+}
+
+bool may_need_own_code(const Service& service) {
+  const auto lists = [&](std::string_view file) {
+    return std::ranges::count(export_data(file).texts("families_with_code"), service.model.family) > 0;
+  };
+  return lists("common") || lists(service.platform.engine.kernel_libraries);
 }
 
 std::optional<Format> experts_format(const Model& model) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "racktwin/launch/write/common.hpp"
 #include "racktwin/launch/write/tuning.hpp"
@@ -49,19 +50,37 @@ void set_limits(EngineSettings& settings, const WorkerOrder& order) {
     settings.caveats.push_back(
         fmt::format("a rank's batch of {} is written as {}, since vLLM takes no more than a step's tokens",
                     order.lane_batch(), requests));
-  if (order.role != WorkerRole::prefill)
+  settings.turn_on_if(order.graph_batch == 0, "enforce-eager");
+  if (order.graph_batch > 0)
     settings.set("max-cudagraph-capture-size",
-                 std::min(graph_batch(order) * (order.drafts() + 1), order.max_step_tokens));
+                 std::min(order.graph_batch * (order.drafts() + 1), order.max_step_tokens));
   if (order.max_context) settings.set("max-model-len", *order.max_context);
+}
+
+// The cache in CPU memory takes the place of the connector that split pools need.
+void set_memory(EngineSettings& settings, const WorkerOrder& order) {
+  settings.set("kv-cache-dtype", cache_dtype(order));
+  settings.set("gpu-memory-utilization", order.memory_fraction);
+  if (order.max_cache_tokens)
+    settings.caveats.emplace_back("a limit on the cache's tokens was priced, and vLLM has no flag for one");
+  if (order.cache_shards() > 1) settings.set("decode-context-parallel-size", order.cache_shards());
+  set_offloaded_weights(settings, order);
+  settings.turn_on_if(!order.service->options.tiers.local, "no-enable-prefix-caching");
+  if (order.host_cache < kGibibyte) return;
+  if (order.role == WorkerRole::aggregated) {
+    settings.set("kv-offloading-size",
+                 std::floor(order.host_cache / kGibibyte) * order.layout.tp * order.layout.pp);
+  } else {
+    settings.caveats.emplace_back(
+        "the grace cache tier was priced, but beside NIXL it needs a MultiConnector that is not set up here");
+  }
 }
 
 EngineSettings decide(const WorkerOrder& order) {
   EngineSettings settings;
   set_layout(settings, order);
   set_limits(settings, order);
-  settings.set("kv-cache-dtype", cache_dtype(order));
-  settings.set("gpu-memory-utilization", order.memory_fraction);
-  settings.turn_on_if(!order.service->options.tiers.local, "no-enable-prefix-caching");
+  set_memory(settings, order);
   if (order.drafts() > 0)
     settings.set("speculative-config",
                  fmt::format(R"({{"method":"mtp","num_speculative_tokens":{}}})", order.drafts()));

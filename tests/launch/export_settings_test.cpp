@@ -1,0 +1,311 @@
+// What each engine is told, and how the formats spell it.
+#include <yaml-cpp/yaml.h>
+
+#include <map>
+
+#include "launch/cluster.hpp"
+#include "racktwin/launch/write/engine_settings.hpp"
+
+namespace racktwin::testing {
+namespace {
+
+// Options by their dotted names, beside variables.
+using Told = std::map<std::string, std::string>;
+
+void flatten(const YAML::Node& node, const std::string& name, Told& told) {
+  if (!node.IsDefined()) return;
+  if (!node.IsMap()) told[name] = node.IsScalar() ? node.Scalar() : node.IsNull() ? "null" : "list";
+  if (!node.IsMap()) return;
+  for (const auto& each : node)
+    flatten(each.second, (name.empty() ? "" : name + ".") + each.first.Scalar(), told);
+}
+
+Told told_in(const YAML::Node& recipe, const std::string& role) {
+  const YAML::Node backend = recipe["backend"];
+  Told told;
+  flatten(backend[backend["type"].as<std::string>("sglang") + "_config"][role], "", told);
+  flatten(backend[role + "_environment"], "", told);
+  return told;
+}
+
+struct Exported {
+  explicit Exported(const std::string& question,
+                    const std::string& load = " --isl 512 --osl 8 --concurrency 8 --requests 8") {
+    const Cluster cluster;
+    const Outcome written = cluster.export_from("estimate " + question + load + " --export-format srt-slurm");
+    if (written.status != 0) throw std::runtime_error(question + ": " + written.err);
+    result = written.json();
+    recipe = YAML::Load(cluster.file("recipe.yaml"));
+  }
+  Told operator[](const std::string& role) const { return told_in(recipe, role); }
+  std::string caveats() const { return result["export"]["caveats"].dump(); }
+
+  nlohmann::json result;
+  YAML::Node recipe;
+};
+
+constexpr const char* kDispatchLimit = "SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK";
+
+TEST(ExportedSettings, SglangsExpertKernelsSuitTheirFormatAndExchange) {
+  for (const auto& [precision, prefill_exchange, prefill_kernels, decode_kernels] :
+       {std::tuple{"bf16", "deepep", "deep_gemm", "deep_gemm"},
+        {"fp8", "deepep", "", ""},
+        {"nvfp4", "", "flashinfer_cutlass", "flashinfer_cutedsl"}}) {
+    const Exported exported(
+        fmt::format("qwen3-30b-a3b --engine sglang --precision {} --prefill dep4 --decode dep8 "
+                    "--decode-max-batch-per-worker 2400 --spec-tokens 1",
+                    precision));
+    Told prefill = exported["prefill"];
+    Told decode = exported["decode"];
+    EXPECT_EQ(prefill["moe-a2a-backend"], prefill_exchange);
+    EXPECT_EQ(prefill["moe-runner-backend"], prefill_kernels);
+    EXPECT_EQ(decode["moe-runner-backend"], decode_kernels);
+    EXPECT_EQ(decode["deepep-mode"], "low_latency");
+    EXPECT_EQ(decode[kDispatchLimit], "600");
+    EXPECT_GE(std::stoi(decode["NVSHMEM_QP_DEPTH"]), 2 * 601);
+  }
+}
+
+TEST(ExportedSettings, SglangGetsWholePagesAndItsVersionsFlags) {
+  const std::string pool = " --workers dep8 --max-batch-per-worker 64 --max-step-tokens-per-rank 1000";
+  Told older = Exported("qwen3-30b-a3b --engine sglang" + pool)["aggregated"];
+  Told newer = Exported("qwen3-30b-a3b --engine sglang@1.0.1" + pool)["aggregated"];
+  EXPECT_EQ(older["chunked-prefill-size"], "8192");
+  EXPECT_EQ(older["dp-size"] + older["enable-dp-attention"] + older["attn-dp-size"], "8true");
+  EXPECT_EQ(newer["dp-size"] + newer["enable-dp-attention"] + newer["attn-dp-size"], "8");
+}
+
+TEST(ExportedSettings, TheMemoryFractionGivesThePricedCache) {
+  const std::string question = "qwen3-30b-a3b --engine sglang --workers dep8 --max-batch-per-worker 64";
+  for (const char* given : {"", " --gpu-memory-utilization 0.6", " --gpu-memory-utilization 1"}) {
+    const Exported priced(question + given);
+    const std::string fraction = priced["aggregated"]["mem-fraction-static"];
+    EXPECT_LT(std::stod(fraction), 1);
+    EXPECT_EQ(Exported(question + " --gpu-memory-utilization " + fraction).result["pools"],
+              priced.result["pools"]);
+  }
+}
+
+TEST(ExportedSettings, WhatThePriceAssumesIsWritten) {
+  for (const auto& [engine, balancing, host_cache] :
+       {std::tuple{"trtllm", "attention_dp_config.enable_balance", "kv_cache_config.host_cache_size"},
+        {"sglang", "enable-prefill-delayer", "hicache-size"},
+        {"vllm", "prefill-schedule-interval", "kv-offloading-size"}}) {
+    const std::string start = fmt::format("qwen3-30b-a3b --max-batch-per-worker 64 --engine {} ", engine);
+    const Told assumed = Exported(start + "--workers dep4 --cache-tiers hbm,grace")["aggregated"];
+    const Told plain = Exported(start + "--workers tep4")["aggregated"];
+    for (const char* name : {balancing, host_cache}) {
+      EXPECT_TRUE(assumed.contains(name)) << name;
+      EXPECT_FALSE(plain.contains(name)) << name;
+    }
+  }
+  const std::string start = "qwen3-8b --workers tp1 ";
+  EXPECT_EQ(Exported(start + "--max-step-tokens-per-rank 256")["aggregated"]["enable_chunked_prefill"],
+            "true");
+  EXPECT_EQ(Exported(start + "--max-step-tokens-per-rank 512")["aggregated"]["enable_chunked_prefill"],
+            "false");
+  EXPECT_EQ(Exported(start + "--engine vllm --offload-weights 4GiB")["aggregated"]["cpu-offload-gb"], "4");
+}
+
+TEST(ExportedSettings, VllmsExchangeSuitsTheLinks) {
+  const std::string start = "qwen3-30b-a3b --engine vllm --prefill dep8 --decode dep8 --system ";
+  const Exported rack(start + "gb200-nvl72");
+  const Exported servers(start + "hgx-b200");
+  EXPECT_EQ(rack["prefill"]["all2all-backend"], "flashinfer_nvlink_one_sided");
+  EXPECT_EQ(rack["decode"]["all2all-backend"], "flashinfer_nvlink_one_sided");
+  EXPECT_EQ(servers["prefill"]["all2all-backend"], "deepep_high_throughput");
+  EXPECT_GT(std::stoi(servers["decode"]["NVSHMEM_QP_DEPTH"]),
+            2 * std::stoi(servers["decode"]["max-num-batched-tokens"]));
+}
+
+TEST(ExportedSettings, TheContextLimitFitsTheCacheUnlessItWasGiven) {
+  const std::string question =
+      "llama-3.1-8b --engine vllm --system hgx-h100 --workers tp1 --gpu-memory-utilization 0.35";
+  const Exported lowered(question);
+  const int limit = std::stoi(lowered["aggregated"]["max-model-len"]);
+  EXPECT_LT(limit, lowered.result["pools"][0]["cache_tokens_per_worker"].get<double>());
+  EXPECT_GE(limit, 512 + 8);
+  EXPECT_EQ(Exported(question + " --max-model-len 600")["aggregated"]["max-model-len"], "600");
+}
+
+TEST(ExportedSettings, ACheckpointsOwnCodeRunsOnlyIfAskedFor) {
+  for (const auto& [engine, name] : {std::pair{"trtllm", "trust_remote_code"},
+                                     {"sglang", "trust-remote-code"},
+                                     {"vllm", "trust-remote-code"}}) {
+    const std::string question = fmt::format("kimi-k2.5 --workers tp8 --engine {}", engine);
+    const Exported wary(question);
+    const Exported trusting(question + " --trust-remote-code");
+    EXPECT_FALSE(wary["aggregated"].contains(name));
+    EXPECT_TRUE(contains(wary.caveats(), "--trust-remote-code"));
+    EXPECT_EQ(trusting["aggregated"][name], "true");
+    EXPECT_FALSE(contains(trusting.caveats(), "--trust-remote-code"));
+  }
+  EXPECT_FALSE(contains(Exported("qwen3-8b --workers tp1").caveats(), "--trust-remote-code"));
+}
+
+TEST(ExportFormats, ARecipeTakesWholeNodesForEachPool) {
+  const Exported exported("qwen3-8b --prefill 3xtp2 --decode 2xtp8");
+  EXPECT_EQ(YAML::Dump(exported.recipe["resources"]),
+            "gpu_type: gb200\ngpus_per_node: 4\nprefill_nodes: 2\nprefill_workers: 3\ngpus_per_prefill: 2\n"
+            "decode_nodes: 4\ndecode_workers: 2\ngpus_per_decode: 8");
+  EXPECT_EQ(exported.recipe["benchmark"]["concurrencies"].Scalar(), "8");
+  const std::string start =
+      "estimate qwen3-8b --workers tp=2,pp=3 --isl 64 --osl 8 --concurrency 4 --export-format ";
+  const ScratchFolder folder;
+  EXPECT_TRUE(exits(3, start + "srt-slurm --export " + folder.path(), "whole nodes"));
+  EXPECT_TRUE(exits(2, start + "kubernetes --export " + folder.path(), "dynamo"));
+  EXPECT_TRUE(exits(2, start + "dynamo", "without --export"));
+}
+
+TEST(ExportFormats, AManifestHasTheRecipesSettingsAndClaimsRackNvlink) {
+  for (const std::string engine : {"vllm", "sglang", "trtllm"}) {
+    SCOPED_TRACE(engine);
+    const std::string question =
+        "qwen3-30b-a3b --prefill 3xtep4 --decode dep8 --replicas 2 --engine " + engine;
+    const Cluster cluster;
+    ASSERT_EQ(cluster
+                  .export_from("estimate " + question +
+                               " --isl 512 --osl 8 --concurrency 8 --requests 8 --export-format dynamo")
+                  .status,
+              0);
+    std::map<std::string, std::vector<YAML::Node>> kinds;
+    for (const YAML::Node& each : YAML::LoadAll(cluster.file("deploy.yaml")))
+      kinds[each["kind"].Scalar()].push_back(each);
+    ASSERT_EQ(kinds["ComputeDomain"].size(), 2);
+    ASSERT_EQ(kinds["DynamoGraphDeployment"].size(), 2);
+    const YAML::Node domain = kinds["ComputeDomain"][1]["spec"];
+    const YAML::Node components = kinds["DynamoGraphDeployment"][1]["spec"]["components"];
+    EXPECT_EQ(domain["numNodes"].as<int>(), 3 + 2);
+    EXPECT_EQ(components[1]["replicas"].as<int>(), 3);
+    EXPECT_EQ(components[2]["multinode"]["nodeCount"].as<int>(), 2);
+    const YAML::Node pod = components[2]["podTemplate"]["spec"];
+    const YAML::Node main = pod["containers"][0];
+    EXPECT_EQ(pod["resourceClaims"][0]["resourceClaimTemplateName"].Scalar(),
+              domain["channel"]["resourceClaimTemplate"]["name"].Scalar());
+    EXPECT_EQ(main["resources"]["claims"][0]["name"].Scalar(), pod["resourceClaims"][0]["name"].Scalar());
+    EXPECT_EQ(main["resources"]["limits"]["nvidia.com/gpu"].Scalar(), "4");
+    const auto arguments = main["args"].as<Call>();
+    EXPECT_EQ(value_of(arguments, "--disaggregation-mode"), "decode");
+    Told told;
+    if (engine == "trtllm")
+      flatten(YAML::Load(kinds["ConfigMap"].at(0)["data"]["decode.yaml"].Scalar()), "", told);
+    for (const YAML::Node& variable : main["env"])
+      told[variable["name"].Scalar()] = variable["value"].Scalar();
+    for (const std::string& word : arguments) {
+      const std::string next = value_of(arguments, word);
+      if (word.starts_with("--"))
+        told[word.substr(2)] = next.empty() || next.starts_with("--") ? "true" : next;
+    }
+    for (const auto& [name, value] : Exported(question)["decode"]) EXPECT_EQ(told[name], value) << name;
+  }
+}
+
+TEST(ExportFormats, TextStaysTextInYaml) {
+  for (const std::string text : {"1", "y", "No", "null", "", "1e3", "2026-01-01", "a: b #c", "{\"a\":'b'}",
+                                 "a\nb", " a\n", "a\n", "a\n\n", "a\rb", "*a", "-"}) {
+    const std::string yaml = launch::yaml_text({{"key", text}, {"next", 1}});
+    const YAML::Node value = YAML::Load(yaml)["key"];
+    EXPECT_EQ(value.Scalar(), text) << yaml;
+    EXPECT_EQ(value.Tag(), "!") << "is not quoted: " << yaml;
+  }
+}
+
+// The settings that NVIDIA's recipes are compared in. Ours must have the value of a recipe of the same kind.
+const std::set<std::string> kSameValue = {"TRTLLM_ENABLE_PDL",
+                                          "TRTLLM_SERVER_DISABLE_GC",
+                                          "TRTLLM_WORKER_DISABLE_GC",
+                                          "NCCL_GRAPH_MIXING_SUPPORT",
+                                          "cache_transceiver_config.max_tokens_in_buffer",
+                                          "cache_transceiver_config.backend",
+                                          "moe_config.backend",
+                                          "stream_interval",
+                                          "num_postprocess_workers",
+                                          "moe_config.use_low_precision_moe_combine",
+                                          "enable_lm_head_tp_in_adp",
+                                          "cuda_graph_config",
+                                          "attention_dp_config.enable_balance",
+                                          "attention-backend",
+                                          "watchdog-timeout",
+                                          "stream-interval",
+                                          "disaggregation-transfer-backend",
+                                          "SGLANG_DISAGGREGATION_BOOTSTRAP_TIMEOUT",
+                                          "SGLANG_DISAGGREGATION_WAITING_TIMEOUT",
+                                          "SGLANG_DISAGGREGATION_HEARTBEAT_MAX_FAILURE",
+                                          "TORCH_DISTRIBUTED_DEFAULT_TIMEOUT",
+                                          "moe-a2a-backend",
+                                          "moe-runner-backend",
+                                          "deepep-mode",
+                                          "block-size",
+                                          "compilation-config",
+                                          "VLLM_USE_FLASHINFER_MOE_FP4",
+                                          "VLLM_USE_NCCL_SYMM_MEM",
+                                          "NCCL_NVLS_ENABLE",
+                                          "async-scheduling",
+                                          "enforce-eager",
+                                          "all2all-backend"};
+// These follow from the batch and the memory that were priced, so they need only be there.
+const std::set<std::string> kSized = {"kv_cache_config.free_gpu_memory_fraction", "mem-fraction-static",
+                                      "cuda-graph-max-bs", "max-cudagraph-capture-size", kDispatchLimit};
+
+// The recipe's model and engine, as flags. SGLang's and vLLM's containers are older than our defaults.
+std::string subject_of(const YAML::Node& recipe) {
+  const std::string path = lower_case(recipe["model"]["path"].Scalar());
+  const auto engine = recipe["backend"]["type"].as<std::string>("sglang");
+  std::string model =
+      recipe["model"]["precision"].Scalar() == "fp4" ? "deepseek-r1 --precision nvfp4" : "deepseek-r1";
+  for (const auto& [part, flags] : {std::pair{"glm-5", "glm-5 --precision nvfp4"},
+                                    {"kimi", "kimi-k2.5 --precision nvfp4"},
+                                    {"v4-pro", "deepseek-v4-pro"},
+                                    {"qwen3-32b", "qwen3-32b"}}) {
+    if (path.find(part) != std::string::npos) model = flags;
+  }
+  return fmt::format("{} --engine {}", model,
+                     engine == "sglang" ? "sglang@0.5.8"
+                     : engine == "vllm" ? "vllm@0.18.0"
+                                        : engine);
+}
+
+// Recipes are of one kind if they agree in model, engine and drafting, and in their pools' attention DP. Each
+// kind is exported once, at a width that all its models fit.
+TEST(ExportedSettings, AgreeWithNvidiasRecipes) {
+  SKIP_WITHOUT_SHARED_DATA();
+  std::map<std::string, std::vector<YAML::Node>> kinds;
+  for (const auto& file : fs::recursive_directory_iterator(shared_path("recipes"))) {
+    if (file.path().extension() != ".yaml") continue;
+    const YAML::Node whole = YAML::LoadFile(file.path());
+    const YAML::Node recipe = whole["base"] ? whole["base"] : whole;
+    std::string question = subject_of(recipe) + " --system gb300-nvl72 --max-model-len 4096";
+    for (const std::string role : {"prefill", "decode"}) {
+      Told told = told_in(recipe, role);
+      const bool is_data = told["enable_attention_dp"] == "true" || told["enable-dp-attention"] == "true" ||
+                           told.contains("all2all-backend");
+      question += fmt::format(" --{0} {1} --{0}-max-batch-per-worker 64", role, is_data ? "dep8" : "tp8");
+    }
+    const Told decode = told_in(recipe, "decode");
+    if (decode.contains("speculative-algorithm") || decode.contains("speculative_config.decoding_type"))
+      question += " --spec-tokens 1";
+    kinds[question].push_back(recipe);
+  }
+  ASSERT_GT(kinds.size(), 20);
+  for (const auto& [question, recipes] : kinds) {
+    const Exported exported(question);
+    for (const std::string role : {"prefill", "decode"}) {
+      const Told ours = exported[role];
+      std::map<std::string, std::set<std::string>> theirs;
+      for (const YAML::Node& recipe : recipes) {
+        Told told = told_in(recipe, role);
+        for (const std::string& name : kSameValue)
+          theirs[name].insert(told[name] == "false" ? "" : told[name]);
+        for (const std::string& name : kSized) theirs[name].insert(told[name].empty() ? "" : "set");
+      }
+      for (const auto& [name, values] : theirs) {
+        const std::string value = !ours.contains(name) ? "" : kSized.contains(name) ? "set" : ours.at(name);
+        EXPECT_TRUE(values.contains(value)) << question << ": " << role << " has " << name << "=" << value
+                                            << ", and recipes " << ::testing::PrintToString(values);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace racktwin::testing
