@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-threads test-oracles test-server test-pages test-python test-docs package lint format bench clean
+.PHONY: all demo test test-sanitize test-threads test-oracles test-engines test-server test-pages test-python test-docs package lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin racktwin_installed racktwin_completion
@@ -32,6 +32,9 @@ test-server: all
 test-oracles: all
 	cmake --build --preset release --target oracle_probe
 	scripts/test-oracles
+
+test-engines: all
+	scripts/test-engines
 
 test-pages: all
 	scripts/test-pages

@@ -210,98 +210,86 @@ TEST(ExportFormats, TextStaysTextInYaml) {
   }
 }
 
-// The settings that NVIDIA's recipes are compared in. Ours must have the value of a recipe of the same kind.
-const std::set<std::string> kSameValue = {"TRTLLM_ENABLE_PDL",
-                                          "TRTLLM_SERVER_DISABLE_GC",
-                                          "TRTLLM_WORKER_DISABLE_GC",
-                                          "NCCL_GRAPH_MIXING_SUPPORT",
-                                          "cache_transceiver_config.max_tokens_in_buffer",
-                                          "cache_transceiver_config.backend",
-                                          "moe_config.backend",
-                                          "stream_interval",
-                                          "num_postprocess_workers",
-                                          "moe_config.use_low_precision_moe_combine",
-                                          "enable_lm_head_tp_in_adp",
-                                          "cuda_graph_config",
-                                          "attention_dp_config.enable_balance",
-                                          "attention-backend",
-                                          "watchdog-timeout",
-                                          "stream-interval",
-                                          "disaggregation-transfer-backend",
-                                          "SGLANG_DISAGGREGATION_BOOTSTRAP_TIMEOUT",
-                                          "SGLANG_DISAGGREGATION_WAITING_TIMEOUT",
-                                          "SGLANG_DISAGGREGATION_HEARTBEAT_MAX_FAILURE",
-                                          "TORCH_DISTRIBUTED_DEFAULT_TIMEOUT",
-                                          "moe-a2a-backend",
-                                          "moe-runner-backend",
-                                          "deepep-mode",
-                                          "block-size",
-                                          "compilation-config",
-                                          "VLLM_USE_FLASHINFER_MOE_FP4",
-                                          "VLLM_USE_NCCL_SYMM_MEM",
-                                          "NCCL_NVLS_ENABLE",
-                                          "async-scheduling",
-                                          "enforce-eager",
-                                          "all2all-backend"};
+// The settings that are held against NVIDIA's recipes. These are set exactly where recipes set them.
+constexpr std::string_view kChoices =
+    "moe_config.backend moe_config.use_low_precision_moe_combine enable_lm_head_tp_in_adp cuda_graph_config "
+    "attention_dp_config.enable_balance attention-backend moe-a2a-backend moe-runner-backend deepep-mode "
+    "block-size compilation-config async-scheduling enforce-eager all2all-backend";
+// These may also be set where recipes leave them at the default.
+constexpr std::string_view kTuning =
+    "TRTLLM_ENABLE_PDL TRTLLM_SERVER_DISABLE_GC TRTLLM_WORKER_DISABLE_GC NCCL_GRAPH_MIXING_SUPPORT "
+    "cache_transceiver_config.max_tokens_in_buffer cache_transceiver_config.backend stream_interval "
+    "num_postprocess_workers watchdog-timeout stream-interval disaggregation-transfer-backend "
+    "SGLANG_DISAGGREGATION_BOOTSTRAP_TIMEOUT SGLANG_DISAGGREGATION_WAITING_TIMEOUT "
+    "SGLANG_DISAGGREGATION_HEARTBEAT_MAX_FAILURE TORCH_DISTRIBUTED_DEFAULT_TIMEOUT "
+    "VLLM_USE_FLASHINFER_MOE_FP4 VLLM_USE_NCCL_SYMM_MEM NCCL_NVLS_ENABLE";
 // These follow from the batch and the memory that were priced, so they need only be there.
-const std::set<std::string> kSized = {"kv_cache_config.free_gpu_memory_fraction", "mem-fraction-static",
-                                      "cuda-graph-max-bs", "max-cudagraph-capture-size", kDispatchLimit};
+constexpr std::string_view kSized =
+    "kv_cache_config.free_gpu_memory_fraction mem-fraction-static cuda-graph-max-bs "
+    "max-cudagraph-capture-size "
+    "SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK";
 
-// The recipe's model and engine, as flags. SGLang's and vLLM's containers are older than our defaults.
+// The recipe's kind of model and its engine, as flags. Kimi has DeepSeek-R1's blocks. SGLang's and vLLM's
+// containers are older than our defaults.
 std::string subject_of(const YAML::Node& recipe) {
   const std::string path = lower_case(recipe["model"]["path"].Scalar());
   const auto engine = recipe["backend"]["type"].as<std::string>("sglang");
   std::string model =
       recipe["model"]["precision"].Scalar() == "fp4" ? "deepseek-r1 --precision nvfp4" : "deepseek-r1";
   for (const auto& [part, flags] : {std::pair{"glm-5", "glm-5 --precision nvfp4"},
-                                    {"kimi", "kimi-k2.5 --precision nvfp4"},
                                     {"v4-pro", "deepseek-v4-pro"},
                                     {"qwen3-32b", "qwen3-32b"}}) {
     if (path.find(part) != std::string::npos) model = flags;
   }
-  return fmt::format("{} --engine {}", model,
+  Told decode = told_in(recipe, "decode");
+  return fmt::format("{} --engine {} --spec-tokens {}", model,
                      engine == "sglang" ? "sglang@0.5.8"
                      : engine == "vllm" ? "vllm@0.18.0"
-                                        : engine);
+                                        : engine,
+                     decode.count("speculative_config.decoding_type"));
 }
 
-// Recipes are of one kind if they agree in model, engine and drafting, and in their pools' attention DP. Each
-// kind is exported once, at a width that all its models fit.
+// A pool is of one kind with those of the same subject, role and use of attention DP. Recipes of a kind may
+// disagree, so ours must have the value of one of them.
 TEST(ExportedSettings, AgreeWithNvidiasRecipes) {
   SKIP_WITHOUT_SHARED_DATA();
-  std::map<std::string, std::vector<YAML::Node>> kinds;
+  std::map<std::pair<std::string, std::string>, std::vector<Told>> kinds;
   for (const auto& file : fs::recursive_directory_iterator(shared_path("recipes"))) {
     if (file.path().extension() != ".yaml") continue;
     const YAML::Node whole = YAML::LoadFile(file.path());
     const YAML::Node recipe = whole["base"] ? whole["base"] : whole;
-    std::string question = subject_of(recipe) + " --system gb300-nvl72 --max-model-len 4096";
     for (const std::string role : {"prefill", "decode"}) {
       Told told = told_in(recipe, role);
       const bool is_data = told["enable_attention_dp"] == "true" || told["enable-dp-attention"] == "true" ||
                            told.contains("all2all-backend");
-      question += fmt::format(" --{0} {1} --{0}-max-batch-per-worker 64", role, is_data ? "dep8" : "tp8");
+      kinds[{fmt::format("{0} --prefill {1} --decode {1}", subject_of(recipe), is_data ? "dep8" : "tp8"),
+             role}]
+          .push_back(told);
     }
-    const Told decode = told_in(recipe, "decode");
-    if (decode.contains("speculative-algorithm") || decode.contains("speculative_config.decoding_type"))
-      question += " --spec-tokens 1";
-    kinds[question].push_back(recipe);
   }
-  ASSERT_GT(kinds.size(), 20);
-  for (const auto& [question, recipes] : kinds) {
-    const Exported exported(question);
-    for (const std::string role : {"prefill", "decode"}) {
-      const Told ours = exported[role];
-      std::map<std::string, std::set<std::string>> theirs;
-      for (const YAML::Node& recipe : recipes) {
-        Told told = told_in(recipe, role);
-        for (const std::string& name : kSameValue)
-          theirs[name].insert(told[name] == "false" ? "" : told[name]);
-        for (const std::string& name : kSized) theirs[name].insert(told[name].empty() ? "" : "set");
-      }
-      for (const auto& [name, values] : theirs) {
-        const std::string value = !ours.contains(name) ? "" : kSized.contains(name) ? "set" : ours.at(name);
-        EXPECT_TRUE(values.contains(value)) << question << ": " << role << " has " << name << "=" << value
-                                            << ", and recipes " << ::testing::PrintToString(values);
+  ASSERT_GT(kinds.size(), 30);
+  for (auto& [kind, recipes] : kinds) {
+    const auto& [question, role] = kind;
+    SCOPED_TRACE(question + ", " + role);
+    Told ours = Exported(question +
+                         " --system gb300-nvl72 --max-model-len 4096 --decode-max-batch-per-worker 64")[role];
+    const auto values_of = [&all = recipes](const std::string& name) {
+      std::set<std::string> values;
+      for (Told& told : all) values.insert(told[name] == "false" ? "" : told[name]);
+      return values;
+    };
+    for (const std::string_view list : {kChoices, kTuning, kSized}) {
+      for (const std::string_view word : split(list, ' ')) {
+        const std::string name(word);
+        const std::set<std::string> theirs = values_of(name);
+        const bool is_never_set = theirs == std::set<std::string>{""};
+        if (list == kSized) {
+          const bool is_unused = role == "prefill" && name == "cuda-graph-max-bs";
+          EXPECT_TRUE(is_never_set || is_unused || !ours[name].empty()) << name;
+        } else if (list == kChoices || !is_never_set) {
+          EXPECT_TRUE(theirs.contains(ours[name]))
+              << name << " is " << ours[name] << ", not in " << ::testing::PrintToString(theirs);
+        }
       }
     }
   }
