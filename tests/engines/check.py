@@ -76,7 +76,7 @@ def draw_question(draw: random.Random) -> list[str]:
 
 
 def export(question: list[str], folder: Path) -> list[Server]:
-    """The last node's command of each pool's worker. Empty if racktwin refuses the question."""
+    """The first node's command of each pool's worker. Empty if racktwin refuses the question."""
     load = "--isl 512 --osl 8 --concurrency 8 --requests 8"
     command = [PROGRAM, "estimate", *question, *load.split(), "--export", folder / "export"]
     answer = subprocess.run(command, capture_output=True, text=True)

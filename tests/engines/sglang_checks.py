@@ -5,6 +5,7 @@ import pkgutil
 import sys
 from pathlib import Path
 
+import torch
 from sglang.srt import arg_groups, server_args
 
 ANSWERS = {
@@ -27,6 +28,7 @@ def prepare(version: str, checkpoint: Path) -> None:
         importlib.import_module(module.name)
     # Loading a model's configuration imports much, which every fork then has.
     ModelConfig(str(checkpoint), trust_remote_code=False)
+    torch.cuda.get_device_capability = lambda *_: (10, 0)
     for name, module in list(sys.modules.items()):
         if name.startswith((server_args.__name__, arg_groups.__name__)):
             for function, answer in ANSWERS.items():

@@ -26,6 +26,12 @@ class Gb200(Platform):
     def get_device_capability(cls, device_id: int = 0) -> DeviceCapability:
         return DeviceCapability(10, 0)
 
+    def is_cuda_alike(self) -> bool:
+        return True
+
+    def is_cumem_allocator_available(self) -> bool:
+        return True
+
 
 vllm.platforms._current_platform = Gb200()
 parser = None
