@@ -5,13 +5,14 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
+#include "server/parse_cost.hpp"
 
 namespace racktwin::server {
 namespace {
 
 // OpenAI's default for /v1/completions.
 constexpr int kUsualTextTokens = 16;
-constexpr LengthRange kUsualAnswer{256, 256};
+const LengthRange kUsualAnswer{256, 256};
 
 }  // namespace
 
@@ -57,8 +58,7 @@ Choice OpenAi::choice_for(const CompletionRequest& request, const Arrival& promp
     rack_.check({prompt.input, request.max_tokens.value_or(1)});
     if (!request.ignore_eos && (model_.natural_length || !request.max_tokens)) {
       const LengthRange natural = model_.natural_length.value_or(kUsualAnswer);
-      choice.arrival.output =
-          std::min(most, std::max(request.min_tokens, lengths_.between(natural.least, natural.most)));
+      choice.arrival.output = std::min(most, std::max(request.min_tokens, natural.draw(lengths_)));
       choice.stops_by_itself = choice.arrival.output < most;
     }
     rack_.check({prompt.input, choice.arrival.output});
@@ -73,8 +73,12 @@ void OpenAi::complete(const CompletionRequest& request, Exchange& exchange) {
   if (request.model) require_known(*request.model);
   std::vector<Choice> choices;
   std::int64_t tokens = 0;
+  std::size_t held = 0;
   for (const Prompt& prompt : request.prompts) {
+    if (model_.tokenizer) exchange.require_room(held + bytes_to_tokenize(prompt.text));
     const Arrival arrival = arrival_of(prompt, model_.tokenizer);
+    held += request.choices_per_prompt * FrontDesk::held_for(arrival);
+    exchange.require_room(held);
     for (int choice = 0; choice < request.choices_per_prompt; ++choice)
       tokens += choices.emplace_back(choice_for(request, arrival)).arrival.output;
   }

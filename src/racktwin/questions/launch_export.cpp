@@ -11,6 +11,7 @@
 #include "racktwin/launch/write/tuning.hpp"
 #include "racktwin/model/hub.hpp"
 #include "racktwin/model/load.hpp"
+#include "racktwin/model/precision.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/questions/launch_import.hpp"
 #include "racktwin/training/question.hpp"
@@ -150,7 +151,7 @@ class ServingExport {
   // Where no checkpoint of the priced weights is known, a path that fails until the user supplies one.
   std::string name_checkpoint() {
     const std::string& given = setup_.model.model;
-    const Model original = load_model(given);
+    const Model original = narrowed(load_model(given));
     std::string found;
     if (is_file(given + "/config.json")) {
       found = from_anywhere(given);
@@ -316,6 +317,9 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
+  if (!result.start.refusals.empty()) throw Infeasible("nothing is exported, as {}", result.objections().front());
+  if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))
+    throw Infeasible("nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp out");
   return ServingExport(to, question, result, std::move(argv)).write();
 }
 

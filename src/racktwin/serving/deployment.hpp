@@ -91,6 +91,7 @@ struct ServingOptions {
   std::optional<int> max_cache_tokens;
   int spec_tokens = 0;
   std::optional<double> spec_accept_length;
+  std::string spec_draft_model;  // for a checkpoint with no draft layer
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
   bool chunked_prefill = false;
   // Decode steps run outside CUDA graphs: all of them, or those with more sequences than this on a rank.
@@ -105,6 +106,7 @@ struct ServingOptions {
   std::string router = "least-loaded";
   CacheTiers tiers;
   std::optional<PowerCap> power_cap;
+  
   // Off only to check striding against single steps.
   bool strides = true;
 

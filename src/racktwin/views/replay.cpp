@@ -2,6 +2,7 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/views/json.hpp"
+#include "racktwin/views/launch.hpp"
 #include "racktwin/views/serving.hpp"
 
 namespace racktwin {
@@ -62,6 +63,7 @@ Json to_json(const ReplayResult& result) {
                {"most_waiting", std::llround(measured.most_waiting)},
                {"drain_s", rounded(measured.drain.value())},
                {"time_series", series_json(result.series)}});
+  add_launch(json, result.imported);
   return json;
 }
 
@@ -73,6 +75,7 @@ void print_report(Report& out, const ReplayResult& result) {
              show_count(result.trace.requests), show_count(result.trace.input_tokens),
              show_count(result.trace.output_tokens),
              options.speedup == 1 ? "" : fmt::format(", at {}x speed", options.speedup));
+  print_objections(out, result);
   print_latencies(out, result);
   out.add("\n");
   print_totals(out, result);
@@ -85,12 +88,15 @@ void print_report(Report& out, const ReplayResult& result) {
   add_sparkline(lines, "Waiting", result.series,
                 [](const auto& interval) { return interval.waiting_time.value(); });
   out.add(lines);
-  out.format("  {} completed. The last arrival left a backlog of {} waiting, and all were done {} later.\n",
-             show(measured.completed), show(measured.backlog), show(measured.drain));
+  out.format(
+      "  {} of {} completed. The last arrival left a backlog of {} waiting, and the run ended {} later.\n",
+      show_count(std::llround(measured.completed)), show_count(result.trace.requests), show(measured.backlog),
+      show(measured.drain));
   out.list("Not served", result.losses);
   print_faults(out, result);
   print_pools(out, result);
   out.list("Assumptions", result.assumptions);
+  print_launch(out, result.imported);
 }
 
 }  // namespace racktwin

@@ -49,7 +49,7 @@ LoadFile drawn_requests(const Workload& load) {
   LoadFile file{
       .sessions = sessions_to_draw(load), .block_tokens = load.prefix_tokens, .is_timed = !load.concurrency};
   Random random(load.seed, "exported load");
-  const auto draw = [&](LengthRange range) { return random.between(range.least, range.most); };
+  const auto draw = [&](const LengthRange& range) { return range.draw(random); };
   Seconds time;
   for (std::int64_t session = 0; session < file.sessions; ++session) {
     for (int turn = 0; turn < load.turns.count; ++turn) {
