@@ -29,6 +29,9 @@ class Gb200(Platform):
     def is_cuda_alike(self) -> bool:
         return True
 
+    def supports_eplb(self) -> bool:
+        return True
+
     def is_cumem_allocator_available(self) -> bool:
         return True
 

@@ -132,7 +132,7 @@ class ServingExport {
   int graph_batch(const PoolReport& pool) const {
     if (pool.role == WorkerRole::prefill || service_.options.enforce_eager) return 0;
     const int dp = pool.pool.layout.dp;
-    const double usual = launch::export_data("common").number("usual_graph_batch", 1, kLargestLimit);
+    const double usual = service_.platform.memory.largest_graph;
     const double reached = std::max(usual, std::ceil(2 * result_.running() / pool.pool.workers / dp));
     return std::min(divide_up(pool.max_batch, dp),
                     service_.options.largest_graph.value_or(static_cast<int>(reached)));
@@ -144,8 +144,7 @@ class ServingExport {
     const CachePolicy& policy = service_.platform.engine.cache;
     if (policy.fraction_of != CachePolicy::Fraction::weights_and_cache)
       return given.memory_utilization.value_or(policy.fraction);
-    const Bytes held = memory.weights + memory.scales - memory.offloaded + memory.cache;
-    return std::ceil(held / service_.platform.system.gpu.hbm * kSteps - kRoundingError) / kSteps;
+    return std::ceil(memory.budget.fraction_for(memory.cache).value_or(1) * kSteps - kRoundingError) / kSteps;
   }
 
   // Where no checkpoint of the priced weights is known, a path that fails until the user supplies one.
@@ -317,9 +316,12 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
-  if (!result.start.refusals.empty()) throw Infeasible("nothing is exported, as {}", result.objections().front());
+  if (!result.start.refusals.empty())
+    throw Infeasible("nothing is exported, as {}", result.objections().front());
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))
-    throw Infeasible("nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp out");
+    throw Infeasible(
+        "nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp "
+        "out");
   return ServingExport(to, question, result, std::move(argv)).write();
 }
 
