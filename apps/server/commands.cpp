@@ -77,6 +77,8 @@ class UpCommand {
  private:
   void complete_model(VirtualRack& rack) {
     const std::string& given = request_.setup.model.model;
+    if (model_.names.empty() && request_.launch.imported)
+      model_.names = request_.launch.imported->served_names;
     if (model_.names.empty()) {
       model_.names = {given};
       add_once(model_.names, rack.service().model.name);

@@ -26,7 +26,8 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
            "vllm serve org/m --tensor-parallel-size 8 --max-num-seqs 64",
            "vllm serve org/m --tensor_parallel_size=8 --max_num_seqs=64",
            "$ /opt/venv/bin/vllm serve -tp 8 --max-num-seqs 64 --trust-remote-code 'org/m' >log 2>&1 &",
-           "VLLM_X=1 CUDA_VISIBLE_DEVICES=0,1 vllm serve org/m \\\n  -tp=8 \\\n  --max-num-seqs 64 | tee log",
+           "VLLM_NO_USAGE_STATS=1 CUDA_VISIBLE_DEVICES=0,1 vllm serve org/m \\\n  -tp=8 \\\n  --max-num-seqs "
+           "64 | tee log",
            "vllm serve org/m \\ \r\n  -tp 8 \\\r\n  --max-num-seqs 64\r\n",
            "vllm serve org/m \\ -tp 8 \\ --max-num-seqs 64",
            "vllm serve org/m \\\n> -tp 8 \\\n> --max-num-seqs 64",
@@ -80,11 +81,12 @@ TEST(LaunchReader, KnowsWhichLimitsAreForARankAndWhichForAWorker) {
     EXPECT_EQ(launch.common.memory_utilization, 0.8);
     EXPECT_EQ(launch.common.spec_tokens, 2);
     EXPECT_FALSE(launch.common.caches_prefixes);
-    EXPECT_EQ(launch.ignored, Names());
+    EXPECT_EQ(launch.leftovers.harmless, Names());
   }
 }
 
 TEST(LaunchReader, CountsWorkersAndNotTheirFurtherNodes) {
+  EXPECT_EQ(deployment_of("sglang serve --model m --tp 4 --attn-dp-size 4 --ep 4 --dp 2"), "2xdep4");
   EXPECT_EQ(deployment_of("sglang serve --model m --tp 2 --dp 4"), "4xtp2");
   EXPECT_EQ(deployment_of("for i in 0 1 2; do vllm serve m -tp 2 --port 800$i & done"), "3xtp2");
   EXPECT_EQ(deployment_of("for a in {1..2}\ndo\nfor b in $(seq 0 2); do\nvllm serve m &\ndone\ndone"),
@@ -118,12 +120,147 @@ TEST(LaunchReader, FindsPrefillAndDecodePools) {
       "tp1 + tp4");
 }
 
-TEST(LaunchReader, ListsWhatItIgnoresWithoutTheValues) {
+TEST(LaunchReader, SortsWhatItDoesNotReadAndShowsNoValue) {
+  const char* text =
+      R"(HF_TOKEN=secret vllm serve m --api-key secret --tensor-paralel-size 8 $MORE --moe-backend secret
+      --speculative-config '{"method":"ngram"}')";
+  EXPECT_TRUE(refused(text, "--tensor-paralel-size (not known; did you mean tensor-parallel-size?)"));
+  EXPECT_TRUE(refused(text, "add --ignore-unpriced tensor-paralel-size,MORE,speculative-config.method"));
+  const Leftovers left = read_launch(text, {{"--tensor_paralel_size,$MORE", "speculative-config"}}).leftovers;
+  EXPECT_EQ(left.harmless, (Names{"--api-key", "HF_TOKEN"}));
+  EXPECT_EQ(left.tuned, Names{"--moe-backend"});
+  EXPECT_EQ(left.waved, (Names{"--tensor-paralel-size", "$MORE", "--speculative-config.method"}));
+  EXPECT_EQ(read_launch(text, {{"*"}}).leftovers.waved, left.waved);
+}
+
+TEST(LaunchReader, RefusesByNameWhatChangesTheAnswerAndIsNotPriced) {
+  for (const auto& [text, name] : std::vector<std::pair<const char*, const char*>>{
+           {"vllm serve m --enable-lora", "--enable-lora"},
+           {"vllm serve m --no-async-scheduling", "--no-async-scheduling"},
+           {"vllm serve m --quantization bitsandbytes", "--quantization"},
+           {R"(vllm serve m --hf-overrides '{"num_hidden_layers": 2}')", "num_hidden_layers"},
+           {R"(vllm serve m --kv-transfer-config '{"kv_connector": "LMCacheConnectorV1"}')", "kv_connector"},
+           {R"(vllm serve m -sc '{"model": "ngram", "num_speculative_tokens": 4}')",
+            "num_speculative_tokens"},
+           {"export VLLM_BATCH_INVARIANT=1; vllm serve m", "VLLM_BATCH_INVARIANT"},
+           {"docker run -e VLLM_NEW_TRICK=1 vllm/vllm-openai m", "VLLM_NEW_TRICK"},
+           {"CUDA_LAUNCH_BLOCKING=1 sglang serve m", "CUDA_LAUNCH_BLOCKING"},
+           {"sglang serve m --speculative-algorithm DFLASH", "--speculative-algorithm"},
+           {"sglang serve m --speculative-algorithm EAGLE --speculative-eagle-topk 4",
+            "--speculative-eagle-topk"},
+           {"sglang serve m --attention-backend torch_native", "--attention-backend"},
+           {"sglang serve m --attn-cp-size 2", "--attn-cp-size"},
+           {"sglang serve m --cuda-graph-max-bs $N", "--cuda-graph-max-bs"},
+           {"max_batch_size: 8\ndisable_overlap_scheduler: true", "disable_overlap_scheduler"},
+           {"max_batch_size: 8\nmoe_config: {load_balancer: absent.yaml}", "moe_config.load_balancer"},
+           {"python -m dynamo.vllm --model m --connector kvbm", "--connector"},
+           {"python -m dynamo.frontend --router-mode random & python -m dynamo.vllm", "--router-mode"}}) {
+    EXPECT_TRUE(refused(text, name)) << text;
+    EXPECT_FALSE(read_launch(text, {{"*"}}).leftovers.waved.empty()) << text;
+  }
+}
+
+TEST(LaunchReader, TakesSettingsThatAreOffOrDoNoHarm) {
+  for (const char* text :
+       {"vllm serve -tp 2 m --no-enable-lora --disable-log-requests --swap-space 16 --seed 0 -O3 "
+        "${K:+--api-key=$K}",
+        "vllm serve m -tp 2 --enable-auto-tool-choice --tool-call-parser hermes --port $PORT --dtype auto",
+        R"(vllm serve m -tp 2 --hf-overrides '{"rope_scaling": {"factor": 4}}' --served-model-name a b)",
+        "source venv/bin/activate; CUDA_LAUNCH_BLOCKING=0 VLLM_LOGGING_LEVEL=INFO vllm serve m -tp 2",
+        "sglang serve m --tp 2 --attn-cp-size 1 --mamba-backend triton --enable-metrics "
+        "--decode-log-interval 1",
+        "trtllm-serve --tp_size 2 m --backend pytorch --max_beam_width 1 --trust_remote_code",
+        "model: m\ntensor_parallel_size: 2\nspeculative_config: null\ndisable_overlap_scheduler: false"}) {
+    const Launch launch = read_launch(text);
+    EXPECT_EQ(to_string(launch.deployment) + " " + launch.common.model.text, "tp2 m") << text;
+  }
+}
+
+TEST(LaunchReader, RefusesWhatOnlyARunningShellWouldKnow) {
+  const std::string file = "cat >o.yaml <<E\nmax_batch_size: 8\nE\n";
+  const std::string start = "\ntrtllm-serve m --config o.yaml";
+  for (const auto& [text, part] : std::vector<std::pair<std::string, const char*>>{
+           {"case $1 in a) W='-tp 2';; *) W='-tp 4';; esac\nvllm serve m $W", "$W (only a running shell"},
+           {"A=(); [[ -n $X && -n $Y ]] && A+=(-ep)\nvllm serve m \"${A[@]}\"", "$A (only a running shell"},
+           {"vllm serve m --skip-tokenizer-init $REST", "$REST"},
+           {"vllm serve $EVERYTHING", "$EVERYTHING"},
+           {"vllm serve m ${FAST:+--enforce-eager}", "--enforce-eager"},
+           {"TP=2; probe || TP=4; vllm serve m -tp $TP", "-tp is '$TP'"},
+           {"TP=2; read -r TP; vllm serve m -tp $TP", "-tp is '$TP'"},
+           {"TP=2; ((TP *= 2)); vllm serve m -tp $TP", "-tp is '$TP'"},
+           {"TP=2; wide() { TP=8; }; if big; then wide; fi; vllm serve m -tp $TP", "-tp is '$TP'"},
+           {"if big; then set -- -tp 8; fi; vllm serve m \"$@\"", "$@"},
+           {file + "if dp; then cat >>o.yaml <<E\nenable_attention_dp: true\nE\nfi" + start,
+            "'o.yaml' is written"},
+           {file + "echo 'tensor_parallel_size: 4' >>o.yaml" + start, "'o.yaml' is written"},
+           {file + "sed -i s/8/16/ o.yaml" + start, "'o.yaml' is written"},
+           {"cat >o.yaml <<E\nkv_cache_config:\n  dtype: $KV\nE" + start, "only a running shell"},
+           {"if a; then vllm serve m; else vllm serve m --seed 1; fi", "under a condition"},
+           {"for i in $(cat hosts); do vllm serve m & done", "loop of unknown length"},
+           {"for ((i = 0; i < 4; i++)); do vllm serve m & done", "loop of unknown length"},
+           {"for i in 1 2 3; do [ $i = 2 ] && continue; vllm serve m & done", "loop of unknown length"},
+           {"vllm serve m & ssh other 'vllm serve m'", "handed to another program"},
+           {"vllm serve m &\nsbatch <<E\nvllm serve m\nE", "handed to another program"},
+           {file + "cat <<E | tee -a o.yaml\ntensor_parallel_size: 4\nE" + start, "piped or chained"},
+           {"vllm serve m & $SECOND", "$SECOND"},
+           {"source settings.env; vllm serve m -tp ${TP:-1}", "settings.env (a script that was not found"}})
+    EXPECT_TRUE(refused(text, part)) << text;
+}
+
+TEST(LaunchReader, ReadsAFunctionAtEachCall) {
+  EXPECT_EQ(deployment_of("up() { vllm serve m -tp ${1:-8} & }\nup 2\nup 2"), "2xtp2");
+  EXPECT_EQ(deployment_of("function up {\n vllm serve m -tp ${TP:-8}\n}\nTP=4\nup"), "tp4");
+  EXPECT_EQ(deployment_of("TP=2\nf()\n{\n local TP=8\n}\nidle() { vllm serve m; }\nf\nvllm serve m -tp $TP"),
+            "tp2");
+  EXPECT_EQ(deployment_of("if first; then vllm serve m -tp 8; else vllm serve m -tp 8 --headless; fi"),
+            "tp8");
+}
+
+// The orders are those of reference/starting.md, "Reading a launch".
+TEST(LaunchReader, KnowsWhoWinsInTensorRtLlm) {
+  const std::string file = "cat >o.yaml <<E\ntensor_parallel_size: 2\nE\n";
+  const std::string serve = "trtllm-serve m --tp_size 4 --config o.yaml";
+  const std::string dynamo =
+      "python3 -m dynamo.trtllm --model-path m --tensor-parallel-size 4 --extra-engine-args o.yaml";
+  EXPECT_EQ(deployment_of(file + serve), "tp4");
+  EXPECT_EQ(deployment_of(file + serve + " --set tensor_parallel_size=8"), "tp8");
+  EXPECT_EQ(deployment_of(file + "docker run nvcr.io/nvidia/tensorrt-llm/release:1.1.0 " + serve), "tp2");
+  EXPECT_EQ(to_string(read_launch(file + serve, {.version = "1.2"}).deployment), "tp2");
+  EXPECT_EQ(deployment_of(file + dynamo), "tp2");
+  EXPECT_EQ(deployment_of(file + dynamo + R"( --override-engine-args '{"tensor_parallel_size": 8}')"), "tp8");
+}
+
+// Those of reference/starting.md.
+TEST(LaunchReader, KnowsTheDefaultsThatOtherFlagsSet) {
+  EXPECT_EQ(read_launch("vllm serve m -dp 4 -ep --all2all-backend deepep_low_latency")
+                .common.settings.max_step_tokens,
+            256);
+  const char* text = "sglang serve m --max-running-requests 2000";
+  EXPECT_EQ(read_launch(text).common.largest_graph, 512);
+  EXPECT_EQ(read_launch(text, {.version = "1.0.1"}).common.largest_graph, std::nullopt);
+}
+
+TEST(LaunchReader, ReadsDynamosCommands) {
   const Launch launch = read_launch(
-      R"(HF_TOKEN=secret vllm serve m --api-key secret --tensor-paralel-size 8 $MORE --enforce-eager
-      --speculative-config '{"method":"ngram"}')");
-  EXPECT_EQ(launch.ignored, (Names{"--api-key", "--tensor-paralel-size", "$MORE", "--enforce-eager",
-                                   "--speculative-config.method", "HF_TOKEN"}));
+      "python -m dynamo.frontend --router-mode kv --http-port 8000 &\npython -m dynamo.frontend --http-port "
+      "8001 --router-mode kv &\n"
+      "python -m dynamo.vllm --model m -tp 4 &\n"
+      "for i in 1 2; do python -m dynamo.vllm --model m --is-prefill-worker & done");
+  EXPECT_EQ(to_string(launch.deployment), "2xtp1 + tp4");
+  EXPECT_EQ(launch.router, "cache-aware");
+  EXPECT_EQ(read_launch("python -m dynamo.frontend & python -m dynamo.sglang --model-path m").router,
+            "round-robin");
+}
+
+TEST(LaunchReader, TakesAVersionOnlyWhereItIsSure) {
+  for (const auto& [text, version] : std::vector<std::pair<const char*, const char*>>{
+           {"docker run vllm/vllm-openai:v0.11.2-cu130 m", "0.11.2"},
+           {"srun --container-image=lmsysorg/sglang:v0.5.6 bash -c 'sglang serve m'", "0.5.6"},
+           {"sglang serve m --tp 4 --attn-dp-size 2", "1.0.1"},
+           {"docker run vllm/vllm-openai:latest m", ""},
+           {"docker run nvcr.io/nvidia/vllm:25.09-py3 vllm serve m", ""},
+           {"docker run vllm/vllm-openai:v0.11.0 m & docker run vllm/vllm-openai:v0.12.0 m", ""}})
+    EXPECT_EQ(read_launch(text).version, version) << text;
 }
 
 TEST(LaunchReader, RefusesToGuess) {

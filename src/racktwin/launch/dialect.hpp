@@ -25,7 +25,8 @@ struct Program {
 // What a command's options do not say.
 struct Invocation {
   Program program;
-  std::string version;  // of the engine, if it is known
+  WorkerRole role = WorkerRole::aggregated;  // that a recipe or a manifest gives it
+  std::string version;                       // of the engine, if it is known
   std::function<std::optional<Word>(const std::string& name)> file;
 };
 

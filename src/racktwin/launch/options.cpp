@@ -7,6 +7,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/launch/read/yaml.hpp"
 
@@ -28,10 +29,12 @@ std::optional<bool> truth_of(std::string_view text) {
 }
 
 // The word after a switch is not its value, and may be the model.
-bool is_switch(std::string_view name) {
+bool is_switch(std::string_view spelling) {
+  const std::string name = setting_name(spelling);
   const auto openings = {"enable-", "disable-", "no-",  "trust-", "enforce-", "headless",
                          "async-",  "skip-",    "use-", "is-",    "publish-"};
-  return is_named(name, {"ep", "language-model-only", "log-requests", "allow-auto-truncate", "sleep-on-idle",
+  return spelling == "-ep" ||
+         is_named(name, {"language-model-only", "log-requests", "allow-auto-truncate", "sleep-on-idle",
                          "prefill-round-robin-balance"}) ||
          (name != "disable-access-log-for-endpoints" &&
           std::ranges::any_of(openings, [&](const char* start) { return name.starts_with(start); }));
@@ -98,11 +101,18 @@ Options::Options(std::span<const Word> arguments) {
       if (equals != std::string::npos) entry.values.push_back({text.substr(equals + 1), argument.is_known});
       continue;
     }
+    // As in ${KEY:+--api-key=$KEY}, the flag is known though its value, or its presence, is not.
+    static const Regex kOptional(R"(^\$\{\w+:?\+"?\K--[\w-]+(?=([= ][^ ]+)?"?\}$))");
+    if (const auto [from, to] = kOptional.find(text, 0); from < to && !argument.is_known) {
+      const std::string flag = text.substr(from, to - from);
+      entries_.push_back({setting_name(flag), flag, {argument}});
+      continue;
+    }
     Entry* last = entries_.empty() || entries_.back().name.empty() ? nullptr : &entries_.back();
     // After a flag's value, a variable may well hold more flags.
     const bool is_value = last != nullptr &&
                           (last->values.empty() || argument.is_known || !text.starts_with('$')) &&
-                          (!is_switch(last->name) || truth_of(text));
+                          (!is_switch(last->spelling) || truth_of(text));
     if (is_value) {
       last->values.push_back(argument);
     } else {

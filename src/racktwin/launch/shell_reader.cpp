@@ -21,8 +21,8 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> ch
 // These may name a server or a script, and start neither.
 bool only_mentions(std::string_view program) {
   return is_one_of(program,
-                   {"echo",  "printf",  "cat",   "chmod", "cp",  "mv",   "rm",  "ls", "grep", "pgrep",
-                    "pkill", "killall", "which", "type",  "pip", "pip3", "tee", "[",  "[[",   "test"});
+                   {"echo",    "printf", "cat",  "chmod", "cp",   "mv",  "rm", "ls", "grep", "pgrep", "pkill",
+                    "killall", "which",  "type", "pip",   "pip3", "tee", "[",  "[[", "test", "trap"});
 }
 
 std::string without_dot(const std::string& path) {
@@ -257,7 +257,11 @@ class ShellReader::Script {
   }
 
   Word read_document(const Statement& statement) {
-    take_line();
+    if (const std::string_view after = take_line();
+        after.starts_with("&&") || (after.starts_with('|') && !after.starts_with("||")))
+      throw InputError(
+          "a here-document is piped or chained to another command, which is not followed; write it to a "
+          "file");
     std::string body;
     while (skip("\n")) {
       const std::string_view line = take_line();
@@ -323,21 +327,19 @@ class ShellReader::Script {
 
   bool run_builtin(const Words& words) {
     const std::string& program = words[0].text;
-    if (program == "shift") {
-      Words arguments = expander().variables["@"];
-      if (arguments.empty()) return true;
-      const std::size_t count = words.size() > 1 ? std::strtoul(words[1].text.c_str(), nullptr, 10) : 1;
-      arguments.erase(arguments.begin(),
-                      arguments.begin() + static_cast<std::ptrdiff_t>(std::min(count, arguments.size())));
-      assign("@", std::move(arguments));
-    } else if (program == "set" && words.size() > 1 && words[1].text == "--") {
+    if (program == "shift" || (program == "set" && words.size() > 2 && words[1].text == "--")) {
       // The first node of a worker is the one that is read.
-      if (words.size() == 2 || words[2].text != "--headless") assign("@", {words.begin() + 2, words.end()});
+      const bool is_idle =
+          program == "set" ? words[2].text == "--headless" : expander().variables["@"].empty();
+      if (!is_idle) forget("@");
     } else if (is_one_of(program, {"read", "unset", "mapfile", "readarray", "let"}) ||
                program.find("]=") != std::string::npos) {
       for (const Word& word : words) forget(word.text.substr(0, name_length(word.text)));
     } else if (is_one_of(program, {"break", "continue"})) {
-      for (Block& block : blocks_) block.runs = block.variable.empty() ? block.runs : Runs::any_number;
+      const auto loop = std::find_if(blocks_.rbegin(), blocks_.rend(), [](const Block& block) {
+        return !block.variable.empty() || block.runs == Runs::any_number;
+      });
+      if (loop != blocks_.rend()) loop->runs = Runs::any_number;
     } else {
       return only_mentions(program);
     }

@@ -27,16 +27,21 @@ std::optional<std::string> find_file(const std::string& name, const std::vector<
   return std::nullopt;
 }
 
-// The file that starts an export of any format.
-fs::path first_file_of(const std::string& folder) {
+// Those that start an export of any format. Each replica has a recipe of its own.
+std::vector<fs::path> first_files_of(const fs::path& folder) {
   std::vector<std::string> found;
   for (const std::string_view name :
        std::array<std::string_view, 3>{launch::kJobFile, "recipe.yaml", "deploy.yaml"}) {
-    if (is_file(fs::path(folder) / name)) found.emplace_back(name);
+    if (is_file(folder / name)) found.emplace_back(name);
   }
-  if (found.size() == 1) return fs::path(folder) / found.front();
-  throw InputError("--launch: the folder {} has {}; give the file that starts the servers", quote(folder),
-                   found.empty() ? "no job.sbatch, recipe.yaml or deploy.yaml" : join(found, " and "));
+  if (found.size() != 1)
+    throw InputError("--launch: the folder {} has {}; give the file that starts the servers",
+                     quote(folder.string()),
+                     found.empty() ? "no job.sbatch, recipe.yaml or deploy.yaml" : join(found, " and "));
+  std::vector<fs::path> files = {folder / found.front()};
+  const auto next_recipe = [&] { return folder / fmt::format("recipe-{}.yaml", files.size() + 1); };
+  while (found.front() == "recipe.yaml" && is_file(next_recipe())) files.push_back(next_recipe());
+  return files;
 }
 
 }  // namespace
@@ -45,10 +50,10 @@ launch::Launch open_launch(const std::vector<std::string>& sources, const launch
   std::vector<launch::Source> texts;
   std::vector<fs::path> folders;
   for (const std::string& each : sources) {
-    const fs::path path = is_folder(each) ? first_file_of(each) : fs::path(each);
-    if (is_file(path)) {
-      texts.push_back({read_text_file(path), path});
-      folders.push_back(path.parent_path());
+    if (is_folder(each) || is_file(each)) {
+      for (const fs::path& path : is_folder(each) ? first_files_of(each) : std::vector<fs::path>{each})
+        texts.push_back({read_text_file(path), path});
+      folders.push_back(fs::path(texts.back().origin).parent_path());
     } else if (each.find_first_of(" \t\n") == std::string::npos) {
       throw InputError(
           "--launch: {} is no file or folder; check the path, or put the whole command in quotes",

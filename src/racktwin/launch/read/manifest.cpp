@@ -3,6 +3,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/launch/read/sources.hpp"
 #include "racktwin/launch/read/yaml.hpp"
@@ -172,17 +173,18 @@ class Component {
     return variables;
   }
 
-  // Kubernetes puts a variable's value in place of $(NAME).
+  // Kubernetes puts a variable's value in place of $(NAME), and reads $$ as $.
   static std::string expanded_word(std::string_view text, const Variables& variables) {
+    static const Regex kReference(R"(\$\$|\$\(\w+\))");
     std::string word;
-    for (std::size_t open = text.find("$("); open != std::string_view::npos; open = text.find("$(")) {
-      const std::string name(text.substr(open + 2, name_length(text.substr(open + 2))));
-      const bool is_set = text.substr(open + 2 + name.size()).starts_with(')') && variables.contains(name);
-      word += shell_word(text.substr(0, is_set ? open : open + 2)) +
-              (is_set ? fmt::format("\"${{{}}}\"", name) : "");
-      text.remove_prefix(open + 2 + (is_set ? name.size() + 1 : 0));
+    while (true) {
+      const auto [from, to] = kReference.find(text, 0);
+      if (from == to) return word + shell_word(text);
+      const std::string name(text.substr(from + 2, to - from - std::min<std::size_t>(3, to - from)));
+      word += shell_word(text.substr(0, name.empty() ? from + 1 : variables.contains(name) ? from : to));
+      if (variables.contains(name)) word += fmt::format("\"${{{}}}\"", name);
+      text.remove_prefix(to);
     }
-    return word + shell_word(text);
   }
 
   std::string script(bool is_front_end, Servers& servers) const {

@@ -93,7 +93,8 @@ class RecipeReader {
     constexpr double kUsualRangeRatio = 0.8;
     constexpr int kUsualRequestsPerClient = 10;
     // The others send a data set or a trace, so the load is the user's to give.
-    if (recipe_.text({"benchmark.type"}) != "sa-bench") {
+    if (const std::string type = recipe_.text({"benchmark.type"}).value_or("manual");
+        type != "sa-bench" && type != "manual") {
       recipe_.take_table("benchmark");
       return;
     }

@@ -66,9 +66,10 @@ std::string Servers::stated_version(const Dialect& dialect) const {
 
 void Servers::add(const Dialect& dialect, Options& options, Invocation invocation,
                   const ServerContext& context) {
-  invocation.version = typed_version_.empty() ? stated_version(dialect) : typed_version_;
+  invocation.role = context.role;
   for (const Setting& setting : options.unread())
     least_version_ = flag_table(dialect.name).look_up("since", setting.name).value_or(least_version_);
+  invocation.version = typed_version_.empty() ? stated_version(dialect) : typed_version_;
   Described found = dialect.read(options, invocation);
   std::vector<Setting> unread = options.unread();
   if (found.front_end) {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/engine/version.hpp"
 #include "racktwin/launch/read/common.hpp"
 
 // --tp-size is a whole stage, and the limits on requests and on a chunk are for all attention-DP ranks
@@ -67,12 +68,17 @@ std::optional<int> read_step_tokens(Options& options, int lanes) {
                   most.value_or(kLargestLimit));
 }
 
-void read_graphs(Options& options, Worker& worker) {
+// From 1.0 they reach a limit on requests, if one is given.
+void read_graphs(Options& options, const Invocation& invocation, Worker& worker) {
+  constexpr int kDefaultGraphBatch = 512;
   worker.is_eager = options.toggle("disable-cuda-graph").value_or(false);
   if (options.toggle("disable-decode-cuda-graph").value_or(false)) worker.is_eager = true;
   worker.largest_graph = options.largest({"cuda-graph-max-bs-decode", "cuda-graph-max-bs"});
   if (const auto listed = options.largest({"cuda-graph-bs-decode", "cuda-graph-bs"}))
     worker.largest_graph = listed;
+  const bool is_newer = parse_version(invocation.version).is_before(parse_version("1.0")) == false;
+  if (!worker.largest_graph && !(is_newer && worker.settings.max_batch))
+    worker.largest_graph = kDefaultGraphBatch;
 }
 
 Described read(Options& options, const Invocation& invocation) {
@@ -80,6 +86,7 @@ Described read(Options& options, const Invocation& invocation) {
   Worker worker;
   worker.config_name = add_config(options, {"config"}, invocation);
   worker.role = read_mode(options);
+  if (worker.role == WorkerRole::aggregated) worker.role = invocation.role;
   worker.settings = {read_pool(options), options.count({"max-running-requests"}, 1, kLargestLimit)};
   if (worker.role == WorkerRole::decode) {
     options.dismiss({"chunked-prefill-size", "max-prefill-tokens"});
@@ -90,7 +97,7 @@ Described read(Options& options, const Invocation& invocation) {
   worker.cache_shards = read_cache_shards(options, worker.layout().tp);
   worker.offloaded_weights = read_offload(options);
   worker.dtype = read_dtype(options);
-  read_graphs(options, worker);
+  read_graphs(options, invocation, worker);
   options.open_table({"json-model-override-args"});
   worker.max_context = options.count({"context-length"}, 1, kLongestSequence);
   worker.weights = read_quantization(options);

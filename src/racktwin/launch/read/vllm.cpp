@@ -93,6 +93,14 @@ Described read(Options& options, const Invocation& invocation) {
   options.dismiss({"ep"});
   worker.settings.max_batch = for_all_lanes(options.count({"max-num-seqs"}, 1, kLargestLimit), layout.dp);
   worker.settings.max_step_tokens = options.count({"max-num-batched-tokens"}, 1, kLargestLimit);
+  if (const std::string exchange = options.peek({"all2all-backend"});
+      !worker.settings.max_step_tokens && layout.dp > 1 && layout.ep > 1 &&
+      (exchange == "deepep_low_latency" || exchange == "nixl_ep")) {
+    constexpr int kLowLatencyStepTokens = 256;
+    worker.settings.max_step_tokens = kLowLatencyStepTokens;
+    options.notes.push_back(
+        fmt::format("--max-num-batched-tokens is taken as 256, its default with {}", exchange));
+  }
   if (const std::string length = options.peek({"max-model-len"}); length != "auto" && length != "-1")
     worker.max_context = options.count({"max-model-len"}, 1, kLongestSequence);
   worker.weights = read_quantization(options);
