@@ -26,7 +26,6 @@ endforeach()
 add_dependencies(cli_test racktwin)
 add_dependencies(launch_test racktwin)
 target_link_libraries(launch_test PRIVATE racktwin_commands yaml-cpp::yaml-cpp)
-target_link_libraries(launch_test PRIVATE yaml-cpp::yaml-cpp)
 
 
 # What tests/oracles drives from Python.

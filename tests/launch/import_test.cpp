@@ -91,6 +91,13 @@ TEST(Import, TakesTheEnginesOwnDefaults) {
                "--spec-tokens 2"));
 }
 
+TEST(Import, PricesACacheInCpuMemoryOnlyAtItsOwnSize) {
+  const std::string text = "sglang serve Qwen/Qwen3-8B --enable-hierarchical-cache";
+  EXPECT_TRUE(contains(launched(text + " --hicache-size 240")["launch"]["argv"].dump(), "hbm,grace"));
+  EXPECT_TRUE(exits(2, "estimate --launch '" + text + " --hicache-size 20'", "set --cache-tiers"));
+  EXPECT_TRUE(exits(2, "estimate --launch '" + text + "'", "cannot price --enable-hierarchical-cache"));
+}
+
 TEST(Import, FlagsBesideARecipeWin) {
   const std::string start = "estimate qwen3-8b --launch fuzz/seeds/typed/launch-recipe";
   const nlohmann::json own = answer(start);
@@ -150,7 +157,7 @@ std::string packed_deployment(Random& random) {
     text += one_of({"", " --router round-robin", " --router cache-aware"});
   }
   text += one_of({"", " --precision fp8", " --precision nvfp4"});
-  text += one_of({"", " --kv-cache-dtype fp8", " --spec-tokens 2"});
+  text += one_of({"", " --kv-cache-dtype fp8", " --spec-tokens 2", " --enforce-eager"});
   return text + one_of({"", " --gpu-memory-utilization 0.8", " --max-model-len 9000", " --cache-tiers none",
                         " --redundant-experts 16"});
 }

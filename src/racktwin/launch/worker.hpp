@@ -35,7 +35,8 @@ struct Worker {
   std::optional<int> largest_graph;     // in sequences, for each attention-DP rank
   std::optional<int> max_cache_tokens;  // likewise
   int cache_shards = 1;
-  Bytes offloaded_weights;
+  Bytes offloaded_weights, host_cache;  // in CPU memory, for each GPU
+  std::string draft_model;
   std::optional<int> layers;  // where a variable sets how many are loaded
 
   const Layout& layout() const { return settings.pool.layout; }

@@ -37,6 +37,7 @@ class Importer {
     set_deployment(model);
     set_options();
     set_memory(model);
+    if (is_open("--cache-tiers")) set_tiers();
     if (load != nullptr) set_load(*load);
     set_context(load);
     return {.served_names = launch_.common.served_names,
@@ -128,7 +129,6 @@ class Importer {
     const launch::Worker& worker = launch_.common;
     if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
     if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
-    if (is_open("--cache-tiers")) options.tiers.local = worker.caches_prefixes;
     if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
     if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
     if (is_open("--decode-context-parallel-size")) options.cache_shards = worker.cache_shards;
@@ -162,6 +162,22 @@ class Importer {
          load_engine(setup_.engine).cache.fraction);
     take("--max-total-tokens", &MemoryOptions::max_cache_tokens, options.max_cache_tokens, kMostTokens);
     take("--redundant-experts", &MemoryOptions::redundant_experts, options.redundant_experts, 0);
+  }
+
+  // The tier in CPU memory is priced at one size: all that the system can spare.
+  void set_tiers() {
+    constexpr double kNearEnough = 0.9;
+    const launch::Worker& worker = launch_.common;
+    CacheTiers& tiers = setup_.options.tiers;
+    tiers.local = worker.caches_prefixes;
+    tiers.host = tiers.local && worker.host_cache > Bytes();
+    if (!tiers.host) return;
+    const Bytes priced = host_memory_per_gpu(system_named(setup_.system)) - setup_.options.offloaded_weights;
+    if (worker.host_cache < kNearEnough * priced)
+      throw InputError(
+          "--launch: its cache in CPU memory is {} for each GPU, and only {} is priced; set --cache-tiers "
+          "hbm,grace for that, or hbm for none",
+          show(worker.host_cache), show(priced));
   }
 
   void set_load(LoadChoice& load) {

@@ -58,9 +58,9 @@ std::optional<Format> read_dtype(Options& options) {
   throw InputError("the dtype {} is not known; use auto, bfloat16, float16 or float32", quote(name));
 }
 
-Bytes read_offload(Options& options) {
-  const std::string size = options.text({"cpu-offload-gb"}).value_or("0");
-  return with_origin("--cpu-offload-gb", [&] { return parse_quantity<Bytes>(size + "GiB"); });
+Bytes read_size(Options& options, std::string_view name, const char* unit) {
+  const std::string size = options.text({name}).value_or("0");
+  return with_origin(name, [&] { return parse_quantity<Bytes>(size + unit); });
 }
 
 int read_cache_shards(Options& options, int tp) {

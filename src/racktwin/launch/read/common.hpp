@@ -24,8 +24,8 @@ std::optional<Format> read_cache_format(Options& options, Options::Names names);
 std::optional<Format> read_quantization(Options& options);
 // Their --dtype, where it is not `auto`.
 std::optional<Format> read_dtype(Options& options);
-// Their --cpu-offload-gb, which is for each GPU.
-Bytes read_offload(Options& options);
+// A number of `unit`, such as GiB. 0 by default.
+Bytes read_size(Options& options, std::string_view name, const char* unit);
 // Their ranks of a tensor group of `tp` that divide its cache.
 int read_cache_shards(Options& options, int tp);
 // As SGLang and Dynamo's workers give it.

@@ -212,6 +212,7 @@ void Servers::merge_prefill(const Worker& prefill) {
   compare("offloaded weights", &Worker::offloaded_weights);
   common.chunks_prefill = prefill.chunks_prefill;
   common.caches_prefixes = prefill.caches_prefixes;
+  common.host_cache = prefill.host_cache;
 }
 
 // Each front end of split pools is a replica. It may list more workers than there are commands.

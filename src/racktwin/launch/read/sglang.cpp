@@ -95,7 +95,10 @@ Described read(Options& options, const Invocation& invocation) {
   }
   worker.max_cache_tokens = options.count({"max-total-tokens"}, 1, std::numeric_limits<int>::max());
   worker.cache_shards = read_cache_shards(options, worker.layout().tp);
-  worker.offloaded_weights = read_offload(options);
+  worker.offloaded_weights = read_size(options, "cpu-offload-gb", "GiB");
+  if (is_above_zero(options, {"hicache-size"}) && options.toggle("enable-hierarchical-cache") == true)
+    worker.host_cache = read_size(options, "hicache-size", "GB");
+  worker.draft_model = options.peek({"speculative-draft-model-path", "speculative-draft-model"});
   worker.dtype = read_dtype(options);
   read_graphs(options, invocation, worker);
   options.open_table({"json-model-override-args"});

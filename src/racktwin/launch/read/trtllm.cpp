@@ -94,6 +94,9 @@ Worker read_worker(Options& options, const Invocation& invocation) {
       options.largest({"cuda-graph-config.max-batch-size", "cuda-graph-config.batch-sizes"});
   if (worker.largest_graph == 0) worker.largest_graph.reset();
   worker.is_eager = options.is_null("cuda-graph-config");
+  worker.host_cache = read_size(options, "kv-cache-config.host-cache-size", "B");
+  worker.draft_model =
+      options.peek({"speculative-config.speculative-model", "speculative-config.speculative-model-dir"});
   worker.dtype = read_dtype(options);
   worker.layers = options.count({"$tllm-override-layer-num"}, 1, kWidestAxis);
   worker.hands_off = options.has({"cache-transceiver-config.backend"});

@@ -31,8 +31,9 @@ void read_drafts(Options& options, Worker& worker) {
   options.open_table({"speculative-config", "sc"});
   const Options::Names method = {"speculative-config.method", "spec-method"};
   const Options::Names tokens = {"speculative-config.num-speculative-tokens", "spec-tokens"};
+  worker.draft_model = options.peek({"speculative-config.model", "spec-model"});
   if (!options.has(method)) {
-    const std::string model = lower_case(options.peek({"speculative-config.model", "spec-model"}));
+    const std::string model = lower_case(worker.draft_model);
     const auto is_named = [&](const char* other) { return model.find(other) != std::string::npos; };
     if (!options.has(tokens) ||
         std::ranges::any_of(std::array{"ngram", "suffix", "medusa", "dflash", "dspark"}, is_named))
@@ -108,7 +109,8 @@ Described read(Options& options, const Invocation& invocation) {
   worker.memory_utilization = options.share({"gpu-memory-utilization", "device-memory-utilization"});
   worker.caches_prefixes = options.toggle("enable-prefix-caching").value_or(true);
   worker.cache_shards = read_cache_shards(options, layout.tp);
-  worker.offloaded_weights = read_offload(options);
+  worker.offloaded_weights = read_size(options, "cpu-offload-gb", "GiB");
+  worker.host_cache = read_size(options, "kv-offloading-size", "GiB") / (layout.tp * layout.pp);
   worker.dtype = read_dtype(options);
   read_drafts(options, worker);
   read_graphs(options, worker);
