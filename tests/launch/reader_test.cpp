@@ -149,6 +149,7 @@ TEST(LaunchReader, RefusesByNameWhatChangesTheAnswerAndIsNotPriced) {
            {"sglang serve m --speculative-algorithm EAGLE --speculative-eagle-topk 4",
             "--speculative-eagle-topk"},
            {"sglang serve m --attention-backend torch_native", "--attention-backend"},
+           {"sglang serve m --moe-a2a-backend $B", "--moe-a2a-backend"},
            {"sglang serve m --attn-cp-size 2", "--attn-cp-size"},
            {"sglang serve m --cuda-graph-max-bs $N", "--cuda-graph-max-bs"},
            {"max_batch_size: 8\ndisable_overlap_scheduler: true", "disable_overlap_scheduler"},

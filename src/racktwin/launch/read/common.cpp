@@ -86,8 +86,10 @@ std::string add_config(Options& options, Options::Names names, const Invocation&
   if (!name || name->text.empty()) return {};
   const std::optional<Word> text = invocation.file(name->text);
   if (!text)
-    throw InputError("cannot find {}, which holds settings; put it beside the launch, or in this folder",
-                     quote(name->text));
+    throw InputError(
+        "cannot find {}, which holds settings; put it beside the launch or in this folder, or give its "
+        "ConfigMap",
+        quote(name->text));
   Options file = Options::from_yaml(*text, quote(name->text));
   if (!file_wins) std::swap(options, file);
   options.append(std::move(file));
