@@ -180,32 +180,32 @@ TEST(LaunchReader, TakesSettingsThatAreOffOrDoNoHarm) {
 TEST(LaunchReader, RefusesWhatOnlyARunningShellWouldKnow) {
   const std::string file = "cat >o.yaml <<E\nmax_batch_size: 8\nE\n";
   const std::string start = "\ntrtllm-serve m --config o.yaml";
-  for (const auto& [text, part] : std::vector<std::pair<std::string, const char*>>{
-           {"case $1 in a) W='-tp 2';; *) W='-tp 4';; esac\nvllm serve m $W", "$W (only a running shell"},
-           {"A=(); [[ -n $X && -n $Y ]] && A+=(-ep)\nvllm serve m \"${A[@]}\"", "$A (only a running shell"},
-           {"vllm serve m --skip-tokenizer-init $REST", "$REST"},
-           {"vllm serve $EVERYTHING", "$EVERYTHING"},
-           {"vllm serve m ${FAST:+--enforce-eager}", "--enforce-eager"},
-           {"TP=2; probe || TP=4; vllm serve m -tp $TP", "-tp is '$TP'"},
-           {"TP=2; read -r TP; vllm serve m -tp $TP", "-tp is '$TP'"},
-           {"TP=2; ((TP *= 2)); vllm serve m -tp $TP", "-tp is '$TP'"},
-           {"TP=2; wide() { TP=8; }; if big; then wide; fi; vllm serve m -tp $TP", "-tp is '$TP'"},
-           {"if big; then set -- -tp 8; fi; vllm serve m \"$@\"", "$@"},
-           {file + "if dp; then cat >>o.yaml <<E\nenable_attention_dp: true\nE\nfi" + start,
-            "'o.yaml' is written"},
-           {file + "echo 'tensor_parallel_size: 4' >>o.yaml" + start, "'o.yaml' is written"},
-           {file + "sed -i s/8/16/ o.yaml" + start, "'o.yaml' is written"},
-           {"cat >o.yaml <<E\nkv_cache_config:\n  dtype: $KV\nE" + start, "only a running shell"},
-           {"if a; then vllm serve m; else vllm serve m --seed 1; fi", "under a condition"},
-           {"for i in $(cat hosts); do vllm serve m & done", "loop of unknown length"},
-           {"for ((i = 0; i < 4; i++)); do vllm serve m & done", "loop of unknown length"},
-           {"for i in 1 2 3; do [ $i = 2 ] && continue; vllm serve m & done", "loop of unknown length"},
-           {"vllm serve m & ssh other 'vllm serve m'", "handed to another program"},
-           {"vllm serve m &\nsbatch <<E\nvllm serve m\nE", "handed to another program"},
-           {file + "cat <<E | tee -a o.yaml\ntensor_parallel_size: 4\nE" + start, "piped or chained"},
-           {"vllm serve m & $SECOND", "$SECOND"},
-           {"source settings.env; vllm serve m -tp ${TP:-1}", "settings.env (a script that was not found"}})
-    EXPECT_TRUE(refused(text, part)) << text;
+  const std::vector<std::pair<std::string, const char*>> cases = {
+      {"case $1 in a) W='-tp 2';; *) W='-tp 4';; esac\nvllm serve m $W", "$W (only a running shell"},
+      {"A=(); [[ -n $X && -n $Y ]] && A+=(-ep)\nvllm serve m \"${A[@]}\"", "$A (only a running shell"},
+      {"vllm serve m --skip-tokenizer-init $REST", "$REST"},
+      {"vllm serve $EVERYTHING", "$EVERYTHING"},
+      {"vllm serve m ${FAST:+--enforce-eager}", "--enforce-eager"},
+      {"TP=2; probe || TP=4; vllm serve m -tp $TP", "-tp is '$TP'"},
+      {"TP=2; read -r TP; vllm serve m -tp $TP", "-tp is '$TP'"},
+      {"TP=2; ((TP *= 2)); vllm serve m -tp $TP", "-tp is '$TP'"},
+      {"TP=2; wide() { TP=8; }; if big; then wide; fi; vllm serve m -tp $TP", "-tp is '$TP'"},
+      {"if big; then set -- -tp 8; fi; vllm serve m \"$@\"", "$@"},
+      {file + "if dp; then cat >>o.yaml <<E\nenable_attention_dp: true\nE\nfi" + start,
+       "'o.yaml' is written"},
+      {file + "echo 'tensor_parallel_size: 4' >>o.yaml" + start, "'o.yaml' is written"},
+      {file + "sed -i s/8/16/ o.yaml" + start, "'o.yaml' is written"},
+      {"cat >o.yaml <<E\nkv_cache_config:\n  dtype: $KV\nE" + start, "only a running shell"},
+      {"if a; then vllm serve m; else vllm serve m --seed 1; fi", "under a condition"},
+      {"for i in $(cat hosts); do vllm serve m & done", "loop of unknown length"},
+      {"for ((i = 0; i < 4; i++)); do vllm serve m & done", "loop of unknown length"},
+      {"for i in 1 2 3; do [ $i = 2 ] && continue; vllm serve m & done", "loop of unknown length"},
+      {"vllm serve m & ssh other 'vllm serve m'", "handed to another program"},
+      {"vllm serve m &\nsbatch <<E\nvllm serve m\nE", "handed to another program"},
+      {file + "cat <<E | tee -a o.yaml\ntensor_parallel_size: 4\nE" + start, "piped or chained"},
+      {"vllm serve m & $SECOND", "$SECOND"},
+      {"source settings.env; vllm serve m -tp ${TP:-1}", "settings.env (a script that was not found"}};
+  for (const auto& [text, part] : cases) EXPECT_TRUE(refused(text, part)) << text;
 }
 
 TEST(LaunchReader, ReadsAFunctionAtEachCall) {

@@ -154,14 +154,16 @@ class Importer {
     const MemoryOptions prefill = launch_.prefill ? stated(*launch_.prefill) : common;
     const auto take = [&](const char* option, auto MemoryOptions::* member, auto& shared, auto unset) {
       if (!is_open(option)) return;
-      if (const auto value = common.*member) shared = *value;
+      shared = common.*member;
       if (!(options.prefill.*member) && prefill.*member != common.*member)
         options.prefill.*member = (prefill.*member).value_or(unset);
     };
     take("--gpu-memory-utilization", &MemoryOptions::memory_utilization, options.memory_utilization,
          load_engine(setup_.engine).cache.fraction);
     take("--max-total-tokens", &MemoryOptions::max_cache_tokens, options.max_cache_tokens, kMostTokens);
-    take("--redundant-experts", &MemoryOptions::redundant_experts, options.redundant_experts, 0);
+    std::optional<int> spare = options.redundant_experts;
+    take("--redundant-experts", &MemoryOptions::redundant_experts, spare, 0);
+    options.redundant_experts = spare.value_or(0);
   }
 
   // The tier in CPU memory is priced at one size: all that the system can spare.
