@@ -99,7 +99,8 @@ TEST(Import, PricesACacheInCpuMemoryOnlyAtItsOwnSize) {
 }
 
 TEST(Import, FlagsBesideARecipeWin) {
-  const std::string start = "estimate qwen3-8b --launch fuzz/seeds/typed/launch-recipe";
+  const std::string seed = read_text_file(source_path("fuzz/seeds/typed/launch-recipe"));
+  const std::string start = "estimate qwen3-8b --launch " + launch::shell_word(seed.substr(seed.find('\n')));
   const nlohmann::json own = answer(start);
   EXPECT_EQ(own["load"]["isl"], "51:64");
   EXPECT_EQ(own["load"]["concurrency"], 8);

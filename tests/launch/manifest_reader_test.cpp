@@ -42,7 +42,8 @@ TEST(ManifestReader, ReadsTheCurrentShape) {
 
 // Its two pools mount different files at one path.
 TEST(ManifestReader, ReadsTheOlderShape) {
-  const Launch launch = read_launch(read_text_file(testing::source_path("fuzz/seeds/typed/launch-manifest")));
+  const std::string seed = read_text_file(testing::source_path("fuzz/seeds/typed/launch-manifest"));
+  const Launch launch = read_launch(seed.substr(seed.find('\n')));
   EXPECT_EQ(to_string(launch.deployment), "3xtp2 + dep8");
   EXPECT_EQ(launch.common.model.text, "org/m");
   EXPECT_EQ(launch.router, "cache-aware");
