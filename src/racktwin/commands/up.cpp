@@ -7,28 +7,29 @@
 namespace racktwin {
 namespace {
 
-constexpr LengthRange kUsualInput{1024, 1024};
-constexpr LengthRange kUsualOutput{256, 256};
+const LengthRange kUsualInput{1024, 1024};
+const LengthRange kUsualOutput{256, 256};
 const Targets kUsualTargets{Target{Seconds(2)}, Target{Seconds(0.05)}};
 
 // Returns what it assumed.
 std::string choose_deployment(ServingSetup& setup, const LoadChoice& load) {
-  PlanRequest request{.setup = setup, .systems = {setup.system}, .load = load};
+  PlanRequest request{.setup = setup, .systems = {setup.system}, .load = load, .is_bare = true};
   request.setup.faults = steady_faults(setup.faults);
   const bool has_targets = setup.targets.ttft || setup.targets.tpot;
   const Targets& targets = request.setup.targets = has_targets ? setup.targets : kUsualTargets;
-  const SystemPlans plans = plan(request).systems.front();
-  if (plans.chosen() == nullptr) throw Infeasible("{}", plans.no_fit);
-  if (!plans.best && has_targets)
-    throw Infeasible("no plan meets the targets; at the nearest, {}",
-                     join(plans.nearest->shortfalls(), "; "));
-  setup.deployment = plans.chosen()->deployment;
+  const SystemPlans plans = racktwin::plan(request).systems.front();
+  // No engine has to start it, so an untried plan will do.
+  const PlanReport* plan = !plans.best && plans.untried ? &*plans.untried : plans.chosen();
+  const bool meets = plans.best || plans.untried;
+  if (plan == nullptr || (!meets && has_targets)) throw Infeasible("{}", plans.refusal());
+  setup.deployment = plan->deployment;
+  setup.model = plan->question.setup.model;
   setup.options.chunked_prefill = true;
   const auto bound = [](const std::optional<Target>& target) { return target ? to_string(*target) : "any"; };
   return fmt::format(
       "the deployment is the {} plan for --isl {} --osl {} --ttft {} --tpot {}; --workers, or --prefill and "
       "--decode, set your own",
-      plans.best ? "best" : "nearest", to_string(*load.input), to_string(*load.output), bound(targets.ttft),
+      meets ? "best" : "nearest", to_string(*load.input), to_string(*load.output), bound(targets.ttft),
       bound(targets.tpot));
 }
 

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/engine/cache_policy.hpp"
+#include "racktwin/engine/start_rules.hpp"
 #include "racktwin/engine/timing.hpp"
 
 namespace racktwin {
@@ -30,24 +32,6 @@ struct Scheduler {
   int output_share_steps = 1;
 };
 
-struct CachePolicy {
-  // What --gpu-memory-utilization is a share of.
-  enum class Fraction {
-    total,              // of the GPU, for weights, activations and cache
-    weights_and_cache,  // of the GPU, for weights and cache
-    free,               // of what weights and activations leave, for cache
-  };
-
-  Fraction fraction_of = Fraction::total;
-  double fraction = 0;
-  // Never given to the cache by default, beyond the weights.
-  Bytes least_reserve;
-  // The CUDA context, graphs and libraries' workspaces.
-  Bytes runtime;
-  int block_tokens = 1;
-  bool frees_outside_window = true;
-};
-
 // A serving engine's rules, and its fitted overheads.
 struct Engine {
   std::string name;
@@ -55,8 +39,8 @@ struct Engine {
   std::string version;           // as it was asked for, or else the one that its file describes
   std::string kernel_libraries;  // whose kernels in data/kernels it runs
   std::string expert_exchange;   // a library that the fabric knows
-  // Whether one worker can have both attention TP and attention DP.
-  bool mixes_tp_and_dp = true;
+                                 // Of this version. Empty where they are not known.
+  std::vector<StartRule> start_rules;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

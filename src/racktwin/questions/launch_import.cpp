@@ -35,7 +35,7 @@ class Importer {
     set_family_defaults(model);
     set_cache(model);
     set_deployment(model);
-    set_options();
+    set_options(model.draft_blocks.empty());
     set_memory(model);
     if (is_open("--cache-tiers")) set_tiers();
     if (load != nullptr) set_load(*load);
@@ -124,11 +124,13 @@ class Importer {
     setup_.deployment = setup_.deployment.limited(deployment);
   }
 
-  void set_options() {
+  void set_options(bool lacks_draft_layer) {
     ServingOptions& options = setup_.options;
     const launch::Worker& worker = launch_.common;
     if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
     if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
+    if (worker.spec_tokens > 0 && lacks_draft_layer && is_open("--spec-draft-model"))
+      options.spec_draft_model = worker.draft_model.empty() ? "as-launched" : worker.draft_model;
     if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
     if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
     if (is_open("--decode-context-parallel-size")) options.cache_shards = worker.cache_shards;
@@ -276,6 +278,7 @@ ServingSetup as_launched(ServingSetup setup, const Workload& load, Loader& loade
   const ServingQuestion question = resolve(setup, load, loader, clock);
   size_batches_by_cache(*question.service, load, deployment);
   keep_engine_limits(*question.service, load, deployment, setup.options.chunked_prefill);
+  keep_engine_fraction(*question.service, setup.options.memory_utilization);
   setup.deployment = deployment;
   return setup;
 }

@@ -41,6 +41,8 @@ void declare_workers(Schema& schema, ServingOptions& options) {
       .remote();
   schema.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",
              options.spec_accept_length, parse_number);
+  schema.text("--spec-draft-model", "NAME", "An EAGLE head, for a checkpoint with no draft layer",
+              options.spec_draft_model);
   schema.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
                options.redundant_experts, 0, 100'000);
   schema.count("--prefill-redundant-experts", "The same, for the prefill pool",
@@ -60,6 +62,17 @@ void check_options(const ServingOptions& options) {
     throw InputError("--spec-accept-length: {} is not between 1 and --spec-tokens + 1 = {}; change either",
                      *accept, options.spec_tokens + 1);
   }
+}
+
+void check_drafts(const Service& service) {
+  const ServingOptions& options = service.options;
+  if (options.spec_tokens == 0 || !service.model.draft_blocks.empty() || options.spec_accept_length ||
+      !options.spec_draft_model.empty())
+    return;
+  throw InputError(
+      "--spec-tokens: {} has no draft layer; for a separate draft model, give its --spec-accept-length or "
+      "name it with --spec-draft-model",
+      service.model.name);
 }
 
 void check_offload(const ServingOptions& options, const System& system) {
@@ -109,8 +122,10 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   platform.system = system;
   if (setup.machine.per_domain || !faults.empty()) platform.fabric = Fabric(system, health);
   platform.engine.timing.expert_skew = setup.expert_skew.value_or(platform.engine.timing.expert_skew);
-  Subject subject = resolve_subject(checkpoint, setup.model, system.gpu);
+  Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
+  check_drafts(service);
+
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
   if (setup.options.cache_shards > 1)
@@ -123,6 +138,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
     }
     require_seats(question, system.gpus_per_domain());
     question.deployment = tuned(service, deployment, question.load, question.assumptions);
+    tune_memory_fraction(service, question.deployment, question.load, question.assumptions);
   }
   question.service = std::make_shared<Service>(std::move(service));
   return question;

@@ -1,5 +1,7 @@
 #include "racktwin/questions/subject.hpp"
 
+#include <utility>
+
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
@@ -93,10 +95,35 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
                                               show_count(model.max_context),
                                               show_count(*choice.max_context)));
     }
-    model.max_context = *choice.max_context;
+    model.checkpoint_context = std::exchange(model.max_context, *choice.max_context);
   }
   const Format cache = cache_format.value_or(default_cache_format(model));
   return {std::move(model), cache, cache_format.has_value()};
+}
+
+// Without FP4 arithmetic, four bits are still read faster than eight, and leave more room for the cache.
+std::vector<std::string> fast_precisions(const Model& checkpoint, const Gpu& gpu) {
+  const Format own = main_format(checkpoint);
+  std::vector<std::string> names;
+  for (const Format format : {Format::nvfp4, Format::fp8}) {
+    const bool is_own = format == own || (format == Format::fp8 && own == Format::fp8_block);
+    if (!is_own && (format != Format::fp8 || gpu.computes_in(Arithmetic::fp8)))
+      names.emplace_back(name_of(format));
+  }
+  names.emplace_back();
+  return names;
+}
+
+Subject resolve_served_subject(const Model& checkpoint, const ModelChoice& choice, const Gpu& gpu) {
+  Subject subject = resolve_subject(narrowed(checkpoint), choice, gpu);
+  if (choice.precision.empty() && main_format(checkpoint) == Format::fp32) {
+    subject.model.assumptions.emplace_back(
+        "the checkpoint's fp32 weights are narrowed to bf16, as engines load them; --precision fp32 keeps "
+        "them");
+  }
+  if (!subject.is_cache_chosen && main_format(subject.model) == Format::fp32)
+    subject.cache_format = Format::fp32;
+  return subject;
 }
 
 }  // namespace racktwin
