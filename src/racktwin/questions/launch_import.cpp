@@ -37,6 +37,7 @@ class Importer {
     set_deployment(model);
     set_options(model.draft_blocks.empty());
     set_memory(model);
+    if (is_open("--cache-tiers")) set_tiers();
     if (load != nullptr) set_load(*load);
     set_context(load);
     return {.served_names = launch_.common.served_names,
@@ -128,8 +129,8 @@ class Importer {
     const launch::Worker& worker = launch_.common;
     if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
     if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
- if (worker.spec_tokens > 0 &&  lacks_draft_layer && is_open("--spec-draft-model")) options.spec_draft_model = "as-launched";
-    if (is_open("--cache-tiers")) options.tiers.local = worker.caches_prefixes;
+    if (worker.spec_tokens > 0 && lacks_draft_layer && is_open("--spec-draft-model"))
+      options.spec_draft_model = worker.draft_model.empty() ? "as-launched" : worker.draft_model;
     if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
     if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
     if (is_open("--decode-context-parallel-size")) options.cache_shards = worker.cache_shards;
@@ -155,14 +156,32 @@ class Importer {
     const MemoryOptions prefill = launch_.prefill ? stated(*launch_.prefill) : common;
     const auto take = [&](const char* option, auto MemoryOptions::* member, auto& shared, auto unset) {
       if (!is_open(option)) return;
-      if (const auto value = common.*member) shared = *value;
+      shared = common.*member;
       if (!(options.prefill.*member) && prefill.*member != common.*member)
         options.prefill.*member = (prefill.*member).value_or(unset);
     };
     take("--gpu-memory-utilization", &MemoryOptions::memory_utilization, options.memory_utilization,
          load_engine(setup_.engine).cache.fraction);
     take("--max-total-tokens", &MemoryOptions::max_cache_tokens, options.max_cache_tokens, kMostTokens);
-    take("--redundant-experts", &MemoryOptions::redundant_experts, options.redundant_experts, 0);
+    std::optional<int> spare = options.redundant_experts;
+    take("--redundant-experts", &MemoryOptions::redundant_experts, spare, 0);
+    options.redundant_experts = spare.value_or(0);
+  }
+
+  // The tier in CPU memory is priced at one size: all that the system can spare.
+  void set_tiers() {
+    constexpr double kNearEnough = 0.9;
+    const launch::Worker& worker = launch_.common;
+    CacheTiers& tiers = setup_.options.tiers;
+    tiers.local = worker.caches_prefixes;
+    tiers.host = tiers.local && worker.host_cache > Bytes();
+    if (!tiers.host) return;
+    const Bytes priced = host_memory_per_gpu(system_named(setup_.system)) - setup_.options.offloaded_weights;
+    if (worker.host_cache < kNearEnough * priced)
+      throw InputError(
+          "--launch: its cache in CPU memory is {} for each GPU, and only {} is priced; set --cache-tiers "
+          "hbm,grace for that, or hbm for none",
+          show(worker.host_cache), show(priced));
   }
 
   void set_load(LoadChoice& load) {
@@ -260,7 +279,8 @@ ServingSetup as_launched(ServingSetup setup, const Workload& load, Loader& loade
   size_batches_by_cache(*question.service, load, deployment);
   keep_engine_limits(*question.service, load, deployment, setup.options.chunked_prefill);
   keep_engine_fraction(*question.service, setup.options.memory_utilization);
- setup.deployment = deployment; return setup;
+  setup.deployment = deployment;
+  return setup;
 }
 
 }  // namespace racktwin
