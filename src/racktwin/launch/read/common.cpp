@@ -58,9 +58,9 @@ std::optional<Format> read_dtype(Options& options) {
   throw InputError("the dtype {} is not known; use auto, bfloat16, float16 or float32", quote(name));
 }
 
-Bytes read_offload(Options& options) {
-  const std::string size = options.text({"cpu-offload-gb"}).value_or("0");
-  return with_origin("--cpu-offload-gb", [&] { return parse_quantity<Bytes>(size + "GiB"); });
+Bytes read_size(Options& options, std::string_view name, const char* unit) {
+  const std::string size = options.text({name}).value_or("0");
+  return with_origin(name, [&] { return parse_quantity<Bytes>(size + unit); });
 }
 
 int read_cache_shards(Options& options, int tp) {
@@ -86,8 +86,10 @@ std::string add_config(Options& options, Options::Names names, const Invocation&
   if (!name || name->text.empty()) return {};
   const std::optional<Word> text = invocation.file(name->text);
   if (!text)
-    throw InputError("cannot find {}, which holds settings; put it beside the launch, or in this folder",
-                     quote(name->text));
+    throw InputError(
+        "cannot find {}, which holds settings; put it beside the launch or in this folder, or give its "
+        "ConfigMap",
+        quote(name->text));
   Options file = Options::from_yaml(*text, quote(name->text));
   if (!file_wins) std::swap(options, file);
   options.append(std::move(file));

@@ -31,8 +31,9 @@ void read_drafts(Options& options, Worker& worker) {
   options.open_table({"speculative-config", "sc"});
   const Options::Names method = {"speculative-config.method", "spec-method"};
   const Options::Names tokens = {"speculative-config.num-speculative-tokens", "spec-tokens"};
+  worker.draft_model = options.peek({"speculative-config.model", "spec-model"});
   if (!options.has(method)) {
-    const std::string model = lower_case(options.peek({"speculative-config.model", "spec-model"}));
+    const std::string model = lower_case(worker.draft_model);
     const auto is_named = [&](const char* other) { return model.find(other) != std::string::npos; };
     if (!options.has(tokens) ||
         std::ranges::any_of(std::array{"ngram", "suffix", "medusa", "dflash", "dspark"}, is_named))
@@ -93,6 +94,14 @@ Described read(Options& options, const Invocation& invocation) {
   options.dismiss({"ep"});
   worker.settings.max_batch = for_all_lanes(options.count({"max-num-seqs"}, 1, kLargestLimit), layout.dp);
   worker.settings.max_step_tokens = options.count({"max-num-batched-tokens"}, 1, kLargestLimit);
+  if (const std::string exchange = options.peek({"all2all-backend"});
+      !worker.settings.max_step_tokens && layout.dp > 1 && layout.ep > 1 &&
+      (exchange == "deepep_low_latency" || exchange == "nixl_ep")) {
+    constexpr int kLowLatencyStepTokens = 256;
+    worker.settings.max_step_tokens = kLowLatencyStepTokens;
+    options.notes.push_back(
+        fmt::format("--max-num-batched-tokens is taken as 256, its default with {}", exchange));
+  }
   if (const std::string length = options.peek({"max-model-len"}); length != "auto" && length != "-1")
     worker.max_context = options.count({"max-model-len"}, 1, kLongestSequence);
   worker.weights = read_quantization(options);
@@ -100,7 +109,8 @@ Described read(Options& options, const Invocation& invocation) {
   worker.memory_utilization = options.share({"gpu-memory-utilization", "device-memory-utilization"});
   worker.caches_prefixes = options.toggle("enable-prefix-caching").value_or(true);
   worker.cache_shards = read_cache_shards(options, layout.tp);
-  worker.offloaded_weights = read_offload(options);
+  worker.offloaded_weights = read_size(options, "cpu-offload-gb", "GiB");
+  worker.host_cache = read_size(options, "kv-offloading-size", "GiB") / (layout.tp * layout.pp);
   worker.dtype = read_dtype(options);
   read_drafts(options, worker);
   read_graphs(options, worker);
