@@ -86,6 +86,9 @@ export interface Serving {
   bottleneck: string;
   bottleneck_reason: string;
   interval_80: Record<"mean_ttft_ms" | "mean_tpot_ms" | "output_tok_s", Interval>;
+  starts: boolean | null;
+  cannot_start: { pool: string; rule: string; mend: string }[];
+  evidence: "measured" | "recipe" | "untried";
   extrapolated: boolean;
   assumptions: string[];
   pools: Pool[];
@@ -108,7 +111,8 @@ export function describeSetup(serving: Serving): string {
 }
 
 export function describeLoad(load: Load): string {
-  const lengths = (text: string): string => text.split(":").map(Number).map(number).join("–");
+  const lengths = (text: string): string =>
+    text.includes("=") ? text : text.split(":").map(Number).map(number).join("–");
   const hasTurns = load.turns > 1;
   return joined(
     `${lengths(load.isl)} tokens in, ${lengths(load.osl)} out`,
@@ -130,6 +134,12 @@ export function describeTargets(targets: Targets): string {
       return `${statistic} ${name.toUpperCase()} within ${milliseconds(target.limit_ms)}`;
     })
     .join(", ");
+}
+
+// Why the answer is no, if it is.
+export function objectionsOf({ engine, cannot_start, shortfalls }: Serving): string[] {
+  const refusals = cannot_start.map(({ pool, rule, mend }) => `${engine} does not start ${pool}: ${rule}; ${mend}`);
+  return [...refusals, ...shortfalls];
 }
 
 export function assumptionsOf(serving: Serving): string[] {

@@ -78,7 +78,7 @@ function planTable(choice: Choice, picked: Plan): HTMLElement {
     ["Deployment (prefill + decode)", radio, "text"],
     ["System", (plan) => plan.system, "text"],
     ["GPUs", (plan) => number(plan.gpus)],
-    ["Clients", (plan) => number(plan.concurrency)],
+    ["Requests/s", (plan) => number(plan.requests_per_s)],
     ["tok/s/user", (plan) => number(plan.output_tok_s_per_user)],
     ["TTFT", (plan) => milliseconds(plan.ttft_ms?.mean)],
     ["tok/s", (plan) => number(plan.output_tok_s)],

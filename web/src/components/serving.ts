@@ -7,6 +7,7 @@ import {
   type FaultEvent,
   type Interval,
   type Latency,
+  objectionsOf,
   type Pool,
   type Serving,
   type Step,
@@ -58,17 +59,20 @@ export function servingFigures(serving: Serving): Child {
         el("b", {}, `Bottleneck: ${serving.bottleneck.replaceAll("_", " ")}. `),
         `${capitalised(serving.bottleneck_reason)}.`,
       ),
+    serving.evidence === "untried" &&
+      el("p", {}, badge("warning", "Untried"), ` No measured run or recipe has such pools on ${serving.engine}.`),
     serving.extrapolated &&
       el(
         "p",
         {},
         badge("warning", "Extrapolated"),
-        " No measured run is like this one, so its error may be wider than the 80% intervals. The assumptions say why.",
+        " No fitted run is like this one, so its error may be wider than the 80% intervals. The assumptions say why.",
       ),
   ];
 }
 
 export function targetsBadge(serving: Serving): Child {
+  if (serving.starts === false) return badge("no", "Does not start");
   const hasTargets = describeTargets(serving.targets) !== "";
   if (serving.meets_targets) return hasTargets && badge("yes", "Meets the targets");
   return badge("no", hasTargets ? "Misses the targets" : "Cannot carry the load");
@@ -76,7 +80,7 @@ export function targetsBadge(serving: Serving): Child {
 
 export function servingAnswer(serving: Serving, ...more: Child[]): HTMLElement {
   const headline = `${describeDeployment(serving)} gives ${number(serving.output_tok_s)} tokens a second `;
-  return answer([headline, targetsBadge(serving)], shortfalls(serving.shortfalls), servingFigures(serving), more);
+  return answer([headline, targetsBadge(serving)], shortfalls(objectionsOf(serving)), servingFigures(serving), more);
 }
 
 function latencies(serving: Serving): HTMLElement {

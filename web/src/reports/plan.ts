@@ -11,6 +11,7 @@ import {
   describeSetup,
   describeTargets,
   type Load,
+  objectionsOf,
   type Targets,
 } from "../serving";
 
@@ -26,6 +27,14 @@ interface SystemPlans {
   simulated: number;
   best: Plan | null;
   nearest: Plan | null;
+  untried: Plan | null;
+  untried_gain_ratio: number | null;
+  capacity_requests_per_s: number | null;
+  spread: Plan | null;
+  fails_when_spread: boolean;
+  after_loss: { part: string; deployment: string | null; meets_targets: boolean }[];
+  gains: { option: string; value: string; gain_ratio: number }[];
+  refusal: string | null;
   frontier: Plan[];
   error: string | null;
   losses: string[];
@@ -54,16 +63,49 @@ function title(plan: Plan): string {
   return describeDeployment(plan) + (plan.concurrency === null ? "" : `, for ${counted(plan.concurrency, "client")}`);
 }
 
+function showGain(ratio: number): string {
+  return ratio > 0 ? `${ratio.toFixed(2)} times the load for each GPU` : "no plan";
+}
+
+// What a buyer asks next.
+function margins(plans: SystemPlans, best: Plan): Child {
+  const { capacity_requests_per_s: capacity, spread, untried } = plans;
+  const losses = plans.after_loss.filter(({ part }) => part === "tray" || best.racks > 1);
+  const lines = [
+    capacity !== null && `It holds up to ${counted(capacity, "request")} a second, confirmed on further seeds.`,
+    plans.fails_when_spread && "With lengths spread as real traffic's are, it misses the targets at any rate.",
+    spread &&
+      `With lengths spread as real traffic's are, it carries ${counted(spread.requests_per_s, "request")} a second${spread.meets_targets ? "" : ", and misses the targets"}.`,
+    ...losses.map(({ part, deployment, meets_targets }) =>
+      deployment === null
+        ? `If a ${part} fails, nothing serves until its workers restart.`
+        : `If a ${part} fails, ${deployment} is left, and ${meets_targets ? "meets" : "misses"} the targets.`,
+    ),
+    ...plans.gains.map(({ option, value, gain_ratio }) => `${option} ${value}: roughly ${showGain(gain_ratio)}.`),
+    untried && `Untried: ${describeDeployment(untried)} would give ${showGain(plans.untried_gain_ratio ?? 0)}.`,
+  ];
+  return el(
+    "ul",
+    {},
+    lines.map((line) => line && el("li", {}, line)),
+  );
+}
+
 function systemAnswer(plans: SystemPlans): HTMLElement {
   const plan = shownPlan(plans);
-  if (!plan) return answer([`${plans.system} `, badge("no", "No plan")], shortfalls([plans.error ?? "nothing fits"]));
+  const refusal = shortfalls(plans.refusal === null ? [] : [plans.refusal]);
+  if (!plan) return answer([`${plans.system} `, badge("no", "No plan")], refusal);
+  const size = `${counted(plan.racks, "rack")}, ${counted(plan.gpus, "GPU")}`;
+  const load = `${counted(plan.requests_per_s, "request")} a second for ${dollars(plan.usd_per_hour)} an hour`;
   return answer(
     plans.best
-      ? [`${plans.system}: ${title(plan)} `, targetsBadge(plan)]
+      ? [`${plans.system}: ${size}, ${load} `, targetsBadge(plan)]
       : [`${plans.system} `, badge("no", "No plan meets the targets")],
-    !plans.best && [el("p", {}, `The nearest is ${title(plan)}.`), shortfalls(plan.shortfalls)],
+    el("p", {}, `${plans.best ? "The best plan" : "The nearest"} is ${title(plan)}.`),
+    refusal,
     note(joined(describeSetup(plan), `${number(plans.evaluated)} candidates screened, ${plans.simulated} simulated`)),
     servingFigures(plan),
+    plans.best && margins(plans, plans.best),
   );
 }
 
@@ -113,7 +155,7 @@ function pickedPlan(plan: Plan): Child {
   return [
     card(
       [`Picked: ${title(plan)}, on ${plan.system} `, targetsBadge(plan)],
-      shortfalls(plan.shortfalls),
+      shortfalls(objectionsOf(plan)),
       servingFigures(plan),
       el("h3", {}, "The command that gives these figures"),
       commandLine(shellCommand(plan.argv)),
