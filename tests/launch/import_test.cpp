@@ -158,7 +158,8 @@ std::string packed_deployment(Random& random) {
     text += one_of({"", " --router round-robin", " --router cache-aware"});
   }
   text += one_of({"", " --precision fp8", " --precision nvfp4"});
-  text += one_of({"", " --kv-cache-dtype fp8", " --spec-tokens 2", " --enforce-eager"});
+  text +=
+      one_of({"", " --kv-cache-dtype fp8", " --spec-tokens 2 --spec-draft-model head", " --enforce-eager"});
   return text + one_of({"", " --gpu-memory-utilization 0.8", " --max-model-len 9000", " --cache-tiers none",
                         " --redundant-experts 16"});
 }
