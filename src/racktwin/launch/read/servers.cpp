@@ -52,10 +52,10 @@ void Servers::add_image(std::string_view word) {
   const std::string_view tag = word.substr(from, to - from);
   for (const Dialect* dialect : dialects()) {
     const auto line = flag_table(dialect->name).look_up("images", word.substr(0, word.rfind(':')));
+    if (!line) continue;
     // After an engine's own version come marks such as -cu130.
-    if (line)
-      versions_[dialect->name].insert(*line +
-                                      std::string(line->empty() ? tag.substr(0, tag.find('-')) : tag));
+    const std::string version = *line + std::string(line->empty() ? tag.substr(0, tag.find('-')) : tag);
+    versions_[dialect->name].insert(flag_table(dialect->name).look_up("holds", version).value_or(version));
   }
 }
 
