@@ -90,7 +90,12 @@ def export(question: list[str], folder: Path) -> list[Server]:
     for script in sorted((folder / "export").glob("*.sh")):
         if script.stem not in ("worker", "prefill", "decode"):
             continue
-        given = {"PATH": f"{folder}:/usr/bin:/bin", "HEAD": "127.0.0.1", "LISTEN": "127.0.0.1", "API_KEY": "k"}
+        given = {
+            "PATH": f"{folder}:/usr/bin:/bin",
+            "HEAD": "127.0.0.1",
+            "LISTEN": "127.0.0.1",
+            "API_KEY": "k",
+        }
         variables, arguments = subprocess.check_output([script], env=given, text=True).split("\0\0")
         pairs = dict(each.split("=", 1) for each in variables.split("\0"))
         del pairs["PATH"]

@@ -53,7 +53,7 @@ TEST(ExportedSettings, SglangsExpertKernelsSuitTheirFormatAndExchange) {
         {"nvfp4", "", "flashinfer_cutlass", "flashinfer_cutedsl"}}) {
     const Exported exported(
         fmt::format("qwen3-30b-a3b --engine sglang --precision {} --prefill dep4 --decode dep8 "
-                    "--decode-max-batch-per-worker 2400 --spec-tokens 1",
+                    "--decode-max-batch-per-worker 2400 --spec-tokens 1 --spec-draft-model head",
                     precision));
     Told prefill = exported["prefill"];
     Told decode = exported["decode"];
@@ -105,6 +105,16 @@ TEST(ExportedSettings, WhatThePriceAssumesIsWritten) {
   EXPECT_EQ(Exported(start + "--max-step-tokens-per-rank 512")["aggregated"]["enable_chunked_prefill"],
             "false");
   EXPECT_EQ(Exported(start + "--engine vllm --offload-weights 4GiB")["aggregated"]["cpu-offload-gb"], "4");
+}
+
+TEST(ExportedSettings, ADraftModelIsNamed) {
+  const std::string start =
+      "qwen3-8b --workers tp1 --spec-tokens 2 --spec-draft-model 'my \"head\"' --engine ";
+  EXPECT_EQ(Exported(start + "sglang")["aggregated"]["speculative-draft-model-path"], "my \"head\"");
+  EXPECT_EQ(Exported(start + "trtllm")["aggregated"]["speculative_config.speculative_model_dir"],
+            "my \"head\"");
+  EXPECT_EQ(nlohmann::json::parse(Exported(start + "vllm")["aggregated"]["speculative-config"])["model"],
+            "my \"head\"");
 }
 
 TEST(ExportedSettings, VllmsExchangeSuitsTheLinks) {

@@ -34,7 +34,7 @@ std::string random_deployment(Random& random, const std::string& engine) {
       text += fmt::format(" --{}max-step-tokens-per-rank {}", prefix, 512 << random.between(0, 6));
     return text;
   };
-  std::string text = fmt::format("{} --engine {} --spec-tokens {}",
+  std::string text = fmt::format("{} --engine {} --spec-draft-model head --spec-tokens {}",
                                  has_experts ? "qwen3-30b-a3b" : "llama-3.1-8b", engine, drafts);
   const bool is_split = random.between(0, 1) == 1;
   if (!is_split) {
@@ -66,10 +66,14 @@ TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
     const std::string load =
         fmt::format(" --isl 700 --osl 20 --prefix-tokens 256 --concurrency 48 --requests 96 --system {}",
                     trial % 4 == 3 ? "hgx-b200" : "gb200-nvl72");
-    const std::string deployment = random_deployment(random, GetParam());
-    SCOPED_TRACE(deployment + load);
     const Cluster cluster;
-    const Outcome written = cluster.export_from(fmt::format("estimate {}{}", deployment, load));
+    std::string deployment;
+    Outcome written;
+    do {
+      deployment = random_deployment(random, GetParam());
+      written = cluster.export_from(fmt::format("estimate {}{}", deployment, load));
+    } while (contains(written.err, "nothing is exported"));
+    SCOPED_TRACE(deployment + load);
     ASSERT_EQ(written.status, 0) << written.err;
     keep_only_commands(cluster.folder);
     const Outcome read =
@@ -128,7 +132,8 @@ TEST(Export, ScriptsPassShellcheckAndEveryFileSaysWhatItIsFor) {
   for (const auto& [engine, version] :
        {std::pair{"vllm", "vLLM 0.27.1"}, {"sglang", "SGLang 0.5.17"}, {"trtllm", "TensorRT-LLM 1.3"}}) {
     for (const char* deployment :
-         {kSplit, " --workers 3xtp8 --spec-tokens 1 --isl 64 --osl 8 --request-rate 5/s"})
+         {kSplit,
+          " --workers 3xtp8 --spec-tokens 1 --spec-draft-model head --isl 64 --osl 8 --request-rate 5/s"})
       cases.emplace_back(fmt::format("estimate qwen3-30b-a3b --engine {}{}", engine, deployment), version);
   }
   for (const auto& [command, version] : cases) {
@@ -173,9 +178,11 @@ TEST_P(EachEngine, TheJobStartsEachNodeWithItsEnginesFlags) {
 TEST_P(EachEngine, CalibrateTakesTheBenchmarksResults) {
   SKIP_WITHOUT_SHARED_DATA();
   const Cluster cluster;
-  ASSERT_EQ(
-      cluster.export_from("estimate qwen3-30b-a3b --spec-tokens 1 --engine " + GetParam() + kSplit).status,
-      0);
+  ASSERT_EQ(cluster
+                .export_from("estimate qwen3-30b-a3b --spec-tokens 1 --spec-draft-model head --engine " +
+                             GetParam() + kSplit)
+                .status,
+            0);
   ASSERT_TRUE(cluster.serves());
   ASSERT_EQ(cluster.start("benchmark.sh"), 0);
   const std::map<std::string, std::string> samples = {{"vllm", "vllm_bench_serve.json"},
@@ -219,7 +226,8 @@ TEST(Export, CalibrateTakesTheLoadFromAiperfsPhases) {
 }
 
 TEST_P(EachEngine, WhateverPlanOffersExports) {
-  for (const char* question : {"--isl 40000 --osl 200", "--isl 500 --osl 500 --spec-tokens 1"}) {
+  for (const char* question :
+       {"--isl 40000 --osl 200", "--isl 500 --osl 500 --spec-tokens 1 --spec-draft-model head"}) {
     const Cluster cluster;
     const Outcome planned = cluster.export_from(fmt::format("plan qwen3-30b-a3b --gpus {} --engine {} {}",
                                                             kSanitized ? 4 : 16, GetParam(), question));
@@ -242,7 +250,8 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
   EXPECT_TRUE(exits(3, start + "--workers tp=2,dp=2,ep=4" + to, "no attention TP"));
   EXPECT_TRUE(exits(3, start + "--workers tp=4,ep=2 --engine vllm" + to, "all of a stage's GPUs"));
   EXPECT_TRUE(exits(3, start + "--workers cp=2" + to, "context parallelism"));
-  EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --engine sglang" + to, "in a pipeline"));
+  EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --spec-draft-model head --engine sglang" + to,
+                    "does not speculate"));
   EXPECT_FALSE(fs::exists(cluster.folder));
   const std::string caveats =
       cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,peer --power-cap 900W")

@@ -29,6 +29,8 @@ struct WorkerOrder {
   const Engine& engine() const { return service->platform.engine; }
   const System& system() const { return service->platform.system; }
   int drafts() const { return service->options.spec_tokens; }
+  // An EAGLE head, or empty for the checkpoint's own draft layer.
+  const std::string& draft_model() const { return service->options.spec_draft_model; }
   int lane_batch() const;
   int cache_shards() const { return role == WorkerRole::prefill ? 1 : service->options.cache_shards; }
   bool has_rack_nvlink() const { return system().nvlink.compute_trays > 1; }

@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 // The scripts run from their own folder.
 std::string from_anywhere(const std::string& name) {
-  const bool is_path = is_file(name) || is_file(name + "/config.json");
+  const bool is_path = !name.empty() && (is_file(name) || is_file(name + "/config.json"));
   return is_path ? fs::absolute(name).lexically_normal().string() : name;
 }
 
@@ -54,6 +54,7 @@ class ServingExport {
     // Without a step budget, chunking was priced as on; and the files always give one.
     service_.options.chunked_prefill =
         service_.options.chunked_prefill || !result.deployment.entry().max_step_tokens;
+    service_.options.spec_draft_model = from_anywhere(service_.options.spec_draft_model);
   }
 
   ExportResult write() {
@@ -220,8 +221,8 @@ class ServingExport {
     };
     add(options.tiers.peer,
         "the peer cache tier was priced, but needs a cache connector that is not set up here");
-    add(options.spec_tokens > 0 && service_.model.draft_blocks.empty(),
-        "speculation is written as MTP, but the model has no such layer; name a draft model");
+    add(options.spec_tokens > 0 && service_.model.draft_blocks.empty() && options.spec_draft_model.empty(),
+        "speculation is written as MTP, but the model has no such layer; give --spec-draft-model");
     add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
     add(setup_.machine.per_domain.has_value(),
         "a rewired system was priced, which `calibrate` needs as a system file");

@@ -11,7 +11,7 @@
 
 namespace racktwin::launch {
 
-// A value is ours, never a user's text. One that reads as a number, true, false or null is that.
+// A value that reads as a number, true, false or null is that.
 struct NamedValue {
   std::string name;
   std::string value;

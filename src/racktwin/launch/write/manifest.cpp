@@ -127,7 +127,7 @@ class ManifestWriter {
 
   std::vector<std::string> arguments(std::size_t pool) const {
     const WorkerRole role = order_.pools[pool].role;
-    const std::string model = literal(path_in_pod(order_.checkpoint));
+    const std::string model = path_in_pod(order_.checkpoint);
     EngineSettings settings = launch_.settings[pool];
     if (launch_.writer.takes_yaml)
       settings.options = {{"extra-engine-args", fmt::format("{}/{}.yaml", kEngineFolder, stem_of(role))}};
@@ -136,6 +136,7 @@ class ManifestWriter {
     std::ranges::copy(settings.arguments(), std::back_inserter(words));
     if (role != WorkerRole::aggregated)
       std::ranges::copy(data_.texts("split_arguments"), std::back_inserter(words));
+    std::ranges::transform(words, words.begin(), literal);
     return words;
   }
 

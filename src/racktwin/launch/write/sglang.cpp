@@ -135,7 +135,8 @@ EngineSettings decide(const WorkerOrder& order) {
   if (order.max_context) settings.set("context-length", *order.max_context);
   set_memory(settings, order);
   if (order.drafts() > 0) {
-    settings.set("speculative-algorithm", "EAGLE");
+    settings.set("speculative-algorithm", order.draft_model().empty() ? "EAGLE" : "EAGLE3");
+    if (!order.draft_model().empty()) settings.set("speculative-draft-model-path", order.draft_model());
     settings.set("speculative-num-steps", order.drafts());
     settings.set("speculative-eagle-topk", 1);
     settings.set("speculative-num-draft-tokens", order.drafts() + 1);

@@ -52,7 +52,9 @@ EngineSettings decide(const WorkerOrder& order) {
     settings.set("cuda_graph_config.enable_padding", true);
   }
   if (order.drafts() > 0) {
-    settings.set("speculative_config.decoding_type", "MTP");
+    settings.set("speculative_config.decoding_type", order.draft_model().empty() ? "MTP" : "Eagle");
+    if (!order.draft_model().empty())
+      settings.set("speculative_config.speculative_model_dir", order.draft_model());
     settings.set("speculative_config.max_draft_len", order.drafts());
   }
   if (order.balance_steps() > 0) {

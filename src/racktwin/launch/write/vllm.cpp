@@ -82,8 +82,12 @@ EngineSettings decide(const WorkerOrder& order) {
   set_limits(settings, order);
   set_memory(settings, order);
   if (order.drafts() > 0)
-    settings.set("speculative-config",
-                 fmt::format(R"({{"method":"mtp","num_speculative_tokens":{}}})", order.drafts()));
+    settings.set(
+        "speculative-config",
+        fmt::format(R"({{"method":{},"num_speculative_tokens":{}}})",
+                    order.draft_model().empty() ? R"("mtp")"
+                                                : R"("eagle3","model":)" + json_string(order.draft_model()),
+                    order.drafts()));
   if (order.role != WorkerRole::aggregated)
     settings.set("kv-transfer-config",
                  fmt::format(R"({{"kv_connector":"NixlConnector","kv_role":"{}"}})",
