@@ -1,4 +1,4 @@
-"""Holds seeded manifests' ConfigMaps and pod templates against Kubernetes' own schemas, which refuse unknown keys."""
+"""Holds seeded manifests' ConfigMaps and pod templates against Kubernetes' strict schemas."""
 
 import random
 import subprocess

@@ -41,11 +41,14 @@ parser = None
 
 
 def prepare(version: str, checkpoint: Path) -> None:
+    from vllm.config.compilation import PassConfig
     from vllm.engine.arg_utils import AsyncEngineArgs
     from vllm.utils.argparse_utils import FlexibleArgumentParser
 
     global parser
     assert vllm.__version__ == version
+    # The table of sizes lies in a module that needs the compiled kernels.
+    PassConfig.default_fi_allreduce_fusion_max_size_mb = staticmethod(dict)
     parser = AsyncEngineArgs.add_cli_args(FlexibleArgumentParser())
     parser.add_argument("--host")
     parser.add_argument("--port", type=int)

@@ -10,11 +10,22 @@ namespace racktwin::launch {
 namespace benchmark_writer {
 namespace {
 
-CommandText aiperf(const ServingOrder& order, std::string_view urls, bool is_chat) {
+constexpr std::string_view kCachedTokenizer = R"sh(
+# AIPerf 0.13 builds shared prefixes only with a tokenizer from the Hub's cache, so a folder gets an entry in one.
+tokenizer=$MODEL hub=()
+if [[ -d $MODEL ]]; then
+  entry=$PWD/results/hub/models--local--tokenizer revision=$(printf %040d 0)
+  mkdir -p "$entry/refs" "$entry/snapshots"
+  printf %s "$revision" >"$entry/refs/main"
+  ln -sfn "$(realpath "$MODEL")" "$entry/snapshots/$revision"
+  tokenizer=local/tokenizer hub=(HF_HUB_CACHE="$PWD/results/hub" HF_HUB_OFFLINE=1)
+fi
+env "${hub[@]}" )sh";
+
+CommandText aiperf(const ServingOrder& order, std::string_view target, bool is_chat) {
   const bool is_own_server = order.format == ExportFormat::slurm;
-  CommandText command(fmt::format(
-      "aiperf profile --model {} {}",
-      is_own_server ? R"("$MODEL")" : shell_word(served_name(order)) + R"( --tokenizer "$MODEL")", urls));
+  CommandText command(fmt::format("aiperf profile --model {} {}",
+                                  is_own_server ? R"("$MODEL")" : shell_word(served_name(order)), target));
   command.add("--endpoint-type", is_chat ? "chat" : "completions")
       .add(R"(--streaming --extra-inputs ignore_eos:true ${API_KEY:+"--api-key=$API_KEY"})")
       .add_if(order.benchmark.order.trusts_code, "--tokenizer-trust-remote-code");
@@ -23,7 +34,11 @@ CommandText aiperf(const ServingOrder& order, std::string_view urls, bool is_cha
 
 BenchmarkText aiperf_run(const ServingOrder& order) {
   const BenchmarkOrder& run = order.benchmark.order;
-  CommandText command = aiperf(order, R"(--url "$URL" --random-seed "$run")", false);
+  CommandText command = aiperf(order,
+                               order.format == ExportFormat::slurm
+                                   ? R"(--url "$URL" --random-seed "$run")"
+                                   : R"(--tokenizer "$MODEL" --url "$URL" --random-seed "$run")",
+                               false);
   command.add(fmt::format("--synthetic-input-tokens-mean {} --synthetic-input-tokens-stddev 0", run.input))
       .add(fmt::format("--output-tokens-mean {} --output-tokens-stddev 0", run.output))
       .add(run.is_rate ? "--request-rate" : "--concurrency",
@@ -37,7 +52,8 @@ std::string planned_run(Bundle& bundle, const DecidedLaunch& launch) {
   const ServingOrder& order = launch.order;
   const Workload& load = order.load;
   LoadFile file = load_file(load);
-  CommandText command = aiperf(order, R"("${endpoints[@]/#/--url=}")", load.turns.count > 1);
+  CommandText command =
+      aiperf(order, R"(--tokenizer "$tokenizer" "${endpoints[@]/#/--url=}")", load.turns.count > 1);
   command.add("--input-file load.jsonl --custom-dataset-type mooncake_trace");
   if (file.block_tokens > 0) command.add("--isl-block-size", file.block_tokens);
   if (file.is_timed) {
@@ -52,8 +68,8 @@ std::string planned_run(Bundle& bundle, const DecidedLaunch& launch) {
                                      : launch.entry_points() == 1 ? ":-$URL"
                                                                   : ":?list the URLs of all front ends";
   return fmt::format(
-      "# The planned load, whole.\nENDPOINTS=${{ENDPOINTS{}}}\nread -ra endpoints <<<\"$ENDPOINTS\"\n{}\n\n",
-      endpoints, command.add("--artifact-dir results/planned").text());
+      "# The planned load, whole.\nENDPOINTS=${{ENDPOINTS{}}}\nread -ra endpoints <<<\"$ENDPOINTS\"{}{}\n\n",
+      endpoints, kCachedTokenizer, command.add("--artifact-dir results/planned").text());
 }
 
 // As many loads as `calibrate` needs, the predicted one first.
