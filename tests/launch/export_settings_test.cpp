@@ -81,7 +81,7 @@ TEST(ExportedSettings, TheMemoryFractionGivesThePricedCache) {
     const Exported priced(question + given);
     const std::string fraction = priced["aggregated"]["mem-fraction-static"];
     EXPECT_LT(std::stod(fraction), 1);
-    EXPECT_EQ(Exported(question + " --gpu-memory-utilization " + fraction).result["pools"],
+    EXPECT_EQ(Exported(fmt::format("{} --gpu-memory-utilization {}", question, fraction)).result["pools"],
               priced.result["pools"]);
   }
 }
@@ -280,7 +280,7 @@ TEST(ExportedSettings, AgreeWithNvidiasRecipes) {
   ASSERT_GT(kinds.size(), 30);
   for (auto& [kind, recipes] : kinds) {
     const auto& [question, role] = kind;
-    SCOPED_TRACE(question + ", " + role);
+    SCOPED_TRACE(fmt::format("{}, {}", question, role));
     Told ours = Exported(question +
                          " --system gb300-nvl72 --max-model-len 4096 --decode-max-batch-per-worker 64")[role];
     const auto values_of = [&all = recipes](const std::string& name) {
