@@ -31,7 +31,7 @@ struct PlanReport : ServingResult {
   Arguments argv;
 };
 
-// What one setting would make of the best plan, by a rough search of each.
+// What one setting would make of the best plan, by a rough search.
 struct Gain {
   std::string option, value;
   double ratio = 1;  // of the load that each GPU carries
@@ -41,6 +41,7 @@ struct Gain {
 struct AfterLoss {
   Part part = Part::tray;
   std::optional<PlanReport> left;  // empty where nothing serves
+  bool holds = false;              // as a best plan must
 };
 
 // The site, filled with copies of the best plan for the budget under one cap.

@@ -14,6 +14,9 @@
 namespace racktwin {
 namespace {
 
+// Closed forms cannot rule out a plainer routing, so it gets this share of a search to match the best.
+constexpr double kRoutingEffort = 0.15;
+
 // Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
 void add_doubts(SystemPlans& plans, const PlanReport& best) {
   const ServingIntervals& intervals = best.intervals();
@@ -60,8 +63,10 @@ class SystemPlanner {
     std::optional<Plan> best;
     for (const ServingSetup& setup : setups_) {
       const ServingQuestion question = resolved(setup, asked_.load);
-      if (std::optional<Plan> plan =
-              counted(Planner(*question.service, asked_, Among::tried).best(best ? best->merit : 0), true)) {
+      if (std::optional<Plan> plan = counted(
+              Planner(*question.service, asked_, Among::tried)
+                  .best(best ? best->merit : 0, best && differs_only_in_routing(setup) ? kRoutingEffort : 1),
+              true)) {
         best = std::move(plan);
         question_ = question;
       }
@@ -90,7 +95,7 @@ class SystemPlanner {
     if (plans_.best) {
       tasks.emplace_back([&] { add_capacity(*best); });
       tasks.emplace_back([&] { add_losses(*best); });
-      tasks.emplace_back([&] { add_gains(planner, among); });
+      tasks.emplace_back([&] { add_gains(*best, among); });
     }
     parallel_for(tasks.size(), [&](std::size_t at) { tasks[at](); });
     add_hints(*chosen);
@@ -102,6 +107,12 @@ class SystemPlanner {
 
  private:
   const Service& service() const { return *question_.service; }
+
+  bool differs_only_in_routing(const ServingSetup& setup) const {
+    const ServingSetup& chosen = question_.setup;
+    return setup.engine == chosen.engine && setup.model.precision == chosen.model.precision &&
+           setup.options.spec_tokens == chosen.options.spec_tokens;
+  }
 
   ServingQuestion resolved(const ServingSetup& setup, const Workload& load) const {
     return resolve_open(setup, load, loader_, request_.systems);
@@ -163,21 +174,24 @@ class SystemPlanner {
         left = left_after_losing(best.deployment, system, part);
       }
       AfterLoss& loss = plans_.after_loss.emplace_back(AfterLoss{part});
-      if (left) loss.left = report(Trials(service(), asked_.targets).run(*left, best.load));
+      if (!left) continue;
+      Trials trials(service(), asked_.targets);
+      loss.left = report(trials.run(*left, best.load));
+      loss.holds =
+          loss.left->meets_targets() && (part == asked_.survives || trials.confirms(*left, best.load));
     }
   }
 
-  void add_gains(const Planner& planner, Among among) {
+  void add_gains(const Plan& best, Among among) {
     const std::vector<OtherChoice> alternatives =
         alternatives_to(question_.setup, request_.left_open, loader_);
-    const std::optional<Plan> base = alternatives.empty() ? std::nullopt : planner.rough(asked_.targets);
-    if (!base) return;
+
     plans_.gains.resize(alternatives.size());
     parallel_for(alternatives.size(), [&](std::size_t at) {
       const auto& [option, value, setup] = alternatives[at];
       const std::optional<Plan> plan =
-          Planner(*resolved(setup, asked_.load).service, asked_, among).rough(asked_.targets);
-      plans_.gains[at] = {option, value, plan ? plan->merit / base->merit : 0};
+          Planner(*resolved(setup, asked_.load).service, asked_, among).rough_with_margin();
+      plans_.gains[at] = {option, value, plan ? plan->merit / best.merit : 0};
     });
     std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
   }

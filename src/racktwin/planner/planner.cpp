@@ -9,7 +9,10 @@
 namespace racktwin {
 namespace {
 
-constexpr Care kRough{.confirms = false, .stride = 3};
+constexpr Care kRough{.confirms = false, .stride = 4};
+constexpr double kRoughEffort = 0.05;
+constexpr double kAsideEffort = 0.25;
+constexpr double kUsualMargin = 0.985;
 constexpr int kFrontierLevels = 7;
 constexpr std::array kFrontierSpeedups = {0.5, 1.4, 2.0, 3.0};
 // Over what the fastest workers do with a lone request.
@@ -29,15 +32,20 @@ Planner::Planner(const Service& service, const PlanQuestion& question, Among amo
   curves_ = worker_curves(service, question, among);
 }
 
-SearchResult Planner::best(double least_merit) const {
+SearchResult Planner::best(double least_merit, double effort) const {
   // An untried plan that is only shown beside the best is sought less finely.
   const bool is_aside = among_ == Among::untried && !question_.layouts.takes_untried;
-  return search(service_, question_, curves_, among_,
-                {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? 0.25 : 1});
+  return search(
+      service_, question_, curves_, among_,
+      {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? kAsideEffort : effort});
 }
 
 std::optional<Plan> Planner::rough(const Targets& targets) const {
-  return search(service_, question_, curves_, among_, {targets, kRough}).plan;
+  return search(service_, question_, curves_, among_, {targets, kRough, 0, kRoughEffort}).plan;
+}
+
+std::optional<Plan> Planner::rough_with_margin() const {
+  return rough(eased(question_.targets, kUsualMargin));
 }
 
 std::optional<Plan> Planner::nearest() const {

@@ -1,6 +1,7 @@
 #include "racktwin/planner/search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "racktwin/core/arithmetic.hpp"
@@ -14,7 +15,9 @@ namespace {
 // While there is no plan, each round asks this much less, and the last a hundredth of the first.
 constexpr double kEasing = 1.4;
 constexpr int kMostRounds = 15;
-constexpr int kRoughShapes = 8;
+// Of aggregated shapes, and again of split ones: closed forms rank better among either than between them.
+constexpr int kRoughShapes = 4;
+constexpr int kHurriedShapes = 1;
 // A pool that misses by this much would miss beside any other pool.
 constexpr double kClearMiss = 1.05;
 // An overload may leave a tenth of a run's requests waiting.
@@ -98,16 +101,17 @@ class Search {
     ranked.reserve(shapes_.size());
     for (const PoolKinds& shape : shapes_) ranked.emplace_back(promise(shape), &shape);
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
-    int simulated = 0;
+    std::array<int, 2> simulated{};
     for (const auto& [score, shape] : ranked) {
-      const bool is_hurried = is_rough() || trials_.effort() > order_.effort;
-      if (is_hurried && simulated >= (best_ && !is_rough() ? 0 : kRoughShapes)) {
-        result_.exhaustive = false;
-        return;
-      }
+      int& of_its_sort = simulated[shape->prefill != nullptr ? 1 : 0];
+      const bool is_hurried = trials_.effort() > order_.effort;
       const int before = trials_.count();
-      improve(*shape);
-      simulated += trials_.count() > before ? 1 : 0;
+      if (of_its_sort < (is_hurried ? kHurriedShapes : (is_rough() ? kRoughShapes : kMostGpus))) {
+        improve(*shape);
+      } else {
+        result_.exhaustive = false;
+      }
+      of_its_sort += trials_.count() > before ? 1 : 0;
     }
   }
 
@@ -206,12 +210,12 @@ class Search {
       return least.has_value();
     };
     return ceiling > 0 &&
-           std::ranges::any_of(divisions_of(ceiling, system_, question_),
+           std::ranges::any_of(divisions_of(ceiling, system_, question_, is_rough()),
                                [&](Division division) { return find(shape, division, load_, adopt); });
   }
 
   void find_most_output() {
-    const std::vector<Division> divisions = divisions_of(question_.budget(), system_, question_);
+    const std::vector<Division> divisions = divisions_of(question_.budget(), system_, question_, is_rough());
     PerSecond asked(order_.least_merit);
     for (const PoolKinds& shape : order_.least_merit > 0 ? std::vector<PoolKinds>() : shapes_) {
       for (const Division division : divisions)

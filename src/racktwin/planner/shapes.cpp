@@ -12,6 +12,7 @@ namespace {
 
 // A deployment beyond this is made of replicas, and one of them is simulated.
 constexpr int kLargestReplica = 576;
+constexpr int kLargestRoughReplica = 288;
 // The most racks that a replica has where a rack's loss is to be survived.
 constexpr int kMostRacksApart = 4;
 // Replicas of a rack's worth cost little to simulate, and lose little.
@@ -55,7 +56,8 @@ std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Amo
   return shapes;
 }
 
-std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question) {
+std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question,
+                                   bool is_rough) {
   std::vector<Division> divisions;
   const auto add = [&](int replicas, int room) {
     if (replicas > 0 && (divisions.empty() || divisions.back().room < room))
@@ -77,7 +79,8 @@ std::vector<Division> divisions_of(int gpus, const System& system, const PlanQue
     add(gpus / system.gpus_per_domain(), system.gpus_per_domain());
     if (gpus >= kUsualReplica) add(gpus / kUsualReplica, gpus / (gpus / kUsualReplica));
   }
-  add(divide_up(gpus, kLargestReplica), gpus / divide_up(gpus, kLargestReplica));
+  const int replicas = divide_up(gpus, is_rough ? kLargestRoughReplica : kLargestReplica);
+  add(replicas, gpus / replicas);
   return divisions;
 }
 

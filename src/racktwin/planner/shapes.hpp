@@ -24,7 +24,8 @@ struct Division {
 };
 
 // The ways of dividing `gpus` that a search tries, with the smallest replicas first.
-std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question);
+std::vector<Division> divisions_of(int gpus, const System& system, const PlanQuestion& question,
+                                   bool is_rough);
 
 // Whether it can be seated within the question's budget, with its spares.
 bool fits(const Deployment& core, const System& system, const PlanQuestion& question);

@@ -12,13 +12,20 @@ namespace {
 // A closed loop is sized on runs of this length.
 constexpr double kSizingWaves = 4;
 constexpr double kSizingCompletions = 4000;
-// A settled closed loop has averaged out most of its chance, and is costly.
-constexpr int kClosedLoopSeeds = 2;
+// A run of so many requests, or a settled closed loop, has averaged out most of its chance. It is costly, so
+// it is confirmed on two seeds, and taken to wander by at least these shares.
+constexpr double kLongRun = 30'000;
+constexpr double kLeastTokenWander = 0.003;
+constexpr double kLeastFirstTokenWander = 0.02;
+// What a request costs to simulate where prefixes are cached, against one where they are not.
+constexpr double kCachedRequestCost = 3;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
 // 1/8).
 constexpr double kSafeDeviations = 3.2;
 // The rate of a sample of 4,000 arrivals is within this of the true one 19 times in 20.
 constexpr double kLuckyRate = 1.03;
+constexpr double kLuckyLongRate = 1.02;
+constexpr int kConfirmingSeeds = 8;
 // What an overload counts as, since how far it goes does not show.
 constexpr double kOverloadMiss = 1.2;
 
@@ -33,7 +40,8 @@ double token_miss(const Measurement& measured, const Targets& targets) {
 }
 
 // Of a ratio that is log-normal over seeds.
-double bad_seed(const std::vector<Measurement>& runs, double deviations, const auto& ratio_of) {
+double bad_seed(const std::vector<Measurement>& runs, double deviations, double least_wander,
+                const auto& ratio_of) {
   const auto count = static_cast<double>(runs.size());
   double sum = 0;
   double squares = 0;
@@ -44,7 +52,7 @@ double bad_seed(const std::vector<Measurement>& runs, double deviations, const a
     squares += value * value;
   }
   const double variance = std::max(0.0, squares - sum * sum / count) / std::max(1.0, count - 1);
-  return std::exp(sum / count + deviations * std::sqrt(variance));
+  return std::exp(sum / count + deviations * std::max(least_wander, std::sqrt(variance)));
 }
 
 }  // namespace
@@ -54,7 +62,7 @@ Measurement Trials::measure(const PricedDeployment& priced, const Workload& load
   Measurement measured = serve(priced, load, targets_, {}, is_hopeless);
 
   ++count_;
-  requests_ += measured.simulated;
+  requests_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
   return measured;
 }
 
@@ -69,7 +77,8 @@ TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measuremen
   const double first_token = first_token_miss(measured, targets_);
   const double queues = std::max(first_token, falls_behind ? kOverloadMiss : 0);
   TrialVerdict verdict{.decode_miss = token_miss(measured, targets_),
-                       .completed = measured.per_second(measured.completed)};
+                       .completed = measured.per_second(measured.completed),
+                       .is_long = measured.simulated > kLongRun};
   verdict.holds = std::max(queues, verdict.decode_miss) <= 1;
 
   const PoolActivity& decode = measured.of(WorkerRole::decode);
@@ -109,20 +118,22 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
 }
 
 bool Trials::confirms(const Deployment& deployment, const Workload& load) {
+  if (load.recording) return true;
+  const bool is_long = load.concurrency || glance(deployment, load).is_long;
   std::optional<bool>& holds = remembered(deployment, load).confirmed;
   if (!holds)
-    holds = holds_on_other_seeds(PricedDeployment(service_, deployment, typical_lengths(load)), load);
+    holds =
+        holds_on_other_seeds(PricedDeployment(service_, deployment, typical_lengths(load)), load, is_long);
   return *holds;
 }
 
-bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load) {
-  const bool is_open = load.rate && !load.concurrency;
-  // A closed loop's glance was cut short, so its own seed is run again.
-  std::vector<std::uint64_t> seeds(load.concurrency ? 1 : 0, load.seed);
+bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long) {
+  std::vector<std::uint64_t> seeds(!load.has_chance() ? 1 : (is_long ? 2 : kConfirmingSeeds));
   Random others(load.seed, "confirmation");
-  for (int at = 0;
-       !load.recording && load.has_chance() && at < (is_open ? kConfirmingSeeds : kClosedLoopSeeds); ++at)
-    seeds.push_back(others.bits());
+  for (std::uint64_t& seed : seeds) seed = others.bits();
+  // A closed loop's glance was cut short, so its own seed is run again.
+  if (load.concurrency) seeds.front() = load.seed;
+  const double wander = is_long && load.has_chance() ? 1 : 0;
 
   // In pairs, whatever the threads, so that a failure costs little.
   std::vector<Measurement> runs;
@@ -137,14 +148,18 @@ bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload
     // The margin grows to its whole as the seeds come in.
     const double deviations =
         kSafeDeviations * static_cast<double>(runs.size()) / static_cast<double>(seeds.size());
-    const auto is_safe = [&](auto miss) {
-      return bad_seed(runs, deviations, [&](const Measurement& run) { return miss(run, targets_); }) <= 1;
+    const auto is_safe = [&](auto miss, double least_wander) {
+      return bad_seed(runs, deviations, wander * least_wander,
+                      [&](const Measurement& run) { return miss(run, targets_); }) <= 1;
     };
     if (!std::ranges::all_of(runs, [&](const Measurement& run) { return verdict_on(priced, run).holds; }) ||
-        !is_safe(token_miss) || (targets_.ttft && !is_safe(first_token_miss)))
+        !is_safe(token_miss, kLeastTokenWander) ||
+        (targets_.ttft && !is_safe(first_token_miss, kLeastFirstTokenWander)))
       return false;
   }
-  return !is_open || !measure(priced, load.times(kLuckyRate), {}).overloaded;
+  if (load.concurrency) return true;
+  const Measurement pressed = measure(priced, load.times(is_long ? kLuckyLongRate : kLuckyRate), {});
+  return is_long ? verdict_on(priced, pressed).holds : !pressed.overloaded;
 }
 
 int furthest(int most, const std::function<bool(int)>& passes) {

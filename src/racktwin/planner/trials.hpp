@@ -12,10 +12,8 @@ struct TrialVerdict {
   double prefill_miss = 0;
   double decode_miss = 0;
   PerSecond completed;
+  bool is_long = false;  // the run, in requests
 };
-
-// Seeds that a plan under open arrivals is confirmed on, beside the one that it was found on.
-inline constexpr int kConfirmingSeeds = 8;
 
 // A search's simulations, and what they have cost.
 class Trials {
@@ -43,7 +41,7 @@ class Trials {
   };
 
   Remembered& remembered(const Deployment& deployment, const Workload& load);
-  bool holds_on_other_seeds(const PricedDeployment& priced, const Workload& load);
+  bool holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long);
   Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_hopeless);
   TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured) const;
 

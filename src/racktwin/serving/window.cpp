@@ -7,8 +7,8 @@
 namespace racktwin {
 namespace {
 
-// Beside one for each turn of a session.
-constexpr int kOpenWarmUpGenerations = 2;
+// Beside those in which the first sessions reach their last turn, at half the rate on average.
+constexpr int kOpenWarmUpGenerations = 3;
 // A fuller batch is slower, which fills it further. Near its capacity a pool takes many generations to level
 // off.
 constexpr int kMostOpenWarmUpGenerations = 12;
@@ -44,10 +44,11 @@ bool OpenLoopWindow::opens(Population population) {
   if (warmed_ < marked_ + generation) return false;
   marked_ = warmed_;
   const double growth = present - std::exchange(marked_population_, present);
-  if (++generations_ < turns_ + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
-  wanted_ = generation * std::ceil(kOpenCompletions / generation);
+  if (++generations_ < turns_ / 2 + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
+  const double cohort = std::max(1.0, present);
+  wanted_ = cohort * std::ceil(kOpenCompletions / cohort);
   return growth <= kLevelGrowth * present + std::sqrt(present) ||
-         generations_ >= turns_ + kMostOpenWarmUpGenerations;
+         generations_ >= turns_ / 2 + kMostOpenWarmUpGenerations;
 }
 
 bool OpenLoopWindow::closes(const Measurement& so_far) {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "racktwin/planner/trials.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/serving.hpp"
 #include "racktwin/workload/recording.hpp"
@@ -69,7 +68,6 @@ void print_frontier_commands(Report& out, const SystemPlans& plans) {
 std::string show_gain(double ratio, bool is_for_cheapest) {
   if (ratio == 0) return "no plan";
   const double change = is_for_cheapest ? 1 / ratio - 1 : ratio - 1;
-  // A rough search cannot tell less than this.
   if (std::abs(change) < 0.005) return "the same";
   return fmt::format("{:+.0f}% {}", 100 * change, is_for_cheapest ? "GPUs" : "output");
 }
@@ -78,8 +76,9 @@ std::string describe_loss(const AfterLoss& loss) {
   const std::string mend = fmt::format("; --survive {} sizes for that", name_of(loss.part));
   if (!loss.left) return "nothing serves until its workers restart" + mend;
   const std::string left = to_string(loss.left->deployment);
-  return loss.left->meets_targets() ? left + " is left, and meets the targets"
-                                    : fmt::format("{} is left, and misses the targets{}", left, mend);
+  return loss.holds ? left + " is left, and meets the targets"
+                    : fmt::format("{} is left, and {} the targets{}", left,
+                                  loss.left->meets_targets() ? "may miss" : "misses", mend);
 }
 
 std::string describe_spread(const SystemPlans& plans) {
@@ -132,8 +131,10 @@ void print_answer(Report& out, const PlanResult& result, const SystemPlans& plan
                            show_dollars(plan.context.price.per_gpu / kDollarPerHour), show(plan.power))});
   }
   if (plans.capacity)
-    table.row({"Holds up to", fmt::format("{} requests a second, under Poisson arrivals on {} further seeds",
-                                          show(plans.capacity->value()), kConfirmingSeeds)});
+    table.row(
+        {"Holds up to",
+         fmt::format("{} requests a second, under Poisson arrivals, on seeds that the search did not use",
+                     show(plans.capacity->value()))});
   if (plans.spread || plans.fails_when_spread) table.row({"With lengths spread", describe_spread(plans)});
   for (const AfterLoss& loss : plans.after_loss) {
     if (loss.part == Part::tray || plan.racks > 1)

@@ -27,7 +27,7 @@ Json loss_json(const AfterLoss& loss) {
   const std::optional<PlanReport>& left = loss.left;
   return {{"part", name_of(loss.part)},
           {"deployment", left ? Json(to_string(left->deployment)) : Json()},
-          {"meets_targets", left && left->meets_targets()},
+          {"meets_targets", loss.holds},
           {"shortfalls",
            left ? left->shortfalls() : std::vector<std::string>{"nothing serves until workers restart"}},
           {"argv", left ? Json(left->argv) : Json()}};

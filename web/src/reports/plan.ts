@@ -79,7 +79,7 @@ function margins(plans: SystemPlans, best: Plan): Child {
     ...losses.map(({ part, deployment, meets_targets }) =>
       deployment === null
         ? `If a ${part} fails, nothing serves until its workers restart.`
-        : `If a ${part} fails, ${deployment} is left, and ${meets_targets ? "meets" : "misses"} the targets.`,
+        : `If a ${part} fails, ${deployment} is left, and ${meets_targets ? "meets" : "does not hold"} the targets.`,
     ),
     ...plans.gains.map(({ option, value, gain_ratio }) => `${option} ${value}: roughly ${showGain(gain_ratio)}.`),
     untried && `Untried: ${describeDeployment(untried)} would give ${showGain(plans.untried_gain_ratio ?? 0)}.`,
