@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/error.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {

@@ -21,9 +21,10 @@ Traits read_traits(const Settings& rule, std::string_view key) {
                                                   "expert_tp",
                                                   "spare_experts",
                                                   "nvfp4",
+                                                  "mxfp4",
                                                   "split_fp8_block",
                                                   "split_fp8_expert_block",
-                                                  "hybrid_cache",
+
                                                   "speculation",
                                                   "batch_below_ranks",
                                                   "context_beyond_cache",

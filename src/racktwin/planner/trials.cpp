@@ -18,7 +18,7 @@ constexpr double kLongRun = 30'000;
 constexpr double kLeastTokenWander = 0.003;
 constexpr double kLeastFirstTokenWander = 0.02;
 // What a request costs to simulate where prefixes are cached, against one where they are not.
-constexpr double kCachedRequestCost = 3;
+constexpr double kCachedRequestCost = 5;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
 // 1/8).
 constexpr double kSafeDeviations = 3.2;
@@ -57,12 +57,16 @@ double bad_seed(const std::vector<Measurement>& runs, double deviations, double 
 
 }  // namespace
 
+double cost_of(const Measurement& run) {
+  return run.simulated * (run.blocks > 0 ? kCachedRequestCost : 1);
+}
+
 Measurement Trials::measure(const PricedDeployment& priced, const Workload& load,
                             const Hopeless& is_hopeless) {
   Measurement measured = serve(priced, load, targets_, {}, is_hopeless);
 
   ++count_;
-  requests_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
+  requests_ += cost_of(measured);
   return measured;
 }
 

@@ -15,6 +15,9 @@ struct TrialVerdict {
   bool is_long = false;  // the run, in requests
 };
 
+// In requests without a prefix cache.
+double cost_of(const Measurement& run);
+
 // A search's simulations, and what they have cost.
 class Trials {
  public:

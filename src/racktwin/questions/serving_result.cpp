@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/launch/seating.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/questions/serving_notes.hpp"
 #include "racktwin/questions/timed_faults.hpp"
@@ -67,6 +68,17 @@ std::vector<std::string> trace_losses(const TraceSummary& trace, const Measureme
                                 show_count(count)));
   }
   return lines;
+}
+
+// Whole nodes are those that a job would ask for, with any gaps that seating leaves in them.
+int gpus_to_bill(const System& system, BillingUnit unit, const Deployment& deployment) {
+  // Seating takes too long beyond this.
+  constexpr int kMostSeated = 2304;
+  const auto packs = [&](const Pool& pool) { return pool.layout.gpus() % system.tray.gpus == 0; };
+  if (unit != BillingUnit::node || deployment.gpus() > kMostSeated ||
+      std::ranges::all_of(deployment.shapes(), packs))
+    return billed_gpus(system, unit, deployment.gpus());
+  return launch::seat_job(deployment, system).nodes * system.tray.gpus;
 }
 
 }  // namespace
@@ -172,7 +184,7 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
       .deployment = deployment,
       .load = load,
       .targets = setup.targets,
-      .gpus_paid = question.budget.value_or(billed_gpus(system, setup.machine.billing, deployment.gpus())),
+      .gpus_paid = question.budget.value_or(gpus_to_bill(system, setup.machine.billing, deployment)),
       .racks = divide_up(spanned, system.gpus_per_rack()),
       .power = serving_power(priced, measurement),
       .bottleneck = find_bottleneck(priced, measurement),

@@ -172,9 +172,11 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
     part.scale(load.rate ? division.parts : 1.0 * *load.concurrency / *share.concurrency);
     return part;
   };
-  const Hopeless is_part_hopeless = [&](const Measurement& part, double waves) {
-    return is_hopeless && is_hopeless(of_all(part), waves);
-  };
+  Hopeless is_part_hopeless;
+  if (is_hopeless)
+    is_part_hopeless = [&](const Measurement& part, double waves) {
+      return is_hopeless(of_all(part), waves);
+    };
   return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless)
                                  : open_loop(run, share, is_part_hopeless));
 }

@@ -24,8 +24,8 @@ class Simulation : public ControlledHost {
   bool is_abandoned(RequestId /*id*/) const override { return false; }
   void dropped(RequestId id) override;
   Instant pull_cache(RequestId id, Instant now) override;
-  PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane,
-                                     const Request& request) const override;
+  PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
+                                     int have) const override;
   void complete(RequestId id, Instant now) override;
   void stepped(const StepRecord& record) override;
 

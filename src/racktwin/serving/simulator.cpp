@@ -76,16 +76,18 @@ Instant Simulation::pull_cache(RequestId id, Instant now) {
   return link_free + priced_.decode().handoff_delay(step ? step->round.period : Seconds());
 }
 
-PrefixCache::Match Simulation::best_peer_match(const Worker& worker, const Lane& lane,
-                                               const Request& request) const {
-  PrefixCache::Match best;
+PrefixCache::Match Simulation::best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
+                                               int have) const {
+  const std::span keys = request.arrival.blocks;
+  PrefixCache::Match best{have, have};
   // A worker wider than a domain has lanes that NVLink does not join.
   if (workers_per_domain_ == 0) return best;
   const int first = worker.index() / workers_per_domain_ * workers_per_domain_;
   for (int peer = first; peer < std::min(first + workers_per_domain_, pools_.front().count); ++peer) {
     for (const Lane& other : workers_[peer].lanes()) {
-      if (&other == &lane) continue;
-      const PrefixCache::Match match = other.prefix.match(request.arrival.blocks);
+      if (best.in_hbm == std::ssize(keys)) return best;
+      if (&other == &lane || !other.prefix.holds(keys[best.in_hbm])) continue;
+      const PrefixCache::Match match = other.prefix.match(keys);
       best = {std::max(best.in_hbm, match.in_hbm), std::max(best.anywhere, match.anywhere)};
     }
   }

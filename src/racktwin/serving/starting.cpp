@@ -14,10 +14,6 @@ void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& 
            width % (parts * traits(weights.format).block_columns) != 0;
   };
   for (const Block& block : model.blocks) {
-    const auto* attention = std::get_if<Attention>(&block.shape);
-    add(Trait::hybrid_cache, (attention != nullptr && attention->window > 0) ||
-                                 std::holds_alternative<Recurrent>(block.shape) ||
-                                 std::holds_alternative<CompressedAttention>(block.shape));
     if (const auto* dense = std::get_if<DenseFfn>(&block.shape))
       add(Trait::split_fp8_block, cuts_block(block.formats[Role::down], dense->width, layout.tp));
     const auto* experts = std::get_if<Experts>(&block.shape);
@@ -29,6 +25,7 @@ void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& 
     add(Trait::split_fp8_expert_block,
         cuts_block(block.formats[Role::expert_down], experts->width, layout.expert_tp()));
     add(Trait::nvfp4, block.formats[Role::expert_down].format == Format::nvfp4);
+    add(Trait::mxfp4, block.formats[Role::expert_down].format == Format::mxfp4);
   }
 }
 

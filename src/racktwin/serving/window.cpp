@@ -13,6 +13,8 @@ constexpr int kOpenWarmUpGenerations = 3;
 // off.
 constexpr int kMostOpenWarmUpGenerations = 12;
 constexpr double kLevelGrowth = 0.01;
+constexpr double kSwampingGrowth = 0.1;
+constexpr int kSmallQueue = 100;
 constexpr int kOpenChecks = 8;
 // Enough that chance moves the mean wait in a queue by a few per cent.
 constexpr double kOpenCompletions = 4000;
@@ -44,10 +46,15 @@ bool OpenLoopWindow::opens(Population population) {
   if (warmed_ < marked_ + generation) return false;
   marked_ = warmed_;
   const double growth = present - std::exchange(marked_population_, present);
-  if (++generations_ < turns_ / 2 + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
   const double cohort = std::max(1.0, present);
   wanted_ = cohort * std::ceil(kOpenCompletions / cohort);
-  return growth <= kLevelGrowth * present + std::sqrt(present) ||
+  // A queue that swamps the running requests and still climbs will not level off. A search need not watch it
+  // grow.
+  const bool is_swamped =
+      population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present;
+  const int least = is_swamped && is_hopeless_ ? 2 : turns_ / 2 + kOpenWarmUpGenerations;
+  if (++generations_ < least || warmed_ < kOpenCompletions / 8) return false;
+  return is_swamped || growth <= kLevelGrowth * present + std::sqrt(present) ||
          generations_ >= turns_ / 2 + kMostOpenWarmUpGenerations;
 }
 

@@ -6,8 +6,8 @@
 
 namespace racktwin {
 
-// Of arrivals at a rate: generations pass until the population stops growing, and whole generations are then
-// measured. A generation is a request for each open session.
+// Of arrivals at a rate: generations pass until the population stops growing, and a whole multiple of it is
+// then measured. A generation is a request for each open session.
 class OpenLoopWindow : public Window {
  public:
   // `pausing` sessions are open between their turns, without being in the system.

@@ -22,6 +22,7 @@ class PrefixCache {
     int anywhere = 0;  // those, and the ones after them in CPU memory
   };
   Match match(std::span<const Key> keys) const;
+  bool holds(Key key) const { return blocks_.contains(key); }
   // The bytes of these blocks that requests already pin.
   std::int64_t pinned_among(std::span<const Key> keys) const;
 

@@ -163,7 +163,7 @@ Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
   fetch_if_faster(Tier::host, own.anywhere, lane.host_link_free,
                   [&](Bytes size) { return size / model().host_bandwidth(); });
   if (service.options.tiers.peer && blocks < std::ssize(keys)) {
-    const PrefixCache::Match peer = host_->best_peer_match(*this, lane, request);
+    const PrefixCache::Match peer = host_->best_peer_match(*this, lane, request, blocks);
     const auto over_nvlink = [&](Bytes size) { return service.platform.fabric.send(size, false).time; };
     fetch_if_faster(Tier::peer, peer.in_hbm, lane.fabric_free, over_nvlink);
     if (peer.anywhere > blocks && hit_tokens[static_cast<std::size_t>(Tier::host)] == 0) {

@@ -26,8 +26,8 @@ class WorkerHost {
   // A decode worker has room for the request: returns when its cache will have arrived.
   virtual Instant pull_cache(RequestId id, Instant now) = 0;
   // The longest prefix that another lane of the worker's NVLink domain holds.
-  virtual PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane,
-                                             const Request& request) const = 0;
+  virtual PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
+                                             int have) const = 0;
   virtual void complete(RequestId id, Instant now) = 0;
   virtual void stepped(const StepRecord& record) = 0;
   virtual void running_changed(int by) = 0;
