@@ -9,13 +9,14 @@
 namespace racktwin {
 namespace {
 
-constexpr double kCostlyRun = 100'000;
 constexpr double kRoughEffort = 0.05;
 constexpr double kAsideEffort = 0.25;
 constexpr double kUsualMargin = 0.985;
-// Where each simulation is long, the frontier has fewer points, and is sought in larger strides.
+constexpr Care kRough{.confirms = false, .stride = 4};
+// Where each simulation is long, the frontier has fewer points.
 constexpr int kFrontierLevels = 7;
 constexpr int kFewFrontierLevels = 4;
+constexpr double kLongFrontierRun = 50'000;
 constexpr std::array kFrontierSpeedups = {0.5, 1.4, 2.0, 3.0};
 // Over what the fastest workers do with a lone request.
 constexpr std::array kNearMisses = {1.05, 1.3, 2.0, 4.0, 16.0};
@@ -42,10 +43,8 @@ SearchResult Planner::best(double least_merit, double effort) const {
       {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? kAsideEffort : effort});
 }
 
-std::optional<Plan> Planner::rough(const Targets& targets, int stride) const {
-  return search(service_, question_, curves_, among_,
-                {targets, {.confirms = false, .stride = stride}, 0, kRoughEffort})
-      .plan;
+std::optional<Plan> Planner::rough(const Targets& targets) const {
+  return search(service_, question_, curves_, among_, {targets, kRough, 0, kRoughEffort}).plan;
 }
 
 std::optional<Plan> Planner::rough_with_margin() const {
@@ -87,8 +86,7 @@ std::optional<Plan> Planner::all_of_the_budget() const {
   curves.traffic.rate.reset();
   curves.traffic.span.reset();
   curves.traffic.clients.reset();
-  const std::optional<Plan> plan =
-      search(service_, open, curves, among_, {.care = {.confirms = false, .stride = 4}}).plan;
+  const std::optional<Plan> plan = search(service_, open, curves, among_, {.care = kRough}).plan;
   return plan ? std::optional(Trials(service_, question_.targets).run(plan->deployment, question_.load))
               : std::nullopt;
 }
@@ -98,13 +96,11 @@ std::vector<Plan> Planner::frontier(const Plan& chosen) const {
   const Targets first_token{target_ratio(chosen.measurement, {.ttft = asked.ttft}) <= 1 ? asked.ttft
                                                                                         : std::nullopt};
   std::vector<Plan> plans = {chosen};
-  const bool is_costly = cost_of(chosen.measurement) > kCostlyRun;
-  const int stride = is_costly ? 8 : 4;
-  const int levels = is_costly ? kFewFrontierLevels : kFrontierLevels;
+  const int levels = chosen.measurement.simulated > kLongFrontierRun ? kFewFrontierLevels : kFrontierLevels;
   std::vector<Seconds> speeds;
   if (question_.load.has_arrivals()) {
     for (const double speedup : kFrontierSpeedups) speeds.push_back(chosen.token_time() / speedup);
-  } else if (std::optional<Plan> slowest = asked.tpot ? rough(first_token, stride) : chosen) {
+  } else if (std::optional<Plan> slowest = asked.tpot ? rough(first_token) : chosen) {
     const Seconds fastest = 1.2 * least_miss(curves_, {.tpot = Target{kSecond}}) * kSecond;
     for (int level = 0; level < levels; ++level)
       speeds.push_back(fastest * std::pow(slowest->token_time() / fastest, 1.0 * level / levels));
@@ -113,7 +109,7 @@ std::vector<Plan> Planner::frontier(const Plan& chosen) const {
   if (curves_.traffic.typical.output == 1) return {chosen};
   std::vector<std::optional<Plan>> found(speeds.size());
   parallel_for(speeds.size(),
-               [&](std::size_t at) { found[at] = rough({first_token.ttft, Target{speeds[at]}}, stride); });
+               [&](std::size_t at) { found[at] = rough({first_token.ttft, Target{speeds[at]}}); });
   for (std::optional<Plan>& plan : found) {
     if (plan) plans.push_back(std::move(*plan));
   }

@@ -12,7 +12,7 @@ class Planner {
   // Confirmed on seeds that the search did not use. Empty unless it has at least this merit.
   SearchResult best(double least_merit = 0, double effort = 1) const;
   // On one seed, and among few shapes.
-  std::optional<Plan> rough(const Targets& targets, int stride = 4) const;
+  std::optional<Plan> rough(const Targets& targets) const;
   // Within the question's targets, by about the margin that confirmation takes.
   std::optional<Plan> rough_with_margin() const;
   // Where there is no best. Empty only if no worker holds the model.

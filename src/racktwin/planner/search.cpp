@@ -49,6 +49,7 @@ class Search {
 
  private:
   bool is_for_cheapest() const { return question_.load.has_arrivals(); }
+  int rate_stride() const { return order_.care.stride * (trials_.are_costly() ? 2 : 1); }
   bool is_rough() const { return !order_.care.confirms; }
   int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
 
@@ -244,21 +245,21 @@ class Search {
 
   // Whether the shape beats the best so far, or else carries `least`. If so, it is taken as far as it goes.
   bool raise_rate(const PoolKinds& shape, Division division, PerSecond least) {
-    const int stride = order_.care.stride;
-    const int rung = rung_of(best_ ? rate_ * (1 + 0.01 * (stride - 0.5)) : least, division.replicas);
-    const auto load_at = [&](int steps) {
-      return at_rate(load_, rate_on_rung(rung + steps * stride, division.replicas));
+    const int rung = rung_of(best_ ? rate_ * (1 + 0.01 * (rate_stride() - 0.5)) : least, division.replicas);
+    const auto load_above = [&](int rungs) {
+      return at_rate(load_, rate_on_rung(rung + rungs, division.replicas));
     };
-    return find(shape, division, load_at(0), [&](const Deployment& found) {
+    return find(shape, division, load_above(0), [&](const Deployment& found) {
+      const int stride = rate_stride();
       PerSecond most = shape.decode->most * found.decoding().pool.workers;
       if (shape.prefill != nullptr) most = std::min(most, shape.prefill->most * found.entry().pool.workers);
       const int steps =
           std::max(0, rung_of(most * division.replicas / load_.turns.count, division.replicas) - rung) /
           stride;
       const std::optional<int> held = steps_that_hold(
-          trials_, order_.care, steps, [&](int step) { return std::pair(found, load_at(step)); });
+          trials_, order_.care, steps, [&](int step) { return std::pair(found, load_above(step * stride)); });
       if (!held) return false;
-      rate_ = *load_at(*held).rate;
+      rate_ = *load_above(*held * stride).rate;
       best_ = found;
       return true;
     });

@@ -57,16 +57,12 @@ double bad_seed(const std::vector<Measurement>& runs, double deviations, double 
 
 }  // namespace
 
-double cost_of(const Measurement& run) {
-  return run.simulated * (run.blocks > 0 ? kCachedRequestCost : 1);
-}
-
 Measurement Trials::measure(const PricedDeployment& priced, const Workload& load,
                             const Hopeless& is_hopeless) {
   Measurement measured = serve(priced, load, targets_, {}, is_hopeless);
 
   ++count_;
-  requests_ += cost_of(measured);
+  requests_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
   return measured;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "racktwin/planner/question.hpp"
@@ -15,9 +16,6 @@ struct TrialVerdict {
   bool is_long = false;  // the run, in requests
 };
 
-// In requests without a prefix cache.
-double cost_of(const Measurement& run);
-
 // A search's simulations, and what they have cost.
 class Trials {
  public:
@@ -32,6 +30,8 @@ class Trials {
   bool confirms(const Deployment& deployment, const Workload& load);
 
   int count() const { return count_; }
+  // Whether each has been so long that a search should take larger strides.
+  bool are_costly() const { return requests_ > 200'000.0 * std::max(1, count_.load()); }
   // Their requests, as a share of what a search may simulate: some seconds' worth.
   double effort() const { return requests_ / 6e6; }
 

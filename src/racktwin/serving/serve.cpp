@@ -100,7 +100,10 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   const double pausing = *load.rate * load.turns.delay * (load.turns.count - 1);
   SyntheticClients clients(load,
                            static_cast<int>(std::min<double>(2 * (slots + pausing) + 1000, kMostClients)));
-  OpenLoopWindow window(load.turns.count, pausing, is_hopeless);
+  // By Little's law, such a queue waits three times the TTFT target.
+  const double hopeless_queue =
+      run.targets.ttft ? 3 * *load.rate * load.turns.count * run.targets.ttft->limit : slots;
+  OpenLoopWindow window(load.turns.count, pausing, is_hopeless, hopeless_queue);
   Measurement result = run.record(clients, &window);
   // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
   const double population = (result.running_time + result.waiting_time) / result.duration;

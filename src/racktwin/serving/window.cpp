@@ -42,18 +42,16 @@ constexpr double kLittleTolerance = 0.01;
 
 bool OpenLoopWindow::opens(Population population) {
   const double present = population.running + population.waiting;
-  const double generation = std::max(1.0, present + pausing_);
-  if (warmed_ < marked_ + generation) return false;
-  marked_ = warmed_;
-  const double growth = present - std::exchange(marked_population_, present);
   const double cohort = std::max(1.0, present);
   wanted_ = cohort * std::ceil(kOpenCompletions / cohort);
-  // A queue that swamps the running requests and still climbs will not level off. A search need not watch it
-  // grow.
+  if (is_hopeless_ && population.waiting > hopeless_queue_ + kSmallQueue) return true;
+  if (warmed_ < marked_ + cohort + pausing_) return false;
+  marked_ = warmed_;
+  const double growth = present - std::exchange(marked_population_, present);
+  if (++generations_ < turns_ / 2 + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
+  // A queue that swamps the running requests and still climbs will not level off.
   const bool is_swamped =
       population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present;
-  const int least = is_swamped && is_hopeless_ ? 2 : turns_ / 2 + kOpenWarmUpGenerations;
-  if (++generations_ < least || warmed_ < kOpenCompletions / 8) return false;
   return is_swamped || growth <= kLevelGrowth * present + std::sqrt(present) ||
          generations_ >= turns_ / 2 + kMostOpenWarmUpGenerations;
 }

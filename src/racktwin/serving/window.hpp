@@ -10,9 +10,13 @@ namespace racktwin {
 // then measured. A generation is a request for each open session.
 class OpenLoopWindow : public Window {
  public:
-  // `pausing` sessions are open between their turns, without being in the system.
-  OpenLoopWindow(int turns, double pausing, Hopeless is_hopeless)
-      : turns_(turns), pausing_(pausing), is_hopeless_(std::move(is_hopeless)) {}
+  // `pausing` sessions are open between their turns, without being in the system. A queue of `hopeless_queue`
+  // ends the warm-up.
+  OpenLoopWindow(int turns, double pausing, Hopeless is_hopeless, double hopeless_queue)
+      : turns_(turns),
+        pausing_(pausing),
+        is_hopeless_(std::move(is_hopeless)),
+        hopeless_queue_(hopeless_queue) {}
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -23,6 +27,7 @@ class OpenLoopWindow : public Window {
   int turns_;
   double pausing_;
   Hopeless is_hopeless_;
+  double hopeless_queue_;
   double warmed_ = 0;
   // At the end of the last generation.
   double marked_ = 0;
