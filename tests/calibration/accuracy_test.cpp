@@ -102,7 +102,8 @@ double plan_error(const std::string& model, const std::string& precision, int gp
   const PlanResult result =
       plan({.setup = {.model = {model, precision}, .machine = {.budget = {.gpus = gpus}}},
             .load = {.input = LengthRange{lengths.input, lengths.input},
-                     .output = LengthRange{lengths.output, lengths.output}}});
+                     .output = LengthRange{lengths.output, lengths.output}},
+            .is_bare = true});
   const double error = result.systems.front().best.value().output().value() / gpus / published - 1;
   fmt::print("{} {}/{} on {} GPUs: {:+.1f}%\n", model, lengths.input, lengths.output, gpus, 100 * error);
   return error;

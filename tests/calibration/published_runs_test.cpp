@@ -15,7 +15,11 @@ TEST(PublishedRuns, AreWhatTheRecordOfEvidenceHolds) {
 }
 
 // Each rank is taken to decode its share of the clients, up to its limit and its cache.
-std::string objection_to(const ServingRow& row, Loader& loader) {
+std::string objection_to(ServingRow row, Loader& loader) {
+  // A model outside the catalog has its config among the shared ones.
+  std::string folder = row.setup.model.model;
+  if (const std::size_t slash = folder.find('/'); slash != std::string::npos) folder.replace(slash, 1, "--");
+  if (folder.starts_with("Qwen--Qwen3-VL")) row.setup.model.model = testing::shared_path("models/" + folder);
   const ServingRun run = resolve(row, loader);
   const Lengths lengths = typical_lengths(run.load);
   const PricedDeployment priced(*run.service, run.deployment, lengths);

@@ -38,9 +38,9 @@ TEST(Plan, EveryFigureIsOneThatEstimateReproduces) {
 
 TEST(Plan, ASystemThatMissesHasANearestPlanAndNoRatio) {
   const std::string question =
-      "plan llama-3.1-70b --precision fastest --gpus 4 --isl 1k --osl 100 --system gb200-nvl72 --system "
+      "plan llama-3.1-70b --precision fp8 --gpus 4 --isl 1k --osl 100 --system gb200-nvl72 --system "
       "hgx-h100 ";
-  const Outcome outcome = racktwin(question + "--tpot 7ms");
+  const Outcome outcome = racktwin(question + "--tpot 7.5ms");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_TRUE(contains(outcome.out, "misses the targets"));
   EXPECT_FALSE(contains(outcome.out, "per dollar"));

@@ -24,8 +24,7 @@ TEST(Starting, ARefusedDeploymentExitsThreeWithItsFiguresAndTheRule) {
            {"gpt-oss-120b --engine sglang --workers dep4", "hidden sizes"},
            {"deepseek-r1 --engine sglang --workers dep8 --max-batch-per-worker 4", "each a request"},
            {"llama-3.1-8b --engine sglang --prefill tp=1,pp=3 --decode tp=1,pp=2", "as many stages"},
-           {"deepseek-r1 --engine sglang --prefill tp=4,pp=2 --decode tp8 --spec-tokens 1",
-            "does not speculate"},
+           {"deepseek-r1 --engine sglang --workers tp=4,pp=2 --spec-tokens 1", "does not speculate"},
            {"minimax-m2.5 --workers dep12", "balancer"},
            {"deepseek-r1 --workers tp=2,dp=4,ep=8", "whole stage"}}) {
     EXPECT_TRUE(exits(3, estimate_of(deployment), rule));
@@ -41,7 +40,7 @@ TEST(Starting, RulesSpareWhatStartsAndFollowTheVersion) {
        {"qwen3-235b-a22b --precision fp8 --engine vllm --system hgx-h200 --workers tep8",
         "qwen3-235b-a22b --precision fp8 --engine vllm@0.36.0 --system hgx-h200 --workers tp8",
         "qwen3-235b-a22b --precision fp8 --engine sglang --system hgx-b200 --workers tp8",
-        "deepseek-r1 --engine sglang@1.0.1 --prefill tp=4,pp=2 --decode tp8 --spec-tokens 1",
+        "deepseek-r1 --engine sglang --prefill tp=4,pp=2 --decode tp8 --spec-tokens 1",
         "deepseek-r1 --engine sglang --prefill dep8 --decode dep56",
         "deepseek-r1 --prefill dep8 --decode dep36"})
     EXPECT_EQ(racktwin(estimate_of(deployment)).json()["starts"], true) << deployment;

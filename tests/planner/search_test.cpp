@@ -55,9 +55,9 @@ std::vector<Deployment> every_deployment(const Service& service, const PlanQuest
 
 std::vector<std::string> those_that_hold(const Service& service, const Targets& targets,
                                          const std::vector<Deployment>& all, const Workload& load) {
-  Trials trials(service, targets);
   std::vector<std::string> held(all.size());
   parallel_for(all.size(), [&](std::size_t at) {
+    Trials trials(service, targets);
     if (trials.glance(all[at], load).holds && trials.confirms(all[at], load)) held[at] = to_string(all[at]);
   });
   std::erase(held, "");

@@ -51,6 +51,7 @@ class Trials {
   const Service& service_;
   Targets targets_;
   std::vector<Remembered> remembered_;
+  // A confirmation runs its seeds on several threads.
   std::atomic<int> count_ = 0;
   std::atomic<double> requests_ = 0;
 };

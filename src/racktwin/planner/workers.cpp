@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/parallel.hpp"
+#include "racktwin/io/builtin_data.hpp"
 #include "racktwin/planner/layouts.hpp"
 #include "racktwin/serving/evidence.hpp"
 #include "racktwin/serving/starting.hpp"
@@ -29,6 +30,11 @@ std::vector<std::optional<int>> step_budgets(std::optional<int> fixed, std::init
   std::vector budgets = {fixed};
   if (!fixed) budgets.insert(budgets.end(), others.begin(), others.end());
   return budgets;
+}
+
+double spare_memory_share() {
+  static const double kShare = open_settings("tuning", "table", "default").number("spare_memory_share", 0, 1);
+  return kShare;
 }
 
 // The curves of one layout.
@@ -61,7 +67,10 @@ class CurveMaker {
     return among_ != Among::tried || is_tried(service_, settings);
   }
   bool holds_longest(const WorkerModel& worker) const {
-    return worker.most_running(traffic().longest.input, traffic().longest.output) > 0;
+    const auto [input, output] = traffic().longest;
+    const Bytes margin =
+        among_ == Among::any ? Bytes() : spare_memory_share() * service_.platform.system.gpu.hbm;
+    return worker.peak_cache(input, output) + margin <= worker.memory().cache;
   }
 
   bool starts(const WorkerModel& worker, int batch) const {

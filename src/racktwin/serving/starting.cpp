@@ -34,6 +34,8 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   const ServingOptions& options = service.options;
   const System& system = service.platform.system;
   const Layout& layout = worker.layout();
+  // Start-up captures graphs up to this batch.
+  decoding = std::min<double>(decoding, options.largest_graph.value_or(kLargestLimit));
   PoolTraits pool{.ranks = layout.stage_ranks(),
                   .hidden = service.model.hidden,
                   .decode_tokens = decoding * worker.decode_queries(),

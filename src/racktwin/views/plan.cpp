@@ -216,7 +216,7 @@ void print_report(Report& out, const PlanResult& result) {
   const bool is_one_budget =
       std::ranges::all_of(result.systems, [&](const SystemPlans& plans) { return plans.budget == budget; });
   const std::string scope =
-      !budget ? "" : fmt::format(" from {}", is_one_budget ? show_count(*budget) + " GPUs" : "the budget");
+      !budget ? "" : fmt::format(" from {}", is_one_budget ? counted(*budget, "GPU") : "the budget");
   out.format(
       "{} for {}; {}\n", ((result.is_for_cheapest() ? "The cheapest deployment" : "The most output") + scope),
       traffic,

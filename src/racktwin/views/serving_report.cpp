@@ -158,7 +158,8 @@ std::string describe_latency(const ServingResult& result) {
     if (times.empty()) return;
     const std::string tail =
         target && target->percentile
-            ? fmt::format(", p{} {}", *target->percentile, show(*statistic(times, target->percentile)))
+            ? fmt::format(", p{} {} against a target of {}", *target->percentile,
+                          show(*statistic(times, target->percentile)), show(target->limit))
             : "";
     parts.push_back(fmt::format("mean {} {} (80%: {} to {}){}", name, show(times.mean()),
                                 show(times.mean() * interval.low), show(times.mean() * interval.high), tail));
