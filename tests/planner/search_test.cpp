@@ -64,7 +64,8 @@ std::vector<std::string> those_that_hold(const Service& service, const Targets& 
   return held;
 }
 
-const int kTrials = testing::kSanitized ? 1 : 8;
+// CI asks a few; RACKTWIN_EVERY_QUESTION=1 asks 30.
+const int kTrials = testing::kSanitized ? 1 : (std::getenv("RACKTWIN_EVERY_QUESTION") != nullptr ? 30 : 8);
 
 TEST(Search, NoCandidateOfASmallBudgetCarriesMore) {
   Random random(4, "brute force");

@@ -135,7 +135,7 @@ EngineSettings decide(const WorkerOrder& order) {
   if (order.max_context) settings.set("context-length", *order.max_context);
   set_memory(settings, order);
   // Before 1.0 a pipeline does not speculate, so recipes leave the drafts to the decode pool.
-  const bool may_draft = order.layout().pp == 1 || !order.engine().is_before("1.0");
+  const bool may_draft = order.layout.pp == 1 || !order.engine().is_before("1.0");
   if (order.drafts() > 0 && may_draft) {
     settings.set("speculative-algorithm", order.draft_model().empty() ? "EAGLE" : "EAGLE3");
     if (!order.draft_model().empty()) settings.set("speculative-draft-model-path", order.draft_model());
