@@ -155,6 +155,12 @@ TEST(Plan, SizesForHeadroomAndForALoss) {
   EXPECT_EQ(rack["best"]["racks"], 2);
   EXPECT_EQ(rack["best"]["gpus"], 2 * plain["best"]["gpus"].get<int>());
   EXPECT_EQ(racktwin(joined(rack["after_loss"][0]["argv"])).status, 0);
+  expect_argv_reproduces(rack["best"]);
+  // A CDU takes its rack with it.
+  const std::string lost = joined(rack["best"]["argv"]) + "--requests 8000 --fail cdu:0@1s --json";
+  EXPECT_EQ(racktwin(lost).json()["lost"], 0);
+  EXPECT_EQ(racktwin(joined(rack["best"]["argv"]) + "--billing-unit rack --json").json()["gpus_paid"], 144);
+  EXPECT_TRUE(exits(3, "plan " + question + "--survive rack --gpus 76", "raise the budget"));
 }
 
 TEST(Plan, TheChosenSettingIsAsGoodAsAnyOther) {
@@ -186,6 +192,22 @@ TEST(Plan, SearchesRoutingWhereSessionsSharePrefixes) {
       "--max-pp 1 ";
   EXPECT_LT(plans_of(question)["best"]["gpus"],
             plans_of(question + "--router least-loaded --cache-tiers hbm")["best"]["gpus"]);
+}
+
+TEST(Plan, FallsBackOnEveryPrecisionThatIsFastest) {
+  const nlohmann::json plans = plans_of(
+      "deepseek-r1 --precision fastest --system hgx-h100 --gpus 7 --isl 1k --osl 100 --engine vllm "
+      "--request-rate 0.2/s");
+  EXPECT_EQ(plans["untried"]["precision"], "nvfp4");
+}
+
+TEST(Plan, NeitherAShortRunNorSkippedRowsMakeAYes) {
+  EXPECT_TRUE(
+      exits(3, "plan llama-3.1-8b --isl 1k --osl 100 --gpus 1 --request-rate 500/s --requests 20 --ttft 2s",
+            "overloaded"));
+  const ScratchFolder folder;
+  const std::string trace = folder.write("day.csv", "time,isl,osl\n0,100,10\n1,8000,0\n2,8000,0\n");
+  EXPECT_TRUE(exits(3, "plan llama-3.1-8b --trace " + trace, "2 of the trace's 3 rows are skipped"));
 }
 
 TEST(Plan, ClientsTooFewForTheRateAreANo) {

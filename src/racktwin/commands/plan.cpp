@@ -63,9 +63,12 @@ void declare(Schema& schema, PlanRequest& request) {
 PlanResult plan(const PlanRequest& request) {
   const std::vector<std::string> names = or_default(request.systems);
   check_export(request.export_to, names);
+  if (!request.export_to.folder.empty()) check_exportable(request.survives == Part::rack);
   Loader loader;
   for (const std::string& name : names) loader.system(name);
   PlanResult result{request, resolve_load(request.load, Replays::many_times)};
+  // A short run would let a queue that grows pass for one that does not.
+  if (result.load.rate || !result.load.concurrency) result.load.requests.reset();
   for (const std::string& name : names) {
     ServingSetup setup = request.setup;
     setup.system = name;
@@ -125,7 +128,8 @@ std::string SystemPlans::refusal() const {
   if (nearest) {
     const std::vector<std::string> objections = nearest->objections();
     text +=
-        "; at the nearest, " + (objections.empty() ? "they hold on some seeds only, or with nothing to spare"
+        "; at the nearest, " + (objections.empty() ? "they hold on one seed, but not with the margin, "
+                                                     "headroom or spares that a plan needs; raise the budget"
                                                    : join(objections, "; "));
   }
   if (!mend.empty()) text += "; " + mend;

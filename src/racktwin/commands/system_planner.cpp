@@ -1,6 +1,7 @@
 #include "racktwin/commands/system_planner.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "racktwin/commands/estimate.hpp"
 #include "racktwin/commands/replay.hpp"
@@ -49,7 +50,7 @@ class SystemPlanner {
                 Loader& loader)
       : request_(request),
         loader_(loader),
-        question_(resolved(setups.back(), load)),
+        question_(resolved(setups.front(), load)),
         asked_{.load = load,
                .targets = request.setup.targets,
                .usable = question_.usable,
@@ -72,16 +73,25 @@ class SystemPlanner {
       }
       progress(0.5 * static_cast<double>(&setup - setups_.data() + 1) / static_cast<double>(setups_.size()));
     }
+    if (best && (!request_.is_bare || request_.layouts.takes_untried)) add_untried(best);
+    for (auto setup = setups_.begin(); !best && !plans_.untried && setup != setups_.end(); ++setup) {
+      const ServingQuestion first = std::exchange(question_, resolved(*setup, asked_.load));
+      add_untried(best);
+      if (!best && !plans_.untried) question_ = first;
+    }
     plans_.context = context_of(service());
     plans_.budget = question_.budget;
-    if (!best || !request_.is_bare || request_.layouts.takes_untried) add_untried(best);
     progress(0.7);
 
     const Among among = request_.layouts.takes_untried ? Among::starting : Among::tried;
     const Planner planner(service(), asked_, among);
     const std::optional<Plan> chosen = best ? best : nearest(planner);
     if (!chosen) {
-      if (!plans_.untried) plans_.no_fit = why_none_fits(service(), asked_);
+      if (!plans_.untried)
+        plans_.no_fit = Planner(service(), asked_, Among::any).has_workers()
+                            ? fmt::format("no deployment on {} within {} GPUs carries this load",
+                                          plans_.context.system, show_count(asked_.budget()))
+                            : why_none_fits(service(), asked_);
       return std::move(plans_);
     }
     PlanReport own = report(*chosen);
@@ -149,10 +159,12 @@ class SystemPlanner {
 
   void add_capacity(const Plan& best) {
     Trials trials(service(), asked_.targets);
-    const bool is_open = best.load.rate && !best.load.concurrency && !best.load.requests;
+    const bool is_open = best.load.rate && !best.load.concurrency;
     if (is_open) {
       const std::optional<PerSecond> highest =
-          asked_.load.rate ? highest_rate(trials, best.deployment, best.load) : PerSecond(best.merit);
+          asked_.load.rate || asked_.headroom > 0 || asked_.survives != Part::none
+              ? highest_rate(trials, best.deployment, best.load)
+              : best.load.rate;
       plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.turns.count;
     }
     std::optional<Workload> load = with_real_spread(service(), best);
@@ -206,6 +218,9 @@ class SystemPlanner {
     if (!request_.layouts.takes_untried && chosen.load.longest_input() >= kShortestSplitContext)
       hints.emplace_back(
           "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
+    if (request_.load.requests && !chosen.load.requests)
+      hints.emplace_back(
+          "a rate has to be kept up, so the plan is for the steady state and not for --requests");
     if (!chosen.load.recording) return;
     if (chosen.measurement.drain > 0.2 * chosen.measurement.duration) {
       hints.emplace_back(
@@ -216,13 +231,14 @@ class SystemPlanner {
     ServingSetup lifted = question_.setup;
     for (const Arrival& each : chosen.load.recording->held())
       lifted.model.max_context = std::max(lifted.model.max_context.value_or(0), each.input + each.output);
-    const std::optional<Plan> whole =
-        Planner(*resolved(lifted, asked_.load).service, asked_, Among::tried).best().plan;
+    const ServingQuestion question = resolved(lifted, asked_.load);
+    const Planner planner(*question.service, asked_, Among::tried);
+    const std::optional<Plan> whole = planner.best().plan;
+    const int gpus = whole ? whole->deployment.gpus() : 0;
     plans_.mend = fmt::format(
         "with --max-model-len {}, {}", *lifted.model.max_context,
-        whole ? fmt::format("serving them all takes {} GPU{}", show_count(whole->deployment.gpus()),
-                            whole->deployment.gpus() == 1 ? "" : "s")
-              : "no plan meets the targets either");
+        whole ? fmt::format("serving them all takes {} GPU{}", show_count(gpus), gpus == 1 ? "" : "s")
+              : "there is no plan either, and asking with it says why");
   }
 
   // The question that the plan answers, as `estimate` or `replay` would be asked it.
@@ -236,17 +252,15 @@ class SystemPlanner {
     question.setup.deployment = question.deployment;
     LoadChoice load = request_.load;
     if (!plan.load.recording) load.rate = plan.load.rate;
+    if (!plan.load.requests) load.requests.reset();
     if (plan.load.input.log_normal) load.input = plan.load.input;
     if (plan.load.output.log_normal) load.output = plan.load.output;
-    PlanReport report{serving_result(question, load,
-                                     PricedDeployment(service(), plan.deployment, typical_lengths(plan.load)),
-                                     plan.measurement),
-                      question,
-                      plan.load.recording
-                          ? arguments_of({"replay"}, ReplayRequest{question.setup, load}, declare)
-                          : arguments_of({"estimate"}, EstimateRequest{question.setup, load}, declare)};
-    if (asked_.survives == Part::rack) report.racks = racks_apart(plan.deployment, service().platform.system);
-    return report;
+    return {serving_result(question, load,
+                           PricedDeployment(service(), plan.deployment, typical_lengths(plan.load)),
+                           plan.measurement),
+            question,
+            plan.load.recording ? arguments_of({"replay"}, ReplayRequest{question.setup, load}, declare)
+                                : arguments_of({"estimate"}, EstimateRequest{question.setup, load}, declare)};
   }
 
   const PlanRequest& request_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "racktwin/core/arithmetic.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -113,6 +115,38 @@ int gpus_spanned(std::span<const Pool> pools, int copies, int gpus_per_domain) {
   for (const Seat& seat : seat_workers(pools, usable, gpus_per_domain, copies))
     end = std::max(end, seat.domain * gpus_per_domain + seat.first + seat.gpus);
   return end;
+}
+
+std::vector<Seat> seat_apart(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain,
+                             int gpus_per_rack, int copies) {
+  const int share = round_up(gpus_spanned(pools, 1, gpus_per_domain), gpus_per_rack);
+  std::vector<Seat> seats;
+  int copy = 0;
+  // `first` counts GPUs as if none had failed. A domain of several racks is taken to have lost those of its
+  // last.
+  for (int first = 0; copy < copies && first / gpus_per_domain < std::ssize(usable); first += share) {
+    std::vector<int> room;
+    const int first_domain = first / gpus_per_domain;
+    for (int domain = first_domain; domain < std::ssize(usable) && domain * gpus_per_domain < first + share;
+         ++domain) {
+      const int start = domain * gpus_per_domain;
+      room.push_back(std::max(0, std::min(start + usable[domain], first + share) - std::max(start, first)));
+    }
+    const std::vector<Seat> own = seat_workers(pools, room, gpus_per_domain);
+    for (Seat seat : own) {
+      seat.worker += copy * pools[seat.pool].workers;
+      seat.domain += first_domain;
+      seats.push_back(seat);
+    }
+    copy += own.empty() ? 0 : 1;
+  }
+  return seats;
+}
+
+int copies_seated(std::span<const Pool> pools, std::span<const Seat> seats) {
+  int last = -1;
+  for (const Seat& seat : seats) last = std::max(last, seat.worker / pools[seat.pool].workers);
+  return last + 1;
 }
 
 }  // namespace racktwin

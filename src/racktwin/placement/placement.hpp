@@ -51,4 +51,11 @@ int copies_that_fit(std::span<const Pool> pools, std::span<const int> usable, in
 // The fewest GPUs, taken domain by domain, that hold `copies` of `pools`, with the gaps that seating leaves.
 int gpus_spanned(std::span<const Pool> pools, int copies, int gpus_per_domain);
 
+// The seats of up to `copies` that each have racks of their own, so that a rack's loss takes only one. Fewer
+// where the rest find no room.
+std::vector<Seat> seat_apart(std::span<const Pool> pools, std::span<const int> usable, int gpus_per_domain,
+                             int gpus_per_rack, int copies);
+// How many copies those seats are for.
+int copies_seated(std::span<const Pool> pools, std::span<const Seat> seats);
+
 }  // namespace racktwin

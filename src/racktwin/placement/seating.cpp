@@ -10,7 +10,7 @@
 namespace racktwin {
 
 Seating::Seating(std::span<const Pool> pools, int copies, std::string_view name, int gpus_per_domain,
-                 const std::vector<bool>& usable)
+                 const std::vector<bool>& usable, std::optional<int> apart_in_racks_of)
     : gpus_per_domain_(gpus_per_domain),
       gpus_(usable.size()),
       domains_(divide_up(static_cast<int>(usable.size()), gpus_per_domain)) {
@@ -19,14 +19,20 @@ Seating::Seating(std::span<const Pool> pools, int copies, std::string_view name,
     Domain& domain = domains_[gpu / gpus_per_domain];
     domain.spare = domain.free += usable[gpu] ? 1 : 0;
   }
-  book_homes(pools, copies, name);
+  book_homes(pools, copies, name, apart_in_racks_of);
 }
 
-void Seating::book_homes(std::span<const Pool> pools, int copies, std::string_view name) {
+void Seating::book_homes(std::span<const Pool> pools, int copies, std::string_view name,
+                         std::optional<int> apart_in_racks_of) {
   std::vector<int> room(domains_.size());
   std::ranges::transform(domains_, room.begin(), &Domain::free);
-  const std::vector<Seat> seats = seat_workers(pools, room, gpus_per_domain_, copies);
-  if (seats.empty()) {
+  if (apart_in_racks_of && *apart_in_racks_of < gpus_per_domain_)
+    throw InputError(
+        "faults at a set time cannot tell the racks of one NVLink domain apart; leave out --replicas-apart");
+  const std::vector<Seat> seats = apart_in_racks_of
+                                      ? seat_apart(pools, room, gpus_per_domain_, *apart_in_racks_of, copies)
+                                      : seat_workers(pools, room, gpus_per_domain_, copies);
+  if (copies_seated(pools, seats) < copies) {
     throw Infeasible("{} cannot be seated on {} GPUs in NVLink domains of {}; it needs {}, so raise --gpus",
                      name, show_count(std::ssize(gpus_)), gpus_per_domain_,
                      show_count(gpus_spanned(pools, copies, gpus_per_domain_)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <span>
 #include <string_view>
@@ -19,7 +20,7 @@ class Seating {
   // `usable` has an entry for each GPU of the cluster. Throws Infeasible, which calls the workers `name`, if
   // they do not fit.
   Seating(std::span<const Pool> pools, int copies, std::string_view name, int gpus_per_domain,
-          const std::vector<bool>& usable);
+          const std::vector<bool>& usable, std::optional<int> apart_in_racks_of = std::nullopt);
 
   int workers() const { return static_cast<int>(workers_.size()); }
   int pool_of(int worker) const { return workers_[worker].pool; }
@@ -56,7 +57,8 @@ class Seating {
     int spare = 0;
   };
 
-  void book_homes(std::span<const Pool> pools, int copies, std::string_view name);
+  void book_homes(std::span<const Pool> pools, int copies, std::string_view name,
+                  std::optional<int> apart_in_racks_of);
   void book(Run run, int sign);
   bool seat(int worker);
   bool seat_run(int worker, Run& run);

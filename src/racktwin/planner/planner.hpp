@@ -15,7 +15,8 @@ class Planner {
   std::optional<Plan> rough(const Targets& targets) const;
   // Within the question's targets, by about the margin that confirmation takes.
   std::optional<Plan> rough_with_margin() const;
-  // Where there is no best. Empty only if no worker holds the model.
+  bool has_workers() const { return !curves_.decode.empty(); }
+  // Where there is no best. Empty if no worker holds the model, or the load is beyond any number of them.
   std::optional<Plan> nearest() const;
   // Rough plans at other speeds for each user, slowest first, that keep to the TTFT target and that no other
   // beats.

@@ -6,8 +6,9 @@ namespace racktwin {
 namespace {
 
 constexpr double kRung = 1.01;
-// A hundred times the rate, or a hundredth.
-constexpr int kFurthestRungs = 460;
+// A thousandth of the rate, and a million times it.
+constexpr int kRungsDown = 700;
+constexpr int kRungsUp = 1400;
 
 }  // namespace
 
@@ -49,13 +50,13 @@ std::optional<int> steps_that_hold(Trials& trials, Care care, int most,
 std::optional<PerSecond> highest_rate(Trials& trials, const Deployment& deployment, const Workload& load) {
   constexpr int kStride = 2;
   const int own = rung_of(*load.rate, deployment.replicas);
-  for (int below = 0; below < kFurthestRungs; below = 2 * below + 12) {
+  for (int below = 0; below < kRungsDown; below = 2 * below + 12) {
     const auto at = [&](int step) {
       return std::pair(deployment,
                        at_rate(load, rate_on_rung(own - below + step * kStride, deployment.replicas)));
     };
     if (!trials.glance(deployment, at(0).second).holds) continue;
-    if (const std::optional<int> steps = steps_that_hold(trials, {}, kFurthestRungs / kStride, at))
+    if (const std::optional<int> steps = steps_that_hold(trials, {}, kRungsUp / kStride, at))
       return at(*steps).second.rate;
   }
   return std::nullopt;

@@ -35,9 +35,7 @@ class Search {
         trials_(service, order.targets),
         kinds_(kinds_within(service, curves, order.targets, question.limits)),
         shapes_(shapes_of(service, kinds_, among)),
-        load_(question.load.times(1 + question.headroom)) {
-    if (!is_for_cheapest()) load_.requests.reset();
-  }
+        load_(question.load.times(1 + question.headroom)) {}
 
   SearchResult run() {
     if (shapes_.empty()) return result_;
@@ -189,7 +187,7 @@ class Search {
   void find_cheapest() {
     const auto promise = [&](const PoolKinds& shape) { return -expected_gpus(shape); };
     const double most = std::min<double>(
-        question_.budget(), order_.least_merit > 0 ? std::round(1 / order_.least_merit) : kMostGpus);
+        question_.budget(), order_.least_merit > 0 ? std::floor(1 / order_.least_merit + 1e-6) : kMostGpus);
     const PoolKinds& leader = *std::ranges::max_element(shapes_, {}, promise);
     double asked = 1.1 * expected_gpus(leader) + gpus_of(leader.with(0, 0, 1));
     for (int round = 0; round < kMostRounds && !best_; ++round, asked *= kEasing) {

@@ -1,10 +1,8 @@
 #include "racktwin/planner/shapes.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "racktwin/core/arithmetic.hpp"
-#include "racktwin/placement/placement.hpp"
 #include "racktwin/serving/starting.hpp"
 
 namespace racktwin {
@@ -73,7 +71,7 @@ std::vector<Division> divisions_of(int gpus, const System& system, const PlanQue
     return divisions;
   }
   const Workload& load = question.load;
-  if (load.recording || (load.requests && load.has_arrivals())) return {{1, gpus}};
+  if (load.recording || load.requests) return {{1, gpus}};
   // A replica that has a domain to itself hands its caches over inside it.
   if (!load.has_arrivals()) {
     add(gpus / system.gpus_per_domain(), system.gpus_per_domain());
@@ -85,12 +83,8 @@ std::vector<Division> divisions_of(int gpus, const System& system, const PlanQue
 }
 
 bool fits(const Deployment& core, const System& system, const PlanQuestion& question) {
-  if (question.usable.empty()) return true;
-  const Deployment whole = with_spares(core, system, question.survives);
-  if (question.survives == Part::rack &&
-      racks_apart(whole, system) > divide_up(question.budget(), system.gpus_per_rack()))
-    return false;
-  return copies_that_fit(whole.shapes(), question.usable, system.gpus_per_domain()) >= whole.replicas;
+  return question.usable.empty() ||
+         with_spares(core, system, question.survives).can_be_seated(question.usable, system);
 }
 
 }  // namespace racktwin

@@ -10,7 +10,8 @@
 namespace racktwin {
 
 Deployment with_spares(Deployment core, const System& system, Part part) {
-  if (part == Part::rack) ++core.replicas;
+  core.is_apart = part == Part::rack;
+  if (core.is_apart) ++core.replicas;
   if (part != Part::tray) return core;
   const int tray = system.tray.gpus;
   for (PoolSettings& each : core.pools) {
@@ -21,18 +22,15 @@ Deployment with_spares(Deployment core, const System& system, Part part) {
   return core;
 }
 
-int racks_apart(const Deployment& deployment, const System& system) {
-  return deployment.replicas *
-         divide_up(gpus_spanned(deployment.shapes(), 1, system.gpus_per_domain()), system.gpus_per_rack());
-}
-
 std::optional<Deployment> left_after_losing(Deployment deployment, const System& system, Part part) {
   const int size = part == Part::tray ? system.tray.gpus : system.gpus_per_rack();
   const int domain = system.gpus_per_domain();
   const std::vector<Pool> shapes = deployment.shapes();
   // Those that may share the first rack stand for all.
   const int copies =
-      std::min(deployment.replicas, divide_up(system.gpus_per_rack(), deployment.gpus_per_replica()));
+      deployment.is_apart
+          ? 1
+          : std::min(deployment.replicas, divide_up(system.gpus_per_rack(), deployment.gpus_per_replica()));
   const std::vector<int> domains(divide_up(gpus_spanned(shapes, copies, domain), domain), domain);
   std::map<int, std::vector<std::set<int>>> workers_on;  // by part and pool
   for (const Seat& seat : seat_workers(shapes, domains, domain, copies)) {

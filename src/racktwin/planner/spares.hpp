@@ -18,8 +18,6 @@ inline const char* name_of(Part part) {
 // Enough more that `core` is left when any one such part fails: a tray's workers in each pool, or another
 // replica.
 Deployment with_spares(Deployment core, const System& system, Part part);
-// Where each replica has racks of its own, so that a rack's loss takes only one.
-int racks_apart(const Deployment& deployment, const System& system);
 
 // What still serves once the worst such part has failed, and before any worker restarts. Empty if nothing
 // does.

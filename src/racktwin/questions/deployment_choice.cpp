@@ -17,7 +17,8 @@ std::string pool_option(WorkerRole role) {
   return fmt::format("--{}", role == WorkerRole::aggregated ? "workers" : name_of(role));
 }
 
-DeploymentChoice::DeploymentChoice(const Deployment& deployment) : replicas_(deployment.replicas) {
+DeploymentChoice::DeploymentChoice(const Deployment& deployment)
+    : replicas_(deployment.replicas), is_apart_(deployment.is_apart) {
   for (const PoolSettings& pool : deployment.pools)
     roles_[static_cast<std::size_t>(pool.role)] = {pool.pool, pool.max_batch, pool.max_step_tokens};
 }
@@ -29,6 +30,8 @@ void DeploymentChoice::declare_pools(Schema& schema) {
                parse_pool);
   schema.count("--replicas", "Copies of those pools, which share the load", replicas_, 1, kMostGpus)
       .needs({"--workers", "--decode", "--launch"});
+  schema.toggle("--replicas-apart", "Seat and bill each replica on racks of its own", is_apart_)
+      .needs({"--workers", "--decode"});
 }
 
 void DeploymentChoice::declare_limits(Schema& schema, const Schema::Names& needs) {
@@ -78,7 +81,7 @@ Deployment DeploymentChoice::resolve() const {
         "give either --workers, as in --workers tp8, or both --prefill and --decode; `racktwin plan` finds a "
         "deployment");
   }
-  Deployment deployment{.replicas = replicas_};
+  Deployment deployment{.replicas = replicas_, .is_apart = is_apart_};
   for (std::size_t role = 0; role < roles_.size(); ++role) {
     if (roles_[role].pool)
       deployment.pools.push_back({.pool = *roles_[role].pool, .role = static_cast<WorkerRole>(role)});

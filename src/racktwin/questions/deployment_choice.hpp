@@ -37,6 +37,7 @@ class DeploymentChoice {
 
   std::array<OfRole, kRoleNames.size()> roles_;
   int replicas_ = 1;
+  bool is_apart_ = false;
 };
 
 // The option that gives a pool of this role.

@@ -297,6 +297,13 @@ void declare_serving_export(Schema& schema, ExportRequest& request, std::string_
       .needs({"--export"});
 }
 
+void check_exportable(bool are_replicas_apart) {
+  if (are_replicas_apart)
+    throw InputError(
+        "--export: one job cannot keep its replicas on racks of their own; export one replica with "
+        "`estimate`, and submit it on each");
+}
+
 void check_export(const ExportRequest& request, const std::vector<std::string>& systems) {
   if (!request.folder.empty() && systems.size() > 1)
     throw InputError("--export writes the files of one system; give one --system");
@@ -317,6 +324,7 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
+  check_exportable(result.deployment.is_apart);
   if (!result.start.refusals.empty())
     throw Infeasible("nothing is exported, as {}", result.objections().front());
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))

@@ -34,4 +34,7 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv);
 
+// Throws InputError if they are.
+void check_exportable(bool are_replicas_apart);
+
 }  // namespace racktwin

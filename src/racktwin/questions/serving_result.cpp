@@ -72,6 +72,7 @@ std::vector<std::string> trace_losses(const TraceSummary& trace, const Measureme
 
 // Whole nodes are those that a job would ask for, with any gaps that seating leaves in them.
 int gpus_to_bill(const System& system, BillingUnit unit, const Deployment& deployment) {
+  if (deployment.is_apart) return deployment.replicas * gpus_to_bill(system, unit, {deployment.pools});
   // Seating takes too long beyond this.
   constexpr int kMostSeated = 2304;
   const auto packs = [&](const Pool& pool) { return pool.layout.gpus() % system.tray.gpus == 0; };
@@ -135,6 +136,12 @@ std::vector<std::string> ServingResult::shortfalls() const {
   count(Rejection::beyond_context, "rejected as longer than the context limit, which --max-model-len raises");
   count(Rejection::beyond_cache, "rejected as larger than a rank's whole cache");
   count(Rejection::lost, "lost to faults");
+  if (load.recording && load.recording->summary().skipped_rows() > load.recording->summary().requests) {
+    const TraceSummary& trace = load.recording->summary();
+    missed.push_back(
+        fmt::format("{} of the trace's {} rows are skipped, too many for the rest to stand for it",
+                    show_count(trace.skipped_rows()), show_count(trace.skipped_rows() + trace.requests)));
+  }
   if (measurement.unsent > 0) {
     missed.push_back(
         fmt::format("{} of the {} requests a second are never sent, as all {} clients are busy; raise "
@@ -178,7 +185,7 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
   const Deployment& deployment = question.deployment;
   const Workload& load = question.load;
   const Lengths longest = load.recording ? measurement.longest : longest_lengths(load);
-  const int spanned = gpus_spanned(deployment.shapes(), deployment.replicas, system.gpus_per_domain());
+  const int spanned = deployment.gpus_spanned(system);
   ServingResult result{
       .context = context_of(*question.service),
       .deployment = deployment,

@@ -82,23 +82,20 @@ void check_offload(const ServingOptions& options, const System& system) {
                    show(options.offloaded_weights - host_memory_per_gpu(system)), system.name);
 }
 
-void require_seats(const ServingQuestion& question, int domain) {
+void require_seats(const ServingQuestion& question, const System& system) {
   const Deployment& deployment = question.deployment;
 
-  if (question.usable.empty() ||
-      copies_that_fit(deployment.shapes(), question.usable, domain) >= deployment.replicas)
-    return;
+  if (question.usable.empty() || deployment.can_be_seated(question.usable, system)) return;
   const int usable = std::reduce(question.usable.begin(), question.usable.end());
   if (deployment.gpus() > usable) {
     throw Infeasible("{} needs {} GPUs, {} more than the {} usable; raise --gpus, or use fewer workers",
                      to_string(deployment), show_count(deployment.gpus()),
                      show_count(deployment.gpus() - usable), show_count(usable));
   }
-  throw Infeasible(
-      "the {} GPUs of {} cannot be seated on the {} usable without splitting a worker over NVLink domains; "
-      "whole domains would need {} GPUs",
-      deployment.gpus(), to_string(deployment), usable,
-      gpus_spanned(deployment.shapes(), deployment.replicas, domain));
+  throw Infeasible("the {} GPUs of {} cannot be seated on the {} usable without {}; that would need {} GPUs",
+                   deployment.gpus(), to_string(deployment), usable,
+                   deployment.is_apart ? "replicas sharing a rack" : "splitting a worker over NVLink domains",
+                   deployment.gpus_spanned(system));
 }
 
 ServingQuestion resolve_service(ServingQuestion question, const std::vector<std::string>& faults,
@@ -136,7 +133,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
       const std::string obstacle = layout_obstacle(service.model, pool.pool.layout);
       if (!obstacle.empty()) throw InputError("{}: {}", pool_option(pool.role), obstacle);
     }
-    require_seats(question, system.gpus_per_domain());
+    require_seats(question, system);
     question.deployment = tuned(service, deployment, question.load, question.assumptions);
     tune_memory_fraction(service, question.deployment, question.load, question.assumptions);
   }

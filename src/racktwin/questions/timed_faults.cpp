@@ -32,8 +32,7 @@ FailureRates resolve_failure_rates(const std::string& path) {
 
 int default_cluster(const System& system, const Deployment& deployment) {
   const int domain = system.gpus_per_domain();
-  return std::max(kDefaultBudget,
-                  round_up(gpus_spanned(deployment.shapes(), deployment.replicas, domain), domain));
+  return std::max(kDefaultBudget, round_up(deployment.gpus_spanned(system), domain));
 }
 
 std::vector<std::string> steady_faults(std::vector<std::string> faults) {

@@ -215,7 +215,8 @@ bool uses_scale_out(const System& system, const Deployment& deployment) {
 
 Availability simulate_availability(const AvailabilityStudy& study) {
   const Seating seating(study.deployment.shapes(), study.deployment.replicas, to_string(study.deployment),
-                        study.system.gpus_per_domain(), std::vector<bool>(study.gpus, true));
+                        study.system.gpus_per_domain(), std::vector<bool>(study.gpus, true),
+                        study.deployment.rack_if_apart(study.system));
   const std::vector<Hazard> hazards = hazards_of(study);
   std::vector<YearFigures> years(years_to_run(study, hazards));
   parallel_for(years.size(),

@@ -44,7 +44,7 @@ FaultController::FaultController(const PricedDeployment& priced, Lengths typical
       failed_at_(scenario_.faults.size()),
       usable_(usable_gpus(system_, health(), scenario_.gpus)),
       seating_(priced.deployment().shapes(), priced.deployment().replicas, to_string(priced.deployment()),
-               system_.gpus_per_domain(), usable_),
+               system_.gpus_per_domain(), usable_, priced.deployment().rack_if_apart(system_)),
       pricers_(priced, typical, plant == nullptr),
       rack_is_up_(divide_up(scenario_.gpus, system_.gpus_per_rack()), true),
       report_{.cluster_gpus = scenario_.gpus} {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
 
@@ -28,6 +30,20 @@ int Deployment::gpus_per_replica() const {
   int gpus = 0;
   for (const PoolSettings& each : pools) gpus += each.pool.gpus();
   return gpus;
+}
+
+int Deployment::gpus_spanned(const System& system) const {
+  const int together = racktwin::gpus_spanned(shapes(), is_apart ? 1 : replicas, system.gpus_per_domain());
+  return is_apart
+             ? static_cast<int>(std::min(1.0 * replicas * round_up(together, system.gpus_per_rack()), 1e9))
+             : together;
+}
+
+bool Deployment::can_be_seated(std::span<const int> usable, const System& system) const {
+  const int domain = system.gpus_per_domain();
+  if (!is_apart) return copies_that_fit(shapes(), usable, domain) >= replicas;
+  return copies_seated(shapes(), seat_apart(shapes(), usable, domain, system.gpus_per_rack(), replicas)) ==
+         replicas;
 }
 
 CacheTiers parse_cache_tiers(std::string_view text) {

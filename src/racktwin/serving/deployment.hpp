@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ struct Deployment {
   std::vector<PoolSettings> pools;
   // Copies of the pools, which share the load evenly. Caches are handed off inside a copy.
   int replicas = 1;
+  bool is_apart = false;  // each replica has racks of its own
 
   // These give the pools their roles.
   static Deployment aggregated(PoolSettings pool, int replicas = 1);
@@ -53,6 +55,13 @@ struct Deployment {
   std::vector<Pool> shapes() const;
   int gpus_per_replica() const;
   int gpus() const { return replicas * gpus_per_replica(); }
+  // The fewest GPUs, domain by domain or rack by rack, that hold it, with the gaps that seating leaves.
+  int gpus_spanned(const System& system) const;
+  // `usable` has each domain's working GPUs.
+  bool can_be_seated(std::span<const int> usable, const System& system) const;
+  std::optional<int> rack_if_apart(const System& system) const {
+    return is_apart ? std::optional(system.gpus_per_rack()) : std::nullopt;
+  }
   friend bool operator==(const Deployment&, const Deployment&) = default;
 };
 

@@ -209,10 +209,13 @@ void print_report(Report& out, const PlanResult& result) {
   if (std::ranges::none_of(result.systems, [](const SystemPlans& plans) { return plans.no_fit.empty(); }))
     return;
   const std::optional<int> budget = result.systems.front().budget;
-  const std::string traffic = result.load.recording
-                                  ? fmt::format("{}: {} requests", result.request.load.trace.path,
-                                                show_count(result.load.recording->summary().requests))
-                                  : describe(result.load);
+  const std::int64_t skipped = result.load.recording ? result.load.recording->summary().skipped_rows() : 0;
+  const std::string traffic =
+      result.load.recording
+          ? fmt::format("{}: {} requests", result.request.load.trace.path,
+                        show_count(result.load.recording->summary().requests)) +
+                (skipped > 0 ? fmt::format(", beside {} skipped", counted(skipped, "row")) : "")
+          : describe(result.load);
   const bool is_one_budget =
       std::ranges::all_of(result.systems, [&](const SystemPlans& plans) { return plans.budget == budget; });
   const std::string scope =

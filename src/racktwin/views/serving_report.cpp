@@ -147,7 +147,10 @@ std::string in_words(const Deployment& deployment) {
     pools.push_back(fmt::format("{} of {} ({})", counted(each.pool.workers, noun),
                                 counted(each.pool.layout.gpus(), "GPU"), to_string(each.pool.layout)));
   }
-  return (deployment.replicas > 1 ? counted(deployment.replicas, "replica") + ", each with " : "") +
+  return (deployment.replicas > 1
+              ? counted(deployment.replicas, "replica") +
+                    (deployment.is_apart ? " on racks of their own, each with " : ", each with ")
+              : "") +
          join(pools, ", ");
 }
 

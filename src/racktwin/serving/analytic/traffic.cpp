@@ -31,7 +31,7 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
                               : mean_new;
   traffic.tail_input = std::max(1, static_cast<int>(tail_new));
   if (load.rate) traffic.rate = *load.rate * load.turns.count;
-  if (load.rate && load.requests) traffic.span = static_cast<double>(*load.requests) / *traffic.rate;
+
   return traffic;
 }
 

@@ -16,7 +16,7 @@ struct Traffic {
   int tail_input = 0;  // the prompt length at the TTFT target's statistic
   Seconds pause;       // between a client's requests
   std::optional<PerSecond> rate;
-  std::optional<Seconds> span;  // of the arrivals, where they end
+  std::optional<Seconds> span;  // of a trace's arrivals
   std::optional<int> clients;
   // Clients that start together stay together, since every answer takes as many steps.
   bool is_bunched = false;
