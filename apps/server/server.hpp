@@ -10,7 +10,7 @@ namespace racktwin::server {
 struct ServerSettings {
   Listening listening;
   Guard guard;
-  Seconds plan_timeout{30};
+  Seconds plan_timeout{120};
 
   Warn warn;
   std::function<void(const std::string& url)> on_listening;

@@ -108,6 +108,22 @@ TEST(Search, NoCandidateCarriesALoadOnFewerGpus) {
   }
 }
 
+TEST(Search, NoCandidateOfARacksSizeIsCheaper) {
+  if (testing::kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
+  const Service service = service_of("glm-5", "trtllm", "gb200-nvl72", Format::nvfp4);
+  const PlanQuestion question{.load = at_rate(testing::fixed_load(8192, 1024), PerSecond(60)),
+                              .targets = {Target{3 * kSecond}, Target{25 * kMillisecond}}};
+  const Deployment found = best_plan(service, question).value().deployment;
+  std::vector<Deployment> all = every_deployment(service, question, found.gpus() - 1);
+  // One that has room for another worker does no better than it would with it.
+  std::erase_if(all, [&](const Deployment& each) {
+    return std::ranges::any_of(
+        each.shapes(), [&](const Pool& pool) { return each.gpus() + pool.layout.gpus() < found.gpus(); });
+  });
+  fmt::print("{} against {} others\n", to_string(found), all.size());
+  EXPECT_EQ(those_that_hold(service, question.targets, all, question.load), std::vector<std::string>());
+}
+
 TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
   Random random(5, "monotone");
   for (int trial = 0; trial < (testing::kSanitized ? 1 : 4); ++trial) {

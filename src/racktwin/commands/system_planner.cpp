@@ -24,7 +24,9 @@ void add_doubts(SystemPlans& plans, const PlanReport& best) {
   for (const PlanReport& other : plans.frontier) {
     const bool is_near =
         other.output_per_gpu_paid() * (1 + intervals.resolution) >= best.output_per_gpu_paid();
-    if (is_near && other.meets_targets() && other.deployment.shapes() != best.deployment.shapes())
+    const auto layout_of = [](const PoolSettings& each) { return each.pool.layout; };
+    if (is_near && other.meets_targets() &&
+        !std::ranges::equal(other.deployment.pools, best.deployment.pools, {}, layout_of, layout_of))
       add_once(plans.ties, to_string(other.deployment));
   }
   if (!plans.ties.empty()) {

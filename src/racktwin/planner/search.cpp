@@ -40,6 +40,7 @@ class Search {
   SearchResult run() {
     if (shapes_.empty()) return result_;
     is_for_cheapest() ? find_cheapest() : find_most_output();
+    if (best_ && !is_rough()) choose_easiest_limits();
     if (best_) result_.plan = finished();
     result_.simulated = trials_.count();
     return std::move(result_);
@@ -50,6 +51,22 @@ class Search {
   int rate_stride() const { return order_.care.stride * (trials_.are_costly() ? 2 : 1); }
   bool is_rough() const { return !order_.care.confirms; }
   int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
+
+  // The same pools may tie under several limits. Those that leave the most to spare stand up best to other
+  // traffic.
+  void choose_easiest_limits() {
+    const Workload load = is_for_cheapest() ? load_ : at_rate(load_, rate_);
+    const Deployment found = *best_;
+    for (const PoolKinds& shape : shapes_) {
+      const Deployment other =
+          shape.with(found.entry().pool.workers, found.decoding().pool.workers, found.replicas);
+      if (other.shapes() != found.shapes()) continue;
+      const TrialVerdict verdict = trials_.glance(other, load);
+      if (verdict.holds && verdict.strain < 0.95 * trials_.glance(*best_, load).strain &&
+          trials_.confirms(other, load))
+        best_ = other;
+    }
+  }
 
   Plan finished() const {
     const Deployment whole = with_spares(*best_, system_, question_.survives);

@@ -79,6 +79,7 @@ TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measuremen
   TrialVerdict verdict{.decode_miss = token_miss(measured, targets_),
                        .completed = measured.per_second(measured.completed),
                        .is_long = measured.simulated > kLongRun};
+  verdict.strain = first_token + verdict.decode_miss;
   verdict.holds = std::max(queues, verdict.decode_miss) <= 1;
 
   const PoolActivity& decode = measured.of(WorkerRole::decode);

@@ -12,6 +12,7 @@ struct TrialVerdict {
   bool holds = false;
   double prefill_miss = 0;
   double decode_miss = 0;
+  double strain = 0;  // the two latencies, each over its target
   PerSecond completed;
   bool is_long = false;  // the run, in requests
 };
