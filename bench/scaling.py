@@ -13,7 +13,7 @@ from pathlib import Path
 from usage import Command, Usage, least, print_heading, print_row, racktwin, run_once
 
 PLAN = "plan deepseek-r1 --precision nvfp4 --isl 8192 --osl 1024 --ttft 2s --tpot 20ms --json"
-REPEATS = 10
+REPEATS = 3
 
 
 def compare_threads() -> None:

@@ -203,9 +203,9 @@ class SystemPlanner {
     plans_.gains.resize(alternatives.size());
     parallel_for(alternatives.size(), [&](std::size_t at) {
       const auto& [option, value, setup] = alternatives[at];
-      const std::optional<Plan> plan =
-          Planner(*resolved(setup, asked_.load).service, asked_, among).rough_with_margin();
-      plans_.gains[at] = {option, value, plan ? plan->merit / best.merit : 0};
+      plans_.gains[at] = {
+          option, value,
+          Planner(*resolved(setup, asked_.load).service, asked_, among).rough_merit() / best.merit};
     });
     std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
   }

@@ -47,8 +47,12 @@ std::optional<Plan> Planner::rough(const Targets& targets) const {
   return search(service_, question_, curves_, among_, {targets, kRough, 0, kRoughEffort}).plan;
 }
 
-std::optional<Plan> Planner::rough_with_margin() const {
-  return rough(eased(question_.targets, kUsualMargin));
+double Planner::rough_merit() const {
+  const std::optional<Plan> plan =
+      search(service_, question_, curves_, among_,
+             {eased(question_.targets, kUsualMargin), kRough, 0, kRoughEffort, true})
+          .plan;
+  return plan ? plan->merit : 0;
 }
 
 std::optional<Plan> Planner::nearest() const {
@@ -116,7 +120,7 @@ std::vector<Plan> Planner::frontier(const Plan& chosen) const {
 
   // One that seems to beat the chosen plan does so only by leaving no margin.
   const auto is_rash = [&](const Plan& plan) {
-    return target_ratio(plan.measurement, first_token) > 1 ||
+    return plan.measurement.overloaded || target_ratio(plan.measurement, first_token) > 1 ||
            (plan.merit >= chosen.merit && plan.token_time() < 1.1 * chosen.token_time());
   };
   plans.erase(std::remove_if(plans.begin() + 1, plans.end(), is_rash), plans.end());

@@ -13,8 +13,8 @@ class Planner {
   SearchResult best(double least_merit = 0, double effort = 1) const;
   // On one seed, and among few shapes.
   std::optional<Plan> rough(const Targets& targets) const;
-  // Within the question's targets, by about the margin that confirmation takes.
-  std::optional<Plan> rough_with_margin() const;
+  // Of a rough plan that keeps about the margin that confirmation takes. 0 if there is none.
+  double rough_merit() const;
   bool has_workers() const { return !curves_.decode.empty(); }
   // Where there is no best. Empty if no worker holds the model, or the load is beyond any number of them.
   std::optional<Plan> nearest() const;

@@ -18,6 +18,9 @@ constexpr int kMostRounds = 15;
 // Of aggregated shapes, and again of split ones: closed forms rank better among either than between them.
 constexpr int kRoughShapes = 4;
 constexpr int kHurriedShapes = 1;
+// Requests in one replica, and its workers of each pool.
+constexpr double kCrowd = 15'000;
+constexpr int kFewestOfEach = 8;
 // A pool that misses by this much would miss beside any other pool.
 constexpr double kClearMiss = 1.05;
 // An overload may leave a tenth of a run's requests waiting.
@@ -76,7 +79,8 @@ class Search {
       load.rate = rate_on_rung(question_.headroom > 0 ? rung - 1 : rung, best_->replicas);
     }
     // Goodput is counted against the question's own targets.
-    Plan plan = Trials(service_, question_.targets).run(whole, load);
+    Plan plan =
+        order_.wants_only_merit ? Plan{whole, load} : Trials(service_, question_.targets).run(whole, load);
     plan.merit = is_for_cheapest() ? 1.0 / whole.gpus() : rate_.value();
     return plan;
   }
@@ -230,8 +234,28 @@ class Search {
                                [&](Division division) { return find(shape, division, load_, adopt); });
   }
 
+  // Many narrow workers with a crowd of requests gain little from sharing it, and cost less to simulate in
+  // small replicas.
+  std::vector<Division> divisions_of_budget() const {
+    std::vector<Division> divisions = divisions_of(question_.budget(), system_, question_, is_rough());
+    if (divisions.empty() || question_.survives != Part::none) return divisions;
+    const auto [replicas, room] = divisions.back();
+    const auto promise = [&, whole = room](const PoolKinds& shape) {
+      return expected_requests(shape, whole);
+    };
+    const PoolKinds& leader = *std::ranges::max_element(shapes_, {}, promise);
+    const double crowds = promise(leader) * leader.decode->cycle / kCrowd;
+    int parts =
+        static_cast<int>(std::min(crowds, 1.0 * room / (kFewestOfEach * leader.with(1, 1, 1).gpus())));
+    while (parts > 1 && room % parts != 0) --parts;
+    if (parts <= 1 || room / parts >= divisions.front().room) return divisions;
+    if (is_rough()) divisions.clear();
+    divisions.insert(divisions.begin(), {replicas * parts, room / parts});
+    return divisions;
+  }
+
   void find_most_output() {
-    const std::vector<Division> divisions = divisions_of(question_.budget(), system_, question_, is_rough());
+    const std::vector<Division> divisions = divisions_of_budget();
     PerSecond asked(order_.least_merit);
     for (const PoolKinds& shape : order_.least_merit > 0 ? std::vector<PoolKinds>() : shapes_) {
       for (const Division division : divisions)
@@ -242,8 +266,8 @@ class Search {
          ++round, asked = asked / kEasing) {
       for (const Division division : divisions) {
         // Aggregated workers hand nothing over, so small domains are no reason to divide them.
-        const bool splits_only = division.replicas > 1 && division.room < system_.gpus_per_rack() &&
-                                 question_.survives != Part::rack;
+        const bool splits_only = division.replicas > 1 && division.room == system_.gpus_per_domain() &&
+                                 division.room < system_.gpus_per_rack() && question_.survives != Part::rack;
         sweep([&](const PoolKinds& shape) { return expected_requests(shape, division.room).value(); },
               [&](const PoolKinds& shape) {
                 if (splits_only && shape.prefill == nullptr) return;

@@ -11,6 +11,7 @@ struct SearchOrder {
   Care care;
   double least_merit = 0;
   double effort = 1;  // as Trials counts it
+  bool wants_only_merit = false;
 };
 
 struct SearchResult {
