@@ -243,6 +243,18 @@ TEST_P(EachEngine, WhateverPlanOffersExports) {
   }
 }
 
+TEST_P(EachEngine, KeepsFp32WhereThatWasPriced) {
+  const Cluster cluster;
+  const std::string load = " --isl 64 --osl 8 --concurrency 4 ";
+  ASSERT_EQ(cluster
+                .export_from(fmt::format("estimate qwen3-8b --precision fp32 --workers tp1 --engine {}{}",
+                                         GetParam(), load))
+                .status,
+            0);
+  EXPECT_EQ(racktwin("estimate --json --launch " + shell_word(cluster.folder) + load).json()["precision"],
+            "fp32");
+}
+
 TEST(Export, SaysWhatAnEngineCannotDo) {
   const Cluster cluster;
   const std::string start = "estimate qwen3-30b-a3b --isl 64 --osl 8 --concurrency 4 ";

@@ -60,10 +60,12 @@ bool StartRule::holds_for(const PoolTraits& pool) const {
   const auto lists = [](const std::vector<std::string>& values, const std::string& value) {
     return std::ranges::count(values, value) > 0;
   };
-  return (pool.traits & (with | without)) == with && !lists(spared_ranks, std::to_string(pool.ranks)) &&
-         !lists(spared_hidden, std::to_string(pool.hidden)) && !lists(spared_families, pool.family) &&
-         !(spared_ranks_multiple && pool.ranks % *spared_ranks_multiple == 0) &&
-         !(spared_decode_tokens && pool.decode_tokens <= *spared_decode_tokens);
+  const bool is_spared = lists(spared_ranks, std::to_string(pool.ranks)) ||
+                         lists(spared_hidden, std::to_string(pool.hidden)) ||
+                         lists(spared_families, pool.family) ||
+                         (spared_ranks_multiple && pool.ranks % *spared_ranks_multiple == 0) ||
+                         (spared_decode_tokens && pool.decode_tokens <= *spared_decode_tokens);
+  return (pool.traits & (with | without)) == with && !is_spared;
 }
 
 std::vector<StartRule> read_start_rules(const Settings& file, const Version& version) {

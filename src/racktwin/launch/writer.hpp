@@ -2,6 +2,7 @@
 
 #include "racktwin/launch/script.hpp"
 #include "racktwin/launch/write/engine_settings.hpp"
+#include "racktwin/model/tensors.hpp"
 #include "racktwin/serving/deployment.hpp"
 
 namespace racktwin::launch {
@@ -32,6 +33,8 @@ struct WorkerOrder {
   // An EAGLE head, or empty for the checkpoint's own draft layer.
   const std::string& draft_model() const { return service->options.spec_draft_model; }
   int lane_batch() const;
+  // Engines narrow FP32 unless they are told not to.
+  bool keeps_fp32() const { return main_format(service->model) == Format::fp32; }
   int cache_shards() const { return role == WorkerRole::prefill ? 1 : service->options.cache_shards; }
   bool has_rack_nvlink() const { return system().nvlink.compute_trays > 1; }
   // Ranks have different tokens and whole experts, so tokens are dispatched and combined.

@@ -78,7 +78,7 @@ int WorkerKind::fewest_for(PerSecond requests) const {
   double fewest = std::ceil(requests / most);
   for (const auto& [workers, failed_at] : failures)
     fewest = std::max(fewest, std::floor(workers * std::min(1.0, requests / failed_at)) + 1);
-  return static_cast<int>(std::clamp<double>(fewest, 1, 2 * kMostGpus / width()));
+  return static_cast<int>(std::clamp<double>(fewest, 1, 2.0 * kMostGpus / width()));
 }
 
 WorkerKinds kinds_within(const Service& service, const WorkerCurves& curves, const Targets& targets,

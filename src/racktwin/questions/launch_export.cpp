@@ -289,7 +289,9 @@ void declare_serving_export(Schema& schema, ExportRequest& request, std::string_
           [names](const std::string& name) {
             return static_cast<launch::ExportFormat>(find_name("format", name, names));
           },
-          [names](launch::ExportFormat format) { return names[static_cast<std::size_t>(format)]; })
+          [](launch::ExportFormat format) {
+            return std::string(launch::kExportFormatNames[static_cast<std::size_t>(format)]);
+          })
       .needs({"--export"});
   schema
       .toggle("--trust-remote-code", "Let the exported servers run the checkpoint's own code",

@@ -105,9 +105,10 @@ void set_graphs(EngineSettings& settings, const WorkerOrder& order) {
 void set_memory(EngineSettings& settings, const WorkerOrder& order) {
   constexpr Bytes kHostCacheUnit(1e9);
   const Format cache = order.service->cache_format;
+  if (order.keeps_fp32()) settings.set("dtype", "float32");
   settings.set("kv-cache-dtype", cache == Format::fp8     ? "fp8_e4m3"
                                  : cache == Format::nvfp4 ? "nvfp4"
-                                                          : "bf16");
+                                                          : (cache == Format::fp32 ? "auto" : "bf16"));
   settings.set("mem-fraction-static", order.memory_fraction);
   if (order.max_cache_tokens) settings.set("max-total-tokens", *order.max_cache_tokens);
   if (order.cache_shards() > 1) settings.set("dcp-size", order.cache_shards());

@@ -22,6 +22,7 @@ void set_layout(EngineSettings& settings, const WorkerOrder& order) {
 }
 
 void set_memory(EngineSettings& settings, const WorkerOrder& order) {
+  if (order.keeps_fp32()) settings.set("dtype", "float32");
   settings.set("kv_cache_config.dtype", cache_dtype(order));
   settings.set("kv_cache_config.free_gpu_memory_fraction", order.memory_fraction);
   if (order.max_cache_tokens) settings.set("kv_cache_config.max_tokens", *order.max_cache_tokens);

@@ -59,6 +59,7 @@ void set_limits(EngineSettings& settings, const WorkerOrder& order) {
 
 // The cache in CPU memory takes the place of the connector that split pools need.
 void set_memory(EngineSettings& settings, const WorkerOrder& order) {
+  if (order.keeps_fp32()) settings.set("dtype", "float32");
   settings.set("kv-cache-dtype", cache_dtype(order));
   settings.set("gpu-memory-utilization", order.memory_fraction);
   if (order.max_cache_tokens)
