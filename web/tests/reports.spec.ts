@@ -55,7 +55,7 @@ test("plan compares systems, and a picked point gives its command", async ({ pag
     "plan llama-3.1-70b --isl 1024 --osl 256 --gpus 16 --tpot 20ms --max-pp 1 --system gb200-nvl72 --system hgx-h100";
   const { results } = await report(page, "plan", 0, words);
   await expectFigure(page, "Output", results[0].best.output_tok_s);
-  await expect(page.locator(".answer h2").nth(1)).toContainText(`for ${results[1].best.concurrency} clients`);
+  await expect(page.locator(".answer h2").nth(1)).toContainText(`1 rack, ${results[1].best.gpus} GPUs`);
   const command = page.locator(".picked .command code");
   await expect(command).toHaveText(`racktwin ${results[0].best.argv.join(" ")}`);
 
