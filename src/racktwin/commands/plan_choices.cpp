@@ -9,10 +9,6 @@
 namespace racktwin {
 namespace {
 
-bool can_draft(const ServingSetup& setup, Loader& loader) {
-  return !loader.model(setup.model.model).draft_blocks.empty() || !setup.options.spec_draft_model.empty();
-}
-
 // Replaces each setup by one for each value.
 template <typename Value, typename Field>
 void vary(std::vector<ServingSetup>& setups, const std::vector<Value>& values, Field field_of) {
@@ -24,6 +20,10 @@ void vary(std::vector<ServingSetup>& setups, const std::vector<Value>& values, F
 }
 
 }  // namespace
+
+bool can_draft(const ServingSetup& setup, Loader& loader) {
+  return !loader.model(setup.model.model).draft_blocks.empty() || !setup.options.spec_draft_model.empty();
+}
 
 void declare_choices(Schema& schema, Searched& searched, LeftOpen& open) {
   schema.allow_word("--engine", "best", searched.engine);

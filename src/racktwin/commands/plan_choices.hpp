@@ -20,6 +20,9 @@ struct LeftOpen : Searched {
 // After the engine's options, which it lets take `best`.
 void declare_choices(Schema& schema, Searched& searched, LeftOpen& open);
 
+// Whether the checkpoint has a draft layer, or a separate draft model is named.
+bool can_draft(const ServingSetup& setup, Loader& loader);
+
 // Every combination of the searched settings, the likeliest winner first and the plainest last. Routing that
 // was left open is searched where the load shares prefixes.
 std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,

@@ -212,8 +212,7 @@ class SystemPlanner {
 
   void add_hints(const Plan& chosen) {
     std::vector<std::string>& hints = plans_.hints;
-    if (request_.searched.spec_tokens && service().model.draft_blocks.empty() &&
-        question_.setup.options.spec_draft_model.empty())
+    if (request_.searched.spec_tokens && !can_draft(question_.setup, loader_))
       hints.push_back(
           service().model.name +
           " has no draft layer, so no speculation was tried; --spec-draft-model names a separate one");

@@ -9,15 +9,18 @@
 
 namespace racktwin {
 
+bool packs_onto_trays(const Layout& layout, const System& system) {
+  return system.tray.gpus % layout.gpus() == 0 || layout.gpus() % system.tray.gpus == 0;
+}
+
 Deployment with_spares(Deployment core, const System& system, Part part) {
   core.is_apart = part == Part::rack;
   if (core.is_apart) ++core.replicas;
   if (part != Part::tray) return core;
-  const int tray = system.tray.gpus;
   for (PoolSettings& each : core.pools) {
-    const int width = each.pool.layout.gpus();
-    // Workers that do not pack onto trays straddle them.
-    each.pool.workers += divide_up(tray, width) + (tray % width == 0 || width % tray == 0 ? 0 : 1);
+    const Layout& layout = each.pool.layout;
+    each.pool.workers +=
+        divide_up(system.tray.gpus, layout.gpus()) + (packs_onto_trays(layout, system) ? 0 : 1);
   }
   return core;
 }

@@ -15,6 +15,9 @@ inline const char* name_of(Part part) {
   return kPartNames[static_cast<std::size_t>(part)];
 }
 
+// Whether such workers fill trays, with none that straddles two.
+bool packs_onto_trays(const Layout& layout, const System& system);
+
 // Enough more that `core` is left when any one such part fails: a tray's workers in each pool, or another
 // replica.
 Deployment with_spares(Deployment core, const System& system, Part part);

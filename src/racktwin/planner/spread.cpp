@@ -11,14 +11,14 @@ namespace {
 constexpr int kShortestSpread = 8;
 
 // `shared` tokens are the same in every request, and `share` of the tail is kept.
-LengthRange spread(const LengthRange& range, int shared, const std::string& name, double share) {
-  static const Settings kReal = open_settings("tuning", "table", "default").table("spread");
+LengthRange spread(const Settings& real, const LengthRange& range, int shared, const std::string& name,
+                   double share) {
   const int own = range.mean() - shared;
   if (own * share < kShortestSpread) return range;
   const auto length = [&](const char* statistic) {
     return std::min<long>(
         kLongestSequence,
-        std::lround(shared + own * std::lerp(1, kReal.number(name + statistic, 1, 100), share)));
+        std::lround(shared + own * std::lerp(1, real.number(name + statistic, 1, 100), share)));
   };
   return parse_length_range(fmt::format("mean={},p99={},{}max={}", range.mean(), length("_p99"),
                                         shared > 0 ? fmt::format("min={},", shared) : "", length("_max")));
@@ -30,10 +30,11 @@ std::optional<Workload> with_real_spread(const Service& service, const Plan& pla
   const Workload& own = plan.load;
   if (own.recording || own.input.log_normal || own.output.log_normal) return std::nullopt;
   const PricedDeployment priced(service, plan.deployment, typical_lengths(own));
+  const Settings real = open_settings("tuning", "table", "default").table("spread");
   for (const double share : {1.0, 0.5, 0.25}) {
     Workload load = own;
-    load.input = spread(own.input, own.prefix_tokens, "input", share);
-    load.output = spread(own.output, 0, "output", share);
+    load.input = spread(real, own.input, own.prefix_tokens, "input", share);
+    load.output = spread(real, own.output, 0, "output", share);
     const Lengths longest = longest_lengths(load);
     const bool has_tail = load.input.log_normal || load.output.log_normal;
     if (has_tail && longest.input + longest.output <= service.model.max_context && priced.holds(longest))

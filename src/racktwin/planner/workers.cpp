@@ -119,9 +119,7 @@ class CurveMaker {
 }  // namespace
 
 bool is_tried(const Service& service, const PoolSettings& pool) {
-  const int tray = service.platform.system.tray.gpus;
-  const int width = pool.pool.layout.gpus();
-  return (tray % width == 0 || width % tray == 0) &&
+  return packs_onto_trays(pool.pool.layout, service.platform.system) &&
          evidence_for(service, pool.role, pool.pool.layout) != Evidence::untried;
 }
 
