@@ -18,8 +18,16 @@ struct Arrival {
   // the same key at one place only if they are equal up to there. Empty if nothing is known to be shared.
   std::vector<std::uint64_t> blocks;
   int block_tokens = 0;
-  // Where each block ends, if they are not all of block_tokens.
+  // Where each block ends, if they are not all of block_tokens. Such a block may be longer in a later prompt.
   std::vector<int> block_ends;
+
+  // Sessions are numbered from 0. Empty for a request that stands alone.
+  std::optional<int> session;
+  // From the end of the session's last request. Where it is set, it stands in for `time`.
+  std::optional<Seconds> pause;
+  // In a session: the leading tokens that were sent or generated before. Its answers are then cached too.
+  std::optional<int> reused;
+  bool is_subagent = false;
 
   int tokens_in(int leading_blocks) const {
     if (!block_ends.empty()) return leading_blocks == 0 ? 0 : block_ends[leading_blocks - 1];
@@ -27,7 +35,7 @@ struct Arrival {
   }
 };
 
-// Requests in order of time.
+// Requests in order of time, but that one with a pause comes straight after the one that it follows.
 class ArrivalStream {
  public:
   virtual ~ArrivalStream() = default;

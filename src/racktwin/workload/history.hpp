@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "racktwin/core/random.hpp"
+#include "racktwin/workload/arrival.hpp"
+
+namespace racktwin {
+
+// Gives one session's prompts their blocks, where no ids are known. A history that only grows is one block.
+class History {
+ public:
+  // `key` is the session's own.
+  explicit History(std::uint64_t key = 1) : key_(Random::mix(key)) {}
+
+  // Of the next prompt, `reused` leading tokens are the last prompt and its answer, or a part of them. In a
+  // first prompt they are a prefix that all sessions share.
+  void describe(Arrival& next, int reused);
+
+ private:
+  std::uint64_t key_;
+  std::vector<std::uint64_t> blocks_;
+  std::vector<int> ends_;
+};
+
+}  // namespace racktwin
