@@ -72,8 +72,8 @@ EvidenceRecord record_of(const std::vector<PublishedRun>& runs) {
     record.longest_output = std::max(record.longest_output, load.output.most);
     record.most_drafts = std::max(record.most_drafts, row.setup.options.spec_tokens);
     record.has_open_arrivals |= !load.concurrency;
-    record.has_shared_prefixes |= load.prefix_tokens > 0 || load.turns.count > 1;
-    record.has_long_tails |= load.input.log_normal || load.output.log_normal;
+    record.has_shared_prefixes |= load.prefix_tokens > 0 || load.has_turns();
+    record.has_long_tails |= load.input.tail || load.output.tail;
   }
   return record;
 }

@@ -56,8 +56,7 @@ std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Sear
   if (searched.engine) vary(setups, engine_names(), [](ServingSetup& each) -> auto& { return each.engine; });
 
   // One prefix that all requests share stays in HBM. Histories outgrow it.
-  const bool has_histories =
-      load.recording ? traffic_of(load, {}, kMostTokens).cached > 0 : load.turns.count > 1;
+  const bool has_histories = load.recording ? traffic_of(load, {}, kMostTokens).cached > 0 : load.has_turns();
   if (has_histories && (searched.cache_tiers || open.cache_tiers)) {
     vary(setups, std::vector<CacheTiers>{{.peer = true, .host = true}, {}},
          [](ServingSetup& each) -> auto& { return each.options.tiers; });

@@ -53,7 +53,7 @@ class SystemPlanner {
       : request_(request),
         loader_(loader),
         question_(resolved(setups.front(), load)),
-        asked_{.load = load,
+        asked_{.load = question_.load,
                .targets = request.setup.targets,
                .usable = question_.usable,
                .limits = request.setup.deployment.limits(),
@@ -167,7 +167,7 @@ class SystemPlanner {
           asked_.load.rate || asked_.headroom > 0 || asked_.survives != Part::none
               ? highest_rate(trials, best.deployment, best.load)
               : best.load.rate;
-      plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.turns.count;
+      plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.mean_turns();
     }
     std::optional<Workload> load = with_real_spread(service(), best);
     Trials spread(service(), asked_.targets);
@@ -216,7 +216,7 @@ class SystemPlanner {
       hints.push_back(
           service().model.name +
           " has no draft layer, so no speculation was tried; --spec-draft-model names a separate one");
-    if (!request_.layouts.takes_untried && chosen.load.longest_input() >= kShortestSplitContext)
+    if (!request_.layouts.takes_untried && longest_lengths(chosen.load).input >= kShortestSplitContext)
       hints.emplace_back(
           "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
     if (request_.load.requests && !chosen.load.requests)
@@ -254,8 +254,8 @@ class SystemPlanner {
     LoadChoice load = request_.load;
     if (!plan.load.recording) load.rate = plan.load.rate;
     if (!plan.load.requests) load.requests.reset();
-    if (plan.load.input.log_normal) load.input = plan.load.input;
-    if (plan.load.output.log_normal) load.output = plan.load.output;
+    if (plan.load.input.tail) load.input = plan.load.input;
+    if (plan.load.output.tail) load.output = plan.load.output;
     return {serving_result(question, load,
                            PricedDeployment(service(), plan.deployment, typical_lengths(plan.load)),
                            plan.measurement),

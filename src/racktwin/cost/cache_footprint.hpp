@@ -26,6 +26,12 @@ class CacheFootprint {
   // What grows without end; windows and recurrent state do not.
   Bytes per_token() const { return per_token_ + window_pool_per_token_; }
   bool has_bounded_state() const { return !bounded_.empty(); }
+  // Of a sequence that fills its windows.
+  Bytes bounded_state() const {
+    Bytes total;
+    for (const CacheShape& shape : bounded_) total += shape.per_window_token * shape.window + shape.fixed;
+    return total;
+  }
   // Blocks that keep a cache.
   int layers() const { return layers_; }
   // Leaves this rank its share of the positions.

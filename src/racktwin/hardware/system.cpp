@@ -58,6 +58,17 @@ Gpu read_gpu(const Settings& table) {
   return gpu;
 }
 
+DollarsPerSecond terabyte_price(const Settings& table) {
+  constexpr double kHoursInMonth = 730;
+  return (table.has("usd_per_tb_month") ? table.number("usd_per_tb_month", 0, 1e6) : 0) / kHoursInMonth *
+         kDollarPerHour;
+}
+
+Ssd read_ssd(const Settings& table) {
+  return {table.positive<Bytes>("capacity"), table.positive<BytesPerSecond>("read_bandwidth"),
+          table.positive<BytesPerSecond>("write_bandwidth"), terabyte_price(table)};
+}
+
 Cpu read_cpu(const Settings& table) {
   return {.name = table.text("name"),
           .cores = parts(table, "cores"),
@@ -65,7 +76,8 @@ Cpu read_cpu(const Settings& table) {
           .memory_bandwidth = table.positive<BytesPerSecond>("memory_bandwidth"),
           .gpu_link_bandwidth = table.positive<BytesPerSecond>("gpu_link_bandwidth_one_way"),
           .single_gpu_bandwidth = table.positive<BytesPerSecond>("single_gpu_bandwidth_one_way"),
-          .power = table.quantity<Watts>("power")};
+          .power = table.quantity<Watts>("power"),
+          .per_terabyte = terabyte_price(table)};
 }
 
 Tray read_tray(const Settings& table) {
@@ -149,6 +161,7 @@ System load_system(const std::string& name_or_path) {
                 .gpu = read_gpu(file.table("gpu")),
                 .cpu = read_cpu(file.table("cpu")),
                 .tray = read_tray(file.table("tray")),
+                .ssd = file.has("ssd") ? std::optional(read_ssd(file.table("ssd"))) : std::nullopt,
                 .nvlink = read_nvlink(file.table("nvlink")),
                 .scale_out = read_scale_out(file.table("scale_out")),
                 .trays_per_rack = parts(rack, "compute_trays"),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,7 @@ struct Cpu {
   BytesPerSecond gpu_link_bandwidth;
   BytesPerSecond single_gpu_bandwidth;  // the most of that for one GPU
   Watts power;
+  DollarsPerSecond per_terabyte;  // of memory that holds cache, beside the GPUs' price
 };
 
 // One operating system: a compute tray, or an HGX server.
@@ -52,6 +54,13 @@ struct Tray {
   int cpus = 0;
   // NICs, drives and fans, and an HGX board's switches.
   Watts other_power;
+};
+
+// A tray's drives that are free for data, together.
+struct Ssd {
+  Bytes capacity;
+  BytesPerSecond read_bandwidth, write_bandwidth;
+  DollarsPerSecond per_terabyte;
 };
 
 // One NVLink domain.
@@ -98,6 +107,7 @@ struct System {
   Gpu gpu;
   Cpu cpu;
   Tray tray;
+  std::optional<Ssd> ssd;
   Nvlink nvlink;
   ScaleOut scale_out;
   int trays_per_rack = 0;

@@ -91,7 +91,7 @@ class Search {
     const double spare = 1 + question_.headroom;
     if (traffic_.span)
       return *traffic_.rate * kLeastShareCarried * (*traffic_.span / (*traffic_.span / spare + cycle));
-    return load.rate ? *load.rate * load.turns.count : *load.concurrency / cycle;
+    return load.rate ? *load.rate * load.mean_turns() : *load.concurrency / cycle;
   }
 
   // What the closed forms expect of a shape in whole workers: GPUs for a demand, or requests from a room.
@@ -260,7 +260,7 @@ class Search {
     for (const PoolKinds& shape : order_.least_merit > 0 ? std::vector<PoolKinds>() : shapes_) {
       for (const Division division : divisions)
         asked = std::max(
-            asked, expected_requests(shape, division.room) * division.replicas / load_.turns.count / 1.2);
+            asked, expected_requests(shape, division.room) * division.replicas / load_.mean_turns() / 1.2);
     }
     for (int round = 0; round < (order_.least_merit > 0 ? 1 : kMostRounds) && !best_ && asked > PerSecond();
          ++round, asked = asked / kEasing) {
@@ -272,7 +272,7 @@ class Search {
               [&](const PoolKinds& shape) {
                 if (splits_only && shape.prefill == nullptr) return;
                 if (is_rough() && best_ &&
-                    expected_requests(shape, division.room) * division.replicas < rate_ * load_.turns.count)
+                    expected_requests(shape, division.room) * division.replicas < rate_ * load_.mean_turns())
                   return;
                 while (raise_rate(shape, division, asked)) {
                 }
@@ -293,7 +293,7 @@ class Search {
       PerSecond most = shape.decode->most * found.decoding().pool.workers;
       if (shape.prefill != nullptr) most = std::min(most, shape.prefill->most * found.entry().pool.workers);
       const int steps =
-          std::max(0, rung_of(most * division.replicas / load_.turns.count, division.replicas) - rung) /
+          std::max(0, rung_of(most * division.replicas / load_.mean_turns(), division.replicas) - rung) /
           stride;
       const std::optional<int> held = steps_that_hold(
           trials_, order_.care, steps, [&](int step) { return std::pair(found, load_above(step * stride)); });

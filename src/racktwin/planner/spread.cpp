@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "racktwin/io/builtin_data.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 namespace {
@@ -28,15 +29,18 @@ LengthRange spread(const Settings& real, const LengthRange& range, int shared, c
 
 std::optional<Workload> with_real_spread(const Service& service, const Plan& plan) {
   const Workload& own = plan.load;
-  if (own.recording || own.input.log_normal || own.output.log_normal) return std::nullopt;
+  if (own.recording || own.has_tails() || (own.sessions && own.sessions->trace() != nullptr))
+    return std::nullopt;
   const PricedDeployment priced(service, plan.deployment, typical_lengths(own));
   const Settings real = open_settings("tuning", "table", "default").table("spread");
   for (const double share : {1.0, 0.5, 0.25}) {
     Workload load = own;
     load.input = spread(real, own.input, own.prefix_tokens, "input", share);
     load.output = spread(real, own.output, 0, "output", share);
+    load.sessions.reset();
+    load = load.within(kLongestSequence);
     const Lengths longest = longest_lengths(load);
-    const bool has_tail = load.input.log_normal || load.output.log_normal;
+    const bool has_tail = load.input.tail || load.output.tail;
     if (has_tail && longest.input + longest.output <= service.model.max_context && priced.holds(longest))
       return load;
   }

@@ -111,7 +111,8 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
   if (verdict) return *verdict;
   const PricedDeployment priced(service_, deployment, typical_lengths(load));
   const auto is_plain = [&](const Measurement& so_far, double parts) {
-    if (load.concurrency) return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
+    if (load.concurrency && !load.has_turns())
+      return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
     return first_token_miss(so_far, targets_) > 1 + 4 / parts ||
            token_miss(so_far, targets_) > 1.1 + 0.5 / parts;
   };
@@ -120,7 +121,7 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
 
 bool Trials::confirms(const Deployment& deployment, const Workload& load) {
   if (load.recording) return true;
-  const bool is_long = load.concurrency || glance(deployment, load).is_long;
+  const bool is_long = load.concurrency || load.has_turns() || glance(deployment, load).is_long;
   std::optional<bool>& holds = remembered(deployment, load).confirmed;
   if (!holds)
     holds =

@@ -1,7 +1,11 @@
 #include "racktwin/questions/load_choice.hpp"
 
+#include <tuple>
+
 #include "racktwin/io/builtin_data.hpp"
+#include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/workload_file.hpp"
 
 namespace racktwin {
 namespace {
@@ -16,20 +20,6 @@ std::string time_unit_name(Seconds unit) {
     if (parse_time_unit(name) == unit) return name;
   }
   return "s";
-}
-
-Workload read_workload(const std::string& name) {
-  const Settings file = open_settings("workloads", "workload", name);
-  file.text("description", "");
-  Workload load{.input = file.parsed("isl", parse_length_range),
-                .output = file.parsed("osl", parse_length_range)};
-  if (file.has("prefix_tokens"))
-    load.prefix_tokens = static_cast<int>(file.count("prefix_tokens", 0, kLongestSequence));
-  if (file.has("turns")) load.turns.count = static_cast<int>(file.count("turns", 1, kMostTurns));
-  if (file.has("turn_tokens")) load.turns.added = file.parsed("turn_tokens", parse_length_range);
-  if (file.has("turn_delay")) load.turns.delay = file.quantity<Seconds>("turn_delay");
-  file.reject_unknown_keys();
-  return load;
 }
 
 Workload recorded_load(const LoadChoice& choice, Replays replays) {
@@ -47,27 +37,36 @@ Workload recorded_load(const LoadChoice& choice, Replays replays) {
   return {.recording = recording};
 }
 
+void refuse_column(const std::string& text) {
+  if (names_column(text))
+    throw InputError("the server reads no files; give lengths such as mean=800,p90=2000");
+}
+
 }  // namespace
 
 void declare_load(Schema& schema, LoadChoice& load) {
   const auto drawn = [](Schema::Option& option) -> Schema::Option& { return option.excludes({"--trace"}); };
   schema.group("Load");
-  drawn(schema.text("--workload", "NAME", "chat, reasoning, documents, agent or a TOML file", load.workload))
+  drawn(schema.text("--workload", "NAME", "chat, reasoning, documents, agent, coding-agent or a TOML file",
+                    load.workload))
       .names("workloads")
       .remote();
   drawn(schema.add("--isl", "N[:N]",
-                   "Prompt tokens: a number, a uniform range, or a log-normal such as mean=800,p90=2000",
+                   "Prompt tokens: a number, a uniform range, a log-normal such as mean=800,p90=2000, or "
+                   "FILE.csv:COLUMN",
                    load.input, parse_length_range))
-      .remote();
-  drawn(schema.add("--osl", "N[:N]", "Output tokens, likewise", load.output, parse_length_range)).remote();
+      .check_remote = refuse_column;
+  drawn(schema.add("--osl", "N[:N]", "Output tokens, likewise", load.output, parse_length_range))
+      .check_remote = refuse_column;
   drawn(schema.count("--prefix-tokens", "Of the prompt, those that all requests share", load.prefix_tokens, 0,
                      kLongestSequence))
       .remote();
-  drawn(schema.count("--turns", "Requests in each session", load.turns, 1, kMostTurns));
+  drawn(schema.add("--turns", "N[:N]", "Requests in each session", load.turns, parse_turns));
   drawn(schema.add("--turn-tokens", "N[:N]", "New prompt tokens in each later turn", load.turn_tokens,
                    parse_length_range));
-  drawn(schema.add("--turn-delay", "TIME", "The mean pause between turns", load.turn_delay,
-                   parse_quantity<Seconds>));
+  drawn(schema.add("--turn-delay", "TIME",
+                   "The pause between turns: a mean, or a distribution such as p50=10s,p90=3min",
+                   load.turn_delay, parse_pause));
   drawn(schema.count("--concurrency", "Clients, each with one request under way", load.concurrency, 1,
                      kMostRequests))
       .remote_up_to(kMostRemoteClients);
@@ -129,19 +128,20 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   if (!choice.trace.path.empty()) return recorded_load(choice, replays);
   Workload load = choice.workload.empty()
                       ? Workload()
-                      : with_origin("--workload", [&] { return read_workload(choice.workload); });
+                      : with_origin("--workload", [&] { return load_workload(choice.workload); });
   load.input = choice.input.value_or(load.input);
   load.output = choice.output.value_or(load.output);
   load.prefix_tokens = choice.prefix_tokens.value_or(std::min(load.prefix_tokens, load.input.least));
-  load.turns = {choice.turns.value_or(load.turns.count), choice.turn_tokens.value_or(load.turns.added),
-                choice.turn_delay.value_or(load.turns.delay)};
-  if (load.turns.count > 1 && load.turns.added.most == 0) {
+  load.turns.count = choice.turns.value_or(load.turns.count);
+  load.turns.added = choice.turn_tokens.value_or(load.turns.added);
+  load.turns.delay = choice.turn_delay.value_or(load.turns.delay);
+  if (load.turns.count.most > 1 && load.turns.added.most == 0) {
     throw InputError(
         "--turns needs the new tokens of each later turn; add --turn-tokens 256, or --workload chat or "
         "agent");
   }
-  load.concurrency = choice.concurrency;
-  load.rate = choice.rate;
+  if (choice.concurrency || choice.rate)
+    std::tie(load.concurrency, load.rate) = std::tie(choice.concurrency, choice.rate);
   load.requests = choice.requests;
   load.seed = choice.seed;
   return load;

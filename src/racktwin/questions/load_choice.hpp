@@ -10,9 +10,9 @@ namespace racktwin {
 // A workload's lengths and turns under whatever is given beside it, or a trace.
 struct LoadChoice {
   std::string workload;
-  std::optional<LengthRange> input, output, turn_tokens;
-  std::optional<int> prefix_tokens, turns, concurrency, requests;
-  std::optional<Seconds> turn_delay;
+  std::optional<LengthRange> input, output, turns, turn_tokens;
+  std::optional<int> prefix_tokens, concurrency, requests;
+  std::optional<Pause> turn_delay;
   std::optional<PerSecond> rate;
   std::uint64_t seed = 0;
   TraceOptions trace;  // if it has a path

@@ -1,5 +1,6 @@
 #include "racktwin/questions/run_files.hpp"
 
+#include <fmt/ranges.h>
 #include <set>
 
 #include "racktwin/serving/measurement.hpp"
@@ -13,20 +14,20 @@ class RequestsCsv : public RunFile {
     write(
         "request,arrival_s,input_tokens,output_tokens,status,ttft_ms,tpot_ms,e2e_latency_ms,worker,"
         "preemptions,"
-        "hbm_hit_tokens,peer_hit_tokens,grace_hit_tokens\n");
+        "hbm_hit_tokens,peer_hit_tokens,grace_hit_tokens,cluster_hit_tokens,ssd_hit_tokens\n");
   }
 
   void completed(const Request& request, Instant now) override {
     const std::optional<Seconds> tpot = tpot_of(request, now);
-    write(fmt::format("{},completed,{:.3f},{},{:.3f},{},{},{},{},{}\n", opening(request),
+    write(fmt::format("{},completed,{:.3f},{},{:.3f},{},{},{}\n", opening(request),
                       (request.first_token - request.sent) / kMillisecond,
                       tpot ? fmt::format("{:.4f}", *tpot / kMillisecond) : "",
                       (now - request.sent) / kMillisecond, request.worker, request.preemptions,
-                      request.hit_tokens[0], request.hit_tokens[1], request.hit_tokens[2]));
+                      fmt::join(request.hit_tokens, ",")));
   }
 
   void rejected(const Request& request, Rejection reason, Instant /*now*/) override {
-    write(fmt::format("{},{},,,,,,,,\n", opening(request),
+    write(fmt::format("{},{},,,,,,,,,,\n", opening(request),
                       std::array{"rejected_context_limit", "rejected_cache_size",
                                  "lost"}[static_cast<std::size_t>(reason)]));
   }

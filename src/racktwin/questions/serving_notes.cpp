@@ -9,7 +9,9 @@
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/serving/evidence.hpp"
 #include "racktwin/serving/starting.hpp"
+#include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 namespace {
@@ -68,6 +70,22 @@ std::optional<std::string> drain_note(const Measurement& measured) {
       show((measured.output_tokens / arriving).value()), show(measured.duration / arriving));
 }
 
+void add_tiers(std::vector<std::string>& notes, const PricedDeployment& priced) {
+  const CacheTiers& tiers = priced.service().options.tiers;
+  const TierSizes sizes = priced.tier_sizes();
+  const int gpus = priced.entry().layout().gpus();
+  if (tiers.host) {
+    notes.push_back(fmt::format(
+        "each worker caches {} in CPU memory{}; {} of that memory may hold cache", show(sizes.host * gpus),
+        sizes.is_host_cut ? fmt::format(", as its trays do not have {}", show(*tiers.host_size)) : "",
+        show_percent(kHostCacheShare)));
+  }
+  if (tiers.ssd)
+    notes.push_back(fmt::format("each worker caches {} on SSD, at the system file's speed and price",
+                                show(sizes.ssd * gpus)));
+  if (tiers.reaches_beyond_hbm()) notes.emplace_back("cache moves between tiers at the links' own rates");
+}
+
 }  // namespace
 
 std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
@@ -91,8 +109,7 @@ std::vector<std::string> extrapolations_of(const ServingQuestion& question, cons
   add(longest.output > fitted.longest_output,
       "with answers over " + show_count(fitted.longest_output) + " tokens");
   add(!load.concurrency && !fitted.has_open_arrivals, "under open arrivals");
-  add((load.recording || load.input.log_normal || load.output.log_normal) && !fitted.has_long_tails,
-      "with a long tail of lengths");
+  add((load.recording || load.has_tails()) && !fitted.has_long_tails, "with a long tail of lengths");
   add(measurement.blocks > 0 && !fitted.has_shared_prefixes, "with shared prefixes");
   add(options.spec_tokens > fitted.most_drafts, fmt::format("with over {} drafts", fitted.most_drafts));
   for (const PoolSettings& pool : question.deployment.pools) {
@@ -100,7 +117,7 @@ std::vector<std::string> extrapolations_of(const ServingQuestion& question, cons
         fmt::format("with {} {} workers on {}", to_string(pool.pool.layout), name_of(pool.role),
                     service.platform.engine.name));
   }
-  if (options.tiers.peer || options.tiers.host || options.offloaded_weights > Bytes()) {
+  if (options.tiers.reaches_beyond_hbm() || options.offloaded_weights > Bytes()) {
     beyond.emplace_back("with cache or weights outside a rank's own HBM");
   }
   const auto is_on_tail = [](const std::optional<Target>& target) {
@@ -132,10 +149,11 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
   add_stand_ins(notes, priced, longest);
   if (measurement.blocks > 0 && service.options.tiers.local &&
       priced.decode().memory().footprint.has_bounded_state()) {
-    notes.emplace_back("a cached prefix also restores windows and recurrent state, at no cost");
+    notes.emplace_back(
+        "windows and recurrent state are cached where a request ends and where prompts part, and a prefix is "
+        "reused only up to there");
   }
-  if (service.options.tiers.host)
-    notes.push_back(fmt::format("{} of CPU memory may hold cache", show_percent(kHostCacheShare)));
+  add_tiers(notes, priced);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
                               show(priced.decode().memory().runtime)));
   notes.emplace_back(kPowerAssumption);
@@ -156,10 +174,19 @@ std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload
     notes.push_back(
         fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own",
                     choice.workload));
-  if (load.concurrency && !load.requests && !load.rate && load.output.is_fixed() && load.turns.count == 1) {
+  if (load.concurrency && !load.requests && !load.rate && load.output.is_fixed() && !load.has_turns()) {
     notes.emplace_back(
         "clients start together and, with answers of one length, stay bunched; a range for --osl or a "
         "--request-rate scatters them");
+  }
+  if (load.sessions && load.sessions->limited() > 0)
+    notes.push_back(fmt::format("{} of the sessions meet the model's context limit, and {} there",
+                                show_percent(load.sessions->limited()),
+                                load.turns.compacted ? "are compacted" : "end"));
+  for (const LengthRange* range : {&load.input, &load.output}) {
+    if (range->tail && range->most < range->tail->most)
+      notes.push_back(fmt::format("{} are cut at {} tokens, to fit the model's context",
+                                  range == &load.input ? "prompts" : "answers", show_count(range->most)));
   }
   if (measurement.unsettled)
     notes.emplace_back("the loop had not settled when its run ended; a longer one may differ");

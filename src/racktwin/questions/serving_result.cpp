@@ -109,6 +109,12 @@ std::optional<PerSecond> ServingResult::output_per_user() const {
   return measurement.tpot.empty() ? std::nullopt : std::optional(1 / measurement.tpot.mean());
 }
 
+std::optional<double> ServingResult::sessions() const {
+  if (!load.has_turns()) return std::nullopt;
+  if (load.concurrency && !load.rate && !load.requests) return *load.concurrency;
+  return requests() * (measurement.e2e.mean() + load.mean_pause());
+}
+
 double ServingResult::prefix_hit_ratio(Tier tier) const {
   return measurement.hit_tokens[static_cast<std::size_t>(tier)] / std::max(1.0, measurement.input_tokens);
 }
@@ -194,12 +200,16 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
       .gpus_paid = question.budget.value_or(gpus_to_bill(system, setup.machine.billing, deployment)),
       .racks = divide_up(spanned, system.gpus_per_rack()),
       .power = serving_power(priced, measurement),
+      .tiers = priced.tier_sizes(),
       .bottleneck = find_bottleneck(priced, measurement),
       .seats = seat_workers(deployment.shapes(), domains_of(question), system.gpus_per_domain()),
       .start = check_start(priced, measurement),
       .evidence = evidence_for(*question.service, deployment),
       .extrapolations = extrapolations_of(question, measurement, longest),
       .assumptions = question.assumptions};
+  const double terabytes = deployment.entry().pool.gpus() * deployment.replicas / 1e12;
+  result.tier_cost = system.cpu.per_terabyte * result.tiers.host.value() * terabytes;
+  if (system.ssd) result.tier_cost += system.ssd->per_terabyte * result.tiers.ssd.value() * terabytes;
   if (!result.extrapolations.empty())
     result.assumptions.push_back("extrapolated: no fitted run is " + join(result.extrapolations, ", or "));
   for (const std::string& doubt : result.start.doubts) result.assumptions.push_back(doubt);

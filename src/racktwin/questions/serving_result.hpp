@@ -58,6 +58,8 @@ struct ServingResult {
   int gpus_paid = 0;
   int racks = 0;
   Watts power;
+  TierSizes tiers;
+  DollarsPerSecond tier_cost;
   Bottleneck bottleneck;
   std::vector<PoolReport> pools;
   std::vector<Seat> seats;  // of one replica
@@ -71,7 +73,7 @@ struct ServingResult {
   std::vector<std::string> losses;
 
   // Otherwise the arrivals set the output, and it has no interval.
-  bool is_closed_loop() const { return load.concurrency && !load.rate && load.turns.count == 1; }
+  bool is_closed_loop() const { return load.concurrency && !load.rate && !load.has_turns(); }
 
   // For mean TTFT, mean TPOT and output.
   const ServingIntervals& intervals() const { return stored_intervals(!extrapolations.empty()); }
@@ -96,10 +98,12 @@ struct ServingResult {
   // Requests, on average.
   double running() const { return measurement.per_second(measurement.running_time.value()).value(); }
   double waiting() const { return measurement.per_second(measurement.waiting_time.value()).value(); }
-  DollarsPerSecond cost() const { return context.price.per_gpu * gpus_paid; }
+  DollarsPerSecond cost() const { return context.price.per_gpu * gpus_paid + tier_cost; }
   // Empty where nothing came out.
   std::optional<Dollars> cost_per_million() const;
   std::optional<Joules> energy_per_token() const;
+  // Open at once, on average: with a request under way, or in a pause. Empty where there are no turns.
+  std::optional<double> sessions() const;
   double prefix_hit_ratio() const;
   double prefix_hit_ratio(Tier tier) const;
   // Requests that were rejected, lost or never sent. Each misses the targets, whether or not any are given.

@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/questions/session_rows.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -78,6 +79,9 @@ class RowOptions {
 
   // Tables use `workload` as a label, and `workers` as a count beside a pool's parts.
   bool is_plain_column(const Schema::Option& option) const {
+    if (describes_sessions(row_) &&
+        (option.name == "--isl" || option.name == "--osl" || option.name == "--requests"))
+      return false;
     return option.name != "--workload" && option.name != "--request-rate" &&
            (option.label != "LAYOUT" || !spells_pools_in_parts());
   }
@@ -103,7 +107,11 @@ class RowOptions {
   }
 
   void add_load() {
-    if (row_.has("length_ratio")) {
+    if (describes_sessions(row_)) {
+      // A column that names the option itself counts for more.
+      for (auto& [option, text] : session_options(row_))
+        given_.insert(given_.begin(), {std::move(option), std::move(text), row_.where()});
+    } else if (row_.has("length_ratio")) {
       const double ratio = row_.number("length_ratio");
       if (ratio < 0 || ratio > 1)
         throw InputError("{}: {} is out of range; give 0 to 1", row_.where(row_.column("length_ratio")),
@@ -114,7 +122,8 @@ class RowOptions {
       }
     }
     // A row that names its statistic was measured by a benchmark client, whose run has an opening burst.
-    if (row_.has("statistic") && row_.has("concurrency") && !row_.has("requests"))
+    if (row_.has("statistic") && row_.has("concurrency") && !row_.has("requests") &&
+        !describes_sessions(row_))
       add("--requests", written(kUsualRequestsPerClient * row_.count("concurrency", 1, kMostClients)));
     // Benchmark clients write a bare number, and "inf" for no limit.
     if (!row_.has("request_rate") || lower_case(row_.text("request_rate")).starts_with("inf")) return;

@@ -122,6 +122,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   check_drafts(service);
+  question.load = question.load.within(service.model.max_context);
 
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
@@ -161,9 +162,11 @@ void declare_engine(Schema& schema, ServingSetup& setup) {
   declare_workers(schema, options);
   schema.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity", setup.expert_skew,
              number_within(0, 4));
-  schema.text("--router", "POLICY", "least-loaded, round-robin or cache-aware", options.router);
-  schema.add("--cache-tiers", "LIST", "Of the prefix cache: hbm, peer, grace; or none", options.tiers,
-             parse_cache_tiers);
+  schema.text("--router", "POLICY", "least-loaded, round-robin, cache-aware or session", options.router);
+  schema.add("--cache-tiers", "LIST",
+             "Of the prefix cache: hbm, peer, cpu, cluster, ssd; with a size for each worker, as in cpu:1TB; "
+             "or none",
+             options.tiers, parse_cache_tiers);
   schema.add("--offload-weights", "SIZE", "Keep this much of each GPU's weights in CPU memory",
              options.offloaded_weights, parse_quantity<Bytes>);
 }

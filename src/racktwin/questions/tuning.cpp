@@ -28,7 +28,7 @@ const TuningFigures& tuning_figures() {
 }
 
 bool is_in_lockstep(const Service& service, const Deployment& deployment, const Workload& load) {
-  return load.concurrency && !load.rate && load.input.is_fixed() && load.turns.count == 1 &&
+  return load.concurrency && !load.rate && load.input.is_fixed() && !load.has_turns() &&
          !deployment.is_split() && !deployment.entry().max_step_tokens &&
          service.platform.engine.scheduler.mixes_prefill_and_decode;
 }

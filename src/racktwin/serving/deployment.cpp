@@ -46,25 +46,6 @@ bool Deployment::can_be_seated(std::span<const int> usable, const System& system
          replicas;
 }
 
-CacheTiers parse_cache_tiers(std::string_view text) {
-  if (same_name(text, "none")) return {.local = false};
-  CacheTiers tiers;
-  for (const std::string_view name : split(text, ',')) {
-    const std::size_t tier =
-        find_name("cache tier", name, std::vector<std::string>{"hbm", "peer", "grace", "cpu"});
-    if (tier > 0) (tier == 1 ? tiers.peer : tiers.host) = true;
-  }
-  return tiers;
-}
-
-std::string to_string(const CacheTiers& tiers) {
-  return tiers.local ? fmt::format("hbm{}{}", tiers.peer ? ",peer" : "", tiers.host ? ",grace" : "") : "none";
-}
-
-Bytes host_memory_per_gpu(const System& system) {
-  return system.cpu.memory * system.tray.cpus / system.tray.gpus * kHostCacheShare;
-}
-
 double ServingOptions::accept_length() const {
   // 1 + p + p^2 + ... + p^k
   return spec_accept_length.value_or(

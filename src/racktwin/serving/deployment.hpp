@@ -10,6 +10,7 @@
 #include "racktwin/cost/platform.hpp"
 #include "racktwin/cost/step_time.hpp"
 #include "racktwin/model/model.hpp"
+#include "racktwin/serving/cache/tiers.hpp"
 #include "racktwin/sharding/layout.hpp"
 
 namespace racktwin {
@@ -64,22 +65,6 @@ struct Deployment {
   }
   friend bool operator==(const Deployment&, const Deployment&) = default;
 };
-
-// Where a prompt's cached prefix may come from.
-struct CacheTiers {
-  bool local = true;  // the rank's own HBM
-  bool peer = false;  // other ranks of the NVLink domain
-  bool host = false;  // CPU memory, which takes what HBM evicts
-};
-
-// "none", or any of hbm, peer and grace, joined by commas.
-CacheTiers parse_cache_tiers(std::string_view text);
-std::string to_string(const CacheTiers& tiers);
-
-// Of CPU memory, what may hold cache and weights. An assumption: the rest is left to the system and the
-// engine.
-inline constexpr double kHostCacheShare = 0.8;
-Bytes host_memory_per_gpu(const System& system);
 
 // A limit on each GPU's power, and what it makes of a step that was priced at full clock.
 struct PowerCap {

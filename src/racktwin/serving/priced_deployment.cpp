@@ -52,6 +52,11 @@ bool PricedDeployment::hands_off_across_domains() const {
   return deployment_.gpus_per_replica() > service().platform.system.gpus_per_domain();
 }
 
+TierSizes PricedDeployment::tier_sizes() const {
+  return racktwin::tier_sizes(service().options.tiers, service().platform.system, entry().layout().gpus(),
+                              deployment_.gpus(), entry().memory().offloaded);
+}
+
 bool PricedDeployment::holds(Lengths request) const {
   return std::ranges::all_of(pools_, [&](const WorkerModel& pool) { return has_room(pool, request); });
 }

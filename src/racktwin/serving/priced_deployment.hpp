@@ -20,6 +20,7 @@ class PricedDeployment {
   const WorkerModel& decode() const { return pools_.back(); }
 
   bool hands_off_across_domains() const;
+  TierSizes tier_sizes() const;
   // Whether such a request, alone, fits the cache of every worker that it passes.
   bool holds(Lengths request) const;
   // Throws Infeasible if not, with the shortfall and the fewest GPUs that would do.

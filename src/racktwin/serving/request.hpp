@@ -4,12 +4,11 @@
 #include <cstdint>
 
 #include "racktwin/core/event_queue.hpp"
+#include "racktwin/serving/cache/prefix_cache.hpp"
+#include "racktwin/serving/cache/tiers.hpp"
 #include "racktwin/workload/arrival.hpp"
 
 namespace racktwin {
-
-enum class Tier { local, peer, host };
-inline constexpr std::size_t kTiers = 3;
 
 // A request as a client hands it over.
 struct Submission {
@@ -27,7 +26,7 @@ struct Holding {
   int worker = kAnywhere;
   int lane = kAnywhere;
   std::int64_t held = 0;
-  int pinned_blocks = 0;
+  PrefixCache::Pinned pinned;
 };
 
 struct Request : Submission, Holding {

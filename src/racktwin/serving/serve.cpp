@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "racktwin/serving/synthetic_clients.hpp"
+#include "racktwin/serving/trace_clients.hpp"
 #include "racktwin/serving/window.hpp"
 #include "racktwin/workload/recording.hpp"
 
@@ -13,22 +14,13 @@ namespace {
 // Of so many clients, with so many for each part, an uneven share is taken for an even one.
 constexpr int kManyClients = 4096;
 constexpr int kEvenEnough = 50;
-
-class StreamClients : public Clients {
- public:
-  StreamClients(ArrivalStream& arrivals, double pace)
-      : arrivals_(arrivals), pace_(pace), next_(arrivals.next()) {}
-
-  std::optional<Instant> due() const override {
-    return next_ ? std::optional(Instant() + next_->time / pace_) : std::nullopt;
-  }
-  Submission send(Instant now) override { return {*std::exchange(next_, arrivals_.next()), now}; }
-
- private:
-  ArrivalStream& arrivals_;
-  double pace_;
-  std::optional<Arrival> next_;
-};
+constexpr int kMostStarts = 8;
+// Requests that wait, for each that runs.
+constexpr double kSwampingQueue = 2;
+// From one start's response time to the next.
+constexpr double kStillGrowing = 1.05;
+// Of the sessions, that the context limit may end early.
+constexpr double kMostEndedEarly = 0.1;
 
 // Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
 // are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
@@ -46,7 +38,7 @@ Division division_of(const PricedDeployment& priced, const Workload& load, bool 
     return is_even && !load.requests && !is_observed;
   };
   Cluster whole = whole_cluster(deployment);
-  const bool keeps_clients = !deployment.is_split() && !load.rate && load.turns.count == 1 &&
+  const bool keeps_clients = !deployment.is_split() && !load.rate && !load.has_turns() &&
                              priced.service().options.router == "least-loaded";
   if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
   if (divides(deployment.replicas)) return {whole_cluster({deployment.pools}), deployment.replicas};
@@ -68,6 +60,15 @@ struct Run {
   }
 };
 
+// Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
+void count_unsent(const Workload& load, Measurement& result) {
+  if (!load.rate || !load.concurrency) return;
+  const double due = *load.rate * load.mean_turns() * result.duration;
+  const Seconds occupied = result.running_time + result.waiting_time + result.completed * load.mean_pause();
+  if (result.completed < 0.99 * due && occupied > 0.97 * *load.concurrency * result.duration)
+    result.unsent = due - result.completed;
+}
+
 Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopeless) {
   ClosedLoopWindow window(*load.concurrency, is_hopeless);
   Recorder recorder(run.targets, &window);
@@ -81,13 +82,7 @@ Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopele
   }
   Measurement result = recorder.finish();
   result.unsettled = !window.has_settled();
-  if (!load.rate) return result;
-  // Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
-  const double due = *load.rate * load.turns.count * result.duration;
-  const Seconds occupied = result.running_time + result.waiting_time +
-                           result.completed * load.turns.delay * (1 - 1.0 / load.turns.count);
-  if (result.completed < 0.99 * due && occupied > 0.97 * *load.concurrency * result.duration)
-    result.unsent = due - result.completed;
+  count_unsent(load, result);
   return result;
 }
 
@@ -96,14 +91,9 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   const double slots =
       1.0 * run.cluster.workers.back() *
       std::max(1, run.priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
-  // Sessions that pause between turns are open without being in the system.
-  const double pausing = *load.rate * load.turns.delay * (load.turns.count - 1);
-  SyntheticClients clients(load,
-                           static_cast<int>(std::min<double>(2 * (slots + pausing) + 1000, kMostClients)));
+  SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
   // By Little's law, such a queue waits three times the TTFT target.
-  const double hopeless_queue =
-      run.targets.ttft ? 3 * *load.rate * load.turns.count * run.targets.ttft->limit : slots;
-  OpenLoopWindow window(load.turns.count, pausing, is_hopeless, hopeless_queue);
+  OpenLoopWindow window(is_hopeless, run.targets.ttft ? 3 * *load.rate * run.targets.ttft->limit : slots);
   Measurement result = run.record(clients, &window);
   // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
   const double population = (result.running_time + result.waiting_time) / result.duration;
@@ -111,8 +101,7 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   result.overloaded =
       clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
   // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more clients.
-  if (!result.overloaded && !window.has_given_up() && result.waiting_time > 0.15 * result.running_time &&
-      load.turns.count == 1) {
+  if (!result.overloaded && !window.has_given_up() && result.waiting_time > 0.15 * result.running_time) {
     Workload pressed = load;
     pressed.rate.reset();
     pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
@@ -124,14 +113,66 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
     result.overloaded = most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
   }
   // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
-  if (!result.overloaded) result.duration = result.completed / (*load.rate * load.turns.count);
+  if (!result.overloaded) result.duration = result.completed / *load.rate;
   return result;
+}
+
+// Of a request among few others.
+Seconds quick_response(const PricedDeployment& priced, const Workload& load) {
+  constexpr double kCompany = 8;
+  const auto [input, output] = typical_lengths(load);
+  const WorkerModel& worker = priced.decode();
+  Batch batch{kCompany, kCompany * input, worker.decode_queries()};
+  batch.worker_tokens = batch.tokens() * worker.layout().dp;
+  return worker.transit_time() +
+         worker.round_of(batch).period * static_cast<double>(worker.decode_steps(output));
+}
+
+// Sessions can last for hours, so a run that waited for them to spread out would be very long. Each run
+// starts in the steady state of the response time that the last one found.
+Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
+  Seconds response = quick_response(run.priced, load);
+  double simulated = 0;
+  for (int starts = 1;; ++starts) {
+    const auto measure = [&](const Run& some, SessionWindow& window) {
+      SyntheticClients clients(load, kMostClients);
+      clients.start_steady(response);
+      return some.record(clients, &window);
+    };
+    // Under arrivals at a rate, a queue that outgrows the running requests does not level off.
+    bool is_swamped = false;
+    const Hopeless stops = [&](const Measurement& so_far, double parts) {
+      is_swamped =
+          !load.concurrency && starts > 2 && so_far.waiting_time > kSwampingQueue * so_far.running_time;
+      return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
+    };
+    SessionWindow window(load, response, starts == kMostStarts, stops);
+    Measurement result = measure({run.priced, run.cluster, run.targets}, window);
+    simulated += result.simulated;
+    const std::optional<Seconds> other = window.other_response();
+    if (other && starts < kMostStarts) {
+      response = *other;
+      continue;
+    }
+    if (!run.observers.empty()) {
+      SessionWindow again(load, response, true, stops);
+      result = measure(run, again);
+    }
+    result.simulated = simulated;
+    result.unsettled = other.has_value();
+    result.overloaded = is_swamped || (!load.concurrency && other > kStillGrowing * response);
+    // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
+    if (!load.concurrency && !result.overloaded)
+      result.duration = (result.completed + result.all_rejected()) / (*load.rate * load.mean_turns());
+    count_unsent(load, result);
+    return result;
+  }
 }
 
 }  // namespace
 
 void check_lengths(const Workload& load, const Model& model) {
-  if (load.recording) return;
+  if (load.recording || (load.sessions && load.sessions->trace() != nullptr)) return;
   if (load.input.most == 0)
     throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
   if (load.output.most == 0)
@@ -140,7 +181,13 @@ void check_lengths(const Workload& load, const Model& model) {
     throw InputError("--prefix-tokens {} is longer than the shortest prompt, {}; --isl includes the prefix",
                      load.prefix_tokens, load.input.least);
   }
-  const int longest = load.longest_input() + load.output.most;
+  const Turns& turns = load.turns;
+  // A session that is compacted always fits, and one with long tails may now and then end early.
+  const bool is_bounded = !turns.compacted && (!load.has_tails() ||
+                                               (load.sessions && load.sessions->limited() > kMostEndedEarly));
+  const std::int64_t longest =
+      std::int64_t{turns.compacted ? load.input.least : load.input.most} + load.output.most +
+      (is_bounded ? (turns.count.most - std::int64_t{1}) * (turns.added.most + load.output.most) : 0);
   if (longest > model.max_context) {
     throw InputError(
         "requests of up to {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
@@ -153,6 +200,8 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
                   const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
   if (load.recording) return serve(priced, *load.recording->play(), targets, observers, load.pace);
   check_lengths(load, priced.service().model);
+  if (load.has_turns() && !load.sessions)
+    return serve(priced, load.within(priced.service().model.max_context), targets, observers, is_hopeless);
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
   priced.require_room_for(longest_lengths(load));
@@ -180,13 +229,14 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
     is_part_hopeless = [&](const Measurement& part, double waves) {
       return is_hopeless(of_all(part), waves);
     };
+  if (load.has_turns()) return of_all(steady_sessions(run, share, is_part_hopeless));
   return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless)
                                  : open_loop(run, share, is_part_hopeless));
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,
                   const std::vector<Observer*>& observers, double pace) {
-  StreamClients clients(arrivals, pace);
+  TraceClients clients(arrivals, pace);
   Measurement result = Run{priced, whole_cluster(priced.deployment()), targets, observers}.record(clients);
   // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
   result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;

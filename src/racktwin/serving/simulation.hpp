@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "racktwin/serving/cache/outer_cache.hpp"
 #include "racktwin/serving/control/control_loop.hpp"
 #include "racktwin/serving/routers/router.hpp"
 #include "racktwin/serving/simulator.hpp"
@@ -24,8 +25,7 @@ class Simulation : public ControlledHost {
   bool is_abandoned(RequestId /*id*/) const override { return false; }
   void dropped(RequestId id) override;
   Instant pull_cache(RequestId id, Instant now) override;
-  PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
-                                     int have) const override;
+  OuterCache& outer_cache() override { return *outer_cache_; }
   void complete(RequestId id, Instant now) override;
   void stepped(const StepRecord& record) override;
 
@@ -64,7 +64,7 @@ class Simulation : public ControlledHost {
   std::vector<PoolState> pools_;
   std::vector<Worker> workers_;
   std::vector<Intake> intakes_;
-  int workers_per_domain_ = 0;
+  std::optional<OuterCache> outer_cache_;
 
   std::vector<Request> requests_;
   std::vector<Holding> sources_;  // for each request, its cache on a prefill worker
@@ -82,6 +82,7 @@ class Simulation : public ControlledHost {
 
   RequestId adopt(Submission submission);
   void retire(RequestId id);
+  void recall(const Submission& past);
   void submit(Submission submission);
   int route(Request& request, PoolState& pool);
   void send_to_decode(RequestId id);

@@ -28,9 +28,9 @@ Simulation::Simulation(const PricedDeployment& priced, const Cluster& cluster,
   // kind.
   const int domain = priced.service().platform.system.gpus_per_domain();
   const Pool entry = deployment.entry().pool;
-  workers_per_domain_ = priced.hands_off_across_domains()
-                            ? domain / entry.layout.gpus()
-                            : domain / deployment.gpus_per_replica() * entry.workers;
+  const int per_domain = priced.hands_off_across_domains()
+                             ? domain / entry.layout.gpus()
+                             : domain / deployment.gpus_per_replica() * entry.workers;
   for (Observer* observer : observers_) {
     auto* controller = dynamic_cast<Controller*>(observer);
     if (controller == nullptr) continue;
@@ -41,9 +41,13 @@ Simulation::Simulation(const PricedDeployment& priced, const Cluster& cluster,
     pool.routers.resize(control_ ? 1 : cluster.groups);
     std::ranges::generate(pool.routers, [&] { return make_router(priced.service().options.router); });
   }
+  const PoolState& first = pools_.front();
+  outer_cache_.emplace(priced, std::span(workers_).first(first.count), per_domain,
+                       first.count / static_cast<int>(first.routers.size()));
 }
 
 void Simulation::run(Clients& clients, const Stopwatch& stopwatch) {
+  clients.recall([&](const Submission& past) { recall(past); });
   for (unsigned turn = 1; !stopwatch.is_done(); ++turn) {
     if (turn % 1024 == 0) check_interrupt();
     if (take_next(clients, std::nullopt)) continue;
@@ -76,24 +80,6 @@ Instant Simulation::pull_cache(RequestId id, Instant now) {
   return link_free + priced_.decode().handoff_delay(step ? step->round.period : Seconds());
 }
 
-PrefixCache::Match Simulation::best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
-                                               int have) const {
-  const std::span keys = request.arrival.blocks;
-  PrefixCache::Match best{have, have};
-  // A worker wider than a domain has lanes that NVLink does not join.
-  if (workers_per_domain_ == 0) return best;
-  const int first = worker.index() / workers_per_domain_ * workers_per_domain_;
-  for (int peer = first; peer < std::min(first + workers_per_domain_, pools_.front().count); ++peer) {
-    for (const Lane& other : workers_[peer].lanes()) {
-      if (best.in_hbm == std::ssize(keys)) return best;
-      if (&other == &lane || !other.prefix.holds(keys[best.in_hbm])) continue;
-      const PrefixCache::Match match = other.prefix.match(keys);
-      best = {std::max(best.in_hbm, match.in_hbm), std::max(best.anywhere, match.anywhere)};
-    }
-  }
-  return best;
-}
-
 void Simulation::complete(RequestId id, Instant now) {
   for (Observer* observer : observers_) observer->completed(requests_[id], now);
   retire(id);
@@ -117,6 +103,7 @@ void Simulation::turn_away(RequestId id, Rejection reason) {
 std::vector<RequestId> Simulation::stop_workers(std::span<const int> workers) {
   for (const int index : workers) {
     workers_[index].stop(now_);
+    if (index < pools_.front().count) outer_cache_->equip(workers_[index]);
     intakes_[index] = {};
   }
   const auto is_stopped = [&](int index) { return index != kAnywhere && workers_[index].is_stopped(); };
@@ -196,6 +183,18 @@ void Simulation::retire(RequestId id) {
   --in_flight_;
   requests_[id].arrival = {};
   retired_.push_back(id);
+}
+
+// Sessions are dealt to the lanes in turn, unless the router has a place for each.
+void Simulation::recall(const Submission& past) {
+  PoolState& pool = pools_.front();
+  const int groups = static_cast<int>(pool.routers.size());
+  const int width = priced_.entry().layout().dp;
+  const int lanes = pool.count / groups * width;
+  const int group = past.session % groups;
+  const int lane =
+      group * lanes + pool.routers[group]->recall(past.arrival, past.session / groups % lanes, lanes);
+  workers_[lane / width].recall(past.arrival, lane % width);
 }
 
 void Simulation::submit(Submission submission) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@ class Clients : public Observer {
   // When the next request is due. Empty while none can be sent.
   virtual std::optional<Instant> due() const = 0;
   virtual Submission send(Instant now) = 0;
+  // Tells the requests before the run whose caches may still be held, the oldest first.
+  virtual void recall(const std::function<void(const Submission&)>& /*tell*/) {}
 };
 
 // Says when a run has seen enough.

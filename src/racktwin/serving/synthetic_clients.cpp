@@ -1,12 +1,84 @@
 #include "racktwin/serving/synthetic_clients.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace racktwin {
+
+PerSecond steady_flow(const Workload& load, Seconds response) {
+  const PerSecond closed = load.concurrency.value_or(kMostClients) / (load.mean_pause() + response);
+  return load.rate ? std::min(closed, *load.rate * load.mean_turns()) : closed;
+}
+
 SyntheticClients::SyntheticClients(const Workload& load, int most_open)
     : load_(load),
       most_open_(load.concurrency.value_or(most_open)),
       lengths_(load.seed, "lengths"),
       gaps_(load.seed, "arrivals"),
-      pauses_(load.seed, "pauses") {}
+      choice_(1e6 * Random(load.seed, "sessions").uniform()) {}
+
+// With all the load's sessions laid end to end, the open ones are found at equal steps of time.
+void SyntheticClients::start_steady(Seconds response) {
+  const Sessions& all = *load_.sessions;
+  const PerSecond flow = steady_flow(load_, response);
+  const Seconds cycle = load_.mean_pause() + response;
+  const double open = std::max(1.0, std::round(flow * cycle));
+  const Seconds step = cycle * static_cast<double>(all.turns().size()) / open;
+  Seconds found_at = step * lengths_.uniform();
+  for (std::size_t at = 0; at < all.size(); ++at) {
+    const std::span<const Turn> turns = all[at];
+    for (std::size_t next = 0; next < turns.size(); ++next) {
+      const Seconds between = response + turns[next].pause;
+      for (; found_at < between && may_open(); found_at += step)
+        resume(turns, next, found_at - response, between - found_at);
+      found_at -= between;
+    }
+  }
+  // What is older than every pause pushes nothing out that will be asked for.
+  leave_old_histories(flow, std::min(all.longest_pause(), 2 * cycle * load_.mean_turns()));
+  if (load_.rate) next_start_ = Instant() + gaps_.exponential() / *load_.rate;
+}
+
+void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Seconds age, Seconds wait) {
+  const int index = open_session(turns.subspan(next));
+  next_turns_.schedule(Instant() + wait, index);
+  for (const bool is_subagent : {false, true}) {
+    if (is_subagent && (!turns[next].is_subagent || turns[next].opens)) continue;
+    const auto before = turns.first(next);
+    const auto last = std::ranges::find(before.rbegin(), before.rend(), is_subagent, &Turn::is_subagent);
+    if (last == before.rend()) continue;
+    Turn whole = *last;
+    whole.reused = std::ranges::find(last, before.rend(), std::pair(true, is_subagent), [](const Turn& turn) {
+                     return std::pair(turn.opens, turn.is_subagent);
+                   })->reused;
+    whole.opens = true;
+    past_.push_back({age, {.arrival = arrival_of(sessions_[index], whole), .session = index}});
+  }
+}
+
+// Those of sessions that have ended, or been compacted, take room until they are the oldest.
+void SyntheticClients::leave_old_histories(PerSecond flow, Seconds horizon) {
+  const Sessions& all = *load_.sessions;
+  Seconds age;
+  while (age < horizon) {
+    const std::span<const Turn> turns =
+        all[static_cast<std::size_t>(lengths_.uniform() * static_cast<double>(all.size()))];
+    for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
+      age += 1 / flow;
+      const auto next = std::ranges::find(turn + 1, turns.end(), turn->is_subagent, &Turn::is_subagent);
+      if (next != turns.end() && !next->opens && next->reused >= turn->input / 2) continue;
+      Session ended{.number = opened_++};
+      const Turn whole{
+          .input = turn->input, .output = turn->output, .reused = turns.front().reused, .opens = true};
+      past_.push_back({age, {.arrival = arrival_of(ended, whole), .session = ended.number}});
+    }
+  }
+}
+
+void SyntheticClients::recall(const std::function<void(const Submission&)>& tell) {
+  std::ranges::stable_sort(past_, std::greater(), &Past::age);
+  for (const Past& each : std::exchange(past_, {})) tell(each.submission);
+}
 
 bool SyntheticClients::may_open() const {
   return std::ssize(sessions_) - std::ssize(closed_) < most_open_;
@@ -18,32 +90,25 @@ std::optional<Instant> SyntheticClients::due() const {
   return may_open() ? std::min(next_start_, next_turns_.next_time()) : next_turns_.next_time();
 }
 
-int SyntheticClients::open_session() {
+int SyntheticClients::open_session(std::span<const Turn> turns) {
   if (closed_.empty()) {
     closed_.push_back(static_cast<int>(sessions_.size()));
     sessions_.emplace_back();
   }
   const int index = closed_.back();
   closed_.pop_back();
-  Session& session = sessions_[index];
-  session = {.key = Random::mix(++opened_), .input = load_.input.draw(lengths_)};
-  // Pauses of random length spread the sessions over all turns in the end, but only after many whole
-  // sessions.
-  if (!load_.requests && load_.turns.delay > Seconds() && opened_ <= load_.concurrency) {
-    session.turn = static_cast<int>(opened_ % load_.turns.count);
-    session.input += session.turn * (load_.turns.added.mean() + load_.output.mean());
-  }
+  sessions_[index].number = opened_++;
+  sessions_[index].turns = turns;
   return index;
 }
 
-// The shared prefix is one block, with the same key in every session, and each turn's prompt ends another.
-void SyntheticClients::add_blocks(Session& session, Arrival& arrival) const {
-  std::vector<int>& ends = session.block_ends;
-  if (ends.empty() && load_.prefix_tokens > 0) ends.push_back(load_.prefix_tokens);
-  if (load_.turns.count > 1 && (ends.empty() || ends.back() < session.input)) ends.push_back(session.input);
-  arrival.block_ends = ends;
-  for (const int end : ends)
-    arrival.blocks.push_back(end == load_.prefix_tokens ? 0 : Random::mix(session.key + end));
+Arrival SyntheticClients::arrival_of(Session& session, const Turn& turn) {
+  History& history = turn.is_subagent ? session.of_subagent : session.own;
+  if (turn.opens) history = History(++histories_);
+  Arrival arrival{
+      .input = turn.input, .output = turn.output, .session = session.number, .is_subagent = turn.is_subagent};
+  history.describe(arrival, turn.reused);
+  return arrival;
 }
 
 Submission SyntheticClients::send(Instant now) {
@@ -51,31 +116,41 @@ Submission SyntheticClients::send(Instant now) {
   if (!next_turns_.empty() && next_turns_.next_time() <= now) {
     submission.session = next_turns_.take();
   } else {
-    submission.session = open_session();
+    const Sessions* all = load_.sessions.get();
+    // Choices that are spread evenly give a short run the load's own mix.
+    submission.session = open_session(
+        all == nullptr
+            ? std::span<const Turn>()
+            : (*all)[static_cast<std::size_t>(evenly_spread(++choice_) * static_cast<double>(all->size()))]);
     is_holding_back_ = !load_.concurrency && now > next_start_;
     if (!load_.concurrency) submission.sent = next_start_;
     if (load_.rate) next_start_ = next_start_ + gaps_.exponential() / *load_.rate;
   }
-  Session& session = sessions_[submission.session];
-  const int output = load_.output.draw(lengths_);
-  submission.arrival = {submission.sent - Instant(), session.input, output};
-  add_blocks(session, submission.arrival);
+  Arrival& arrival = submission.arrival;
+  if (Session& session = sessions_[submission.session]; !session.turns.empty()) {
+    arrival = arrival_of(session, session.turns.front());
+    session.turns = session.turns.subspan(1);
+  } else {
+    arrival.input = load_.input.draw(lengths_);
+    arrival.output = load_.output.draw(lengths_);
+    if (load_.prefix_tokens > 0) {
+      arrival.blocks = {0};
+      arrival.block_ends = {load_.prefix_tokens};
+    }
+  }
+  arrival.time = submission.sent - Instant();
   ++sent_;
   return submission;
 }
 
 void SyntheticClients::completed(const Request& request, Instant now) {
-  Session& session = sessions_[request.session];
-  if (++session.turn == load_.turns.count) {
-    closed_.push_back(request.session);
-    return;
-  }
-  session.input += request.arrival.output + load_.turns.added.draw(lengths_);
-  next_turns_.schedule(now + load_.turns.delay * pauses_.exponential(), request.session);
+  const std::span<const Turn> left = sessions_[request.session].turns;
+  if (left.empty()) return closed_.push_back(request.session);
+  next_turns_.schedule(now + left.front().pause, request.session);
 }
 
-void SyntheticClients::rejected(const Request& request, Rejection /*reason*/, Instant /*now*/) {
-  closed_.push_back(request.session);
+void SyntheticClients::rejected(const Request& request, Rejection /*reason*/, Instant now) {
+  completed(request, now);
 }
 
 }  // namespace racktwin

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "racktwin/core/random.hpp"
 #include "racktwin/serving/simulator.hpp"
-#include "racktwin/workload/workload.hpp"
+#include "racktwin/workload/history.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 
@@ -16,8 +18,12 @@ class SyntheticClients : public Clients {
   // its time from when it was due.
   SyntheticClients(const Workload& load, int most_open);
 
+  // Starts as if they had been going for ever, with each request taking `response`.
+  void start_steady(Seconds response);
+
   std::optional<Instant> due() const override;
   Submission send(Instant now) override;
+  void recall(const std::function<void(const Submission&)>& tell) override;
   void completed(const Request& request, Instant now) override;
   void rejected(const Request& request, Rejection reason, Instant now) override;
 
@@ -26,28 +32,38 @@ class SyntheticClients : public Clients {
 
  private:
   struct Session {
-    std::uint64_t key = 0;
-    int turn = 0;
-    int input = 0;
-    std::vector<int> block_ends;
+    int number = 0;
+    std::span<const Turn> turns;  // that are left
+    History own, of_subagent;
+  };
+  struct Past {
+    Seconds age;
+    Submission submission;
   };
 
   bool may_open() const;
-  int open_session();
-  void add_blocks(Session& session, Arrival& arrival) const;
+  int open_session(std::span<const Turn> turns);
+  Arrival arrival_of(Session& session, const Turn& turn);
+  void resume(std::span<const Turn> turns, std::size_t next, Seconds age, Seconds wait);
+  void leave_old_histories(PerSecond flow, Seconds horizon);
 
   Workload load_;
   int most_open_;
   Random lengths_;
   Random gaps_;
-  Random pauses_;
+  double choice_;  // the last among the load's sessions
   std::vector<Session> sessions_;
   std::vector<int> closed_;
   EventQueue<int> next_turns_;
-  std::int64_t opened_ = 0;
+  std::vector<Past> past_;
+  int opened_ = 0;
+  std::uint64_t histories_ = 0;
   std::int64_t sent_ = 0;
   Instant next_start_;
   bool is_holding_back_ = false;
 };
+
+// How many requests a second such sessions send, where each takes `response`.
+PerSecond steady_flow(const Workload& load, Seconds response);
 
 }  // namespace racktwin

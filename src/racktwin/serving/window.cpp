@@ -7,7 +7,6 @@
 namespace racktwin {
 namespace {
 
-// Beside those in which the first sessions reach their last turn, at half the rate on average.
 constexpr int kOpenWarmUpGenerations = 3;
 // A fuller batch is slower, which fills it further. Near its capacity a pool takes many generations to level
 // off.
@@ -38,6 +37,12 @@ constexpr double kTtftTolerance = 0.03;
 // How far the time of the requests that ended in the window may be from the time that was spent in it.
 constexpr double kLittleTolerance = 0.01;
 
+// Sessions have long tails, and one's turns resemble one another.
+constexpr double kSessionCompletions = 6000;
+constexpr double kLeastSessionWarmUp = 300;
+// By how much a wrong response time may move the flow of requests, once all are measured.
+constexpr double kFlowTolerance = 0.02;
+
 }  // namespace
 
 bool OpenLoopWindow::opens(Population population) {
@@ -45,15 +50,15 @@ bool OpenLoopWindow::opens(Population population) {
   const double cohort = std::max(1.0, present);
   wanted_ = cohort * std::ceil(kOpenCompletions / cohort);
   if (is_hopeless_ && population.waiting > hopeless_queue_ + kSmallQueue) return true;
-  if (warmed_ < marked_ + cohort + pausing_) return false;
+  if (warmed_ < marked_ + cohort) return false;
   marked_ = warmed_;
   const double growth = present - std::exchange(marked_population_, present);
-  if (++generations_ < turns_ / 2 + kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
+  if (++generations_ < kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
   // A queue that swamps the running requests and still climbs will not level off.
   const bool is_swamped =
       population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present;
   return is_swamped || growth <= kLevelGrowth * present + std::sqrt(present) ||
-         generations_ >= turns_ / 2 + kMostOpenWarmUpGenerations;
+         generations_ >= kMostOpenWarmUpGenerations;
 }
 
 bool OpenLoopWindow::closes(const Measurement& so_far) {
@@ -118,6 +123,34 @@ bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, dou
   const double standard_error = std::sqrt(squares / (kBatches * (kBatches - 1)));
   const double drift = std::abs(between(kBatches / 2, kBatches) - between(0, kBatches / 2));
   return std::max(standard_error, drift / 2) <= tolerance * mean;
+}
+
+SessionWindow::SessionWindow(const Workload& load, Seconds response, bool is_last, Hopeless is_hopeless)
+    : means_(load.sessions->means()),
+      response_(response),
+      is_last_(is_last),
+      is_hopeless_(std::move(is_hopeless)) {}
+
+bool SessionWindow::opens(Population population) {
+  const double present = population.running + population.waiting;
+  wanted_ = std::max(kSessionCompletions, kOpenChecks * present / 2);
+  return warmed_ >= std::max(kLeastSessionWarmUp, kWarmUpWaves * present);
+}
+
+bool SessionWindow::closes(const Measurement& so_far) {
+  if (so_far.completed < wanted_ * (checks_ + 1) / kOpenChecks) return false;
+  ++checks_;
+  // The answers that happened to be drawn are taken out of it.
+  const Seconds first_token = so_far.ttft.mean();
+  const Seconds found = first_token + (so_far.e2e.mean() - first_token) * means_.lengths.output /
+                                          (so_far.output_tokens / so_far.completed);
+  // Sessions in long pauses do not come back within a run, so only the brief ones make up for it.
+  const double drift = (found - response_) / (means_.brief_pause + found);
+  const double tolerance = kFlowTolerance * std::sqrt(1.0 * kOpenChecks / checks_);
+  // A run that started from too long a response time has too much load, and proves nothing.
+  has_given_up_ = drift > -tolerance && is_hopeless_ && is_hopeless_(so_far, checks_);
+  other_response_ = std::abs(drift) > tolerance && !has_given_up_ ? std::optional(found) : std::nullopt;
+  return has_given_up_ || checks_ == kOpenChecks || (other_response_ && !is_last_);
 }
 
 }  // namespace racktwin

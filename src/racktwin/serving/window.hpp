@@ -3,20 +3,17 @@
 #include <vector>
 
 #include "racktwin/serving/measurement.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 
 // Of arrivals at a rate: generations pass until the population stops growing, and a whole multiple of it is
-// then measured. A generation is a request for each open session.
+// then measured. A generation is as many requests as are in the system.
 class OpenLoopWindow : public Window {
  public:
-  // `pausing` sessions are open between their turns, without being in the system. A queue of `hopeless_queue`
-  // ends the warm-up.
-  OpenLoopWindow(int turns, double pausing, Hopeless is_hopeless, double hopeless_queue)
-      : turns_(turns),
-        pausing_(pausing),
-        is_hopeless_(std::move(is_hopeless)),
-        hopeless_queue_(hopeless_queue) {}
+  // A queue of `hopeless_queue` ends the warm-up.
+  OpenLoopWindow(Hopeless is_hopeless, double hopeless_queue)
+      : is_hopeless_(std::move(is_hopeless)), hopeless_queue_(hopeless_queue) {}
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -24,8 +21,6 @@ class OpenLoopWindow : public Window {
   bool has_given_up() const { return has_given_up_; }
 
  private:
-  int turns_;
-  double pausing_;
   Hopeless is_hopeless_;
   double hopeless_queue_;
   double warmed_ = 0;
@@ -73,6 +68,32 @@ class ClosedLoopWindow : public Window {
   double warmed_ = 0;
   std::vector<Mark> marks_ = {{}};
   bool has_settled_ = false;
+  bool has_given_up_ = false;
+};
+
+// Of sessions that start in the steady state of some response time. If their requests take another, the run
+// is given up, to be started again from that one.
+class SessionWindow : public Window {
+ public:
+  // It cannot be given up where `is_last`.
+  SessionWindow(const Workload& load, Seconds response, bool is_last, Hopeless is_hopeless);
+
+  void warmed_by(const Request& /*request*/) override { ++warmed_; }
+  bool opens(Population population) override;
+  bool closes(const Measurement& so_far) override;
+
+  // The response time that was found, where it is not the one that the run started from.
+  std::optional<Seconds> other_response() const { return other_response_; }
+
+ private:
+  const Sessions::Means& means_;
+  Seconds response_;
+  bool is_last_;
+  Hopeless is_hopeless_;
+  double warmed_ = 0;
+  double wanted_ = 0;
+  int checks_ = 0;
+  std::optional<Seconds> other_response_;
   bool has_given_up_ = false;
 };
 

@@ -87,7 +87,7 @@ Json load_json(const Workload& load) {
   return {{"isl", to_string(load.input)},
           {"osl", to_string(load.output)},
           {"prefix_tokens", load.prefix_tokens},
-          {"turns", load.turns.count},
+          {"turns", load.turns.count.mean()},
           {"concurrency", load.concurrency},
           {"request_rate_per_s", load.rate ? Json(load.rate->value()) : Json()},
           {"requests", load.requests}};
@@ -128,12 +128,17 @@ Json serving_json(const ServingResult& result) {
       {"output_tok_s_per_user", in_units(result.output_per_user(), PerSecond(1))},
       {"requests_per_s", rate(result.requests())},
       {"goodput_requests_per_s", rate(result.goodput())},
+      {"sessions", result.sessions() ? Json(rounded(*result.sessions())) : Json()},
       {"running", rounded(result.running())},
       {"waiting", rounded(result.waiting())},
       {"preemptions_per_request", rounded(result.preemptions_per_request())},
       {"prefix_hit_ratio", rounded(result.prefix_hit_ratio())},
       {"prefix_hit_ratio_by_tier",
-       {{"hbm", hit_ratio(Tier::local)}, {"peer", hit_ratio(Tier::peer)}, {"grace", hit_ratio(Tier::host)}}},
+       {{"hbm", hit_ratio(Tier::local)},
+        {"peer", hit_ratio(Tier::peer)},
+        {"grace", hit_ratio(Tier::host)},
+        {"cluster", hit_ratio(Tier::cluster)},
+        {"ssd", hit_ratio(Tier::ssd)}}},
       {"lost", static_cast<std::int64_t>(measured.lost())},
       {"unserved", std::llround(result.unserved())},
       {"starts", result.start.starts()},
@@ -146,6 +151,7 @@ Json serving_json(const ServingResult& result) {
       {"power_kw", rounded(result.power / kKilowatt)},
       {"joules_per_output_token", in_units(result.energy_per_token(), Joules(1))},
       {"usd_per_hour", rounded(result.cost() / kDollarPerHour)},
+      {"cache_usd_per_hour", rounded(result.tier_cost / kDollarPerHour)},
       {"usd_per_million_output_tokens", in_units(result.cost_per_million(), Dollars(1))},
       {"usd_per_gpu_hour", rounded(result.context.price.per_gpu / kDollarPerHour)},
       {"price_basis", result.context.price.basis},
@@ -162,6 +168,8 @@ Json serving_json(const ServingResult& result) {
         {"gpus_per_domain", result.context.gpus_per_domain}}},
   };
   for (const PoolReport& pool : result.pools) json["pools"].push_back(pool_json(pool));
+  json["cache_bytes_per_gpu"] = {{"cpu", whole_bytes(result.tiers.host)},
+                                 {"ssd", whole_bytes(result.tiers.ssd)}};
   if (result.faults) json["faults"] = faults_json(*result.faults);
   if (const auto& worth = result.domain_worth) {
     json["on_small_domains"] = {{"gpus_per_domain", worth->gpus_per_domain},

@@ -2,12 +2,13 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/views/serving.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 namespace {
 
 std::string show_range(const LengthRange& range) {
-  if (range.log_normal) return "a mean of " + show_count(range.mean());
+  if (range.tail) return "a mean of " + show_count(range.mean());
   return range.is_fixed() ? show_count(range.most) : show_count(range.least) + "-" + show_count(range.most);
 }
 
@@ -47,12 +48,15 @@ void add_percentile_targets(TextTable& table, const ServingResult& result) {
 void add_cache_and_goodput(TextTable& table, const ServingResult& result) {
   const Measurement& measured = result.measurement;
   if (measured.blocks > 0) {
-    const auto share = [&](std::size_t tier) {
-      return show_percent(result.prefix_hit_ratio(static_cast<Tier>(tier)));
-    };
-    table.row({"Prefix hits", show_percent(result.prefix_hit_ratio()),
-               fmt::format("of prompt tokens: {} local HBM, {} peer HBM, {} CPU memory", share(0), share(1),
-                           share(2))});
+    constexpr std::array kPlaces = {"own HBM", "NVLink peers", "CPU memory", "other workers", "SSD"};
+    std::vector<std::string> shares;
+    for (std::size_t tier = 0; tier < kTiers; ++tier) {
+      const double share = result.prefix_hit_ratio(static_cast<Tier>(tier));
+      if (tier == 0 || share > 0)
+        shares.push_back(fmt::format("{} from {}", show_percent(share), kPlaces[tier]));
+    }
+    table.row(
+        {"Prefix hits", show_percent(result.prefix_hit_ratio()), "of prompt tokens: " + join(shares, ", ")});
   }
   if (result.has_targets() && measured.completed > 0) {
     table.row(
@@ -98,10 +102,15 @@ std::string describe(const ServingContext& context) {
 std::string describe(const Workload& load) {
   std::vector parts = {fmt::format("{} tokens in, {} out", show_range(load.input), show_range(load.output))};
   if (load.prefix_tokens > 0) parts.push_back(show_count(load.prefix_tokens) + " shared");
-  const bool has_turns = load.turns.count > 1;
-  if (has_turns) {
-    parts.push_back(fmt::format("{} turns that add {} tokens, {} apart", load.turns.count,
-                                show_range(load.turns.added), show(load.turns.delay)));
+  const bool has_turns = load.has_turns();
+  if (load.sessions && (load.has_tails() || load.sessions->trace() != nullptr)) {
+    const Sessions::Means& means = load.sessions->means();
+    parts = {fmt::format("on average {} turns of {} tokens in and {} out, {} apart", show(means.turns),
+                         show_count(means.lengths.input), show_count(means.lengths.output),
+                         show(means.pause))};
+  } else if (has_turns) {
+    parts.push_back(fmt::format("{} turns that add {} tokens, {} apart", show_range(load.turns.count),
+                                show_range(load.turns.added), show(load.turns.delay.mean)));
   }
   if (load.concurrency) parts.push_back(counted(*load.concurrency, has_turns ? "session" : "client"));
   if (load.rate)
@@ -213,6 +222,7 @@ void print_totals(Report& out, const ServingResult& result) {
   table.row(
       {"Requests", show(result.requests().value()) + "/s",
        fmt::format("{} running and {} waiting, on average", show(result.running()), show(result.waiting()))});
+  if (result.sessions()) table.row({"Sessions", show(*result.sessions()), "open at once, on average"});
   table.row({"Evidence", name_of(result.evidence), describe_evidence(result)});
   add_intervals(table, result);
   add_percentile_targets(table, result);

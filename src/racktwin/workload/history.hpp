@@ -11,15 +11,15 @@ namespace racktwin {
 // Gives one session's prompts their blocks, where no ids are known. A history that only grows is one block.
 class History {
  public:
-  // `key` is the session's own.
-  explicit History(std::uint64_t key = 1) : key_(Random::mix(key)) {}
+  History() = default;
+  explicit History(std::uint64_t key) : key_(Random::mix(key)) {}
 
   // Of the next prompt, `reused` leading tokens are the last prompt and its answer, or a part of them. In a
   // first prompt they are a prefix that all sessions share.
   void describe(Arrival& next, int reused);
 
  private:
-  std::uint64_t key_;
+  std::uint64_t key_ = 1;
   std::vector<std::uint64_t> blocks_;
   std::vector<int> ends_;
 };

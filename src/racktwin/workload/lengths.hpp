@@ -1,26 +1,23 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/core/units.hpp"
 
 namespace racktwin {
 
 inline constexpr int kLongestSequence = 100'000'000;
 
-// Lengths between two ends, both included: uniform, or log-normal and cut at those ends.
-struct LengthRange {
-  struct LogNormal {
-    double median = 0;
-    double sigma = 0;  // of the logarithm
-    std::string written;
-  };
+struct Distribution;
 
+// Lengths between two ends, both included: uniform, or with a long tail that is cut at those ends.
+struct LengthRange {
   int least = 0;
   int most = 0;
-  std::optional<LogNormal> log_normal;
+  std::shared_ptr<const Distribution> tail;
 
   int mean() const;
   // `share` of the lengths are no longer than this.
@@ -29,8 +26,20 @@ struct LengthRange {
   bool is_fixed() const { return least == most; }
 };
 
-// 8192, 6554:8192, or a log-normal such as mean=3833,p90=9614,max=20000
+// 8192, 6554:8192, or a Distribution.
 LengthRange parse_length_range(std::string_view text);
 std::string to_string(const LengthRange& range);
+
+// Exponential, or with a tail of its own.
+struct Pause {
+  Seconds mean;
+  std::shared_ptr<const Distribution> tail;
+
+  Seconds draw(Random& random) const;
+};
+
+// 20s, or a Distribution of times.
+Pause parse_pause(std::string_view text);
+std::string to_string(const Pause& pause);
 
 }  // namespace racktwin

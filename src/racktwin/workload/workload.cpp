@@ -7,15 +7,9 @@
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
-namespace {
-
-int capped(double tokens) {
-  return static_cast<int>(std::min(tokens, 2.0 * kLongestSequence));
-}
-
-}  // namespace
 
 Workload Workload::times(double factor) const {
   Workload load = *this;
@@ -26,16 +20,36 @@ Workload Workload::times(double factor) const {
   return load;
 }
 
-int Workload::longest_input() const {
-  return capped(input.most + (turns.count - 1.0) * (turns.added.most + output.most));
+Workload Workload::within(int max_context) const {
+  // Of a context that is too short, the answer keeps at least this share.
+  constexpr int kAnswerShare = 4;
+  Workload load = *this;
+  if (is_cut_to_context && input.most + output.most > max_context) {
+    if (output.tail)
+      load.output.most = std::clamp(std::max(max_context - input.most, max_context / kAnswerShare),
+                                    output.least, output.most);
+    if (input.tail) load.input.most = std::clamp(max_context - load.output.most, input.least, input.most);
+  }
+  if (has_turns() && !sessions && input.most > 0 && output.most > 0)
+    load.sessions = std::make_shared<Sessions>(load, max_context);
+  return load;
 }
 
-int Workload::mean_input() const {
-  return capped(input.mean() + (turns.count - 1.0) / 2 * (turns.added.mean() + output.mean()));
+double Workload::mean_turns() const {
+  return sessions ? sessions->means().turns : 1;
+}
+
+Seconds Workload::mean_pause() const {
+  return sessions ? sessions->means().pause : Seconds();
+}
+
+Lengths longest_lengths(const Workload& load) {
+  return load.sessions ? load.sessions->longest() : Lengths{load.input.most, load.output.most};
 }
 
 Lengths typical_lengths(const Workload& load) {
-  if (!load.recording) return {load.mean_input(), load.output.mean()};
+  if (load.sessions) return load.sessions->means().lengths;
+  if (!load.recording) return {load.input.mean(), load.output.mean()};
   const TraceSummary& trace = load.recording->summary();
   const std::int64_t requests = std::max<std::int64_t>(1, trace.requests);
   return {static_cast<int>(divide_up(trace.input_tokens, requests)),

@@ -15,16 +15,31 @@ inline constexpr int kMostClients = 2'000'000;
 
 inline constexpr int kMostRequests = 1'000'000'000;
 
-inline constexpr int kMostTurns = 1000;
+inline constexpr int kMostTurns = 10'000;
+
+class Recording;
+class Sessions;
+struct Workload;
 
 // Conversations in which each turn resends everything before it.
 struct Turns {
-  int count = 1;
+  LengthRange count{1, 1};
   LengthRange added;  // new prompt tokens in each turn after the first
-  Seconds delay;      // the mean pause after an answer, for a person or a tool
+  Pause delay;        // after an answer, for a person or a tool
+  // After this share of the turns, and at the context limit, the history is rewritten as a prompt of
+  // `compacted` tokens. Without that length, a session ends at the limit.
+  double compaction_rate = 0;
+  std::optional<LengthRange> compacted;
+  // After this share of them, a session of another kind runs while this one waits.
+  double subagent_rate = 0;
+  std::shared_ptr<const Workload> subagent;
 };
 
-class Recording;
+// The lengths of one request.
+struct Lengths {
+  int input = 0;
+  int output = 0;
+};
 
 // A source of sessions. They arrive in a closed loop, at a rate, or as recorded. With several turns,
 // `concurrency` and `rate` count sessions.
@@ -38,6 +53,10 @@ struct Workload {
   // Empty: the steady state.
   std::optional<std::int64_t> requests;
   std::uint64_t seed = 0;
+  bool is_cut_to_context = false;  // its tails stop at the model's limit
+
+  // The turns as they are played: drawn by within(), or a trace's own in place of the lengths above.
+  std::shared_ptr<const Sessions> sessions;
   // Replaces all of the above.
   std::shared_ptr<const Recording> recording;
   double pace = 1;  // at which it is played
@@ -45,24 +64,23 @@ struct Workload {
   bool has_arrivals() const { return recording || concurrency || rate; }
 
   // Whether the seed bears on it.
-  bool has_chance() const { return !input.is_fixed() || !output.is_fixed() || rate || turns.count > 1; }
+  bool has_chance() const { return !input.is_fixed() || !output.is_fixed() || rate || has_turns(); }
+  bool has_turns() const { return sessions || turns.count.most > 1 || turns.subagent; }
+  bool has_tails() const {
+    return input.tail || output.tail || (has_turns() && (turns.count.tail || turns.added.tail));
+  }
 
   // So many times the arrivals.
   Workload times(double factor) const;
-  // Of a session's last turn.
-  int longest_input() const;
-  int mean_input() const;
+  // Ready to be served by a model with this context limit. What follows needs it, where there are turns.
+  Workload within(int max_context) const;
+  // Requests in a session, and the pause for each request.
+  double mean_turns() const;
+  Seconds mean_pause() const;
 };
 
-// The lengths of one request.
-struct Lengths {
-  int input = 0;
-  int output = 0;
-};
 Lengths typical_lengths(const Workload& load);
 // Of a load that is not recorded.
-inline Lengths longest_lengths(const Workload& load) {
-  return {load.longest_input(), load.output.most};
-}
+Lengths longest_lengths(const Workload& load);
 
 }  // namespace racktwin

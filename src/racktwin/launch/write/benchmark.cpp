@@ -53,7 +53,7 @@ std::string planned_run(Bundle& bundle, const DecidedLaunch& launch) {
   const Workload& load = order.load;
   LoadFile file = load_file(load);
   CommandText command =
-      aiperf(order, R"(--tokenizer "$tokenizer" "${endpoints[@]/#/--url=}")", load.turns.count > 1);
+      aiperf(order, R"(--tokenizer "$tokenizer" "${endpoints[@]/#/--url=}")", load.has_turns());
   command.add("--input-file load.jsonl --custom-dataset-type mooncake_trace");
   if (file.block_tokens > 0) command.add("--isl-block-size", file.block_tokens);
   if (file.is_timed) {
@@ -61,7 +61,7 @@ std::string planned_run(Bundle& bundle, const DecidedLaunch& launch) {
   } else {
     command.add(fmt::format("--concurrency {} --conversation-num {}", *load.concurrency, file.sessions));
     // The client's rate counts every turn.
-    if (load.rate) command.add("--request-rate", load.rate->value() * load.turns.count);
+    if (load.rate) command.add("--request-rate", load.rate->value() * load.mean_turns());
   }
   bundle.files.push_back({"load.jsonl", std::move(file.text)});
   const std::string_view endpoints = order.format == ExportFormat::slurm ? ":-$(xargs <endpoints.txt)"
@@ -104,7 +104,7 @@ std::string calibration_runs(const BenchmarkLoad& first, const std::string& comm
 
 bool is_plain_load(const Workload& load) {
   return !load.recording && load.input.is_fixed() && load.output.is_fixed() && load.prefix_tokens == 0 &&
-         load.turns.count == 1 && !(load.rate && load.concurrency);
+         !load.has_turns() && !(load.rate && load.concurrency);
 }
 
 void add_benchmark(Bundle& bundle, const DecidedLaunch& launch) {

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <unordered_map>
 
 #include "racktwin/core/random.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin::launch {
 namespace {
@@ -35,12 +37,12 @@ LoadFile recorded_requests(const Recording& recording) {
 // Long sessions need several lifetimes to overlap as they do in the steady state.
 std::int64_t sessions_to_draw(const Workload& load) {
   constexpr double kMostLines = 200'000, kLifetimes = 5, kFewestRounds = 2;
-  const double turns = load.turns.count;
+  const double turns = load.mean_turns();
   if (load.requests) return std::llround(std::min(std::ceil(1.0 * *load.requests / turns), kMostLines));
   if (load.concurrency)
     return std::llround(std::max({kFewestRequests, *load.concurrency * kFewestRounds,
                                   std::min(*load.concurrency * kRoundsOfClients, kMostLines) / turns}));
-  const double seconds = std::max(kSecondsOfArrivals, kLifetimes * turns * load.turns.delay.value());
+  const double seconds = std::max(kSecondsOfArrivals, kLifetimes * turns * load.mean_pause().value());
   return std::llround(std::clamp(load.rate->value() * seconds, kFewestRequests, kMostLines / turns));
 }
 
@@ -49,24 +51,36 @@ LoadFile drawn_requests(const Workload& load) {
   LoadFile file{
       .sessions = sessions_to_draw(load), .block_tokens = load.prefix_tokens, .is_timed = !load.concurrency};
   Random random(load.seed, "exported load");
-  const auto draw = [&](const LengthRange& range) { return range.draw(random); };
   Seconds time;
-  for (std::int64_t session = 0; session < file.sessions; ++session) {
-    for (int turn = 0; turn < load.turns.count; ++turn) {
-      std::string line = load.turns.count > 1 ? fmt::format(R"("session_id":"s{}",)", session) : "";
-      if (turn > 0) {
-        line += fmt::format(R"("delay":{:.3f},)", load.turns.delay * random.exponential() / kMillisecond);
-      } else if (file.is_timed) {
-        line += fmt::format(R"("timestamp":{:.3f},)", time / kMillisecond);
-        time += random.exponential() / *load.rate;
-      }
-      const int input = std::max(1, draw(turn == 0 ? load.input : load.turns.added));
+  // A history that is rewritten, and a sub-agent's, is a conversation of its own to the client.
+  std::int64_t conversations = 0;
+  const auto add = [&](std::span<const Turn> turns) {
+    std::array<std::int64_t, 2> ids{};
+    Seconds start = time;
+    for (const Turn& turn : turns) {
+      const bool opens = turn.opens || turn.reused <= load.prefix_tokens;
+      std::int64_t& id = ids[turn.is_subagent ? 1 : 0];
+      if (opens) id = conversations++;
+      start += turn.pause;
+      std::string line = load.has_turns() ? fmt::format(R"("session_id":"s{}",)", id) : "";
+      if (!opens) line += fmt::format(R"("delay":{:.3f},)", turn.pause / kMillisecond);
+      if (opens && file.is_timed) line += fmt::format(R"("timestamp":{:.3f},)", start / kMillisecond);
       file.text += fmt::format(R"({{{}"input_length":{},"output_length":{}{}}})"
                                "\n",
-                               line, input, draw(load.output),
-                               turn == 0 && load.prefix_tokens > 0 ? R"(,"hash_ids":[0])" : "");
+                               line, std::max(1, turn.input - (opens ? 0 : turn.reused)), turn.output,
+                               opens && load.prefix_tokens > 0 ? R"(,"hash_ids":[0])" : "");
     }
+  };
+  for (std::int64_t session = 0; session < file.sessions; ++session) {
+    if (const Sessions* all = load.sessions.get()) {
+      add((*all)[static_cast<std::size_t>(random.uniform() * static_cast<double>(all->size()))]);
+    } else {
+      add(std::array{
+          Turn{.input = load.input.draw(random), .output = load.output.draw(random), .opens = true}});
+    }
+    if (file.is_timed) time += random.exponential() / *load.rate;
   }
+  file.sessions = conversations;
   return file;
 }
 

@@ -2,51 +2,49 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
+#include <limits>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/serving/cache/prefix_cache.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 namespace {
 
 Traffic of_load(const Workload& load, std::optional<double> percentile) {
-  const double later_turns = 1 - 1.0 / load.turns.count;
-  const double first_turn_new = load.input.mean() - load.prefix_tokens;
-  const double mean_new =
-      std::lerp(first_turn_new, load.turns.added.mean() + load.output.mean(), later_turns);
-  Traffic traffic{
-      .typical = typical_lengths(load),
-      .longest = longest_lengths(load),
-      .shared = load.prefix_tokens,
-      .pause = load.turns.delay * later_turns,
-      .clients = load.concurrency,
-      .is_bunched = !load.rate && load.output.is_fixed() && load.turns.delay * later_turns == Seconds()};
-  traffic.cached =
-      std::clamp(traffic.typical.input - static_cast<int>(mean_new), 0, traffic.typical.input - 1);
-  const double tail_new = percentile && load.turns.count == 1
-                              ? load.input.quantile(*percentile / 100) - load.prefix_tokens
-                              : mean_new;
-  traffic.tail_input = std::max(1, static_cast<int>(tail_new));
-  if (load.rate) traffic.rate = *load.rate * load.turns.count;
-
+  Traffic traffic{.typical = typical_lengths(load),
+                  .longest = longest_lengths(load),
+                  .cached = load.sessions ? load.sessions->means().reused : load.prefix_tokens,
+                  .shared = load.prefix_tokens,
+                  .pause = load.mean_pause(),
+                  .clients = load.concurrency,
+                  .is_bunched = !load.rate && load.output.is_fixed() && !load.has_turns()};
+  traffic.cached = std::min(traffic.cached, traffic.typical.input - 1);
+  const double tail =
+      percentile && !load.has_turns() ? load.input.quantile(*percentile / 100) : traffic.typical.input;
+  traffic.tail_input = std::max(1, static_cast<int>(tail) - traffic.cached);
+  if (load.rate) traffic.rate = *load.rate * load.mean_turns();
   return traffic;
 }
 
 Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
                  std::optional<double> percentile) {
   Traffic traffic;
-  std::unordered_set<std::uint64_t> seen;
+  PrefixCache endless;
+  endless.set_sizes({.token = 1}, std::numeric_limits<std::int64_t>::max());
+  Seconds last;
   std::vector<double> new_tokens;
   double inputs = 0;
   double outputs = 0;
   double all_new = 0;
   for (const Arrival& arrival : trace) {
     if (arrival.input + arrival.output > max_context) continue;
-    double hit = 0;
-    for (const std::uint64_t key : arrival.blocks) hit += seen.insert(key).second ? 0 : arrival.block_tokens;
+    const double hit = endless.match(arrival).tokens;
+    endless.keep(arrival, arrival.output - 1);
+    last = std::max(last, arrival.time);
     all_new += new_tokens.emplace_back(std::max(1.0, arrival.input - hit));
     inputs += arrival.input;
     outputs += arrival.output;
@@ -64,7 +62,7 @@ Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
   traffic.typical = {mean(inputs), mean(outputs)};
   traffic.cached = traffic.typical.input - mean(all_new);
   traffic.tail_input = percentile ? static_cast<int>(quantile(new_tokens, *percentile / 100)) : mean(all_new);
-  traffic.span = std::max(trace.back().time / pace, kMillisecond);
+  traffic.span = std::max(last / pace, kMillisecond);
   traffic.rate = count / *traffic.span;
   return traffic;
 }

@@ -1,85 +1,145 @@
 #include "racktwin/serving/cache/prefix_cache.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace racktwin {
 
-void PrefixCache::Queue::push(Block& block) {
-  block.older = newest;
-  block.newer = nullptr;
-  (newest != nullptr ? newest->newer : oldest) = &block;
-  newest = &block;
-  bytes += block.bytes;
+namespace {
+
+constexpr int kLargestPage = 512;
+
+// The last block that a longer prompt can have too.
+int tail_of(const Arrival& prompt) {
+  const int blocks = static_cast<int>(prompt.blocks.size());
+  return (prompt.block_ends.empty() ? std::min(blocks, prompt.input / prompt.block_tokens) : blocks) - 1;
 }
 
-void PrefixCache::Queue::remove(Block& block) {
-  (block.older != nullptr ? block.older->newer : oldest) = block.newer;
-  (block.newer != nullptr ? block.newer->older : newest) = block.older;
-  bytes -= block.bytes;
+}  // namespace
+
+void PrefixCache::set_sizes(Sizes sizes, std::int64_t capacity) {
+  sizes_ = sizes;
+  capacity_ = capacity;
 }
 
-const PrefixCache::Block* PrefixCache::find(Key key) const {
+const PrefixCache::Block* PrefixCache::find(std::uint64_t key) const {
   const auto found = blocks_.find(key);
   return found == blocks_.end() ? nullptr : &found->second;
 }
 
-// A block never outlives its predecessor in a tier, so each tier holds a leading run and bisection finds its
+std::int64_t PrefixCache::bytes_of(const Block& block) const {
+  return sizes_.token * (block.end - block.begin) + (block.state_at > 0 ? sizes_.state : 0);
+}
+
+void PrefixCache::make_idle(Block& block) {
+  block.older = newest_;
+  block.newer = nullptr;
+  (newest_ != nullptr ? newest_->newer : oldest_) = &block;
+  newest_ = &block;
+  idle_ += bytes_of(block);
+}
+
+void PrefixCache::make_busy(Block& block) {
+  (block.older != nullptr ? block.older->newer : oldest_) = block.newer;
+  (block.newer != nullptr ? block.newer->older : newest_) = block.older;
+  idle_ -= bytes_of(block);
+}
+
+// A block never outlives its predecessor, so those that are held are a leading run, and bisection finds its
 // end.
-PrefixCache::Match PrefixCache::match(std::span<const Key> keys) const {
-  if (keys.empty() || find(keys.front()) == nullptr) return {};
-  const auto end = std::ranges::partition_point(keys, [&](Key key) { return find(key) != nullptr; });
-  const auto in_hbm = [&](Key key) {
-    const Block* block = find(key);
-    return block != nullptr && !block->on_host;
-  };
-  const auto hbm_end = host_.oldest == nullptr ? end : std::partition_point(keys.begin(), end, in_hbm);
-  return {static_cast<int>(hbm_end - keys.begin()), static_cast<int>(end - keys.begin())};
+PrefixCache::Match PrefixCache::match(const Arrival& prompt) const {
+  const std::span keys = prompt.blocks;
+  if (keys.empty() || !holds(keys.front())) return {};
+  const auto end = std::ranges::partition_point(keys, [&](std::uint64_t key) { return holds(key); });
+  for (int blocks = static_cast<int>(end - keys.begin()); blocks > 0; --blocks) {
+    const Block* block = find(keys[blocks - 1]);
+    const int own_end = prompt.tokens_in(blocks);
+    // Ids do not cover an answer, which lies behind the block; and a block that grows is new at its end.
+    const int wanted = prompt.block_ends.empty() ? std::max(own_end, prompt.reused.value_or(0))
+                                                 : std::min(own_end, prompt.reused.value_or(own_end));
+    if (block == nullptr || (sizes_.state > 0 && (block->state_at == 0 || block->state_at > wanted)))
+      continue;
+    const int tokens = std::min({block->end, wanted, prompt.input});
+    return {tokens, blocks - (tokens < own_end ? 1 : 0), block->home};
+  }
+  return {};
 }
 
-std::int64_t PrefixCache::pinned_among(std::span<const Key> keys) const {
-  std::int64_t bytes = 0;
-  for (const Key key : keys) {
-    const Block* block = find(key);
+std::int64_t PrefixCache::pinned_among(const Arrival& prompt) const {
+  int tokens = 0;
+  for (int at = 0; at < std::ssize(prompt.blocks) && tokens == prompt.tokens_in(at); ++at) {
+    const Block* block = find(prompt.blocks[at]);
     if (block == nullptr || block->pins == 0) break;
-    bytes += block->bytes;
+    tokens = std::min(block->pinned_end, prompt.tokens_in(at + 1));
   }
-  return bytes;
+  return sizes_.token * tokens;
 }
 
-void PrefixCache::pin(Key key, std::int64_t bytes) {
-  const auto [entry, is_new] = blocks_.try_emplace(key, Block{.key = key, .bytes = bytes});
-  Block& block = entry->second;
-  if (block.pins++ > 0) return;
-  if (!is_new) (block.on_host ? host_ : idle_).remove(block);
-  block.on_host = false;
-  block.bytes = bytes;
-  pinned_ += bytes;
-}
-
-void PrefixCache::unpin(std::span<const Key> keys) {
-  for (std::size_t at = keys.size(); at-- > 0;) {
-    Block& block = blocks_.at(keys[at]);
-    if (--block.pins > 0) continue;
-    pinned_ -= block.bytes;
-    idle_.push(block);
+std::int64_t PrefixCache::pin(const Arrival& prompt, Pinned& pinned, int tokens) {
+  const int before = pinned.tokens;
+  Block* known = nullptr;  // the block before, if an earlier request added it
+  for (int at = std::max(0, pinned.blocks - 1);
+       at < std::ssize(prompt.blocks) && prompt.tokens_in(at) < tokens; ++at) {
+    const int begin = prompt.tokens_in(at);
+    const int own_end = prompt.tokens_in(at + 1);
+    const auto [entry, is_new] =
+        blocks_.try_emplace(prompt.blocks[at], Block{prompt.blocks[at], begin, begin, begin});
+    Block& block = entry->second;
+    if (at == pinned.blocks && block.pins++ == 0 && !is_new) make_busy(block);
+    if (is_new && known != nullptr && known->state_at == 0) known->state_at = begin;
+    known = is_new ? nullptr : &block;
+    pinned = {at + 1, std::min(tokens, own_end)};
+    // An answer that lay behind this block is now in the ones that follow.
+    if (prompt.block_ends.empty() && prompt.reused > own_end) block.end = std::min(block.end, own_end);
+    block.end = std::max(block.end, pinned.tokens);
+    pinned_ += sizes_.token * std::max(0, pinned.tokens - block.pinned_end);
+    block.pinned_end = std::max(block.pinned_end, pinned.tokens);
   }
+  return sizes_.token * (pinned.tokens - before);
 }
 
-std::int64_t PrefixCache::shrink_idle_to(std::int64_t room) {
-  std::int64_t written = 0;
-  while (idle_.bytes > room && idle_.oldest != nullptr) {
-    Block& block = *idle_.oldest;
-    idle_.remove(block);
-    block.on_host = true;
-    host_.push(block);
-    if (block.bytes <= host_capacity_) written += block.bytes;
-    while (host_.bytes > host_capacity_) {
-      const Key dropped = host_.oldest->key;
-      host_.remove(*host_.oldest);
-      blocks_.erase(dropped);
+void PrefixCache::unpin(const Arrival& prompt, Pinned pinned, int answer) {
+  const int tail = pinned.blocks > 0 ? tail_of(prompt) : 0;
+  for (int at = pinned.blocks; at-- > 0;) {
+    Block& block = blocks_.at(prompt.blocks[at]);
+    if (at == tail && pinned.tokens >= prompt.tokens_in(at + 1)) {
+      block.state_at = prompt.tokens_in(at + 1);
+      if (prompt.reused && pinned.tokens == prompt.input)
+        block.end = std::max(block.end, prompt.input + answer);
     }
+    if (--block.pins > 0) continue;
+    pinned_ -= sizes_.token * (block.pinned_end - block.begin);
+    block.pinned_end = block.begin;
+    make_idle(block);
   }
-  return written;
+}
+
+std::int64_t PrefixCache::keep(const Arrival& prompt, int answer, int home) {
+  const std::int64_t before = idle_;
+  Pinned pinned;
+  pin(prompt, pinned, prompt.input);
+  unpin(prompt, pinned, answer);
+  // They are now the newest.
+  for (Block* block = newest_; block != nullptr && pinned.blocks-- > 0; block = block->older)
+    block->home = home;
+  const std::int64_t added = std::max<std::int64_t>(0, idle_ - before);
+  shrink_idle_to(capacity_ - pinned_);
+  return added;
+}
+
+void PrefixCache::shrink_idle_to(std::int64_t room) {
+  while (idle_ > room && oldest_ != nullptr) {
+    Block& block = *oldest_;
+    const std::int64_t excess = (idle_ - room + sizes_.token - 1) / sizes_.token;
+    // A long block loses its end, unless its state would go with that.
+    if (sizes_.state == 0 && block.end - block.begin > kLargestPage + excess) {
+      block.end -= static_cast<int>(excess);
+      idle_ -= sizes_.token * excess;
+      return;
+    }
+    make_busy(block);
+    blocks_.erase(std::uint64_t{block.key});
+  }
 }
 
 }  // namespace racktwin

@@ -1,67 +1,82 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <unordered_map>
+
+#include "racktwin/workload/arrival.hpp"
 
 namespace racktwin {
 
-// One lane's prompt blocks, in HBM and in the CPU memory behind it. A block is pinned while a request uses
-// it; idle ones leave least recently used first, a prompt's tail before its head.
+// Prompts' blocks in one memory. A block is pinned while a request uses it; idle ones leave least recently
+// used first, a prompt's tail before its head. Sizes are those of one rank, in whole bytes.
 class PrefixCache {
  public:
-  using Key = std::uint64_t;
+  struct Sizes {
+    std::int64_t token = 0;
+    // Windows and recurrent state. A model that has them resumes only where they were saved: at the end of a
+    // request, or where two prompts have parted.
+    std::int64_t state = 0;
+  };
 
   PrefixCache() = default;
   PrefixCache(const PrefixCache&) = delete;
-
-  void set_host_capacity(std::int64_t bytes) { host_capacity_ = bytes; }
+  PrefixCache(PrefixCache&&) = default;
+  // `capacity` bounds what keep() leaves.
+  void set_sizes(Sizes sizes, std::int64_t capacity);
 
   struct Match {
-    int in_hbm = 0;    // leading blocks
-    int anywhere = 0;  // those, and the ones after them in CPU memory
+    int tokens = 0;
+    int blocks = 0;  // whole ones
+    int home = 0;    // as keep() last had it
   };
-  Match match(std::span<const Key> keys) const;
-  bool holds(Key key) const { return blocks_.contains(key); }
-  // The bytes of these blocks that requests already pin.
-  std::int64_t pinned_among(std::span<const Key> keys) const;
+  Match match(const Arrival& prompt) const;
+  bool holds(std::uint64_t key) const { return blocks_.contains(key); }
+  // The bytes of this prompt that requests already pin.
+  std::int64_t pinned_among(const Arrival& prompt) const;
 
-  // Adds the block to HBM if it is not there.
-  void pin(Key key, std::int64_t bytes);
-  void unpin(std::span<const Key> keys);
-  // Evicts idle blocks until they take at most `room`. Returns the bytes written to CPU memory.
-  std::int64_t shrink_idle_to(std::int64_t room);
+  // The leading part of its prompt that a request pins.
+  struct Pinned {
+    int blocks = 0;
+    int tokens = 0;
+  };
+  // Extends it to so many tokens, and adds those that are not here. Returns the bytes by which it grew.
+  std::int64_t pin(const Arrival& prompt, Pinned& pinned, int tokens);
+  // In a session, `answer` generated tokens stay behind a prompt that was pinned whole.
+  void unpin(const Arrival& prompt, Pinned pinned, int answer = 0);
+  // As if the request had run here. Returns the bytes that were new.
+  std::int64_t keep(const Arrival& prompt, int answer, int home = 0);
+  void shrink_idle_to(std::int64_t room);
 
+  std::int64_t capacity() const { return capacity_; }
   std::int64_t pinned_bytes() const { return pinned_; }
-  std::int64_t idle_bytes() const { return idle_.bytes; }
-  std::int64_t host_bytes() const { return host_.bytes; }
+  std::int64_t idle_bytes() const { return idle_; }
 
  private:
+  // Places are counted in tokens from the prompt's start.
   struct Block {
-    Key key = 0;
-    std::int64_t bytes = 0;
+    std::uint64_t key = 0;
+    int begin = 0;
+    int end = 0;
+    int pinned_end = 0;
+    int state_at = 0;  // 0 where none is saved
     int pins = 0;
-    bool on_host = false;
+    int home = 0;
     Block* older = nullptr;
     Block* newer = nullptr;
   };
 
-  struct Queue {
-    Block* oldest = nullptr;
-    Block* newest = nullptr;
-    std::int64_t bytes = 0;
+  const Block* find(std::uint64_t key) const;
+  std::int64_t bytes_of(const Block& block) const;
+  void make_idle(Block& block);
+  void make_busy(Block& block);
 
-    void push(Block& block);
-    void remove(Block& block);
-  };
-
-  const Block* find(Key key) const;
-
-  std::unordered_map<Key, Block> blocks_;
-  Queue idle_;
-  Queue host_;
+  Sizes sizes_;
+  std::int64_t capacity_ = 0;
+  std::unordered_map<std::uint64_t, Block> blocks_;
+  Block* oldest_ = nullptr;
+  Block* newest_ = nullptr;
+  std::int64_t idle_ = 0;
   std::int64_t pinned_ = 0;
-  std::int64_t host_capacity_ = 0;
 };
 
 }  // namespace racktwin

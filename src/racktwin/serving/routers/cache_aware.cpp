@@ -23,12 +23,15 @@ using Cost = std::pair<double, std::int64_t>;
 Cost wait_on(const Lane& lane, const Arrival& arrival) {
   const auto requests = static_cast<double>(lane.running + lane.queue.size());
   return {static_cast<double>(lane.prefill_backlog) + kRequestWeight * arrival.input * requests,
-          lane.prefix.idle_bytes() + lane.prefix.host_bytes()};
+          lane.prefix.idle_bytes() + lane.host.idle_bytes()};
 }
 
 Cost wait_and_misses_on(const Lane& lane, const Arrival& arrival) {
   Cost cost = wait_on(lane, arrival);
-  cost.first += kMissWeight * (arrival.input - arrival.tokens_in(lane.prefix.match(arrival.blocks).anywhere));
+  int cached = 0;
+  for (const PrefixCache* cache : {&lane.prefix, &lane.host, &lane.ssd})
+    cached = std::max(cached, cache->match(arrival).tokens);
+  cost.first += kMissWeight * (arrival.input - cached);
   return cost;
 }
 
@@ -44,7 +47,7 @@ class CacheAware : public Router {
     if (arrival.blocks.empty() || request.arrives_prefilled) return fallback_->route(request, pool);
     const int width = static_cast<int>(pool.front().lanes().size());
     const int lanes = width * static_cast<int>(pool.size());
-    last_lane_.resize(std::min(kRememberedBlocks, kRememberedForEachLane * lanes), kAnywhere);
+    make_room_for(lanes);
 
     const auto consider = [&](Choice& choice, int lane, auto cost_on) {
       if (lane == kAnywhere || pool[lane / width].is_stopped()) return;
@@ -62,11 +65,21 @@ class CacheAware : public Router {
         consider(best, previous = lane, wait_and_misses_on);
     }
     if (best.lane == kAnywhere) return fallback_->route(request, pool);
-    for (const std::uint64_t key : arrival.blocks) last_lane(key) = best.lane;
+    recall(arrival, best.lane, lanes);
     return {best.lane / width, best.lane % width};
   }
 
+  int recall(const Arrival& past, int lane, int lanes) override {
+    make_room_for(lanes);
+    for (const std::uint64_t key : past.blocks) last_lane(key) = lane;
+    return lane;
+  }
+
  private:
+  void make_room_for(int lanes) {
+    last_lane_.resize(std::min(kRememberedBlocks, kRememberedForEachLane * lanes), kAnywhere);
+  }
+
   // Only a hint, so keys may collide: the lane's own cache says what it holds.
   int& last_lane(std::uint64_t key) { return last_lane_[Random::mix(key) % last_lane_.size()]; }
 

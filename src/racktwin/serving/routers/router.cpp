@@ -14,6 +14,7 @@ constexpr Policy kPolicies[] = {
     {"round-robin", make_round_robin},
     {"least-loaded", make_least_loaded},
     {"cache-aware", make_cache_aware},
+    {"session", make_session},
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include "racktwin/serving/worker/worker.hpp"
 
+#include "racktwin/serving/cache/outer_cache.hpp"
+
 namespace racktwin {
 void Worker::expect(const Request& request) {
   ++load_;
@@ -83,12 +85,16 @@ void Worker::admit_from(std::deque<RequestId>& queue, std::span<Lane> lanes, Ins
 
 Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
   if (running_ >= model().max_batch() || lane.running >= model().lane_slots()) return Blocked::batch_limit;
-  const auto blocks = cacheable_blocks(request);
+  const bool is_cached = caches(request.arrival);
   if (!request.arrives_prefilled) {
-    const int tokens = request.context() - request.arrival.tokens_in(lane.prefix.match(blocks).in_hbm);
+    if (lane.tokens_left < 1) return Blocked::step_tokens;
+    const int tokens =
+        request.context() -
+        (is_cached && !model().chunks_prefill() ? lane.prefix.match(request.arrival).tokens : 0);
     if (lane.tokens_left < (model().may_chunk(tokens) ? 1 : tokens)) return Blocked::step_tokens;
   }
-  std::int64_t needed = bytes_at_admission(request) - lane.prefix.pinned_among(blocks);
+  std::int64_t needed =
+      bytes_at_admission(request) - (is_cached ? lane.prefix.pinned_among(request.arrival) : 0);
   if (lane.running > 0) {
     needed += growth_ * lane.running;
     if (rules_->admission == Scheduler::Admission::share_of_output && model().role() != WorkerRole::prefill) {
@@ -117,13 +123,12 @@ void Worker::admit(RequestId id, Lane& lane, Instant now) {
   if (request.lane == kAnywhere && !request.arrives_prefilled) lane.prefill_backlog += request.context();
   request.lane = static_cast<int>(&lane - lanes_.data());
   request.held = bytes_at_admission(request);
-  request.pinned_blocks = 0;
+  request.pinned = {};
   lane.held += request.held;
   change_running(lane, 1);
   host_->admitted(id);
 
   if (request.arrives_prefilled) {
-    pin_blocks(request, lane, static_cast<int>(cacheable_blocks(request).size()));
     host_->receive_at(host_->pull_cache(id, now), id);
   } else if (const Instant fetched = claim_prefix(request, lane, now); fetched > now) {
     host_->receive_at(fetched, id);
@@ -131,55 +136,21 @@ void Worker::admit(RequestId id, Lane& lane, Instant now) {
     lane.prefilling.push_back(id);
     take_chunk(request, lane);
   }
-  evict_idle(lane, now);
+  lane.prefix.shrink_idle_to(lane.free_bytes());
 }
 
 // Takes the longest cached prefix that is worth its transfer, and returns when all of it will be here.
 Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
   request.computed = 0;
-  const auto keys = cacheable_blocks(request);
-  if (keys.empty()) return now;
-  const Service& service = model().service();
-  const PrefixCache::Match own = lane.prefix.match(keys);
-  std::array<int, kTiers> hit_tokens = {request.arrival.tokens_in(own.in_hbm)};
-  int blocks = own.in_hbm;
-  Instant ready = now;
-
-  const auto fetch_if_faster = [&](Tier tier, int until_block, Instant& link_free, auto transfer_time) {
-    const int have = request.arrival.tokens_in(blocks);
-    const int tokens = request.arrival.tokens_in(until_block) - have;
-    if (tokens <= 0) return;
-    const Instant arrived =
-        std::max(now, link_free) + transfer_time(model().memory().footprint.per_token() * tokens);
-    Batch recompute;
-    recompute.add_prefill(tokens, have, false);
-    const StepTime work = model().cost().price(recompute);
-    if (arrived - now >= work.total() - work.host - work.fixed) return;
-    link_free = arrived;
-    ready = std::max(ready, arrived);
-    blocks = until_block;
-    hit_tokens[static_cast<std::size_t>(tier)] = tokens;
-  };
-  fetch_if_faster(Tier::host, own.anywhere, lane.host_link_free,
-                  [&](Bytes size) { return size / model().host_bandwidth(); });
-  if (service.options.tiers.peer && blocks < std::ssize(keys)) {
-    const PrefixCache::Match peer = host_->best_peer_match(*this, lane, request, blocks);
-    const auto over_nvlink = [&](Bytes size) { return service.platform.fabric.send(size, false).time; };
-    fetch_if_faster(Tier::peer, peer.in_hbm, lane.fabric_free, over_nvlink);
-    if (peer.anywhere > blocks && hit_tokens[static_cast<std::size_t>(Tier::host)] == 0) {
-      fetch_if_faster(Tier::host, peer.anywhere, lane.fabric_free, [&](Bytes size) {
-        return std::max(over_nvlink(size), size / model().host_bandwidth());
-      });
-    }
-  }
-
-  pin_blocks(request, lane, blocks);
+  if (!caches(request.arrival)) return now;
+  const OuterCache::Fetched fetched = host_->outer_cache().fetch(request, now);
+  pin(request, lane, fetched.match.tokens);
   // The last token is always computed, for its logits.
-  request.computed = std::min(request.arrival.tokens_in(blocks), request.context() - 1);
+  request.computed = std::min(fetched.match.tokens, request.context() - 1);
   add_backlog(request, -request.computed);
   if (request.preemptions == 0)
-    std::tie(request.hit_blocks, request.hit_tokens) = std::tie(blocks, hit_tokens);
-  return ready;
+    std::tie(request.hit_blocks, request.hit_tokens) = std::tie(fetched.match.blocks, fetched.tokens);
+  return fetched.ready;
 }
 
 void Worker::take_chunk(Request& request, Lane& lane) const {
@@ -190,41 +161,45 @@ void Worker::take_chunk(Request& request, Lane& lane) const {
   lane.prefill.add_prefill(request.chunk, request.computed, request.chunk == left);
 }
 
-std::span<const PrefixCache::Key> Worker::cacheable_blocks(const Request& request) const {
-  const bool caches = model().service().options.tiers.local && model().role() != WorkerRole::decode &&
-                      model().memory().footprint.per_token() > Bytes();
-  return caches ? std::span(request.arrival.blocks) : std::span<const PrefixCache::Key>();
+bool Worker::caches(const Arrival& prompt) const {
+  return !prompt.blocks.empty() && model().service().options.tiers.local &&
+         model().role() != WorkerRole::decode && model().memory().footprint.per_token() >= kByte;
 }
 
-// Moves the prompt's leading blocks from the request's private bytes to the shared cache.
-void Worker::pin_blocks(Request& request, Lane& lane, int blocks) const {
-  for (; request.pinned_blocks < blocks; ++request.pinned_blocks) {
-    const int block = request.pinned_blocks;
-    const Bytes size = model().memory().footprint.per_token() *
-                       (request.arrival.tokens_in(block + 1) - request.arrival.tokens_in(block));
-    const auto bytes = static_cast<std::int64_t>(size.value());
-    lane.prefix.pin(request.arrival.blocks[block], bytes);
-    request.held -= bytes;
-    lane.held -= bytes;
-  }
+// Moves the prompt's leading tokens from the request's private bytes to the shared cache.
+void Worker::pin(Request& request, Lane& lane, int tokens) const {
+  if (!caches(request.arrival)) return;
+  const std::int64_t bytes = lane.prefix.pin(request.arrival, request.pinned, tokens);
+  request.held -= bytes;
+  lane.held -= bytes;
 }
 
-void Worker::free_cache(const Holding& holding, const Request& request) {
+void Worker::free_cache(const Holding& holding, const Request& request, int answer) {
   Lane& lane = lanes_[holding.lane];
   lane.held -= holding.held;
-  lane.prefix.unpin(std::span(request.arrival.blocks).first(holding.pinned_blocks));
+  lane.prefix.unpin(request.arrival, holding.pinned, answer);
+}
+
+// The last token is never fed back, and a prefill worker sees none.
+int Worker::answer_kept(const Arrival& prompt) const {
+  return model().role() == WorkerRole::aggregated ? prompt.output - 1 : 0;
+}
+
+void Worker::keep_cache(const Holding& holding, const Request& request, Instant now) {
+  const int answer = answer_kept(request.arrival);
+  free_cache(holding, request, answer);
+  if (caches(request.arrival)) host_->outer_cache().keep(request.arrival, answer, holding, now);
+}
+
+void Worker::recall(const Arrival& past, int lane) {
+  if (!caches(past)) return;
+  lanes_[lane].prefix.keep(past, answer_kept(past));
+  host_->outer_cache().keep(past, answer_kept(past), {index_, lane}, std::nullopt);
 }
 
 void Worker::release(const Holding& holding, const Request& request, Instant now) {
-  free_cache(holding, request);
+  keep_cache(holding, request, now);
   if (blocked_ == Blocked::cache) nudge(now);
-}
-
-void Worker::evict_idle(Lane& lane, Instant now) const {
-  const std::int64_t written = lane.prefix.shrink_idle_to(lane.free_bytes());
-  if (written == 0) return;
-  lane.host_link_free =
-      std::max(now, lane.host_link_free) + Bytes(static_cast<double>(written)) / model().host_bandwidth();
 }
 
 // The request with the fewest output tokens loses its cache, and goes to the front of the queue to be
@@ -246,6 +221,7 @@ bool Worker::preempt_for_growth() {
       free_cache(request, request);
       change_running(lane, -1);
       ++request.preemptions;
+      if (request.arrival.reused) request.arrival.reused = request.arrival.input;
       request.lane = kAnywhere;
       add_backlog(request, request.context());
       queue_.push_front(id);

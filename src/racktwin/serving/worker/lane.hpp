@@ -26,10 +26,14 @@ struct Lane {
   std::int64_t held = 0;      // by requests, privately
   std::int64_t promised = 0;  // what decoding requests have yet to write
   PrefixCache prefix;
+  // Those behind it that are not pooled with other lanes'.
+  PrefixCache host, ssd;
 
   // When the links that carry its cache are next free.
   Instant fabric_free;
   Instant host_link_free;
+  Instant nic_free;
+  Instant ssd_free;
 
   // Requests that a router sent to this lane, for the prefix that it holds.
   std::deque<RequestId> queue;

@@ -4,6 +4,8 @@
 
 #include "racktwin/serving/worker/worker.hpp"
 
+#include "racktwin/serving/cache/outer_cache.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -26,13 +28,10 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
       growth_(rules_->admission == Scheduler::Admission::whole_output
                   ? 0
                   : whole(model().memory().footprint.per_token() * model().accept_length())) {
-  const Bytes host_share = host_memory_per_gpu(model().service().platform.system);
-  const Bytes host_cache =
-      model().service().options.tiers.host ? host_share - model().memory().offloaded : Bytes();
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {
     lane.capacity = whole(model().memory().cache);
-    lane.prefix.set_host_capacity(whole(host_cache));
+    lane.prefix.set_sizes(cache_sizes_of(model()), lane.capacity);
   }
 }
 
@@ -152,6 +151,7 @@ void Worker::grow_caches(std::int64_t steps) {
     const std::int64_t bytes = steps * growth_ * std::ssize(lane.decoding);
     lane.held += bytes;
     lane.promised -= bytes;
+    lane.prefix.shrink_idle_to(lane.free_bytes());
   }
 }
 
@@ -185,7 +185,7 @@ void Worker::end_prefill_chunks(Lane& lane, Instant now) {
     add_backlog(request, -request.chunk);
     request.computed += std::exchange(request.chunk, 0);
     if (request.computed < request.context()) return false;
-    pin_blocks(request, lane, static_cast<int>(cacheable_blocks(request).size()));
+    pin(request, lane, request.arrival.input);
     if (request.generated++ == 0) request.first_token = now;
     if (model().role() == WorkerRole::prefill) {
       --load_;
@@ -241,7 +241,7 @@ void Worker::stop_decoding(RequestId id) {
 
 void Worker::finish(RequestId id, Instant now) {
   const Request& request = host_->request(id);
-  free_cache(request, request);
+  keep_cache(request, request, now);
   --load_;
   change_running(lanes_[request.lane], -1);
   host_->complete(id, now);

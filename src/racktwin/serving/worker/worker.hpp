@@ -10,6 +10,7 @@
 
 namespace racktwin {
 
+class OuterCache;
 class Worker;
 
 using TokenReport = std::function<void(const Request& request, int generated)>;
@@ -25,9 +26,7 @@ class WorkerHost {
   virtual void hand_off_at(Instant time, RequestId id) = 0;
   // A decode worker has room for the request: returns when its cache will have arrived.
   virtual Instant pull_cache(RequestId id, Instant now) = 0;
-  // The longest prefix that another lane of the worker's NVLink domain holds.
-  virtual PrefixCache::Match best_peer_match(const Worker& worker, const Lane& lane, const Request& request,
-                                             int have) const = 0;
+  virtual OuterCache& outer_cache() = 0;
   virtual void complete(RequestId id, Instant now) = 0;
   virtual void stepped(const StepRecord& record) = 0;
   virtual void running_changed(int by) = 0;
@@ -58,6 +57,9 @@ class Worker {
   void wake(std::uint32_t ticket, Instant now);
   // Frees a cache that a decode worker has pulled.
   void release(const Holding& holding, const Request& request, Instant now);
+
+  // Leaves the caches as a request before the run would have.
+  void recall(const Arrival& past, int lane);
 
   // For controllers, in control.cpp. A stop forgets every request and cache; its wakes must not come.
   void stop(Instant now);
@@ -115,10 +117,13 @@ class Worker {
   Instant claim_prefix(Request& request, Lane& lane, Instant now);
   void take_chunk(Request& request, Lane& lane) const;
   std::int64_t bytes_at_admission(const Request& request) const;
-  std::span<const PrefixCache::Key> cacheable_blocks(const Request& request) const;
-  void pin_blocks(Request& request, Lane& lane, int blocks) const;
-  void free_cache(const Holding& holding, const Request& request);
-  void evict_idle(Lane& lane, Instant now) const;
+  bool caches(const Arrival& prompt) const;
+  void pin(Request& request, Lane& lane, int tokens) const;
+  void free_cache(const Holding& holding, const Request& request, int answer = 0);
+  // Of a request that is done here.
+  void keep_cache(const Holding& holding, const Request& request, Instant now);
+  int answer_kept(const Arrival& prompt) const;
+
   bool preempt_for_growth();
   void add_backlog(const Request& request, std::int64_t tokens);
   void change_running(Lane& lane, int by);

@@ -1,0 +1,91 @@
+#include "racktwin/questions/session_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/error.hpp"
+#include "racktwin/core/quantity_text.hpp"
+#include "racktwin/core/text.hpp"
+#include "racktwin/io/builtin_data.hpp"
+#include "racktwin/io/settings.hpp"
+#include "racktwin/workload/workload.hpp"
+
+namespace racktwin {
+
+namespace {
+
+const Settings& replay_figures() {
+  static const Settings kFigures = open_settings("tuning", "table", "default").table("replays");
+  return kFigures;
+}
+
+double number_in(const TableReader& row, std::string_view column, double least, double most) {
+  const double number = row.number(column);
+  if (number >= least && number <= most) return number;
+  throw InputError("{}: {} is out of range; give {} to {}", row.where(row.column(column)), number, least,
+                   most);
+}
+
+double ideal_hit_rate(const TableReader& row) {
+  if (row.has("ideal_hit_rate")) return number_in(row, "ideal_hit_rate", 0, 0.999);
+  const Settings usual = replay_figures().table("ideal_hit_rate");
+  const std::string dataset = row.has("dataset") ? lower_case(row.text("dataset")) : "";
+  for (const std::string& name : usual.keys()) {
+    if (dataset.find(name) != std::string::npos) return usual.number(name, 0, 0.999);
+  }
+  return usual.number("other", 0, 0.999);
+}
+
+std::string range_about(double middle, double reach) {
+  const auto whole = [](double length) { return std::max(1L, std::lround(length)); };
+  return fmt::format("{}:{}", whole(middle - reach), whole(middle + reach));
+}
+
+std::string answers(const TableReader& row, double mean) {
+  // A log-normal through the mean and the median has this spread, and is cut three deviations up.
+  const double median = row.has("osl_median") ? row.number("osl_median") : mean / 2;
+  const double sigma = std::sqrt(2 * std::log(std::max(1.0, mean / median)));
+  if (sigma < 0.3 || sigma > 2 || mean < 20) return range_about(mean, mean / 3);
+  return fmt::format("mean={:.0f},p50={:.0f},max={:.0f}", mean, median, median * std::exp(3 * sigma));
+}
+
+}  // namespace
+
+bool describes_sessions(const TableReader& row) {
+  return row.has("turn_delay_s") || row.has("ideal_hit_rate");
+}
+
+// A session of n turns has a first prompt f and adds a tokens to each later one. Its prompts then have a mean
+// of f + (n - 1)(a + osl) / 2, and f + (n - 1) a of its tokens are new, of which f is a known share.
+std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row) {
+  const double input = number_in(row, "isl", 1, kLongestSequence);
+  const double output = number_in(row, "osl", 1, kLongestSequence);
+  const double fresh = (1 - ideal_hit_rate(row)) * input;
+  const double cold = replay_figures().number("cold_share", 0, 1);
+  const double turns = std::clamp<double>(
+      std::round((input + output / 2) / ((1 + cold) / 2 * fresh + output / 2)), 1, kMostTurns);
+  const double added = (1 - cold) * fresh * turns / std::max(1.0, turns - 1);
+  const double growth = (turns - 1) * (added + output);
+  const double first = std::max(1.0, input - growth / 2);
+  // First prompts vary by what growth leaves of the prompts' variance. A p90 is 1.28 deviations up.
+  const double deviation =
+      row.has("isl_p90") ? std::max(0.0, row.number("isl_p90") - input) / 1.28 : input / 3;
+  const double reach = std::sqrt(3 * std::max(0.0, deviation * deviation - growth * growth / 12));
+  std::vector<std::pair<std::string, std::string>> options = {
+      {"--isl", range_about(first, std::min(reach, 0.8 * first))},
+      {"--osl", answers(row, output)},
+      {"--turns", fmt::format("{:.0f}", turns)},
+      {"--turn-tokens", range_about(added, 0.9 * added)}};
+  if (row.has("turn_delay_s"))
+    options.emplace_back("--turn-delay", fmt::format("{}s", row.number("turn_delay_s")));
+  if (row.has("kv_offload") && !same_name(row.text("kv_offload"), "none"))
+    options.emplace_back("--cache-tiers", "hbm,cpu");
+  if (row.has("memory_fraction"))
+    options.emplace_back("--gpu-memory-utilization", fmt::format("{}", row.number("memory_fraction")));
+  if (row.has("kv_tokens"))
+    options.emplace_back("--max-total-tokens", fmt::format("{}", row.count("kv_tokens", 1, 1'000'000'000)));
+  return options;
+}
+
+}  // namespace racktwin

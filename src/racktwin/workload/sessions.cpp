@@ -1,0 +1,149 @@
+#include "racktwin/workload/sessions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "racktwin/workload/recording.hpp"
+
+namespace racktwin {
+
+namespace {
+
+// Enough that their means are within a per cent or two of the distributions'.
+constexpr int kTurnsDrawn = 200'000;
+constexpr int kFewestDrawn = 64;
+constexpr int kMostDrawn = 8192;
+// Of the room in a context, the most that a rewritten history takes.
+constexpr double kCompactedShare = 0.75;
+
+class SessionDrawer {
+ public:
+  explicit SessionDrawer(int max_context) : max_context_(max_context) {}
+
+  // The shares place its number of turns, and its first prompt, in their distributions.
+  std::vector<Turn> draw(const Workload& load, double count_share, double input_share) {
+    const Turns& turns = load.turns;
+    const int room = max_context_ - load.output.most;
+    std::vector<Turn> session;
+    Turn turn{.input = length_at(load.input, input_share), .reused = load.prefix_tokens, .opens = true};
+    bool is_limited = turns.compacted && turn.input > room;
+    if (is_limited) turn.input = compacted(load, room);
+    for (int left = length_at(turns.count, count_share); left > 0; --left) {
+      turn.output = load.output.draw(random_);
+      session.push_back(turn);
+      if (turns.subagent && random_.uniform() < turns.subagent_rate) add_subagent(*turns.subagent, session);
+      const int history = turn.input + turn.output;
+      turn = {.input = history + turns.added.draw(random_),
+              .reused = history,
+              .pause = turns.delay.draw(random_)};
+      const bool overflows = left > 1 && turn.input > room;
+      is_limited = is_limited || overflows;
+      if (overflows && !turns.compacted) break;
+      if (!turns.compacted || !(overflows || random_.uniform() < turns.compaction_rate)) continue;
+      turn.input = compacted(load, room);
+      turn.reused = load.prefix_tokens;
+    }
+    limited_ += is_limited ? 1 : 0;
+    return session;
+  }
+
+  int limited() const { return limited_; }
+
+ private:
+  static int length_at(const LengthRange& range, double share) {
+    return range.tail ? static_cast<int>(std::lround(range.quantile(share)))
+                      : range.least + static_cast<int>(share * (range.most - range.least + 1));
+  }
+
+  int compacted(const Workload& load, int room) {
+    const int most = static_cast<int>(kCompactedShare * room);
+    int length = most + 1;
+    for (int tries = 0; tries < 16 && length > most; ++tries) length = load.turns.compacted->draw(random_);
+    return std::max({std::min(length, most), load.prefix_tokens, 1});
+  }
+
+  void add_subagent(const Workload& load, std::vector<Turn>& session) {
+    const double count_share = random_.uniform();
+    const int limited = limited_;
+    for (Turn turn : draw(load, count_share, random_.uniform())) {
+      turn.is_subagent = true;
+      if (turn.input + turn.output <= max_context_) session.push_back(turn);
+    }
+    limited_ = limited;
+  }
+
+  int max_context_;
+  Random random_{0, "sessions"};
+  int limited_ = 0;
+};
+
+// Ids that match beyond what the session itself sent are not kept.
+Turn turn_of(const Arrival& arrival, const std::vector<Turn>& before) {
+  return {.input = arrival.input,
+          .output = arrival.output,
+          .reused = arrival.reused.value_or(0),
+          .opens = before.empty(),
+          .pause = arrival.pause.value_or(Seconds())};
+}
+
+}  // namespace
+
+double evenly_spread(double n) {
+  return std::fmod(n * std::numbers::phi, 1.0);
+}
+
+Sessions::Sessions(const Workload& load, int max_context) {
+  const int count = std::clamp(kTurnsDrawn / load.turns.count.mean(), kFewestDrawn, kMostDrawn);
+  SessionDrawer drawer(max_context);
+  std::vector<std::vector<Turn>> sessions(count);
+  for (int at = 0; at < count; ++at)
+    sessions[at] = drawer.draw(load, (at + 0.5) / count, evenly_spread(at + 0.5));
+  limited_ = 1.0 * drawer.limited() / count;
+  hold(sessions, max_context);
+}
+
+Sessions::Sessions(std::shared_ptr<const Recording> trace, int max_context) : trace_(std::move(trace)) {
+  std::vector<std::vector<Turn>> sessions;
+  for (const Arrival& arrival : trace_->held()) {
+    if (!arrival.pause) sessions.emplace_back();
+    sessions.back().push_back(turn_of(arrival, sessions.back()));
+  }
+  hold(sessions, max_context);
+}
+
+void Sessions::hold(const std::vector<std::vector<Turn>>& sessions, int max_context) {
+  std::multimap<double, const std::vector<Turn>*> by_prompts;
+  double inputs = 0;
+  double outputs = 0;
+  double reused = 0;
+  for (const std::vector<Turn>& session : sessions) {
+    const double before = inputs;
+    for (const Turn& turn : session) {
+      inputs += turn.input;
+      outputs += turn.output;
+      reused += std::min(turn.reused, turn.input);
+      means_.pause += turn.pause;
+      means_.brief_pause += std::min(turn.pause, 60 * kSecond);
+      longest_pause_ = std::max(longest_pause_, turn.pause);
+      const int length = turn.input + turn.output;
+      if (length <= max_context && length > longest_.input + longest_.output)
+        longest_ = {turn.input, turn.output};
+    }
+    by_prompts.emplace((inputs - before) / static_cast<double>(session.size()), &session);
+  }
+  for (const auto& [prompt, session] : by_prompts) {
+    turns_.insert(turns_.end(), session->begin(), session->end());
+    starts_.push_back(turns_.size());
+  }
+  const auto count = static_cast<double>(turns_.size());
+  const auto mean = [&](double sum) { return static_cast<int>(std::lround(sum / count)); };
+  means_ = {count / static_cast<double>(size()),
+            {mean(inputs), mean(outputs)},
+            mean(reused),
+            means_.pause / count,
+            means_.brief_pause / count};
+}
+
+}  // namespace racktwin
