@@ -18,7 +18,7 @@ enum class Shape { seconds, shuffled, dates, mooncake };
 void write_trace(const std::string& path, Shape shape, int rows) {
   std::ofstream file(path);
   Random random(0, "trace");
-  if (shape != Shape::mooncake) file << "timestamp,input_tokens,output_tokens\n";
+  if (shape != Shape::mooncake) file << "timestamp_s,input_tokens,output_tokens\n";
   for (int row = 0; row < rows; ++row) {
     const int ms = 2 * (shape == Shape::shuffled ? random.between(0, rows) : row);
     const int input = random.between(23 * 512 + 1, 24 * 512);

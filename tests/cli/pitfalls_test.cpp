@@ -115,7 +115,7 @@ TEST(Pitfalls, EveryCommandRefusesZeroNegativeAndHugeSizesByFlag) {
 TEST(Pitfalls, AShortTraceSaysHowFarItsDrainThinsTheRates) {
   const ScratchFolder folder;
   // 20 requests over 2 s; the last answer, of 4,000 tokens, outlasts them all.
-  std::string rows = "time,isl,osl\n";
+  std::string rows = "time_s,isl,osl\n";
   for (int row = 0; row < 19; ++row) rows += fmt::format("{},100,100\n", row / 10.0);
   const std::string trace = folder.write("short.csv", rows + "2,100,4000\n");
   EXPECT_TRUE(contains(racktwin("replay qwen3-8b --workers tp1 " + trace).out,
@@ -126,7 +126,7 @@ TEST(Pitfalls, AShortTraceSaysHowFarItsDrainThinsTheRates) {
           .out;
   for (const char* words : {"output reads low", "load.jsonl", "against a target of 1 s"})
     EXPECT_TRUE(contains(plan, words));
-  const std::string sparse = folder.write("long.csv", "time,isl,osl\n0,100,10\n600,100,10\n");
+  const std::string sparse = folder.write("long.csv", "time_s,isl,osl\n0,100,10\n600,100,10\n");
   EXPECT_FALSE(contains(racktwin("replay qwen3-8b --workers tp1 " + sparse).out, "no arrivals"));
 }
 

@@ -206,7 +206,7 @@ TEST(Plan, NeitherAShortRunNorSkippedRowsMakeAYes) {
       exits(3, "plan llama-3.1-8b --isl 1k --osl 100 --gpus 1 --request-rate 500/s --requests 20 --ttft 2s",
             "overloaded"));
   const ScratchFolder folder;
-  const std::string trace = folder.write("day.csv", "time,isl,osl\n0,100,10\n1,8000,0\n2,8000,0\n");
+  const std::string trace = folder.write("day.csv", "time_s,isl,osl\n0,100,10\n1,8000,0\n2,8000,0\n");
   EXPECT_TRUE(exits(3, "plan llama-3.1-8b --trace " + trace, "2 of the trace's 3 rows are skipped"));
 }
 

@@ -197,8 +197,8 @@ TEST(Estimate, NoPrecisionIsFasterThanTheFastest) {
 
 TEST(Replay, AccountsForEveryRow) {
   const ScratchFolder folder;
-  const std::string trace =
-      folder.write("day.csv", "timestamp,input_tokens,output_tokens\n0,100,10\n1,0,0\n2,900000,5\n3,200,1\n");
+  const std::string trace = folder.write(
+      "day.csv", "timestamp_s,input_tokens,output_tokens\n0,100,10\n1,0,0\n2,900000,5\n3,200,1\n");
   const Outcome outcome = racktwin(fmt::format(
       "replay llama-3.1-8b - --workers tp1 --json --requests-csv {0}/r.csv --timeline {0}/t.json <{1}",
       folder.path(), trace));
