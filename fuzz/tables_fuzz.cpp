@@ -1,4 +1,6 @@
 // Traces, weather, and the tables of `--table`.
+#include <algorithm>
+
 #include "harness.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/facility/heat_plant.hpp"
@@ -18,10 +20,24 @@ auto trace_with(const TraceOptions& settings) {
     require(summary.rows == summary.requests + summary.skipped_rows() + summary.outside_window,
             "every row is accounted for");
     Seconds last;
+    std::optional<int> last_session;
+    std::int64_t sessions = 0;
     while (const auto arrival = trace.next()) {
-      require(arrival->time >= last && arrival->input > 0 && arrival->output > 0, "arrivals are in order");
-      last = arrival->time;
+      require(arrival->input > 0 && arrival->output > 0, "lengths are positive");
+      require(arrival->reused.value_or(0) <= arrival->input, "no more is reused than sent");
+      require(std::ranges::is_sorted(arrival->block_ends), "blocks are in order");
+      sessions += arrival->session == sessions;
+      require(arrival->session.value_or(-1) < sessions, "sessions are numbered in order");
+      if (arrival->pause) {
+        require(*arrival->pause >= Seconds() && last_session && arrival->session == last_session,
+                "a turn follows its own");
+      } else {
+        require(arrival->time >= last, "arrivals are in order");
+        last = arrival->time;
+      }
+      last_session = arrival->session;
     }
+    require(sessions == summary.sessions, "every session is counted");
   };
 }
 
@@ -56,6 +72,8 @@ Parsers parsers() {
       {"trace", trace_with({})},
       {"trace-spilled", trace_with({.spread = true, .sort_memory = Bytes(256)})},
       {"trace-drawn", trace_with({.block_size = 512, .until = Seconds(10), .request_rate = PerSecond(1)})},
+      {"trace-sessions",
+       trace_with({.time_unit = kSecond, .from = kSecond, .timing = TraceTiming::sessions})},
       {"weather", [](const std::string& text) { read_weather(file_with(text), 0.5); }},
       {"collectives", collective_table},
       {"serving", table_of_runs(ServingRowReader("gb200-nvl72", "trtllm"))},

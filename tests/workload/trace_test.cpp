@@ -6,63 +6,40 @@
 #include <cmath>
 
 #include "racktwin/core/random.hpp"
-#include "support/support.hpp"
+#include "read_trace.hpp"
 
 namespace racktwin {
 namespace {
 
-using testing::contains;
-using Times = std::vector<double>;
-
-struct Read {
-  std::vector<Arrival> arrivals;
-  Times times;
-  std::string text;  // "time:input:output " for each
-  TraceSummary summary;
-};
-
-Read read(const std::string& contents, TraceOptions options = {}) {
-  const testing::ScratchFolder folder;
-  options.path = folder.write("trace", contents);
-  TraceReader reader(options);
-  reader.next();
-  reader.rewind();
-  Read result{.summary = reader.summary()};
-  while (auto arrival = reader.next()) {
-    result.times.push_back(arrival->time / kSecond);
-    result.text += fmt::format("{}:{}:{} ", result.times.back(), arrival->input, arrival->output);
-    result.arrivals.push_back(std::move(*arrival));
-  }
-  return result;
-}
+using testing::read;
+using testing::Read;
+using testing::refused;
+using testing::Times;
 
 std::string with_times(const std::vector<std::string>& times) {
-  std::string text = "time,input,output\n";
+  std::string text = "time_s,input,output\n";
   for (const std::string& time : times) text += time + ",1,1\n";
   return text;
 }
 
-::testing::AssertionResult refused(const std::string& contents, std::string_view part,
-                                   const TraceOptions& options = {}) {
-  return testing::refuses([&] { read(contents, options); }, part);
-}
-
 TEST(Trace, OneTraceSavedInManyWays) {
   for (const char* text :
-       {"timestamp,input_tokens,output_tokens\n10,1024,5\n11.5,7,8\n",
-        ("\uFEFFMonday's traffic\r\n\r\nArrival Time;Prompt Tokens;Completion "
+       {"timestamp_s,input_tokens,output_tokens\n10,1024,5\n11.5,7,8\n",
+        ("\uFEFFMonday's traffic\r\n\r\nArrival Time (s);Prompt Tokens;Completion "
          "Tokens\r\n11,5;7;8\r\n;;\r\n10;1.024;5"),
         "osl\tisl\tArrival (ms)\n5\t1024.0\t0\n8\t7\t1500",
         "ts,in,out\n1700000000000000000,1024,5\n1700000001500000000,7,8",
         "date,time,in,out\n31.12.2023,23:59:59,1024,5\n01.01.2024,00:00:00.5,7,8",
         "time,in,out\n2024-03-31T01:59:59+01:00,1024,5\n2024-03-31T03:00:00.5+02:00,7,8",
-        R"([{"t": 0, "in": 1024, "out": 5}, {"Out": "8", "t": 1.5, "in": 7},])",
-        ("[\n {\n \"t\": 0, \"x\": [{\"in\": \"}\\\"\"}],\n \"in\": 1024, \"out\": 5\n },\n {\"t\": "
+        R"([{"t_s": 0, "in": 1024, "out": 5}, {"Out": "8", "t_s": 1.5, "in": 7},])",
+        ("[\n {\n \"t_s\": 0, \"x\": [{\"in\": \"}\\\"\"}],\n \"in\": 1024, \"out\": 5\n },\n {\"t_s\": "
          "1.5,\n\"in\": 7, \"out\": 8}\n]"),
-        R"({"t": 0, "in": 1024, "out": 5, "latency": NaN, "prompt_text": "cut \ud83d", "x": {"y": {}}}
+        R"({"t_s": 0, "in": 1024, "out": 5, "latency": NaN, "prompt_text": "cut \ud83d", "x": {"y": {}}}
            {
-             "t": 1.5, "in": 7, "out": 8,
+             "t_s": 1.5, "in": 7, "out": 8,
            })",
+        R"({"input_toks": 1024, "output_toks": 5, "arrival_time_ns": 0}
+           {"input_toks": 7, "output_toks": 8, "arrival_time_ns": 1500000000})",
         R"({"created": 1700000000, "usage": {"prompt_tokens": 1024, "completion_tokens": 5}}
            {"created": 1700000001.5, "usage": {"prompt_tokens": 7, "completion_tokens": 8}})"}) {
     const Read result = read(text);
@@ -78,7 +55,22 @@ TEST(Trace, ColumnsAndUnitsCanBeNamed) {
   EXPECT_TRUE(refused(text, "--columns: unknown field", {.columns = "tim=a"}));
   EXPECT_EQ(read(text, {.columns = "time=a,input=c,output=b", .time_unit = kMillisecond}).text,
             "0:2:1 0.5:4:3 ");
-  EXPECT_TRUE(contains(read(with_times({"0", "500"})).summary.notes.at(0), "seconds; set --time-unit"));
+}
+
+TEST(Trace, AnOpenUnitIsAskedForWhereItMatters) {
+  const std::string bare = "timestamp,input_length,output_length\n0,1,1\n500,1,1";
+  EXPECT_TRUE(refused(bare, "'timestamp' runs from 0 to 500 in no stated unit; give --time-unit"));
+  EXPECT_EQ(read(bare, {.time_unit = kSecond}).times, (Times{0, 500}));
+  EXPECT_EQ(read(bare, {.request_rate = PerSecond(1)}).times.size(), 2);
+  EXPECT_EQ(read("time,in,out\n7,1,1\n7,1,1").times, (Times{0, 0}));
+  EXPECT_TRUE(refused("time,in,out\n45000.5,1,1\n45000.75,1,1", "d for a spreadsheet's dates"));
+  const auto mooncake = [](const char* time) {
+    return fmt::format(R"({{"timestamp": 0, "input_length": 9, "output_length": 2}}
+                          {{"timestamp": {}, "input_length": 7, "output_length": 3}})",
+                       time);
+  };
+  EXPECT_EQ(read(mooncake("2500")).times, (Times{0, 2.5}));
+  EXPECT_TRUE(refused(mooncake("2.5"), "--time-unit"));
 }
 
 TEST(Trace, BadRowsAreCountedByReason) {
@@ -128,7 +120,7 @@ TEST(Trace, AnyOrderOfRowsGivesTheStablySortedResult) {
   std::vector<std::pair<int, int>> rows;
   for (int row = 1; row <= 6000; ++row) rows.emplace_back(random.between(0, 500), row);
   const auto file = [&] {
-    std::string text = "time,in,out,hash_ids\n";
+    std::string text = "time_s,in,out,hash_ids\n";
     for (const auto& [time, id] : rows) text += fmt::format("{},32,{},{} {}\n", time, id, time, id);
     return text;
   };
@@ -147,14 +139,14 @@ TEST(Trace, AnyOrderOfRowsGivesTheStablySortedResult) {
 }
 
 TEST(Trace, BlocksAreChainedAndTheirSizeFound) {
-  const std::string text = "t,in,out,hash_ids\n0,190,1,\"[1, 2, 3]\"\n1,150,1,1.0 9 3\n2,64,1,";
+  const std::string text = "t_s,in,out,hash_ids\n0,190,1,\"[1, 2, 3]\"\n1,150,1,1.0 9 3\n2,64,1,";
   const Read result = read(text);
   const auto& arrivals = result.arrivals;
   EXPECT_EQ(arrivals[0].block_tokens, 64);
   EXPECT_EQ(arrivals[0].blocks[0], arrivals[1].blocks[0]);
   EXPECT_NE(arrivals[0].blocks[2], arrivals[1].blocks[2]);
   EXPECT_TRUE(arrivals[2].blocks.empty());
-  const std::string heads = "t,in,out,hash_ids\n0,100,1,a9\n1,100,1,a9";
+  const std::string heads = "t_s,in,out,hash_ids\n0,100,1,a9\n1,100,1,a9";
   EXPECT_TRUE(refused(heads, "--block-size"));
   const Read padded = read(heads, {.block_size = 50});
   EXPECT_EQ(padded.arrivals[0].blocks.at(0), padded.arrivals[1].blocks.at(0));

@@ -39,7 +39,7 @@ void declare(Schema& schema, ReplayRequest& request) {
   declare_launch(schema, request.launch, request.setup);
   schema.group("Trace");
   declare_trace(schema, request.load.trace);
-  schema.add("--request-rate", "RATE", "Draw arrival times at this rate, for a file that has none",
+  schema.add("--request-rate", "RATE", "Draw arrival times, or sessions' starts, at this rate",
              request.load.rate, parse_positive<PerSecond>);
   schema.seed(request.load.seed);
   schema.text("--requests-csv", "FILE", "Write a row for each request", request.requests_csv);

@@ -1,5 +1,6 @@
 #include "racktwin/questions/load_choice.hpp"
 
+#include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/workload/recording.hpp"
 
@@ -90,8 +91,8 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
   schema.text("--columns", "MAP", "Such as time=ts,input=prompt_len,output=gen_len", trace.columns)
       .needs(needs);
   schema
-      .add("--time-unit", "UNIT", "Of numeric times: s, ms, us or ns", trace.time_unit, parse_time_unit,
-           time_unit_name)
+      .add("--time-unit", "UNIT", "Of bare times and pauses: s, ms, us or ns", trace.time_unit,
+           parse_time_unit, time_unit_name)
       .needs(needs);
   schema.count("--block-size", "Tokens for each block id", trace.block_size, 1, kLongestSequence)
       .needs(needs);
@@ -110,6 +111,15 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
   schema
       .add("--burstiness", "X", "With --request-rate: 1 is Poisson, less is burstier", trace.burstiness,
            parse_number)
+      .needs(needs);
+  schema
+      .add(
+          "--timing", "WHEN",
+          "Of a session's later turns: sessions, a pause after the last ends; or recorded", trace.timing,
+          [](const std::string& name) {
+            return static_cast<TraceTiming>(find_name("timing", name, trace_timing_names()));
+          },
+          [](TraceTiming timing) { return trace_timing_names()[static_cast<std::size_t>(timing)]; })
       .needs(needs);
   schema.toggle("--spread", "Spread requests that share a clock tick over the tick", trace.spread)
       .needs(needs);

@@ -42,6 +42,12 @@ void add_sparkline(TextTable& table, const char* name, const TimeSeries& series,
   table.row({name, bars, "peak " + show(peak)});
 }
 
+std::string sessions_phrase(const TraceSummary& trace) {
+  if (trace.sessions == 0) return "";
+  return fmt::format(" in {} session{}{}", show_count(trace.sessions), trace.sessions == 1 ? "" : "s",
+                     trace.has_starts ? "" : " that all start at once");
+}
+
 }  // namespace
 
 Json to_json(const ReplayResult& result) {
@@ -53,6 +59,9 @@ Json to_json(const ReplayResult& result) {
                {"rejected", std::llround(measured.all_rejected())},
                {"skipped", result.trace.skipped_rows()},
                {"outside_window", result.trace.outside_window},
+               {"sessions", result.trace.sessions},
+               {"has_starts", result.trace.has_starts},
+               {"timing", trace_timing_names()[static_cast<std::size_t>(result.trace.timing)]},
                {"losses", result.losses},
                {"input_tokens", result.trace.input_tokens},
                {"output_tokens", result.trace.output_tokens},
@@ -70,10 +79,10 @@ Json to_json(const ReplayResult& result) {
 void print_report(Report& out, const ReplayResult& result) {
   const TraceOptions& options = result.options;
   const Measurement& measured = result.measurement;
-  out.format("{}\n{}; {} ({}): {} requests, {} tokens in and {} out{}\n\n", bold(describe(result.context)),
+  out.format("{}\n{}; {} ({}): {} requests{}, {} tokens in and {} out{}\n\n", bold(describe(result.context)),
              describe(result.deployment), options.path, result.trace.format,
-             show_count(result.trace.requests), show_count(result.trace.input_tokens),
-             show_count(result.trace.output_tokens),
+             show_count(result.trace.requests), sessions_phrase(result.trace),
+             show_count(result.trace.input_tokens), show_count(result.trace.output_tokens),
              options.speedup == 1 ? "" : fmt::format(", at {}x speed", options.speedup));
   print_objections(out, result);
   print_latencies(out, result);

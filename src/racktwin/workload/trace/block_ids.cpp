@@ -13,7 +13,6 @@ namespace {
 
 constexpr int kLargestGuess = 8192;
 constexpr double kConvincingShare = 0.9;
-constexpr std::int64_t kMostBlocks = 10'000'000;
 
 constexpr auto kSeparates = [] {
   std::array<bool, 256> table{};
@@ -55,14 +54,18 @@ std::int64_t pack_block_ids(std::string_view list, std::string& packed) {
   return count;
 }
 
-std::vector<std::uint64_t> chain_blocks(const Row& row, int block_tokens, std::uint64_t serial) {
-  std::vector<std::uint64_t> keys(divide_up(row.input, block_tokens));
-  std::string_view ids = row.blocks;
-  std::uint64_t previous = 0;
+std::size_t count_ids(std::string_view packed) {
+  return std::ranges::count_if(packed, [](unsigned char byte) { return byte < 0x80; });
+}
+
+std::vector<std::uint64_t> chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope,
+                                        std::uint64_t owner) {
+  std::vector<std::uint64_t> keys(blocks);
+  std::uint64_t previous = scope;
   for (std::uint64_t& key : keys) {
     // The constant keeps id 0 after key 0 from giving key 0 again.
     previous = key =
-        Random::mix(previous + 0x9E3779B97F4A7C15 + (ids.empty() ? Random::mix(~serial) : unpack(ids)));
+        Random::mix(previous + 0x9E3779B97F4A7C15 + (ids.empty() ? Random::mix(~owner) : unpack(ids)));
   }
   return keys;
 }

@@ -10,12 +10,17 @@
 
 namespace racktwin::trace {
 
+inline constexpr std::int64_t kMostBlocks = 10'000'000;
+
 // Replaces `packed` with the ids of a list such as [1, 2, 3], 1 2 3 or ["9f2c", "77ab"]. Returns their count.
 std::int64_t pack_block_ids(std::string_view list, std::string& packed);
 
-// One key for each block of the prompt, made from the block's id and the key before it. Blocks without an id
-// get keys that depend on `serial` and so match no other request's.
-std::vector<std::uint64_t> chain_blocks(const Row& row, int block_tokens, std::uint64_t serial);
+std::size_t count_ids(std::string_view packed);
+
+// A key for each of `blocks`, made from the block's id and the key before it, or `scope` for the first.
+// Blocks without an id match only those of the same `owner`.
+std::vector<std::uint64_t> chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope,
+                                        std::uint64_t owner);
 
 // Finds the block size from how many ids prompts have, and checks one that is given.
 class BlockSizeVote {

@@ -13,7 +13,10 @@ namespace {
 constexpr std::string_view kExample = "time=ts,input=prompt_len,output=gen_len";
 
 const std::vector<std::string>& field_names() {
-  static const std::vector<std::string> names = {"time", "input", "output", "blocks", "date"};
+  static const std::vector<std::string> names = {
+      "time",          "input",    "output", "blocks",   "date",        "cache_read",
+      "cache_written", "requests", "end",    "session",  "parent",      "spawner",
+      "pause",         "latency",  "reused", "id_scope", "context_mode"};
   return names;
 }
 
@@ -21,25 +24,65 @@ const std::vector<std::string>& field_names() {
 std::vector<std::string_view> usual_names(Field field) {
   constexpr PerField<std::string_view> kNames = {
       {"timestamp arrived_at arrival_time arrival arrival_timestamp arrival_ts request_time start_time "
-       "received_at created_at created started_at ts datetime time start epoch unix_time t",
+       "received_at created_at created started_at request_start ts datetime time start epoch unix_time t",
        "input_tokens input_length prompt_tokens context_tokens request_tokens num_prefill_tokens input_len "
        "prompt_len prompt_length num_input_tokens num_prompt_tokens prefill_tokens input_token_count "
-       "prompt_token_count input_sequence_length tokens_in in_tokens isl input prompt in",
+       "prompt_token_count input_sequence_length tokens_in in_tokens input_toks isl input prompt in",
        "output_tokens output_length completion_tokens generated_tokens response_tokens num_decode_tokens "
        "output_len gen_len completion_len completion_length response_length num_output_tokens "
        "num_generated_tokens decode_tokens gen_tokens output_token_count completion_token_count "
-       "output_sequence_length tokens_out out_tokens osl output completion out",
-       "hash_ids block_hashes block_ids block_hash_ids prefix_hashes", "date day"}};
+       "output_sequence_length tokens_out out_tokens output_toks osl output completion out",
+       "hash_ids block_hashes block_ids block_hash_ids prefix_hashes", "date day",
+       "cache_read_input_tokens cache_read_input_token_count cached_tokens input_cached_tokens "
+       "cached_input_tokens "
+       "cached_prompt_tokens num_cached_tokens cache_read_tokens prompt_cache_hit_tokens "
+       "cached_content_token_count",
+       "cache_creation_input_tokens cache_write_input_tokens cache_write_input_token_count "
+       "cache_creation_tokens "
+       "cache_write_tokens",
+       "num_model_requests num_requests n_requests request_count total_requests requests", "end_time end",
+       "session_id session x_correlation_id conversation_id conv_id chat_id", "parent_chat_id", "spawned_by",
+       "delay think_time think pause",
+       "api_time api request_latency e2e_latency latency elapsed_time elapsed response_time duration",
+       "reusable_tokens reused_tokens", "hash_id_scope", "context_mode"}};
   return split(kNames.of(field), ' ');
 }
 
-// Bailian's keys include Mooncake's, so it comes first.
+// The first that fits is taken: Bailian's and AIPerf's keys include Mooncake's.
 const std::vector<TraceFormat>& formats() {
   static const std::vector<TraceFormat> all = {
-      {"Bailian", {"timestamp", "input_length", "output_length", "chat_id", "hash_ids"}, kSecond, 16},
+      {"Bailian", {"timestamp", "input_length", "output_length", "chat_id"}, kSecond, 16},
+      {.name = "AIPerf",
+       .columns = {"timestamp", "input_length", "output_length", "session_id", "delay"},
+       .time_unit = kMillisecond,
+       .block_tokens = 512,
+       .duration_unit = kMillisecond,
+       .adds_to_history = true,
+       .is_json_only = true},
+      {.name = "AIPerf",
+       .columns = {"input_length", "output_length", "session_id", "delay"},
+       .block_tokens = 512,
+       .duration_unit = kMillisecond,
+       .adds_to_history = true,
+       .is_json_only = true},
+      {.name = "AIPerf records",
+       .columns = {"metadata.request_start_ns", "input_sequence_length.value"},
+       .duration_unit = kMillisecond},
+      {.name = "kv-cache-tester",
+       .columns = {"t", "in", "out", "hash_id_scope"},
+       .time_unit = kSecond,
+       .block_tokens = 64,
+       .duration_unit = kSecond},
       {"Mooncake", {"timestamp", "input_length", "output_length", "hash_ids"}, kMillisecond, 512},
+      {.name = "Mooncake",
+       .columns = {"timestamp", "input_length", "output_length"},
+       .time_unit = kMillisecond,
+       .is_json_only = true},
       {"Azure", {"timestamp", "context_tokens", "generated_tokens"}, std::nullopt, 0, true},
-      {"BurstGPT", {"timestamp", "request_tokens", "response_tokens"}, kSecond},
+      {.name = "BurstGPT",
+       .columns = {"timestamp", "request_tokens", "response_tokens"},
+       .time_unit = kSecond,
+       .duration_unit = kSecond},
       {"Vidur", {"arrived_at", "num_prefill_tokens", "num_decode_tokens"}, kSecond},
       {"Vidur", {"num_prefill_tokens", "num_decode_tokens"}}};
   return all;
@@ -74,11 +117,13 @@ std::pair<std::string_view, std::string_view> split_last_word(std::string_view n
 }
 
 bool goes_by(std::string_view column, std::string_view usual, Field field) {
+  if (column.ends_with(".value")) column = column.substr(0, column.rfind('.'));
   column.remove_prefix(column.find_last_of(".@") + 1);
   if (same_name(column, usual)) return true;
   const auto [stem, last] = split_last_word(column);
-  const bool is_unit =
-      field == Field::time ? time_unit_named(last) || same_name(last, "utc") : same_name(last, "tokens");
+  const bool is_unit = is_time(field)
+                           ? time_unit_named(last) || same_name(last, "utc")
+                           : (field == Field::input || field == Field::output) && same_name(last, "tokens");
   return is_unit && same_name(stem, usual);
 }
 
@@ -118,6 +163,7 @@ void place(Columns& columns, std::span<const std::string> header, const ColumnCh
   }
   if (found.empty()) return;
   columns.places.of(field) = found[0];
+  columns.names.of(field) = header[found[0]];
   if (found.size() == 1) return;
   if (same_name(header[found[0]], header[found[1]]))
     throw InputError("two columns are named {}; rename one", quote(header[found[0]]));
@@ -125,12 +171,13 @@ void place(Columns& columns, std::span<const std::string> header, const ColumnCh
                                       quote(header[found[0]]), quote(header[found[1]]), name));
 }
 
-const TraceFormat* recognise(std::span<const std::string> header, const std::string& time_name) {
+const TraceFormat* recognise(std::span<const std::string> header, const std::string& time_name,
+                             bool is_json) {
   const auto has = [&](std::string_view wanted) {
     return std::ranges::any_of(header, [&](const std::string& column) { return same_name(column, wanted); });
   };
   const auto found = std::ranges::find_if(formats(), [&](const TraceFormat& format) {
-    return std::ranges::all_of(format.columns, has) &&
+    return std::ranges::all_of(format.columns, has) && (is_json || !format.is_json_only) &&
            (!format.time_unit || same_name(format.columns[0], time_name));
   });
   return found == formats().end() ? nullptr : &*found;
@@ -168,23 +215,35 @@ std::vector<std::string> header_names(const ColumnChoices& choices) {
   return names;
 }
 
-Columns find_columns(std::span<const std::string> header, const ColumnChoices& choices) {
+std::optional<Seconds> Columns::named_unit(Field field) const {
+  const auto unit = time_unit_named(split_last_word(names.of(field)).second);
+  // time_of_day does not count days.
+  return unit == 24 * kHour ? std::nullopt : unit;
+}
+
+Columns find_columns(std::span<const std::string> header, const ColumnChoices& choices, bool is_json) {
   Columns columns;
-  for (std::size_t field = 0; field < kFields; ++field)
-    place(columns, header, choices, static_cast<Field>(field));
+  for (std::size_t at = 0; at < kFields; ++at) {
+    const auto field = static_cast<Field>(at);
+    const bool is_of_use = field > Field::session ? columns.has(Field::session)
+                                                  : field != Field::end || columns.has(Field::requests);
+    if (is_of_use) {
+      place(columns, header, choices, field);
+    } else if (!choices.of(field).empty()) {
+      throw InputError("{} is of no use alone; also give --columns {}=NAME", quote(choices.of(field)),
+                       field == Field::end ? "requests" : "session");
+    }
+  }
   auto& places = columns.places;
   if (!places.of(Field::input) || !places.of(Field::output)) {
     throw InputError("none of {} is known as the {} length; name the columns, as in --columns {}",
                      list_of(header), places.of(Field::input) ? "output" : "input", kExample);
   }
-  if (!places.of(Field::time)) std::swap(places.of(Field::time), places.of(Field::date));
-  if (const auto time = places.of(Field::time)) {
-    columns.time_name = header[*time];
-    const auto unit = time_unit_named(split_last_word(columns.time_name).second);
-    // time_of_day does not count days.
-    if (unit != 24 * kHour) columns.named_time_unit = unit;
+  if (!columns.has(Field::time)) {
+    std::swap(places.of(Field::time), places.of(Field::date));
+    std::swap(columns.names.of(Field::time), columns.names.of(Field::date));
   }
-  columns.format = recognise(header, columns.time_name);
+  columns.format = recognise(header, columns.names.of(Field::time), is_json);
   return columns;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,9 +18,12 @@ struct JsonMember {
 
 struct JsonObject {
   std::vector<JsonMember> members;
+  std::vector<JsonObject> requests;  // the objects in its list of that name
   std::int64_t line = 0;
   bool is_valid = false;
 };
+
+std::optional<double> json_number(std::string_view value);
 
 // The objects of a JSON Lines file or of a JSON array, one by one.
 class JsonObjects {

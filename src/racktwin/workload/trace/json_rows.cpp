@@ -1,14 +1,12 @@
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <deque>
 #include <string>
 #include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
-#include "racktwin/workload/trace/json_objects.hpp"
 #include "racktwin/workload/trace/row_source.hpp"
+#include "racktwin/workload/trace/session_objects.hpp"
 
 namespace racktwin::trace {
 namespace {
@@ -24,7 +22,7 @@ class JsonRows : public RowSource {
     const std::vector<std::string> header = read_opening_rows();
     if (header.empty())
       throw InputError("{}: no JSON object found; write one object for each request", objects_.name());
-    columns_ = with_origin(objects_.name(), [&] { return find_columns(header, choices); });
+    columns_ = with_origin(objects_.name(), [&] { return find_columns(header, choices, true); });
     for (std::size_t field = 0; field < kFields; ++field) {
       if (const auto place = columns_.places[field]) folded_keys_[field] = fold_name(header[*place]);
     }
@@ -46,13 +44,7 @@ class JsonRows : public RowSource {
     return true;
   }
 
-  std::optional<double> number(Field field) const override {
-    const std::string_view value = values_.of(field);
-    double number = 0;
-    const auto [rest, status] = std::from_chars(value.data(), value.data() + value.size(), number);
-    const bool is_number = status == std::errc() && rest == value.data() + value.size();
-    return is_number && std::isfinite(number) ? std::optional(number) : std::nullopt;
-  }
+  std::optional<double> number(Field field) const override { return json_number(values_.of(field)); }
 
  private:
   // Rows mostly keep their keys in one order, so each place remembers its last key.
@@ -94,7 +86,7 @@ class JsonRows : public RowSource {
     }
   }
 
-  JsonObjects objects_;
+  SessionObjects objects_;
   Columns columns_;
   PerField<std::string> folded_keys_;
   std::deque<JsonObject> opening_;

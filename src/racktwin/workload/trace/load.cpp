@@ -1,18 +1,22 @@
 #include "racktwin/workload/trace/load.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/workload/trace/block_ids.hpp"
+#include "racktwin/workload/trace/counts.hpp"
+#include "racktwin/workload/trace/interpret.hpp"
+#include "racktwin/workload/trace/session_index.hpp"
+#include "racktwin/workload/trace/unfold.hpp"
 
 namespace racktwin::trace {
 namespace {
 
-constexpr double kLongestLength = 100'000'000;
+constexpr std::int64_t kMostTotalledRequests = 10'000'000;
 // If so many opening rows are all unusable, the rest are not read.
 constexpr std::int64_t kMostUnusableRows = 2'000'000;
 
@@ -30,31 +34,36 @@ bool opens_as_json(LineReader& lines) {
   throw InputError("{} is empty; give a trace with a row for each request", lines.name());
 }
 
-// Returns what is wrong with the length, or nothing.
-std::string_view read_length(const RowSource& source, Field field, int& length) {
-  const auto number = source.number(field);
-  if (!number) return source.text(field).empty() ? "missing" : "unreadable";
-  if (*number <= 0) return *number == 0 ? "zero" : "negative";
-  if (*number > kLongestLength) return "over 100,000,000";
-  length = static_cast<int>(*number);
-  return length == *number ? "" : "not a whole number";
-}
-
 class Loader {
  public:
   Loader(const TraceOptions& options, RowSource& source, const std::string& file)
-      : source_(source), file_(file), timeline_(options, source, file), vote_(options.block_size) {}
+      : options_(options),
+        source_(source),
+        columns_(source.columns()),
+        file_(file),
+        timeline_(options, source, file),
+        vote_(options.block_size),
+        has_turns_(std::ranges::any_of(
+            std::array{Field::session, Field::requests, Field::cache_read, Field::cache_written},
+            [&](Field field) { return columns_.has(field); })) {}
 
   LoadedTrace load(TraceSummary summary) {
     summary_ = std::move(summary);
     while (source_.next()) take_row();
     if (summary_.skipped_rows() == summary_.rows) refuse();
+    seen_.all_start_at_zero = sessions_.all_start_at_zero();
     TimedRows timed = timeline_.finish(summary_.notes);
     if (timed.missing_zeros > 0) skip("time is zero among dates", timed.first_zero_line, timed.missing_zeros);
-    const TraceFormat* const format = source_.columns().format;
-    const int usual_size = format != nullptr ? format->block_tokens : 0;
+    const int usual_size = columns_.format != nullptr ? columns_.format->block_tokens : 0;
     const int block_tokens = with_origin(file_, [&] { return vote_.decide(usual_size, summary_.notes); });
-    return {std::move(timed), block_tokens, std::move(summary_)};
+    with_origin(file_, [&] {
+      Unfolding meaning = interpret(seen_, columns_, options_, summary_);
+      if (block_tokens > 0)
+        meaning.longest_prompt =
+            static_cast<int>(std::min<std::int64_t>(kLongestLength, kMostBlocks * block_tokens));
+      if (has_turns_) timed = unfold(timed, sessions_, meaning, options_);
+    });
+    return {std::move(timed), block_tokens, std::move(summary_), has_turns_, sessions_.size()};
   }
 
  private:
@@ -70,18 +79,69 @@ class Loader {
 
   void take_row() {
     ++summary_.rows;
-    Row row;
     if (const auto fault = source_.fault(); !fault.empty()) return skip(fault, source_.line());
-    if (const auto fault = read_length(source_, Field::input, row.input); !fault.empty()) {
-      return skip(fmt::format("input length is {}", fault), source_.line());
-    }
-    if (const auto fault = read_length(source_, Field::output, row.output); !fault.empty()) {
-      return skip(fmt::format("output length is {}", fault), source_.line());
+    const Turn turn = has_turns_ ? sessions_.read(source_) : Turn();
+    Counts counts;
+    if (const std::string fault = counts.read(source_, has_turns_); !fault.empty()) {
+      if (turn.pause > 0) sessions_[turn.session].skipped_pause += turn.pause;
+      return skip(fault, source_.line());
     }
     const std::int64_t ids = pack_block_ids(source_.text(Field::blocks), packed_ids_);
-    row.blocks = packed_ids_;
-    if (const auto fault = timeline_.add(row); !fault.empty()) return skip(fault, source_.line());
-    vote_.add(row.input, ids);
+    const Row row{0, static_cast<int>(counts.input), static_cast<int>(counts.output), packed_ids_};
+    const auto fault = has_turns_ ? add_requests(counts, turn) : timeline_.add(row);
+    if (!fault.empty()) return skip(fault, source_.line());
+    vote_.add(counts.share(counts.input, 0), ids);
+  }
+
+  // In the times' unit, or 0.
+  double stated_period() const {
+    for (const Field field : {Field::time, Field::end}) {
+      const std::string_view text = source_.text(field);
+      if (text.empty() || text.find(':') != std::string_view::npos || !source_.number(field)) return 0;
+    }
+    return *source_.number(Field::end) - *source_.number(Field::time);
+  }
+
+  std::string_view add_requests(const Counts& counts, Turn turn) {
+    if (columns_.has(Field::requests)) {
+      if (summary_.rows + counts.requests > kMostTotalledRequests) {
+        throw InputError("{}:{}: the totals pass {} requests; keep only the busiest rows", file_,
+                         source_.line(), show_count(kMostTotalledRequests));
+      }
+      turn.period = stated_period();
+    }
+    for (std::int64_t request = 0; request < counts.requests; ++request) {
+      const Row row{0, counts.share(counts.input, request), counts.share(counts.output, request),
+                    packed_ids_};
+      if (!source_.text(Field::cache_read).empty())
+        turn.cache_read = counts.share(counts.cache_read, request);
+      turn.cache_written = counts.share(counts.cache_written, request);
+      if (const auto fault = add_turn(row, turn); !fault.empty()) return fault;
+    }
+    summary_.rows += counts.requests - 1;
+    const std::int64_t cached = counts.cache_read + counts.cache_written;
+    seen_.rows_with_cached += cached > 0;
+    seen_.rows_with_more_cached += cached > counts.input;
+    return {};
+  }
+
+  std::string_view add_turn(const Row& row, Turn turn) {
+    if (turn.session == Turn::kUnknown) return timeline_.add(with_turn(row, turn, packed_turn_));
+    SessionIndex::Session& session = sessions_[turn.session];
+    const bool has_pause = turn.pause != Turn::kUnknown;
+    const double skipped_pause = std::exchange(session.skipped_pause, 0);
+    if (has_pause) turn.pause += skipped_pause;
+    const bool follows =
+        session.stamp && (has_pause || turn.adds_to_history) && source_.text(Field::time).empty();
+    turn.has_time = timeline_.reads_times() && !follows;
+    if (follows) {
+      timeline_.add_at(with_turn(row, turn, packed_turn_), *session.stamp);
+    } else {
+      if (const auto fault = timeline_.add(with_turn(row, turn, packed_turn_)); !fault.empty()) return fault;
+      session.stamp = timeline_.stamp();
+    }
+    seen_.add(turn);
+    return {};
   }
 
   [[noreturn]] void refuse() const {
@@ -93,11 +153,17 @@ class Loader {
         most.reason, show_count(most.count), show_count(summary_.rows));
   }
 
+  const TraceOptions& options_;
   RowSource& source_;
+  const Columns& columns_;
   std::string file_;
   Timeline timeline_;
   BlockSizeVote vote_;
+  bool has_turns_;
+  SessionIndex sessions_;
+  TurnsSeen seen_;
   std::string packed_ids_;
+  std::string packed_turn_;
   TraceSummary summary_;
 };
 
@@ -120,9 +186,10 @@ LoadedTrace load_trace(const TraceOptions& options) {
         "--request-rate",
         file);
   }
-  if (has_times && options.request_rate) {
-    summary.notes.push_back(fmt::format(
-        "--request-rate replaces the times in {}; requests keep the file's order", quote(columns.time_name)));
+  if (has_times && options.request_rate && !columns.has(Field::session)) {
+    summary.notes.push_back(
+        fmt::format("--request-rate replaces the times in {}; requests keep the file's order",
+                    quote(columns.names.of(Field::time))));
   }
   return Loader(options, *source, file).load(std::move(summary));
 }

@@ -8,7 +8,10 @@ namespace racktwin::trace {
 struct LoadedTrace {
   TimedRows timed;
   int block_tokens = 0;
-  TraceSummary summary;  // its format, rows, skipped rows and notes
+  TraceSummary summary;  // all but what depends on the window
+  // Each row has a Turn, and has its drawn time if any.
+  bool has_turns = false;
+  int session_numbers = 0;  // those in the turns are below this
 };
 
 // Reads the whole file. Throws if no row can be used.

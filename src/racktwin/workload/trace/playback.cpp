@@ -52,26 +52,28 @@ std::int64_t find_tick(const TimedRows& timed) {
   return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-Playback::Playback(const TimedRows& timed, const TraceOptions& options, std::int64_t tick)
-    : recorded_(timed),
-      rate_(options.request_rate),
+DrawnTimes::DrawnTimes(const TraceOptions& options)
+    : rate_(*options.request_rate),
       burstiness_(options.burstiness),
-      random_(options.seed, "trace arrivals"),
-      tick_(tick) {
+      random_(options.seed, "trace arrivals") {}
+
+std::int64_t DrawnTimes::next() {
+  constexpr Seconds kLatest{1e12};  // keeps microseconds within 64 bits
+  if (time_ > kLatest) throw InputError("--request-rate is too low for this many requests; raise it");
+  const Seconds gap = draw_gamma(random_, burstiness_) / burstiness_ / rate_;
+  return std::llround(std::exchange(time_, time_ + gap) / kMicrosecond);
+}
+
+Playback::Playback(const TimedRows& timed, const TraceOptions& options, std::int64_t tick)
+    : recorded_(timed), tick_(tick) {
+  if (options.request_rate) drawn_.emplace(options);
   if (tick > 0) scout_has_row_ = scout_.emplace(timed).next() != nullptr;
 }
 
 const Row* Playback::next() {
   const Row* const row = recorded_.next();
-  if (row != nullptr) micros_ = rate_ ? drawn_time() : tick_ > 0 ? spread_time() : recorded_.micros();
+  if (row != nullptr) micros_ = drawn_ ? drawn_->next() : tick_ > 0 ? spread_time() : recorded_.micros();
   return row;
-}
-
-std::int64_t Playback::drawn_time() {
-  constexpr Seconds kLatest{1e12};  // keeps microseconds within 64 bits
-  if (drawn_ > kLatest) throw InputError("--request-rate is too low for this many requests; raise it");
-  const Seconds gap = draw_gamma(random_, burstiness_) / burstiness_ / *rate_;
-  return std::llround(std::exchange(drawn_, drawn_ + gap) / kMicrosecond);
 }
 
 std::int64_t Playback::spread_time() {

@@ -28,6 +28,19 @@ class RecordedTimes {
 // 0 if no rows share a time, or all do.
 std::int64_t find_tick(const TimedRows& timed);
 
+// Times in whole microseconds from 0, with the gaps that --request-rate and --burstiness ask for.
+class DrawnTimes {
+ public:
+  explicit DrawnTimes(const TraceOptions& options);
+  std::int64_t next();
+
+ private:
+  PerSecond rate_;
+  double burstiness_;
+  Random random_;
+  Seconds time_;
+};
+
 // One pass over the rows with the times at which they arrive: recorded, spread over `tick`, or drawn.
 class Playback {
  public:
@@ -37,16 +50,11 @@ class Playback {
   std::int64_t micros() const { return micros_; }
 
  private:
-  std::int64_t drawn_time();
   std::int64_t spread_time();
 
   RecordedTimes recorded_;
   std::int64_t micros_ = 0;
-
-  std::optional<PerSecond> rate_;
-  double burstiness_;
-  Random random_;
-  Seconds drawn_;
+  std::optional<DrawnTimes> drawn_;
 
   // A second pass runs ahead to count the rows of a tick, so that none are held in memory.
   std::int64_t tick_;

@@ -10,11 +10,13 @@
 
 namespace racktwin::trace {
 
+inline constexpr int kLongestLength = 100'000'000;
+
 struct Row {
   double time = 0;  // zero or more, in the file's own unit
   int input = 0;
   int output = 0;
-  std::string_view blocks;  // packed ids
+  std::string_view blocks;  // packed ids, after the Turn in a file that has them
 };
 
 // Seven bits a byte, the low ones first (LEB128).

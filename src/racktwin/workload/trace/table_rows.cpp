@@ -20,7 +20,8 @@ class TableRows : public RowSource {
  public:
   TableRows(LineReader lines, const ColumnChoices& choices)
       : table_(open_table(std::move(lines), choices)),
-        columns_(with_origin(table_.where(), [&] { return find_columns(table_.header(), choices); })) {}
+        columns_(with_origin(table_.where(), [&] { return find_columns(table_.header(), choices, false); })) {
+  }
 
   const Columns& columns() const override { return columns_; }
   bool next() override { return table_.next(); }
@@ -35,7 +36,7 @@ class TableRows : public RowSource {
   }
 
   std::optional<double> number(Field field) const override {
-    return table_.try_number(*columns_.places.of(field), field != Field::time);
+    return table_.try_number(*columns_.places.of(field), !is_time(field));
   }
 
  private:

@@ -11,7 +11,6 @@ namespace racktwin::trace {
 namespace {
 
 constexpr Seconds kDay = 24 * kHour;
-constexpr Seconds kLongestTrace = 3653 * kDay;
 constexpr double kMicrosInDay = 86'400e6;
 // Keeps every date's time above zero, whatever its zone.
 constexpr double kDateShift = 2 * kMicrosInDay;
@@ -28,7 +27,13 @@ bool is_serial_day(double days) {
 }  // namespace
 
 Timeline::Timeline(const TraceOptions& options, const RowSource& source, std::string file)
-    : options_(options), source_(source), file_(std::move(file)) {
+    : options_(options),
+      source_(source),
+      file_(std::move(file)),
+      // Drawn starts leave the gaps within a session as they are.
+      reads_times_(!options.request_rate ||
+                   (source.columns().has(Field::session) && source.columns().has(Field::time))),
+      stated_unit_(options.time_unit ? options.time_unit : source.columns().named_unit(Field::time)) {
   readings_.push_back({options.date_order, SortedRows(options.sort_memory)});
 }
 
@@ -39,8 +44,7 @@ std::string Timeline::where() const {
 std::optional<DateTime> Timeline::read_date(bool is_number) {
   const std::string_view text = source_.text(Field::time);
   // A number is no date, unless it is the 14 digits of 20231116181546.
-  const bool has_unit = options_.time_unit || source_.columns().named_time_unit;
-  const bool is_packed = text.size() == 14 && !has_unit && kind_ != Kind::number &&
+  const bool is_packed = text.size() == 14 && !stated_unit_ && kind_ != Kind::number &&
                          text.find_first_not_of("0123456789") == std::string_view::npos;
   if (is_number && !is_packed) return std::nullopt;
   const auto date = read_date_time(text);
@@ -50,7 +54,8 @@ std::optional<DateTime> Timeline::read_date(bool is_number) {
 }
 
 std::string_view Timeline::add(Row row) {
-  if (options_.request_rate) {
+  last_is_zero_ = false;
+  if (!reads_times_) {
     readings_[0].rows.add(row);
     return {};
   }
@@ -69,9 +74,30 @@ std::string_view Timeline::add(Row row) {
     file(readings_[0], row, *number);
     return {};
   }
+  add_zero(row);
+  return {};
+}
+
+void Timeline::add_zero(const Row& row) {
+  last_is_zero_ = true;
   if (zeros_++ == 0) first_zero_line_ = source_.line();
   if (dates_ == 0) readings_[0].rows.add(row);
-  return {};
+}
+
+Timeline::Stamp Timeline::stamp() const {
+  Stamp stamp{};
+  for (const Reading& reading : readings_)
+    stamp[static_cast<std::size_t>(reading.order.value_or(DateOrder::dmy))] =
+        last_is_zero_ ? 0 : reading.last;
+  return stamp;
+}
+
+void Timeline::add_at(Row row, const Stamp& stamp) {
+  if (stamp == Stamp()) return add_zero(row);
+  for (Reading& reading : readings_) {
+    row.time = stamp[static_cast<std::size_t>(reading.order.value_or(DateOrder::dmy))];
+    reading.rows.add(row);
+  }
 }
 
 void Timeline::expect(Kind kind) {
@@ -139,11 +165,10 @@ void Timeline::add_dated(const Row& row, const DateTime& date) {
 
 Seconds Timeline::numeric_unit(std::vector<std::string>& notes) const {
   const Columns& columns = source_.columns();
-  if (options_.time_unit) return *options_.time_unit;
-  if (columns.named_time_unit) return *columns.named_time_unit;
-  const auto assume = [&](Seconds unit, std::string_view name, std::string_view advice = "otherwise") {
-    notes.push_back(
-        fmt::format("{} is taken to be in {}; set --time-unit {}", quote(columns.time_name), name, advice));
+  if (stated_unit_) return *stated_unit_;
+  const std::string column = quote(columns.names.of(Field::time));
+  const auto assume = [&](Seconds unit, std::string_view name) {
+    notes.push_back(fmt::format("{} is taken to be in {}; set --time-unit otherwise", column, name));
     return unit;
   };
   const double earliest = readings_[0].earliest.time;
@@ -156,13 +181,18 @@ Seconds Timeline::numeric_unit(std::vector<std::string>& notes) const {
   }
   if (columns.format != nullptr && columns.format->time_unit) {
     const Seconds unit = *columns.format->time_unit;
-    // Mooncake's times are whole numbers, so a file with fractions only borrows its keys.
-    return unit == kMillisecond && has_fractions_ ? assume(unit, "milliseconds, as in Mooncake") : unit;
+    // Mooncake's times are whole numbers, so a file with fractions may only borrow its keys.
+    if (columns.format->name != "Mooncake" || !has_fractions_) return unit;
+    if (columns.has(Field::blocks)) return assume(unit, "milliseconds, as in Mooncake");
   }
-  if (zeros_ > 0 || !is_serial_day(earliest) || !is_serial_day(latest)) return assume(kSecond, "seconds");
-  if (columns.format != nullptr && columns.format->has_dates)
+  const bool may_be_dates = zeros_ == 0 && is_serial_day(earliest) && is_serial_day(latest);
+  if (may_be_dates && columns.format != nullptr && columns.format->has_dates)
     return assume(kDay, "days, as spreadsheets count dates");
-  return assume(kSecond, "seconds", "d if these are a spreadsheet's dates");
+  // Where all times are equal, any unit will do.
+  if (zeros_ == 0 && earliest == latest && !columns.has(Field::end)) return kNanosecond;
+  throw InputError("{}: {} runs from {} to {} in no stated unit; give --time-unit s, ms, us or ns{}", file_,
+                   column, zeros_ > 0 ? 0 : earliest, latest,
+                   may_be_dates ? ", or d for a spreadsheet's dates" : "");
 }
 
 TimedRows Timeline::finish(std::vector<std::string>& notes) {
@@ -178,7 +208,8 @@ TimedRows Timeline::finish(std::vector<std::string>& notes) {
   }
   if (dates_with_zone_ > 0 && dates_with_zone_ < dates_)
     notes.emplace_back("times without a zone are taken as UTC");
-  if (dates_ > 0 && options_.time_unit) notes.emplace_back("--time-unit is not used, as the times are dates");
+  if (dates_ > 0 && options_.time_unit && !source_.columns().has(Field::session))
+    notes.emplace_back("--time-unit is not used, as the times are dates");
   const Seconds unit = kind_ == Kind::number ? numeric_unit(notes) : kMicrosecond;
   const bool zero_is_missing = dates_ > 0 || is_unix_time(reading.earliest.time * unit);
   const Mark earliest = zeros_ > 0 && !zero_is_missing ? Mark{0, first_zero_line_} : reading.earliest;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,8 @@
 #include "racktwin/workload/trace/trace.hpp"
 
 namespace racktwin::trace {
+
+inline constexpr Seconds kLongestTrace = 3653 * 24 * kHour;
 
 // Sorted rows, with what their times mean.
 struct TimedRows {
@@ -26,10 +29,18 @@ struct TimedRows {
 // settled from all rows, so that the result does not depend on which comes first.
 class Timeline {
  public:
+  // A time as it was filed, under each order of day and month.
+  using Stamp = std::array<double, 3>;
+
   Timeline(const TraceOptions& options, const RowSource& source, std::string file);
 
   // Takes the source's current row. Returns why its time is of no use, or nothing.
   std::string_view add(Row row);
+  // Of the row that was added last.
+  Stamp stamp() const;
+  // Files a row without a time after those with this one.
+  void add_at(Row row, const Stamp& stamp);
+  bool reads_times() const { return reads_times_; }
   TimedRows finish(std::vector<std::string>& notes);
 
  private:
@@ -51,6 +62,7 @@ class Timeline {
   };
 
   std::optional<DateTime> read_date(bool is_number);
+  void add_zero(const Row& row);
   void expect(Kind kind);
   void file(Reading& reading, Row row, double time);
   void add_dated(const Row& row, const DateTime& date);
@@ -62,6 +74,9 @@ class Timeline {
   const TraceOptions& options_;
   const RowSource& source_;
   std::string file_;
+  bool reads_times_;
+  std::optional<Seconds> stated_unit_;
+  bool last_is_zero_ = false;
   Kind kind_ = Kind::unknown;
   std::vector<Reading> readings_;
   std::string ambiguous_date_;  // the first that makes a difference, with its place

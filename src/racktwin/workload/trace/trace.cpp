@@ -5,9 +5,9 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
-#include "racktwin/workload/trace/block_ids.hpp"
 #include "racktwin/workload/trace/load.hpp"
 #include "racktwin/workload/trace/playback.hpp"
+#include "racktwin/workload/trace/prompts.hpp"
 
 namespace racktwin {
 namespace {
@@ -39,6 +39,11 @@ Seconds from_micros(std::int64_t micros) {
 
 }  // namespace
 
+const std::vector<std::string>& trace_timing_names() {
+  static const std::vector<std::string> names = {"sessions", "recorded"};
+  return names;
+}
+
 std::int64_t TraceSummary::skipped_rows() const {
   std::int64_t total = 0;
   for (const SkippedRows& kind : skipped) total += kind.count;
@@ -52,6 +57,32 @@ struct TraceReader::State {
   std::int64_t start = 0;  // the time of the window's first request
   std::optional<trace::Playback> playback;
   std::int64_t given = 0;
+  std::optional<trace::Prompts> prompts;
+
+  // Where rows have turns: those of the window, in the order in which they are given out.
+  struct Place {
+    int number = trace::Turn::kUnknown;
+    double rank = 0;  // of its first request
+  };
+  trace::SortedRows turns{options.sort_memory};
+  std::optional<trace::SortedRows::Cursor> cursor;
+  std::string buffer;
+
+  void keep_turn(trace::Row row, std::int64_t micros, std::vector<Place>& places) {
+    TraceSummary& summary = loaded.summary;
+    trace::Turn turn = trace::take_turn(row);
+    turn.micros = micros;
+    row.time = static_cast<double>(summary.requests);
+    if (turn.session != trace::Turn::kUnknown) {
+      Place& place = places[turn.session];
+      const bool is_first = place.number == trace::Turn::kUnknown;
+      if (is_first) place = {static_cast<int>(summary.sessions++), row.time};
+      turn.session = place.number;
+      if (summary.timing == TraceTiming::sessions) row.time = place.rank;
+      if (is_first || summary.timing == TraceTiming::recorded) turn.pause = trace::Turn::kUnknown;
+    }
+    turns.add(trace::with_turn(row, turn, buffer));
+  }
 
   void find_tick() {
     tick = trace::find_tick(loaded.timed);
@@ -66,6 +97,7 @@ struct TraceReader::State {
     const std::int64_t from = std::llround(options.from / kMicrosecond);
     const std::int64_t until = options.until ? std::llround(*options.until / kMicrosecond)
                                              : std::numeric_limits<std::int64_t>::max();
+    std::vector<Place> places(loaded.session_numbers);
     trace::Playback pass(loaded.timed, options, tick);
     while (const trace::Row* const row = pass.next()) {
       if (pass.micros() < from || pass.micros() >= until) {
@@ -76,12 +108,15 @@ struct TraceReader::State {
       summary.input_tokens += row->input;
       summary.output_tokens += row->output;
       summary.duration = from_micros(pass.micros() - start);
+      if (loaded.has_turns) keep_turn(*row, pass.micros(), places);
     }
+    turns.finish();
     if (summary.requests == 0) {
       throw InputError("no request lies between --from and --until; widen them within the trace's {}",
                        show(from_micros(pass.micros())));
     }
-    if (summary.requests > 1 && pass.micros() == 0) {
+    if (summary.requests > 1 && pass.micros() == 0 && summary.has_starts &&
+        summary.timing == TraceTiming::recorded) {
       summary.notes.emplace_back(
           "all requests arrive at once; if the times were lost, draw them with --request-rate");
     }
@@ -91,6 +126,7 @@ struct TraceReader::State {
 TraceReader::TraceReader(const TraceOptions& options) {
   check(options);
   state_ = std::make_unique<State>(State{options, trace::load_trace(options)});
+  if (state_->loaded.has_turns) state_->options.request_rate.reset();
   if (options.spread) state_->find_tick();
   state_->survey_window();
   rewind();
@@ -100,6 +136,8 @@ TraceReader::~TraceReader() = default;
 
 void TraceReader::rewind() {
   state_->playback.emplace(state_->loaded.timed, state_->options, state_->tick);
+  state_->cursor.emplace(state_->turns);
+  state_->prompts.emplace(state_->loaded.block_tokens);
   state_->given = 0;
 }
 
@@ -110,14 +148,22 @@ const TraceSummary& TraceReader::summary() const {
 std::optional<Arrival> TraceReader::next() {
   State& state = *state_;
   if (state.given == state.loaded.summary.requests) return std::nullopt;
-  const trace::Row* row = state.playback->next();
-  while (state.playback->micros() < state.start) row = state.playback->next();
-  Arrival arrival{from_micros(state.playback->micros() - state.start) / state.options.speedup, row->input,
-                  row->output};
-  if (!row->blocks.empty()) {
-    arrival.block_tokens = state.loaded.block_tokens;
-    arrival.blocks = trace::chain_blocks(*row, arrival.block_tokens, state.given);
+  trace::Row row;
+  trace::Turn turn;
+  if (state.loaded.has_turns) {
+    row = *state.cursor->next();
+    turn = trace::take_turn(row);
+  } else {
+    row = *state.playback->next();
+    while (state.playback->micros() < state.start) row = *state.playback->next();
+    turn.micros = state.playback->micros();
   }
+  Arrival arrival{from_micros(turn.micros - state.start) / state.options.speedup, row.input, row.output};
+  if (turn.session != trace::Turn::kUnknown) arrival.session = turn.session;
+  if (turn.pause != trace::Turn::kUnknown)
+    arrival.pause = from_micros(std::llround(turn.pause)) / state.options.speedup;
+  arrival.is_subagent = turn.is_subagent;
+  state.prompts->describe(arrival, row.blocks, turn);
   ++state.given;
   return arrival;
 }

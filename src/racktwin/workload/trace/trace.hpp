@@ -13,6 +13,10 @@
 
 namespace racktwin {
 
+// When a session's later turns arrive: their pause after the turn before ends, or at their recorded time.
+enum class TraceTiming { sessions, recorded };
+const std::vector<std::string>& trace_timing_names();
+
 struct TraceOptions {
   std::string path;     // "-" for standard input
   std::string columns;  // time=ts,input=prompt_len,output=gen_len,blocks=hash_ids, or any of these
@@ -23,13 +27,15 @@ struct TraceOptions {
   // Keeps the requests in [from, until), counted from the trace's first request before any speedup.
   Seconds from;
   std::optional<Seconds> until;
-  // Draws arrival times, in place of any that the file has. Gaps are gamma-distributed with shape
-  // `burstiness`, as in vLLM's benchmark: 1 is Poisson, and less is burstier.
+  // Draws arrival times, or sessions' starts, in place of any that the file has. Gaps are gamma-distributed
+  // with shape `burstiness`, as in vLLM's benchmark: 1 is Poisson, and less is burstier.
   std::optional<PerSecond> request_rate;
   double burstiness = 1;
   std::uint64_t seed = 0;
   // Spreads requests that share a tick of a coarse clock evenly over that tick.
   bool spread = false;
+  // By default `sessions` where the file has pauses, or turns without times.
+  std::optional<TraceTiming> timing;
   // Rows beyond this go to a temporary file.
   Bytes sort_memory = 16 * kMebibyte;
 };
@@ -43,9 +49,9 @@ struct SkippedRows {
   std::string first;  // "file:line"
 };
 
-// rows = requests + skipped_rows() + outside_window
+// rows = requests + skipped_rows() + outside_window. A row of totals counts once for each of its requests.
 struct TraceSummary {
-  std::string format;  // Azure, Mooncake, BurstGPT, Bailian, Vidur, table or JSON
+  std::string format;  // a published one, such as Mooncake; else table or JSON
   std::int64_t rows = 0;
   std::vector<SkippedRows> skipped;
   std::int64_t outside_window = 0;
@@ -55,12 +61,15 @@ struct TraceSummary {
   std::int64_t output_tokens = 0;
   Seconds duration;                // first to last, before any speedup
   std::vector<std::string> notes;  // what was assumed
+  std::int64_t sessions = 0;       // sub-agents included
+  bool has_starts = true;          // false where each session's times count from its own start
+  TraceTiming timing = TraceTiming::recorded;
 
   std::int64_t skipped_rows() const;
 };
 
-// A trace's requests in order of time, the first at 0. The constructor reads and sorts the whole file in
-// bounded memory, so every InputError about its contents comes before the first arrival.
+// A trace's requests in order of time, or session by session, the first at 0. The constructor reads and sorts
+// the whole file in bounded memory, so every InputError about its contents comes before the first arrival.
 class TraceReader : public ArrivalStream {
  public:
   explicit TraceReader(const TraceOptions& options);
