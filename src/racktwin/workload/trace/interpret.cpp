@@ -62,6 +62,13 @@ void interpret_sessions(const TurnsSeen& seen, const Columns& columns, const Tra
         "each input_length is taken as a whole prompt; if only the new tokens, add \"context_mode\": "
         "\"deltas_without_responses\"");
   }
+  if (!seen.additions && !columns.has(Field::blocks) && !columns.has(Field::cache_read) &&
+      !columns.has(Field::reused)) {
+    notes.push_back(
+        fmt::format("a prompt is taken to begin with the last one of its {} and that one's answer, where it "
+                    "is long enough",
+                    quote(columns.names.of(Field::session))));
+  }
   summary.has_starts = options.request_rate || !seen.all_start_at_zero;
   if (options.request_rate)
     notes.emplace_back("--request-rate draws the starts of sessions, not of their later turns");
