@@ -167,7 +167,7 @@ TEST(TraceSessions, WholeSessionsHoldTheirRequestsAndSubagents) {
     EXPECT_EQ(turns_of(one), "0@0=0 0@9+6.5=150 sub1@3=0 ");
     EXPECT_EQ(one.arrivals[0].blocks.size(), 2);
     EXPECT_TRUE(one.summary.has_starts);
-    const Read two = read(text + R"({"block_size": 64, "requests": []})" + text);
+    const Read two = read(fmt::format(R"({0}{{"block_size": 64, "requests": []}}{0})", text));
     EXPECT_EQ(endless_hits(two), (Tokens{0, 128, 0, 128, 64, 64}));
     EXPECT_FALSE(two.summary.has_starts);
     const Times drawn = read(text + text, {.request_rate = PerSecond(0.001)}).times;
