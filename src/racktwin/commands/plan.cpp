@@ -67,6 +67,10 @@ PlanResult plan(const PlanRequest& request) {
   Loader loader;
   for (const std::string& name : names) loader.system(name);
   PlanResult result{request, resolve_load(request.load, Replays::many_times)};
+  // Sessions are drawn once, for every system.
+  const ModelChoice& model = request.setup.model;
+  if (result.load.has_turns())
+    result.load = result.load.within(model.max_context.value_or(loader.model(model.model).max_context));
   // A short run would let a queue that grows pass for one that does not.
   if (result.load.rate || !result.load.concurrency) result.load.requests.reset();
   for (const std::string& name : names) {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "racktwin/commands/plan_choices.hpp"
+#include "racktwin/planner/cliff.hpp"
 #include "racktwin/planner/question.hpp"
 #include "racktwin/questions/launch_export.hpp"
 
@@ -78,8 +79,9 @@ struct SystemPlans {
   std::vector<AfterLoss> after_loss;
   std::vector<Gain> gains;  // the largest first
   std::vector<PlanReport> frontier;
-  std::string no_fit;  // why there is no plan at all
-  std::string mend;    // of requests beyond the context limit
+  std::vector<CliffCurve> cliff;  // of the best plan, where the load has sessions
+  std::string no_fit;             // why there is no plan at all
+  std::string mend;               // of requests beyond the context limit
   // Deployments on the frontier that the error of a comparison leaves as good as the best.
   std::vector<std::string> ties;
   std::vector<std::string> hints;

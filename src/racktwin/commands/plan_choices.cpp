@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "racktwin/model/tensors.hpp"
-#include "racktwin/serving/analytic/traffic.hpp"
+#include "racktwin/planner/cliff.hpp"
 #include "racktwin/serving/evidence.hpp"
+#include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
@@ -55,19 +56,35 @@ std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Sear
   }
   if (searched.engine) vary(setups, engine_names(), [](ServingSetup& each) -> auto& { return each.engine; });
 
-  // One prefix that all requests share stays in HBM. Histories outgrow it.
-  const bool has_histories = load.recording ? traffic_of(load, {}, kMostTokens).cached > 0 : load.has_turns();
-  if (has_histories && (searched.cache_tiers || open.cache_tiers)) {
-    vary(setups, std::vector<CacheTiers>{{.peer = true, .host = true}, {}},
-         [](ServingSetup& each) -> auto& { return each.options.tiers; });
+  const Routings routings = routings_for(setup, searched, open, load, loader);
+  for (ServingSetup& each : setups) {
+    each.options.tiers = routings.tiers.front();
+    each.options.router = routings.routers.front();
   }
-  std::vector<std::string> routers;
-  if ((has_histories || load.prefix_tokens > 0) && (searched.router || open.router))
-    routers.emplace_back("cache-aware");
-  if (searched.router) routers.emplace_back("round-robin");
-  routers.push_back(setup.options.router);
-  vary(setups, routers, [](ServingSetup& each) -> auto& { return each.options.router; });
   return setups;
+}
+
+Routings routings_for(const ServingSetup& setup, const Searched& searched, const LeftOpen& open,
+                      const Workload& load, Loader& loader) {
+  // One prefix that all requests share stays in HBM. Histories outgrow it.
+  const bool has_histories =
+      load.recording ? std::ranges::any_of(load.recording->held(),
+                                           [](const Arrival& each) { return !each.blocks.empty(); })
+                     : load.has_turns();
+  Routings routings{{setup.options.tiers}, {setup.options.router}};
+  if (has_histories && (searched.cache_tiers || open.cache_tiers)) {
+    routings.tiers = tier_ladder(loader.system(setup.system));
+    // The others need a cache service beside the engine, which an export does not start.
+    if (!searched.cache_tiers) routings.tiers.resize(2);
+    std::ranges::reverse(routings.tiers);
+  }
+  if (searched.router) routings.routers.insert(routings.routers.begin(), "round-robin");
+  if (searched.router && load.has_turns()) routings.routers.insert(routings.routers.begin(), "session");
+  if ((has_histories || load.prefix_tokens > 0) && (searched.router || open.router))
+    routings.routers.insert(routings.routers.begin(), "cache-aware");
+  // Where nothing is shared, the plain router is the likeliest to win.
+  if (routings.routers.front() == "round-robin") std::ranges::reverse(routings.routers);
+  return routings;
 }
 
 std::vector<OtherChoice> alternatives_to(const ServingSetup& chosen, const LeftOpen& open, Loader& loader) {

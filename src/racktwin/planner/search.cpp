@@ -41,6 +41,8 @@ class Search {
         load_(question.load.times(1 + question.headroom)) {}
 
   SearchResult run() {
+    if (order_.like != nullptr)
+      std::erase_if(shapes_, [&](const PoolKinds& shape) { return !shape.has_kinds_of(*order_.like); });
     if (shapes_.empty()) return result_;
     is_for_cheapest() ? find_cheapest() : find_most_output();
     if (best_ && !is_rough()) choose_easiest_limits();

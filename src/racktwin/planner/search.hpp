@@ -12,6 +12,7 @@ struct SearchOrder {
   double least_merit = 0;
   double effort = 1;  // as Trials counts it
   bool wants_only_merit = false;
+  const Deployment* like = nullptr;  // only pools of its kinds are tried
 };
 
 struct SearchResult {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "racktwin/io/builtin_data.hpp"
-#include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
 namespace {
@@ -29,8 +28,7 @@ LengthRange spread(const Settings& real, const LengthRange& range, int shared, c
 
 std::optional<Workload> with_real_spread(const Service& service, const Plan& plan) {
   const Workload& own = plan.load;
-  if (own.recording || own.has_tails() || (own.sessions && own.sessions->trace() != nullptr))
-    return std::nullopt;
+  if (own.trace() != nullptr || own.has_tails()) return std::nullopt;
   const PricedDeployment priced(service, plan.deployment, typical_lengths(own));
   const Settings real = open_settings("tuning", "table", "default").table("spread");
   for (const double share : {1.0, 0.5, 0.25}) {

@@ -113,10 +113,18 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
   const auto is_plain = [&](const Measurement& so_far, double parts) {
     if (load.concurrency && !load.has_turns())
       return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
+    // The rest of a trace may be much easier than its start.
+    if (load.recording)
+      return std::max(first_token_miss(so_far, targets_), token_miss(so_far, targets_)) > 8 / parts;
     return first_token_miss(so_far, targets_) > 1 + 4 / parts ||
            token_miss(so_far, targets_) > 1.1 + 0.5 / parts;
   };
-  return verdict.emplace(verdict_on(priced, measure(priced, load, is_plain)));
+  Workload hinted = load;
+  hinted.likely_response = last_response_;
+  const Measurement measured = measure(priced, hinted, is_plain);
+  verdict = verdict_on(priced, measured);
+  if (verdict->holds) last_response_ = measured.e2e.mean();
+  return *verdict;
 }
 
 bool Trials::confirms(const Deployment& deployment, const Workload& load) {
@@ -133,8 +141,8 @@ bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload
   std::vector<std::uint64_t> seeds(!load.has_chance() ? 1 : (is_long ? 2 : kConfirmingSeeds));
   Random others(load.seed, "confirmation");
   for (std::uint64_t& seed : seeds) seed = others.bits();
-  // A closed loop's glance was cut short, so its own seed is run again.
-  if (load.concurrency) seeds.front() = load.seed;
+  // A closed loop's glance was cut short, and that of sessions had a hint, so its own seed is run again.
+  if (load.concurrency || load.has_turns()) seeds.front() = load.seed;
   const double wander = is_long && load.has_chance() ? 1 : 0;
 
   // In pairs, whatever the threads, so that a failure costs little.
@@ -145,6 +153,7 @@ bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload
     parallel_for(runs.size() - first, [&](std::size_t at) {
       Workload seeded = load;
       seeded.seed = seeds[first + at];
+      if (seeded.seed != load.seed) seeded.likely_response = last_response_;
       runs[first + at] = measure(priced, seeded, {});
     });
     // The margin grows to its whole as the seeds come in.

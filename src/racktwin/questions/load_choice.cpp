@@ -2,9 +2,11 @@
 
 #include <tuple>
 
+#include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
 #include "racktwin/workload/workload_file.hpp"
 
 namespace racktwin {
@@ -27,14 +29,28 @@ Workload recorded_load(const LoadChoice& choice, Replays replays) {
   options.request_rate = choice.rate;
   options.seed = choice.seed;
   const auto recording = std::make_shared<Recording>(options);
-  if (replays == Replays::once) return {.recording = recording};
+  const TraceSummary& trace = recording->summary();
+  const bool has_scripts = trace.sessions > 0 && trace.timing == TraceTiming::sessions && !choice.rate;
+  if (choice.concurrency && !has_scripts) {
+    throw InputError("--sessions plays a trace's sessions again and again, and needs their pauses; {}",
+                     choice.rate          ? "leave out --request-rate"
+                     : trace.sessions > 0 ? "add --timing sessions"
+                                          : "this one has no sessions");
+  }
+  // Sessions whose starts were not recorded are planned for as if they were all open at once.
+  const bool is_steady =
+      choice.concurrency || (replays == Replays::many_times && has_scripts && !trace.has_starts);
+  if (replays == Replays::once && !is_steady) return {.recording = recording};
   if (const std::int64_t requests = recording->summary().requests; requests > kLongestPlannedTrace) {
     throw InputError(
         "--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
         show_count(requests), show_count(kLongestPlannedTrace));
   }
   recording->hold_in_memory();
-  return {.recording = recording};
+  if (!is_steady) return {.recording = recording};
+  return {.concurrency = choice.concurrency.value_or(static_cast<int>(trace.sessions)),
+          .seed = choice.seed,
+          .sessions = std::make_shared<Sessions>(recording, kLongestSequence)};
 }
 
 void refuse_column(const std::string& text) {
@@ -67,11 +83,12 @@ void declare_load(Schema& schema, LoadChoice& load) {
   drawn(schema.add("--turn-delay", "TIME",
                    "The pause between turns: a mean, or a distribution such as p50=10s,p90=3min",
                    load.turn_delay, parse_pause));
-  drawn(schema.count("--concurrency", "Clients, each with one request under way", load.concurrency, 1,
-                     kMostRequests))
+  schema
+      .count("--concurrency", "Clients, each with one request under way", load.concurrency, 1, kMostRequests)
       .remote_up_to(kMostRemoteClients);
-  drawn(schema.count("--sessions", "Conversations open at once; the same as --concurrency", load.concurrency,
-                     1, kMostRequests))
+  schema
+      .count("--sessions", "Conversations open at once; the same as --concurrency", load.concurrency, 1,
+             kMostRequests)
       .same_as("--concurrency");
   schema
       .add("--request-rate", "RATE", "Poisson arrivals, such as 500/s; of sessions, with several turns",
@@ -89,8 +106,8 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
   schema.text("--columns", "MAP", "Such as time=ts,input=prompt_len,output=gen_len", trace.columns)
       .needs(needs);
   schema
-      .add("--time-unit", "UNIT", "Of numeric times: s, ms, us or ns", trace.time_unit, parse_time_unit,
-           time_unit_name)
+      .add("--time-unit", "UNIT", "Of bare times and pauses: s, ms, us or ns", trace.time_unit,
+           parse_time_unit, time_unit_name)
       .needs(needs);
   schema.count("--block-size", "Tokens for each block id", trace.block_size, 1, kLongestSequence)
       .needs(needs);
@@ -109,6 +126,15 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
   schema
       .add("--burstiness", "X", "With --request-rate: 1 is Poisson, less is burstier", trace.burstiness,
            parse_number)
+      .needs(needs);
+  schema
+      .add(
+          "--timing", "WHEN",
+          "Of a session's later turns: sessions, a pause after the last ends; or recorded", trace.timing,
+          [](const std::string& name) {
+            return static_cast<TraceTiming>(find_name("timing", name, trace_timing_names()));
+          },
+          [](TraceTiming timing) { return trace_timing_names()[static_cast<std::size_t>(timing)]; })
       .needs(needs);
   schema.toggle("--spread", "Spread requests that share a clock tick over the tick", trace.spread)
       .needs(needs);

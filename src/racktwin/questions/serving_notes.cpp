@@ -109,7 +109,7 @@ std::vector<std::string> extrapolations_of(const ServingQuestion& question, cons
   add(longest.output > fitted.longest_output,
       "with answers over " + show_count(fitted.longest_output) + " tokens");
   add(!load.concurrency && !fitted.has_open_arrivals, "under open arrivals");
-  add((load.recording || load.has_tails()) && !fitted.has_long_tails, "with a long tail of lengths");
+  add((load.trace() != nullptr || load.has_tails()) && !fitted.has_long_tails, "with a long tail of lengths");
   add(measurement.blocks > 0 && !fitted.has_shared_prefixes, "with shared prefixes");
   add(options.spec_tokens > fitted.most_drafts, fmt::format("with over {} drafts", fitted.most_drafts));
   for (const PoolSettings& pool : question.deployment.pools) {
@@ -172,7 +172,7 @@ std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload
 
   if (!choice.workload.empty())
     notes.push_back(
-        fmt::format("the {} workload's lengths and pauses are typical guesses; replay a trace for your own",
+        fmt::format("your traffic is like the {} workload's; `racktwin workload TRACE` fits one to your own",
                     choice.workload));
   if (load.concurrency && !load.requests && !load.rate && load.output.is_fixed() && !load.has_turns()) {
     notes.emplace_back(

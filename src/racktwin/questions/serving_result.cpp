@@ -216,8 +216,8 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
   for (const auto& lines :
        {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})
     result.assumptions.insert(result.assumptions.end(), lines.begin(), lines.end());
-  if (load.recording)
-    result.losses = trace_losses(load.recording->summary(), measurement, question.service->model.max_context);
+  if (const Recording* trace = load.trace())
+    result.losses = trace_losses(trace->summary(), measurement, question.service->model.max_context);
   for (const WorkerModel& pool : priced.pools())
     result.pools.push_back(report_of(pool, deployment.pools[result.pools.size()].pool, deployment.replicas,
                                      measurement.of(pool.role()), measurement));

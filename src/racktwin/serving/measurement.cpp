@@ -48,7 +48,9 @@ std::optional<Seconds> tpot_of(const Request& request, Instant finished) {
 }
 
 Recorder::Recorder(Targets targets, Window* window)
-    : targets_(targets), window_(window), phase_(window == nullptr ? Phase::measuring : Phase::warming_up) {}
+    : targets_(targets),
+      window_(window),
+      phase_(window == nullptr || window->is_open_at_first() ? Phase::measuring : Phase::warming_up) {}
 
 void Recorder::begin_another_run() {
   phase_ = Phase::warming_up;

@@ -81,6 +81,7 @@ std::optional<Seconds> tpot_of(const Request& request, Instant finished);
 class Window {
  public:
   virtual ~Window() = default;
+  virtual bool is_open_at_first() const { return false; }
   // Hears each request that completes before it opens.
   virtual void warmed_by(const Request& request) = 0;
   virtual bool opens(Population population) = 0;

@@ -20,7 +20,7 @@ constexpr double kSwampingQueue = 2;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 // Of the sessions, that the context limit may end early.
-constexpr double kMostEndedEarly = 0.1;
+constexpr double kMostEndedEarly = 0.5;
 
 // Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
 // are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
@@ -131,7 +131,7 @@ Seconds quick_response(const PricedDeployment& priced, const Workload& load) {
 // Sessions can last for hours, so a run that waited for them to spread out would be very long. Each run
 // starts in the steady state of the response time that the last one found.
 Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
-  Seconds response = quick_response(run.priced, load);
+  Seconds response = load.likely_response.value_or(quick_response(run.priced, load));
   double simulated = 0;
   for (int starts = 1;; ++starts) {
     const auto measure = [&](const Run& some, SessionWindow& window) {
@@ -148,7 +148,8 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
     };
     SessionWindow window(load, response, starts == kMostStarts, stops);
     Measurement result = measure({run.priced, run.cluster, run.targets}, window);
-    simulated += result.simulated;
+    // Recalling a session costs about half as much as a request.
+    simulated += result.simulated + steady_flow(load, response) * (load.mean_pause() + response) / 2;
     const std::optional<Seconds> other = window.other_response();
     if (other && starts < kMostStarts) {
       response = *other;
@@ -169,10 +170,18 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
   }
 }
 
+Measurement replayed(const Run& run, ArrivalStream& arrivals, double pace, Window* window) {
+  TraceClients clients(arrivals, pace);
+  Measurement result = run.record(clients, window);
+  // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
+  result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;
+  return result;
+}
+
 }  // namespace
 
 void check_lengths(const Workload& load, const Model& model) {
-  if (load.recording || (load.sessions && load.sessions->trace() != nullptr)) return;
+  if (load.trace() != nullptr) return;
   if (load.input.most == 0)
     throw InputError("--isl is missing; give the prompt length, as in --isl 8192, or a --workload");
   if (load.output.most == 0)
@@ -198,7 +207,11 @@ void check_lengths(const Workload& load, const Model& model) {
 
 Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
                   const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
-  if (load.recording) return serve(priced, *load.recording->play(), targets, observers, load.pace);
+  if (load.recording) {
+    ReplayWindow window(static_cast<double>(load.recording->summary().requests), is_hopeless);
+    return replayed({priced, whole_cluster(priced.deployment()), targets, observers}, *load.recording->play(),
+                    load.pace, is_hopeless ? &window : nullptr);
+  }
   check_lengths(load, priced.service().model);
   if (load.has_turns() && !load.sessions)
     return serve(priced, load.within(priced.service().model.max_context), targets, observers, is_hopeless);
@@ -235,12 +248,8 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,
-                  const std::vector<Observer*>& observers, double pace) {
-  TraceClients clients(arrivals, pace);
-  Measurement result = Run{priced, whole_cluster(priced.deployment()), targets, observers}.record(clients);
-  // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
-  result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;
-  return result;
+                  const std::vector<Observer*>& observers) {
+  return replayed({priced, whole_cluster(priced.deployment()), targets, observers}, arrivals, 1, nullptr);
 }
 
 }  // namespace racktwin

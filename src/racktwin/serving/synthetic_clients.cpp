@@ -58,26 +58,28 @@ void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Sec
 
 // Those of sessions that have ended, or been compacted, take room until they are the oldest.
 void SyntheticClients::leave_old_histories(PerSecond flow, Seconds horizon) {
-  const Sessions& all = *load_.sessions;
-  Seconds age;
-  while (age < horizon) {
-    const std::span<const Turn> turns =
-        all[static_cast<std::size_t>(lengths_.uniform() * static_cast<double>(all.size()))];
-    for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
-      age += 1 / flow;
-      const auto next = std::ranges::find(turn + 1, turns.end(), turn->is_subagent, &Turn::is_subagent);
-      if (next != turns.end() && !next->opens && next->reused >= turn->input / 2) continue;
-      Session ended{.number = opened_++};
-      const Turn whole{
-          .input = turn->input, .output = turn->output, .reused = turns.front().reused, .opens = true};
-      past_.push_back({age, {.arrival = arrival_of(ended, whole), .session = ended.number}});
-    }
+  const Sessions::Means& means = load_.sessions->means();
+  const PerSecond left = flow * std::max(1, means.lengths.input + means.lengths.output - means.reused);
+  // The older they are, the more of them one filler stands for.
+  const double fineness = std::max(64.0, static_cast<double>(sessions_.size()) / 16);
+  for (Seconds age; age < horizon;) {
+    const int tokens =
+        static_cast<int>(std::clamp<double>(left * age / fineness, means.lengths.input, kLongestSequence));
+    age += tokens / left;
+    Session ended{.number = opened_++};
+    past_.push_back({age,
+                     {.arrival = arrival_of(ended, {.input = tokens, .output = 1, .opens = true}),
+                      .session = ended.number}});
   }
 }
 
 void SyntheticClients::recall(const std::function<void(const Submission&)>& tell) {
-  std::ranges::stable_sort(past_, std::greater(), &Past::age);
-  for (const Past& each : std::exchange(past_, {})) tell(each.submission);
+  std::vector<std::pair<Seconds, std::size_t>> by_age;
+  by_age.reserve(past_.size());
+  for (const Past& each : past_) by_age.emplace_back(-1 * each.age, by_age.size());
+  std::ranges::sort(by_age);
+  for (const auto& [age, at] : by_age) tell(past_[at].submission);
+  past_.clear();
 }
 
 bool SyntheticClients::may_open() const {

@@ -153,4 +153,8 @@ bool SessionWindow::closes(const Measurement& so_far) {
   return has_given_up_ || checks_ == kOpenChecks || (other_response_ && !is_last_);
 }
 
+bool ReplayWindow::closes(const Measurement& so_far) {
+  return so_far.completed >= requests_ * (checks_ + 1) / kOpenChecks && is_hopeless_(so_far, ++checks_);
+}
+
 }  // namespace racktwin

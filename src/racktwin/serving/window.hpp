@@ -97,4 +97,21 @@ class SessionWindow : public Window {
   bool has_given_up_ = false;
 };
 
+// Of a whole trace, unless it is hopeless before that.
+class ReplayWindow : public Window {
+ public:
+  ReplayWindow(double requests, Hopeless is_hopeless)
+      : requests_(requests), is_hopeless_(std::move(is_hopeless)) {}
+
+  bool is_open_at_first() const override { return true; }
+  void warmed_by(const Request& /*request*/) override {}
+  bool opens(Population /*population*/) override { return true; }
+  bool closes(const Measurement& so_far) override;
+
+ private:
+  double requests_;
+  Hopeless is_hopeless_;
+  int checks_ = 0;
+};
+
 }  // namespace racktwin

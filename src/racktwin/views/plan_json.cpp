@@ -33,6 +33,18 @@ Json loss_json(const AfterLoss& loss) {
           {"argv", left ? Json(left->argv) : Json()}};
 }
 
+Json cliff_json(const CliffCurve& curve) {
+  Json points = Json::array();
+  for (const CliffCurve::Point& point : curve.points) {
+    points.push_back({{"sessions", point.sessions},
+                      {"mean_ttft_ms", rounded(point.ttft / kMillisecond)},
+                      {"mean_tpot_ms", rounded(point.tpot / kMillisecond)},
+                      {"prefix_hit_ratio", rounded(point.hit_ratio)},
+                      {"meets_targets", point.holds}});
+  }
+  return {{"cache_tiers", to_string(curve.tiers)}, {"points", points}};
+}
+
 }  // namespace
 
 Json to_json(const PlanResult& result) {
@@ -52,6 +64,7 @@ Json to_json(const PlanResult& result) {
              {"fails_when_spread", plans.fails_when_spread},
              {"after_loss", Json::array()},
              {"gains", Json::array()},
+             {"cliff", Json::array()},
              {"refusal", plans.best ? Json() : Json(plans.refusal())},
              {"frontier", Json::array()},
              {"error", or_null(plans.no_fit)},
@@ -63,6 +76,7 @@ Json to_json(const PlanResult& result) {
     for (const Gain& each : plans.gains)
       json["gains"].push_back(
           {{"option", each.option}, {"value", each.value}, {"gain_ratio", rounded(each.ratio)}});
+    for (const CliffCurve& each : plans.cliff) json["cliff"].push_back(cliff_json(each));
     if (!plans.sweep) continue;
     Json& site = json["site"];
     if (!plans.best) continue;

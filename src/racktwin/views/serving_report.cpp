@@ -103,7 +103,7 @@ std::string describe(const Workload& load) {
   std::vector parts = {fmt::format("{} tokens in, {} out", show_range(load.input), show_range(load.output))};
   if (load.prefix_tokens > 0) parts.push_back(show_count(load.prefix_tokens) + " shared");
   const bool has_turns = load.has_turns();
-  if (load.sessions && (load.has_tails() || load.sessions->trace() != nullptr)) {
+  if (load.sessions && (load.has_tails() || load.trace() != nullptr)) {
     const Sessions::Means& means = load.sessions->means();
     parts = {fmt::format("on average {} turns of {} tokens in and {} out, {} apart", show(means.turns),
                          show_count(means.lengths.input), show_count(means.lengths.output),

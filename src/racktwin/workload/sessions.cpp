@@ -1,6 +1,7 @@
 #include "racktwin/workload/sessions.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -79,13 +80,36 @@ class SessionDrawer {
   int limited_ = 0;
 };
 
-// Ids that match beyond what the session itself sent are not kept.
-Turn turn_of(const Arrival& arrival, const std::vector<Turn>& before) {
-  return {.input = arrival.input,
-          .output = arrival.output,
-          .reused = arrival.reused.value_or(0),
-          .opens = before.empty(),
-          .pause = arrival.pause.value_or(Seconds())};
+// By block ids, where it has them.
+int reused_after(const Arrival& last, const Arrival& next) {
+  const auto shared = std::ranges::mismatch(last.blocks, next.blocks).in1 - last.blocks.begin();
+  return std::max(next.reused.value_or(0),
+                  next.block_ends.empty() ? next.tokens_in(static_cast<int>(shared)) : 0);
+}
+
+// A history takes room for its pause, or until it is dropped. What no turn comes back to is always dropped.
+std::vector<Sessions::Retention> retention_of(std::span<const Turn> turns) {
+  constexpr int kDoublings = 25;
+  const double share = 1 / static_cast<double>(turns.size());
+  std::array<Sessions::Retention, kDoublings + 1> by_pause{};
+  Sessions::Retention sum;
+  double waiting = 0;
+  for (const Turn& turn : turns) {
+    const double reused = std::min(turn.reused, turn.input);
+    Sessions::Retention& bin = by_pause[std::clamp(std::ilogb(turn.pause.value() + 0.1) + 1, 0, kDoublings)];
+    bin.held += share * reused * turn.pause;
+    bin.reused += share * reused;
+    bin.pairs += share * reused * reused / 2;
+    waiting += share * (turn.input + turn.output);
+    sum.pairs += share * turn.input * turn.input / 2;
+  }
+  std::vector<Sessions::Retention> all;
+  for (Seconds time = kSecond; const Sessions::Retention& bin : by_pause) {
+    sum = {time, sum.held + bin.held, sum.reused + bin.reused, sum.pairs - bin.pairs};
+    all.push_back({time, sum.held + time * (waiting - sum.reused), sum.reused, sum.pairs});
+    time *= 2;
+  }
+  return all;
 }
 
 }  // namespace
@@ -106,9 +130,16 @@ Sessions::Sessions(const Workload& load, int max_context) {
 
 Sessions::Sessions(std::shared_ptr<const Recording> trace, int max_context) : trace_(std::move(trace)) {
   std::vector<std::vector<Turn>> sessions;
+  const Arrival* last = nullptr;
   for (const Arrival& arrival : trace_->held()) {
     if (!arrival.pause) sessions.emplace_back();
-    sessions.back().push_back(turn_of(arrival, sessions.back()));
+    sessions.back().push_back({.input = arrival.input,
+                               .output = arrival.output,
+                               .reused = arrival.pause && last != nullptr ? reused_after(*last, arrival)
+                                                                          : arrival.reused.value_or(0),
+                               .opens = !arrival.pause,
+                               .pause = arrival.pause.value_or(Seconds())});
+    last = &arrival;
   }
   hold(sessions, max_context);
 }
@@ -137,6 +168,7 @@ void Sessions::hold(const std::vector<std::vector<Turn>>& sessions, int max_cont
     turns_.insert(turns_.end(), session->begin(), session->end());
     starts_.push_back(turns_.size());
   }
+  retention_ = retention_of(turns_);
   const auto count = static_cast<double>(turns_.size());
   const auto mean = [&](double sum) { return static_cast<int>(std::lround(sum / count)); };
   means_ = {count / static_cast<double>(size()),

@@ -35,13 +35,22 @@ class Sessions {
     Seconds brief_pause;  // where none counts for over a minute
   };
   const Means& means() const { return means_; }
+  // Where a cache keeps each history for `time` after its last use: means for each request.
+  struct Retention {
+    Seconds time;
+    Seconds held;  // summed over tokens
+    double reused = 0;
+    double pairs = 0;  // of a new token and a key that it sees
+  };
+  // By growing time. The last loses nothing.
+  const std::vector<Retention>& retention() const { return retention_; }
   // Of the request within the context limit that holds the most.
   Lengths longest() const { return longest_; }
   Seconds longest_pause() const { return longest_pause_; }
   // The share of them that met the context limit, and were compacted or ended there.
   double limited() const { return limited_; }
   // Null for those that were drawn.
-  const Recording* trace() const { return trace_.get(); }
+  const std::shared_ptr<const Recording>& trace() const { return trace_; }
 
   std::size_t size() const { return starts_.size() - 1; }
   std::span<const Turn> operator[](std::size_t at) const {
@@ -57,6 +66,7 @@ class Sessions {
   std::vector<Turn> turns_;
   std::vector<std::size_t> starts_ = {0};
   Means means_;
+  std::vector<Retention> retention_;
   Lengths longest_;
   Seconds longest_pause_;
   double limited_ = 0;

@@ -30,9 +30,15 @@ Workload Workload::within(int max_context) const {
                                     output.least, output.most);
     if (input.tail) load.input.most = std::clamp(max_context - load.output.most, input.least, input.most);
   }
+  if (sessions && sessions->trace() && sessions->longest().input + sessions->longest().output > max_context)
+    load.sessions = std::make_shared<Sessions>(sessions->trace(), max_context);
   if (has_turns() && !sessions && input.most > 0 && output.most > 0)
     load.sessions = std::make_shared<Sessions>(load, max_context);
   return load;
+}
+
+const Recording* Workload::trace() const {
+  return sessions ? sessions->trace().get() : recording.get();
 }
 
 double Workload::mean_turns() const {

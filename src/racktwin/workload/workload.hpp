@@ -57,6 +57,8 @@ struct Workload {
 
   // The turns as they are played: drawn by within(), or a trace's own in place of the lengths above.
   std::shared_ptr<const Sessions> sessions;
+  // About how long a request will take, where a search knows. It saves some false starts.
+  std::optional<Seconds> likely_response;
   // Replaces all of the above.
   std::shared_ptr<const Recording> recording;
   double pace = 1;  // at which it is played
@@ -70,6 +72,8 @@ struct Workload {
     return input.tail || output.tail || (has_turns() && (turns.count.tail || turns.added.tail));
   }
 
+  // The one that it plays, once or again and again. Null if it is drawn.
+  const Recording* trace() const;
   // So many times the arrivals.
   Workload times(double factor) const;
   // Ready to be served by a model with this context limit. What follows needs it, where there are turns.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <unordered_map>
 
 #include "racktwin/core/random.hpp"
@@ -14,23 +15,34 @@
 namespace racktwin::launch {
 namespace {
 
+// Each request goes whole at its recorded time, with ids for what it shares. A block that grows is cut in
+// pieces.
 LoadFile recorded_requests(const Recording& recording) {
+  constexpr int kPieceTokens = 512;
   LoadFile file{.is_timed = true};
   std::unordered_map<std::uint64_t, std::size_t> ids;
+  std::multimap<Seconds, std::string> lines;
   const auto stream = recording.play();
   while (const std::optional<Arrival> arrival = stream->next()) {
+    const int size = arrival->block_ends.empty() ? arrival->block_tokens : kPieceTokens;
     std::vector<std::size_t> blocks;
-    blocks.reserve(arrival->blocks.size());
-    for (const std::uint64_t key : arrival->blocks)
-      blocks.push_back(ids.try_emplace(key, ids.size()).first->second);
-    file.text +=
+    for (int piece = 0, block = 0; !arrival->blocks.empty() && piece * size < arrival->input; ++piece) {
+      const int end = std::min(arrival->input, (piece + 1) * size);
+      while (block < std::ssize(arrival->blocks) && arrival->tokens_in(block + 1) < end) ++block;
+      const std::uint64_t key =
+          block < std::ssize(arrival->blocks) ? arrival->blocks[block] : Random::mix(lines.size() + 1);
+      blocks.push_back(ids.try_emplace(Random::mix(key + end), ids.size()).first->second);
+    }
+    lines.emplace(
+        arrival->time,
         fmt::format(R"({{"timestamp":{:.3f},"input_length":{},"output_length":{}{}}})"
                     "\n",
                     arrival->time / kMillisecond, arrival->input, arrival->output,
-                    blocks.empty() ? "" : fmt::format(R"(,"hash_ids":[{}])", fmt::join(blocks, ",")));
-    if (!blocks.empty()) file.block_tokens = arrival->block_tokens;
+                    blocks.empty() ? "" : fmt::format(R"(,"hash_ids":[{}])", fmt::join(blocks, ","))));
+    if (!blocks.empty()) file.block_tokens = size;
     ++file.sessions;
   }
+  for (const auto& [time, line] : lines) file.text += line;
   return file;
 }
 

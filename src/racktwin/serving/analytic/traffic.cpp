@@ -70,7 +70,7 @@ Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
 }  // namespace
 
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context) {
-  const std::optional<double> percentile = targets.ttft ? targets.ttft->percentile : std::nullopt;
+  const std::optional<double> percentile = targets.ttft.value_or(Target()).percentile;
   return load.recording ? of_trace(load.recording->held(), load.pace, max_context, percentile)
                         : of_load(load, percentile);
 }
