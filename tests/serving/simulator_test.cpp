@@ -39,7 +39,10 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
                                  pick(random, engine_names()));
     service.options = {.spec_tokens = pick(random, std::array{0, 0, 3}),
                        .router = pick(random, router_names()),
-                       .tiers = {.peer = random.uniform() < 0.5, .host = random.uniform() < 0.5}};
+                       .tiers = {.peer = random.uniform() < 0.5,
+                                 .host = random.uniform() < 0.5,
+                                 .cluster = random.uniform() < 0.3,
+                                 .ssd = random.uniform() < 0.3}};
     const auto pool = [&] {
       return PoolSettings{{random.between(1, 3), testing::random_layout(random, service.model, 6)},
                           pick(random, std::array{1, 7, 500}),
@@ -51,7 +54,7 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
     const Workload load{.input = {100, 1000},
                         .output = {1, 900},
                         .prefix_tokens = pick(random, std::array{0, 100}),
-                        .turns = {pick(random, std::array{1, 3}), {1, 200}, kSecond},
+                        .turns = {{1, pick(random, std::array{1, 3})}, {1, 200}, {kSecond}},
                         .concurrency = random.between(1, 60),
                         .requests = 150,
                         .seed = random.bits()};

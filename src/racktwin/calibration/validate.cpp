@@ -8,6 +8,7 @@
 #include "racktwin/calibration/validate_kinds.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/questions/session_rows.hpp"
 
 namespace racktwin {
 namespace {
@@ -68,11 +69,22 @@ std::optional<Comparison> compare(const TableReader& row, const AnsweredTable& a
                     (is_inverse ? measured / predicted : predicted / measured) - 1};
 }
 
-std::vector<ScoredRow> score_rows(TableReader& reader, const TableKind& kind, const AnsweredTable& answers) {
+void score_cache(CacheScore& score, const TableReader& row, const AnsweredTable& answers, std::size_t at) {
+  if (row.has("ttft_ms"))
+    score.add_ttft(row.number("ttft_ms") * kMillisecond, answer_in(answers, at, "ttft_ms") * kMillisecond);
+  for (const char* column : {"gpu_hit_rate", "offload_hit_rate"}) {
+    if (row.has(column)) score.add_hit_rate(row.number(column), answer_in(answers, at, column));
+  }
+}
+
+std::vector<ScoredRow> score_rows(TableReader& reader, const TableKind& kind, const AnsweredTable& answers,
+                                  CacheScore& cache) {
   std::vector<ScoredRow> rows;
   while (rows.size() < answers.rows.size() && reader.next()) {
     const std::size_t at = rows.size();
     ScoredRow& row = rows.emplace_back(ScoredRow{reader.line_number(), answers.rows[at].back().empty()});
+    if (row.is_answered && reader.find("isl") && describes_sessions(reader))
+      score_cache(cache, reader, answers, at);
     for (const TableKind::Property& property : kind.properties) row.properties.push_back(property.of(reader));
     for (const TableKind::Metric& metric : kind.metrics)
       row.metrics.push_back(row.is_answered ? compare(reader, answers, at, metric) : std::nullopt);
@@ -138,7 +150,7 @@ ScoredTable score_table(const std::string& path, const ValidateRequest& request)
     throw InputError("{} has no measurements to score against; add the column {}", path,
                      join(table.metrics, " or "));
   table.answers = kind.answer(path, request);
-  const std::vector<ScoredRow> rows = score_rows(reader, kind, table.answers);
+  const std::vector<ScoredRow> rows = score_rows(reader, kind, table.answers, table.cache);
   if (rows.empty()) throw InputError("{} changed while it was read; try again", path);
   add_slices(table, kind, rows);
   for (std::size_t metric = 0; metric < kind.metrics.size(); ++metric) add_worst(table, metric, rows);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "racktwin/calibration/cache_score.hpp"
 #include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/engine/engine.hpp"
 #include "racktwin/options/schema.hpp"
@@ -46,6 +47,7 @@ struct ScoredTable {
   ScoredSlice all;
   std::vector<ScoredSlice> slices;
   std::vector<WorstRow> worst;
+  CacheScore cache;  // of the rows that replay sessions
 };
 
 struct ValidateResult {

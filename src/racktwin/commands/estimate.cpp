@@ -1,5 +1,8 @@
 #include "racktwin/commands/estimate.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "racktwin/questions/serving_rows.hpp"
 
 namespace racktwin {
@@ -47,16 +50,23 @@ AnsweredTable estimate_table(const std::string& path, const std::string& system,
   for (const char* required : {"model", "isl", "osl"}) reader.column(required);
   const ServingRowReader rows(system, engine);
   Loader loader;
+  std::vector<std::string> columns = {"predicted_ttft_ms", "predicted_tpot_ms",
+                                      "predicted_output_tok_s_per_gpu"};
+  if (std::ranges::any_of(std::array{"turn_delay_s", "ideal_hit_rate", "gpu_hit_rate"},
+                          [&](const char* name) { return reader.find(name).has_value(); }))
+    columns.insert(columns.end(), {"predicted_gpu_hit_rate", "predicted_offload_hit_rate"});
   const auto read_row = [&](const TableReader& cells) -> RowAnswer {
-    return [&loader, row = rows.read(cells)]() -> std::vector<std::string> {
+    return [&loader, row = rows.read(cells), count = columns.size()]() -> std::vector<std::string> {
       const auto cell = [](double number) { return fmt::format("{:.6g}", number); };
       const ServingFigures figures = predict(resolve(row, loader));
-      return {cell(figures.ttft / kMillisecond), figures.tpot ? cell(*figures.tpot / kMillisecond) : "",
-              cell(figures.output_per_gpu.value())};
+      std::vector answers = {
+          cell(figures.ttft / kMillisecond), figures.tpot ? cell(*figures.tpot / kMillisecond) : "",
+          cell(figures.output_per_gpu.value()), cell(figures.gpu_hits), cell(figures.offload_hits)};
+      answers.resize(count);
+      return answers;
     };
   };
-  return answer_table(reader, {"predicted_ttft_ms", "predicted_tpot_ms", "predicted_output_tok_s_per_gpu"},
-                      read_row);
+  return answer_table(reader, columns, read_row);
 }
 
 std::variant<EstimateResult, AnsweredTable> estimate_one_or_table(const EstimateRequest& request) {

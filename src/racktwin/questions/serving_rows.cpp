@@ -1,6 +1,7 @@
 #include "racktwin/questions/serving_rows.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
@@ -170,6 +171,8 @@ ServingRow ServingRowReader::read(const TableReader& row) const {
   options.add("--engine", engine_of(row));
   schema.read(options.given());
   if (choice(row, "statistic", {"mean", "median"}) == 1) read.percentile = 50;
+  if (describes_sessions(row) && row.has("duration_s") && row.number("duration_s") > 0)
+    read.duration = row.number("duration_s") * kSecond;
   return read;
 }
 
@@ -185,7 +188,7 @@ ServingSetup ServingRowReader::read_setup(const TableReader& row) const {
 
 ServingRun resolve(const ServingRow& row, Loader& loader) {
   return {with_origin(row.origin, [&] { return resolve(row.setup, resolve_load(row.load), loader); }),
-          row.percentile};
+          row.percentile, row.duration};
 }
 
 Service with_timing(Service service, const std::optional<EngineTiming>& timing) {
@@ -195,8 +198,20 @@ Service with_timing(Service service, const std::optional<EngineTiming>& timing) 
 
 ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
   const Service service = with_timing(*run.service, timing);
-  return figures_of(run,
-                    serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load));
+  const PricedDeployment priced(service, run.deployment, typical_lengths(run.load));
+  const Measurement steady = serve(priced, run.load);
+  if (!run.duration || !run.load.concurrency) return figures_of(run, steady);
+  // A replay that is cut off leaves each session half a cycle that is never counted. That lowers its output,
+  // and is part of the idle time that was derived from it.
+  constexpr double kNegligible = 0.02;
+  const Seconds cycle = steady.e2e.mean() + run.load.mean_pause();
+  const double uncounted = std::min(0.5, cycle / (2 * *run.duration));
+  Workload load = run.load;
+  load.turns.delay.mean = std::max(Seconds(), load.turns.delay.mean - cycle * uncounted / (1 - uncounted));
+  load.sessions.reset();
+  ServingFigures figures = figures_of(run, uncounted < kNegligible ? steady : serve(priced, load));
+  figures.output_per_gpu *= 1 - uncounted;
+  return figures;
 }
 
 ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
@@ -204,9 +219,12 @@ ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
     throw Infeasible("the deployment carries only {} requests a second; lower request_rate",
                      show(measured.per_second(measured.completed).value()));
   }
+  const double hits = std::reduce(measured.hit_tokens.begin(), measured.hit_tokens.end());
   return {statistic(measured.ttft, run.percentile).value_or(Seconds()),
           statistic(measured.tpot, run.percentile),
-          measured.per_second(measured.output_tokens) / run.deployment.gpus()};
+          measured.per_second(measured.output_tokens) / run.deployment.gpus(),
+          measured.hit_tokens[0] / measured.input_tokens,
+          (hits - measured.hit_tokens[0]) / measured.input_tokens};
 }
 
 }  // namespace racktwin

@@ -11,18 +11,23 @@ struct ServingRow {
   ServingSetup setup;
   LoadChoice load;
   std::optional<double> percentile;  // of the reported latencies; empty for the mean
+  std::optional<Seconds> duration;   // of a replay of sessions
   std::string origin;
 };
 
 // A row, resolved.
 struct ServingRun : ServingQuestion {
   std::optional<double> percentile;
+  std::optional<Seconds> duration;
 };
 
 struct ServingFigures {
   Seconds ttft;
   std::optional<Seconds> tpot;
   PerSecond output_per_gpu;
+  // Shares of the prompts' tokens: found in a rank's own HBM, and anywhere else.
+  double gpu_hits = 0;
+  double offload_hits = 0;
 };
 
 class ServingRowReader {

@@ -77,8 +77,10 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
       {"--osl", answers(row, output)},
       {"--turns", fmt::format("{:.0f}", turns)},
       {"--turn-tokens", range_about(added, 0.9 * added)}};
+  // It is a mean over all requests, and a session's first has no pause.
   if (row.has("turn_delay_s"))
-    options.emplace_back("--turn-delay", fmt::format("{}s", row.number("turn_delay_s")));
+    options.emplace_back("--turn-delay",
+                         fmt::format("{}s", row.number("turn_delay_s") * turns / std::max(1.0, turns - 1)));
   if (row.has("kv_offload") && !same_name(row.text("kv_offload"), "none"))
     options.emplace_back("--cache-tiers", "hbm,cpu");
   if (row.has("memory_fraction"))

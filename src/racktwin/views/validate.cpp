@@ -48,6 +48,14 @@ void print_scores(Report& out, const ScoredTable& scored) {
       "\nAn error is predicted / measured - 1; signed is its median. Rows that racktwin was fitted to score "
       "better than new ones.\n");
   for (std::size_t metric = 0; metric < scored.metrics.size(); ++metric) print_metric(out, scored, metric);
+  if (const CacheScore& cache = scored.cache; cache.runs() + cache.hit_rates() > 0) {
+    out.heading("The prefix cache");
+    out.format("  {} of {} runs are on the right side of a mean TTFT of {}\n", cache.on_right_side(),
+               cache.runs(), show(kCliffEdge));
+    if (cache.hit_rates() > 0)
+      out.format("  {} of {} hit rates are within 10 points; the median error is {:.1f} points\n",
+                 cache.hit_rates_within_ten_points(), cache.hit_rates(), 100 * cache.median_hit_error());
+  }
   if (scored.worst.empty()) return;
   TextTable table("rlrrl");
   table.header({"line", "", "measured", "predicted", ""});
@@ -73,6 +81,13 @@ Json to_json(const ValidateResult& result) {
                                {"column", row.column},
                                {"measured", row.measured},
                                {"predicted", row.predicted}});
+    }
+    if (const CacheScore& cache = table.cache; cache.runs() + cache.hit_rates() > 0) {
+      json["cache"] = {{"runs", cache.runs()},
+                       {"on_right_side", cache.on_right_side()},
+                       {"hit_rates", cache.hit_rates()},
+                       {"hit_rates_within_10_points", cache.hit_rates_within_ten_points()},
+                       {"median_hit_error_ratio", rounded(cache.median_hit_error())}};
     }
     list.push_back(std::move(json));
   }
