@@ -25,6 +25,16 @@ TEST(Starting, ARefusedDeploymentExitsThreeWithItsFiguresAndTheRule) {
            {"deepseek-r1 --engine sglang --workers dep8 --max-batch-per-worker 4", "each a request"},
            {"llama-3.1-8b --engine sglang --prefill tp=1,pp=3 --decode tp=1,pp=2", "as many stages"},
            {"deepseek-r1 --engine sglang --workers tp=4,pp=2 --spec-tokens 1", "does not speculate"},
+           {"qwen3-30b-a3b --engine vllm --workers tp8 --decode-context-parallel-size 4",
+            "over the KV heads"},
+           {"deepseek-r1 --engine vllm --workers dep8 --decode-context-parallel-size 8", "must divide tp"},
+           {"gpt-oss-120b --engine vllm --workers tp16 --decode-context-parallel-size 2", "sliding window"},
+           {"deepseek-r1 --engine vllm@0.36.0 --prefill dep8 --decode tp8 --decode-context-parallel-size 4",
+            "all the tensor ranks"},
+           {"deepseek-r1 --workers tp8 --decode-context-parallel-size 8", "do not divide a cache"},
+           {"llama-3.1-70b --engine vllm --prefill tp=2,cp=2 --decode tp4", "only for latent"},
+           {"deepseek-r1 --engine sglang --prefill tp=2,cp=4,ep=8 --decode dep8", "attention TP"},
+           {"deepseek-v3.2 --engine sglang --prefill cp=16,ep=16 --decode dep8", "at most 8 ranks"},
            {"minimax-m2.5 --workers dep12", "balancer"},
            {"deepseek-r1 --workers tp=2,dp=4,ep=8", "whole stage"}}) {
     EXPECT_TRUE(exits(3, estimate_of(deployment), rule));
@@ -42,6 +52,9 @@ TEST(Starting, RulesSpareWhatStartsAndFollowTheVersion) {
         "qwen3-235b-a22b --precision fp8 --engine sglang --system hgx-b200 --workers tp8",
         "deepseek-r1 --engine sglang --prefill tp=4,pp=2 --decode tp8 --spec-tokens 1",
         "deepseek-r1 --engine sglang --prefill dep8 --decode dep56",
+        "deepseek-r1 --engine vllm --workers tp8 --decode-context-parallel-size 8",
+        "qwen3-30b-a3b --engine vllm --workers tep8 --decode-context-parallel-size 2",
+        "deepseek-v3.2 --engine sglang --prefill cp=8,ep=8 --decode dep8",
         "deepseek-r1 --prefill dep8 --decode dep36"})
     EXPECT_EQ(racktwin(estimate_of(deployment)).json()["starts"], true) << deployment;
   const Outcome unknown = racktwin(estimate_of("llama-3.1-8b --engine sglang --workers dp=4"));

@@ -34,8 +34,8 @@ struct Case {
 
   std::vector<Program> programs() const { return lower_ranks(model, layout, options); }
   std::string name() const {
-    return fmt::format("{} with {} spare slots, algorithm {}", to_string(layout), options.redundant_experts,
-                       static_cast<int>(algorithm));
+    return fmt::format("{}, dcp {}, with {} spare slots, algorithm {}", to_string(layout), layout.dcp,
+                       options.redundant_experts, static_cast<int>(algorithm));
   }
 };
 
@@ -56,6 +56,22 @@ Case random_case(Random& random, int most_gpus) {
     made.texts.push_back(random_ids(random, random.between(4, 9)));
   }
   made.chunk = random.between(2, 7);
+  return made;
+}
+
+// Tensor ranks divide the cache, or context ranks gather keys. The texts are long enough for a chunk to
+// follow a cached prefix, and unequal, so that some prefill while others decode.
+Case split_case(Random& random, int most_gpus) {
+  const bool divides = random.uniform() < 0.6;
+  Case made;
+  do {
+    made = random_case(random, most_gpus);
+    if (divides) made.layout.dcp = usable_dcp(made.model, made.layout, random.between(2, 6));
+  } while ((divides ? made.layout.dcp : made.layout.cp) == 1);
+  made.options.gathers_keys = true;
+  made.options.folds_prefill = random.uniform() < 0.5;
+  made.chunk = random.between(2, 5);
+  for (std::vector<int>& text : made.texts) text = random_ids(random, random.between(8, 16));
   return made;
 }
 
@@ -124,6 +140,14 @@ TEST(Worker, RandomLayoutsEqualTheUnshardedResult) {
   }
 }
 
+TEST(Worker, DividedCachesAndGatheredKeysEqualTheUnshardedResult) {
+  Random random(5, "layouts");
+  for (int trial = 0; trial < (testing::kSanitized ? 6 : 60); ++trial) {
+    const Case given = split_case(random, 24);
+    EXPECT_LT(error_of(run_batch(given, given.programs()), run_unsharded(given)), kTolerance) << given.name();
+  }
+}
+
 TEST(Worker, ShardsSeeTheRoundingOfTheWholeTensor) {
   Random random(2, "layouts");
   for (const Format format : {Format::fp8, Format::fp8_block, Format::nvfp4, Format::mxfp4}) {
@@ -168,8 +192,8 @@ bool fails(const Case& given, std::vector<Program> programs, const Logits& expec
 TEST(Worker, RemovingAnyOneTransferFails) {
   Random random(3, "layouts");
   std::set<std::pair<std::size_t, int>> kinds;
-  for (int trial = 0; trial < (testing::kSanitized ? 2 : 24); ++trial) {
-    const Case given = random_case(random, 16);
+  for (int trial = 0; trial < (testing::kSanitized ? 2 : 32); ++trial) {
+    const Case given = trial < 24 ? random_case(random, 16) : split_case(random, 8);
     const std::vector<Program> programs = given.programs();
     const Logits expected = run_unsharded(given);
     ASSERT_FALSE(fails(given, programs, expected)) << given.name();
@@ -221,12 +245,14 @@ TEST(Worker, TheFabricCarriesTheBytesThatCostCharges) {
   Random random(4, "layouts");
   constexpr std::array kFormats = {Format::fp32,      Format::bf16,  Format::fp8,
                                    Format::fp8_block, Format::nvfp4, Format::mxfp4};
-  for (int trial = 0; trial < (testing::kSanitized ? 6 : 72); ++trial) {
-    Case given = random_case(random, 24);
+  for (int trial = 0; trial < (testing::kSanitized ? 6 : 108); ++trial) {
+    Case given = trial < 72 ? random_case(random, 24) : split_case(random, 24);
     const Format format = kFormats[trial % kFormats.size()];
     given.model = with_precision(given.model, format);
-    if (format != Format::fp32)
-      given.options = {Format::bf16, Format::fp8, false, given.options.redundant_experts};
+    if (format != Format::fp32) {
+      given.options.activations = Format::bf16;
+      given.options.cache = Format::fp8;
+    }
     Bytes expected;
     double choices = 0;
     const auto watch = [&](Worker& worker) {

@@ -233,7 +233,10 @@ TEST(Simulator, ContextAndPipelineParallelismShortenAMillionTokenPrefill) {
   Workload load = fixed_load(1'000'000, 2, 1);
   load.requests = 1;
   const auto ttft = [&](const char* prefill) {
-    return run(service, testing::split(prefill, "tp8"), load).ttft.mean();
+    Deployment deployment = testing::split(prefill, "tp8");
+    // Context ranks share a step's tokens, and each needs as many as before to fill its GPU.
+    deployment.entry().max_step_tokens = 8192 * deployment.entry().pool.layout.cp;
+    return run(service, deployment, load).ttft.mean();
   };
   for (const char* four_times_the_gpus : {"tp=8,cp=4", "tp=8,pp=4"}) {
     const double gain = ttft("tp8") / ttft(four_times_the_gpus);

@@ -5,14 +5,29 @@
 
 namespace racktwin {
 
-Batch Batch::split(double parts) const {
+Batch Batch::split(int decode_parts, int prefill_parts) const {
   Batch part = *this;
-  for (double* amount :
-       {&part.decode_sequences, &part.decode_context, &part.prefill_sequences, &part.prefill_tokens,
-        &part.prefill_cached, &part.prefill_pairs, &part.prefill_ending, &part.worker_tokens}) {
-    *amount /= parts;
+  part.decode_sequences /= decode_parts;
+  part.decode_context /= decode_parts;
+  for (double* amount : {&part.prefill_sequences, &part.prefill_tokens, &part.prefill_cached,
+                         &part.prefill_pairs, &part.prefill_ending}) {
+    *amount /= prefill_parts;
   }
+  // Each piece of a prompt that is cut has all that came before it as its prefix.
+  if (prefill_tokens > 0 && prefill_parts > 1 && part.prefill_sequences < 1) {
+    part.prefill_sequences = 1;
+    part.prefill_cached = std::max(0.0, prefill_pairs / prefill_tokens - part.prefill_tokens / 2);
+    part.prefill_deepest = part.prefill_cached;
+  }
+  if (tokens() > 0) part.worker_tokens *= part.tokens() / tokens();
   return part;
+}
+
+Batch Batch::without_prefill() const {
+  return {.decode_sequences = decode_sequences,
+          .decode_context = decode_context,
+          .decode_queries = decode_queries,
+          .worker_tokens = worker_tokens * decode_tokens() / tokens()};
 }
 
 double count_rows(Rows rows, const Batch& batch, const Layout& layout) {
@@ -26,6 +41,14 @@ double count_rows(Rows rows, const Batch& batch, const Layout& layout) {
       return batch.tokens();
     case Rows::sampled:
       return divided(batch.sampled(), layout.cp);
+    case Rows::decoding:
+      return divided(batch.decode_tokens(), layout.cp);
+    case Rows::prefilling:
+      return divided(batch.prefill_tokens, layout.cp);
+    case Rows::own_prefix:
+      return divided(batch.prefill_cached, layout.dcp);
+    case Rows::prefix:
+      return batch.prefill_cached;
     case Rows::worker:
     case Rows::routed:
       break;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "racktwin/sharding/program.hpp"
 
 namespace racktwin {
@@ -12,9 +14,10 @@ struct Batch {
 
   double prefill_sequences = 0;
   double prefill_tokens = 0;
-  double prefill_cached = 0;  // summed
-  double prefill_pairs = 0;   // of a query and a key that it sees
-  double prefill_ending = 0;  // prompts that end in this step, and so need logits
+  double prefill_cached = 0;   // summed
+  double prefill_pairs = 0;    // of a query and a key that it sees
+  double prefill_ending = 0;   // prompts that end in this step, and so need logits
+  double prefill_deepest = 0;  // the most that any one prompt has cached
 
   // On all lanes together. Never taken as less than this lane's.
   double worker_tokens = 0;
@@ -25,14 +28,16 @@ struct Batch {
     prefill_cached += copies * cached;
     prefill_pairs += copies * tokens * (cached + tokens / 2);
     prefill_ending += ends ? copies : 0;
+    prefill_deepest = std::max(prefill_deepest, cached);
   }
 
   double decode_tokens() const { return decode_sequences * decode_queries; }
   double tokens() const { return decode_tokens() + prefill_tokens; }
   double sampled() const { return decode_tokens() + prefill_ending; }
 
-  // One of `parts` equal micro-batches.
-  Batch split(double parts) const;
+  // A micro-batch with one in so many of the decoding sequences, and of the prompts' tokens.
+  Batch split(int decode_parts, int prefill_parts) const;
+  Batch without_prefill() const;
 };
 
 // How many rows the heaviest rank has of each kind. `routed` is every token that might come.

@@ -17,6 +17,7 @@ struct BlockCache {
   Bytes window_pool;      // for each token
   bool is_grouped = true;
   int repeats = 0;
+  int parts = 1;
 
   bool keeps_every_token() const { return entries.per_token > Bytes(); }
 };
@@ -60,10 +61,11 @@ std::vector<BlockCache> block_caches(const Program& program, const CacheLayout& 
     for (const Segment& segment : pass->segments) {
       for (const Op& op : segment.ops) {
         const auto* mix = std::get_if<Mix>(&op.action);
-        if (mix == nullptr) continue;
+        if (mix == nullptr || op.rows == Rows::prefilling) continue;
         caches.push_back(std::visit(
             [&](const auto& block) { return block_cache(block, program.cache, layout); }, mix->shard));
         caches.back().repeats = segment.repeats;
+        caches.back().parts = mix->share.parts;
       }
     }
   }
@@ -91,25 +93,25 @@ Bytes index_entry(const Indexer& indexer) {
 
 CacheFootprint::CacheFootprint(const Program& program, const CacheLayout& layout, bool frees_outside_window) {
   const std::vector<BlockCache> caches = block_caches(program, layout);
-  const int cp = program.layout.cp;
   for (BlockCache block : caches) {
     const bool pads = layout.pads_layer_groups && frees_outside_window;
     const double copies = block.repeats * (pads ? group_padding(block, caches) : 1);
     if (frees_outside_window) {
-      window_pool_per_token_ += block.window_pool * copies / cp;
+      window_pool_per_token_ += block.window_pool * copies / block.parts;
     } else {
       block.entries.per_token += std::exchange(block.entries.per_window_token, Bytes());
     }
-    add(block.entries, copies, cp);
-    add(block.compressor, copies, cp);
+    add(block.entries, copies, block.parts);
+    add(block.compressor, copies, block.parts);
+    parts_ = std::max(parts_, block.parts);
     layers_ += block.repeats;
   }
 }
 
-void CacheFootprint::add(const CacheShape& shape, double copies, int cp) {
-  per_token_ += shape.per_token * copies / cp;
+void CacheFootprint::add(const CacheShape& shape, double copies, int parts) {
+  per_token_ += shape.per_token * copies / parts;
   if (shape.per_window_token == Bytes() && shape.fixed == Bytes()) return;
-  bounded_.push_back({.per_window_token = shape.per_window_token * copies / cp,
+  bounded_.push_back({.per_window_token = shape.per_window_token * copies / parts,
                       .window = shape.window,
                       .fixed = shape.fixed * copies});
 }

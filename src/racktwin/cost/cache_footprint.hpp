@@ -34,16 +34,17 @@ class CacheFootprint {
   }
   // Blocks that keep a cache.
   int layers() const { return layers_; }
-  // Leaves this rank its share of the positions.
-  void spread_over(int ranks) { per_token_ = per_token_ / ranks; }
+  // The most ranks that divide a block's positions.
+  int parts() const { return parts_; }
 
  private:
-  void add(const CacheShape& shape, double copies, int cp);
+  void add(const CacheShape& shape, double copies, int parts);
 
   Bytes per_token_;
   Bytes window_pool_per_token_;
   std::vector<CacheShape> bounded_;
   int layers_ = 0;
+  int parts_ = 1;
 };
 
 }  // namespace racktwin

@@ -163,7 +163,12 @@ KernelCost prefill_cost(const Gpu& gpu, const TiledAttentionFit& fit, const Atte
   const Sequences& batch = shape.batch;
   if (is_empty(batch) || shape.heads <= 0 || shape.kv_heads <= 0) return {};
   const double dims = 1.0 * shape.key_dim + shape.value_dim;
-  const double context = all_visible(batch, shape.window);
+  // However few queries a prompt brings, its prefix is read and walked, by a whole tile of them.
+  const auto visible = [&](double cached) {
+    return shape.window > 0 ? std::min<double>(cached, shape.window - 1) : cached;
+  };
+  const double prefix = visible(batch.mean_cached);
+  const double context = std::max(all_visible(batch, shape.window), prefix);
   const Bytes cache = bytes_per_element(shape.cache) * (batch.sequences * shape.kv_heads * context * dims);
   const Seconds memory = (cache + query_traffic(batch, shape.heads, dims)) / gpu.hbm_bandwidth;
 
@@ -171,10 +176,12 @@ KernelCost prefill_cost(const Gpu& gpu, const TiledAttentionFit& fit, const Atte
   const Seconds per_product =
       kMultiplyAdd * (batch.sequences * shape.heads) / attention_rate(gpu, shape.cache);
   const double padded_dims = dims + fit.softmax_dims;
-  const double padded_pairs = std::max(batch.queries, fit.tile_tokens) * (keys + fit.tile_tokens);
+  const double padded_pairs =
+      std::max(std::max(batch.queries, fit.tile_tokens) * (keys + fit.tile_tokens), fit.tile_tokens * prefix);
   const Seconds parallel = meet(memory / fit.bandwidth_share,
                                 per_product * (padded_pairs * padded_dims / fit.peak_share), fit.softness);
-  const double longest = shape.window > 0 ? std::min<double>(context, shape.window) : context;
+  const double longest = std::max(shape.window > 0 ? std::min<double>(context, shape.window) : context,
+                                  visible(batch.most_cached));
   const Seconds serial =
       fit.depth_ns * longest * (padded_dims / (kReferenceDims + fit.softmax_dims)) * kNanosecond;
   const Bytes new_rows =

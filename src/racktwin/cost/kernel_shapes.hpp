@@ -22,6 +22,9 @@ struct Sequences {
   double sequences = 0;
   double queries = 0;
   double cached = 0;
+  // Unequal prompts weigh `cached` by their queries. These are its plain mean, and its largest.
+  double mean_cached = 0;
+  double most_cached = 0;
 };
 
 enum class Phase { decode, prefill };

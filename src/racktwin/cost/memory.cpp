@@ -14,14 +14,15 @@ constexpr int kLowLatencyBuffers = 4;
 // The op's output. What is routed lies in the exchange's buffers.
 Bytes live_bytes(const Op& op, const Program& program, const Batch& batch) {
   const Bytes element = bytes_per_element(op.rows == Rows::sampled ? Format::fp32 : program.activations);
-  return op.rows == Rows::routed ? Bytes() : count_rows(op.rows, batch, program.layout) * op.width * element;
+  if (op.rows == Rows::routed || std::holds_alternative<View>(op.action)) return {};
+  return count_rows(op.rows, batch, program.layout) * op.width * element;
 }
 
 // Dense latent attention expands cached entries to every head's keys and values.
 Bytes expanded_bytes(const Op& op, const Program& program, int entries) {
   const auto* mix = std::get_if<Mix>(&op.action);
   const auto* latent = mix == nullptr ? nullptr : std::get_if<LatentAttention>(&mix->shard);
-  if (latent == nullptr || latent->indexer.top_k > 0) return {};
+  if (latent == nullptr || latent->indexer.top_k > 0 || op.weights.empty()) return {};
   return bytes_per_element(program.activations) * entries * latent->heads *
          (latent->nope_dim + latent->value_dim);
 }

@@ -13,22 +13,41 @@ Seconds longer(Seconds a, Seconds b) {
   return Seconds(std::max(a.value(), b.value()));
 }
 
-Sequences decoding(const Batch& batch, int cp) {
+// Of a Mix or a Select.
+int cache_parts(const Op& op) {
+  const auto* select = std::get_if<Select>(&op.action);
+  return (select != nullptr ? select->share : std::get<Mix>(op.action).share).parts;
+}
+
+// Where context ranks each keep the whole cache, engines have all of them attend for every decoding sequence.
+Sequences decoding(const Batch& batch, int cache_parts) {
   return {batch.decode_sequences, 1.0 * batch.decode_queries,
-          batch.decode_context / (batch.decode_sequences * cp)};
+          batch.decode_context / (batch.decode_sequences * cache_parts)};
 }
 
-// Equal prompts with the batch's count of tokens and of query-key pairs. A context rank sees every query but
-// only one key in `cp`.
-Sequences prefilling(const Batch& batch, int cp) {
-  const double queries = batch.prefill_tokens / batch.prefill_sequences;
-  const double cached = std::max(0.0, batch.prefill_pairs / batch.prefill_tokens - queries / 2);
-  return {batch.prefill_sequences * cp, queries / cp, cached / cp};
+// Equal prompts with this rank's count of queries and of query-key pairs. It has one in `query_parts` of the
+// queries, from all along each prompt, or one in `cache_parts` of the keys.
+Sequences prefilling(const Batch& batch, int query_parts, int cache_parts) {
+  const double seen = batch.prefill_pairs / (batch.prefill_tokens * cache_parts);
+  const double queries = batch.prefill_tokens / (batch.prefill_sequences * query_parts);
+  // Queries that see fewer keys than their own causal triangle has are as several shorter prompts.
+  const double pieces = cache_parts == 1 ? 1 : std::max(1.0, queries / (2 * seen));
+  const double sequences = batch.prefill_sequences * pieces;
+  return {.sequences = sequences,
+          .queries = queries / pieces,
+          .cached = std::max(0.0, seen - queries / pieces / 2),
+          .mean_cached = batch.prefill_cached / (sequences * cache_parts),
+          .most_cached = batch.prefill_deepest / cache_parts};
 }
 
+// Of a Mix that holds kv_up.
 const LatentAttention* latent_mixer(const Op& op) {
   const auto* mix = std::get_if<Mix>(&op.action);
-  return mix == nullptr ? nullptr : std::get_if<LatentAttention>(&mix->shard);
+  return mix == nullptr || op.weights.empty() ? nullptr : std::get_if<LatentAttention>(&mix->shard);
+}
+
+bool moves_prefix(const Op& op) {
+  return op.rows == Rows::own_prefix || op.rows == Rows::prefix;
 }
 
 // What the Program has as part of one op, and an engine runs as kernels of their own.
@@ -44,7 +63,8 @@ double ratio_for(const Op& op, const EngineTiming& timing) {
   if (std::holds_alternative<Exchange>(op.action)) return timing.exchange_ratio;
   if (op.work == Work::communication) return timing.collective_ratio;
   if (std::holds_alternative<RunExperts>(op.action)) return timing.expert_ratio;
-  const bool is_product = std::holds_alternative<Linear>(op.action) || std::holds_alternative<Mix>(op.action);
+  const bool is_product = std::holds_alternative<Linear>(op.action) ||
+                          std::holds_alternative<Mix>(op.action) || std::holds_alternative<Fold>(op.action);
   return is_product ? timing.dense_ratio : 1;
 }
 
@@ -104,7 +124,8 @@ OpCost::OpCost(const Platform& platform, const Program& program)
       cache_(program.cache) {}
 
 bool OpCost::depends_on_contexts(const Op& op) {
-  return std::holds_alternative<Mix>(op.action) || std::holds_alternative<Select>(op.action);
+  return std::holds_alternative<Mix>(op.action) || std::holds_alternative<Select>(op.action) ||
+         moves_prefix(op);
 }
 
 ExpertLoad OpCost::load_on(const ExpertSlots& slots, int top_k, const Batch& batch) const {
@@ -146,18 +167,42 @@ void OpCost::add_linear(Sum& sum, const Op& op, double rows) const {
   }
 }
 
+void OpCost::add_fold(Sum& sum, const Op& op, const Fold& fold, double rows) const {
+  const LatentAttention& block = fold.shard;
+  const bool is_inward = fold.side == Fold::Side::queries;
+  sum.add(platform_->kernels.gemm({rows, is_inward ? block.kv_rank : block.value_dim,
+                                   is_inward ? block.nope_dim : block.kv_rank, op.weights.front().format,
+                                   block.heads}));
+}
+
 // Decode, and any sparse attention, folds kv_up into the queries and the outputs instead of expanding the
 // cache.
 void OpCost::add_absorption(Sum& sum, const Op& op, const Batch& batch) const {
   const LatentAttention* block = latent_mixer(op);
-  if (block == nullptr) return;
-  const double rows = block->indexer.top_k > 0 ? batch.tokens() : batch.decode_tokens();
-  const WeightFormat format = op.weights.front().format;
-  sum.add(platform_->kernels.gemm({rows, block->kv_rank, block->nope_dim, format, block->heads}));
-  sum.add(platform_->kernels.gemm({rows, block->value_dim, block->kv_rank, format, block->heads}));
+  if (block == nullptr || op.rows == Rows::prefilling) return;
+  const double rows = block->indexer.top_k > 0 ? count_rows(op.rows, batch, layout_) : batch.decode_tokens();
+  for (const Fold::Side side : {Fold::Side::queries, Fold::Side::results})
+    add_fold(sum, op, {side, *block}, rows);
+}
+
+// Dense prefill expands every entry that it attends over, again in each chunk. Cached ones are first copied
+// out of their pages, and each head's key is then joined to the rotated part that all heads share.
+void OpCost::add_expansion(Sum& sum, const Op& op, const Batch& batch) const {
+  const LatentAttention* block = latent_mixer(op);
+  if (block == nullptr || block->indexer.top_k > 0) return;
+  const int parts = cache_parts(op);
+  add_linear(sum, op, (batch.prefill_tokens + batch.prefill_cached) / parts);
+  const int copied =
+      2 * (block->kv_rank + block->rope_dim) + block->heads * (2 * block->nope_dim + block->rope_dim);
+  sum.add(platform_->kernels.stream(batch.prefill_cached / parts * copied * bytes_per_element(activations_)));
 }
 
 OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
+  const bool is_idle = placed.op.rows == Rows::decoding && batch.decode_sequences <= 0;
+  return is_idle || moves_prefix(placed.op) ? OpTime() : for_rows(placed, batch);
+}
+
+OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
   const Op& op = placed.op;
   const double rows = count_rows(op.rows, batch, layout_);
   const EngineTiming& timing = platform_->engine.timing;
@@ -172,6 +217,8 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
     sum.add(
         platform_->kernels.experts({load_on(run->slots, run->block.top_k, batch), op.width, run->block.width,
                                     run->block.gated, op.weights.front().format, op.rows == Rows::routed}));
+  } else if (const auto* fold = std::get_if<Fold>(&op.action)) {
+    add_fold(sum, op, *fold, rows);
   } else if (std::holds_alternative<Mix>(op.action)) {
     add_absorption(sum, op, batch);
   } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
@@ -183,11 +230,11 @@ OpTime OpCost::for_tokens(const PlacedOp& placed, const Batch& batch) const {
   return total;
 }
 
-KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences, Format cache,
-                         int cp) {
+KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences,
+                         Format cache) {
   if (const auto* select = std::get_if<Select>(&op.action))
     return kernels.index(phase, {sequences, select->indexer, select->ratio, cache});
-  const auto per_rank = [&](int entries) { return divide_up(entries, cp); };
+  const auto per_rank = [&](int entries) { return divide_up(entries, cache_parts(op)); };
   const MixerShard& shard = std::get<Mix>(op.action).shard;
   if (const auto* full = std::get_if<Attention>(&shard)) {
     return kernels.attention(phase, {sequences, full->heads, full->kv_heads, full->head_dim, full->head_dim,
@@ -206,22 +253,26 @@ KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequ
   if (latent.indexer.top_k > 0)
     return kernels.sparse_attention(phase, {entries, 0, 1, per_rank(latent.indexer.top_k)});
   if (phase == Phase::decode) return kernels.latent_decode(entries);
+  if (op.weights.empty())
+    return kernels.attention(phase,
+                             {sequences, latent.heads, 1, entries.key_dim, entries.value_dim, 0, cache});
   return kernels.attention(phase, {sequences, latent.heads, latent.heads, latent.nope_dim + latent.rope_dim,
                                    latent.value_dim, 0, cache});
 }
 
 OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
+  const Op& op = placed.op;
+  if (moves_prefix(op)) return batch.prefill_cached > 0 ? for_rows(placed, batch) : OpTime();
   OpTime total;
   Sum sum(total, platform_->engine.timing, platform_->engine.timing.attention_ratio);
   const auto mix = [&](Phase phase, Sequences sequences) {
-    sum.add(mixing_kernel(platform_->kernels, placed.op, phase, sequences, cache_, layout_.cp));
+    sum.add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
   };
-  if (batch.decode_sequences > 0) mix(Phase::decode, decoding(batch, layout_.cp));
-  if (batch.prefill_tokens <= 0) return total;
-  if (const LatentAttention* latent = latent_mixer(placed.op);
-      latent != nullptr && latent->indexer.top_k == 0)
-    add_linear(sum, placed.op, (batch.prefill_tokens + batch.prefill_cached) / layout_.cp);
-  mix(Phase::prefill, prefilling(batch, layout_.cp));
+  if (batch.decode_sequences > 0 && op.rows != Rows::prefilling)
+    mix(Phase::decode, decoding(batch, cache_parts(op)));
+  if (batch.prefill_tokens <= 0 || op.rows == Rows::decoding) return total;
+  add_expansion(sum, op, batch);
+  mix(Phase::prefill, prefilling(batch, op.rows == Rows::lane ? 1 : layout_.cp, cache_parts(op)));
   return total;
 }
 

@@ -26,13 +26,13 @@ struct PlacedOp {
   friend bool operator==(const PlacedOp&, const PlacedOp&) = default;
 };
 
-// The kernel of a Mix or a Select, on a rank that has one in `cp` of the cache's entries. Dense latent
-// attention's prefill reads keys and values that the caller has expanded.
+// The kernel of a Mix or a Select. `sequences` have the entries of this rank's share of the cache. Unless its
+// queries are folded, dense latent attention's prefill reads keys and values that the caller has expanded.
 KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences,
-                         Format cache = Format::bf16, int cp = 1);
+                         Format cache = Format::bf16);
 
 // Prices single ops of one worker. Each op has a part that depends only on how many tokens the batch has, and
-// Mix and Select also have one that depends on their contexts.
+// those that read the cache also have one that depends on their contexts.
 class OpCost {
  public:
   OpCost(const Platform& platform, const Program& program);
@@ -49,7 +49,10 @@ class OpCost {
   TransferCost transfer(const PlacedOp& placed, const Batch& batch) const;
   ExpertLoad load_on(const ExpertSlots& slots, int top_k, const Batch& batch) const;
   void add_linear(Sum& sum, const Op& op, double rows) const;
+  void add_fold(Sum& sum, const Op& op, const Fold& fold, double rows) const;
   void add_absorption(Sum& sum, const Op& op, const Batch& batch) const;
+  void add_expansion(Sum& sum, const Op& op, const Batch& batch) const;
+  OpTime for_rows(const PlacedOp& placed, const Batch& batch) const;
 
   const Platform* platform_;
   Layout layout_;

@@ -37,15 +37,15 @@ PlacedOp place(const std::vector<Op>& ops, std::size_t at, bool on_side_branch) 
     const bool narrows = std::holds_alternative<Norm>(placed.op.action);
     placed.read_width += input == kResidual || narrows ? placed.op.width : ops[input].width;
   }
-  if (std::holds_alternative<Embed>(placed.op.action)) placed.read_width = placed.op.width;
+  if (std::holds_alternative<Embed>(placed.op.action) || std::holds_alternative<ReadCache>(placed.op.action))
+    placed.read_width = placed.op.width;
   return placed;
 }
 
 // Drafting feeds one token for each sequence.
 Batch drafting(Batch batch, bool with_prefill) {
   const double lanes = std::max(1.0, batch.worker_tokens / batch.tokens());
-  if (!with_prefill)
-    batch = {.decode_sequences = batch.decode_sequences, .decode_context = batch.decode_context};
+  if (!with_prefill) batch = batch.without_prefill();
   batch.decode_queries = 1;
   batch.worker_tokens = lanes * batch.tokens();
   return batch;
@@ -59,6 +59,7 @@ StepCost::StepCost(const Platform& platform, std::span<const Program> stages,
       ops_(platform, stages.front()),
       stages_(static_cast<int>(stages.size())),
       has_lanes_(stages.front().layout.dp > 1),
+      splits_sequences_(stages.front().layout.cp > 1 || stages.front().layout.dcp > 1),
       largest_graph_(largest_graph) {
   for (int stage = 0; stage < stages_; ++stage) {
     collect(stages[stage].forward, stage, forward_);
@@ -76,6 +77,7 @@ void StepCost::collect(const Pass& pass, int stage, Entries& entries) const {
   for (const Segment& segment : pass.segments) {
     const std::vector<bool> aside = side_branch(segment.ops);
     for (std::size_t at = 0; at < segment.ops.size(); ++at) {
+      if (std::holds_alternative<View>(segment.ops[at].action)) continue;
       PlacedOp placed = place(segment.ops, at, aside[at]);
       placed.crosses_domains =
           std::holds_alternative<Relay>(placed.op.action) && ops_.placement().crosses_after(stage);
@@ -158,6 +160,9 @@ std::vector<std::string> StepCost::assumptions(const Batch& batch) const {
     if (OpCost::depends_on_contexts(entry.placed.op))
       add_once(guesses, ops_.for_contexts(entry.placed, batch).assumption);
   }
+  if (splits_sequences_)
+    guesses.emplace_back(
+        "context parallelism is unmeasured; its kernels and collectives are priced as others are");
   if (largest_graph_ && batch.decode_sequences > 0)
     guesses.emplace_back(
         "a decode step outside CUDA graphs is assumed to launch its ops as a prefill step does");

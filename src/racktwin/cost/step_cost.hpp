@@ -54,6 +54,7 @@ class StepCost {
   Entries draft_;
   double launches_ = 0;  // of one stage
   bool has_lanes_;
+  bool splits_sequences_;
   std::optional<int> largest_graph_;
 };
 

@@ -1,8 +1,10 @@
-// Attention over one rank's cache. An entry is [keys | values], or [latent | rotated key]. Latent attention
-// folds kv_up into each query and each result, as engines do, so that it reads the entries as they lie.
+// Attention over one rank's cache. Latent attention folds kv_up into each query and each result, so that it
+// reads the entries as they lie.
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <utility>
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/emulator/matmul.hpp"
@@ -14,65 +16,32 @@ namespace {
 
 constexpr float kNothingSeen = -std::numeric_limits<float>::infinity();
 
-// A cache is written token by token, so its tensor scale is fixed beforehand: at 1, as engines do by default.
-void round_entry(std::span<float> entry, std::size_t width, Format format) {
-  if (format == Format::fp32) return;
-  const FormatTraits& row = traits(format);
-  const float unit = traits(row.element).largest * (row.scale ? traits(*row.scale).largest : 1);
-  round_values({entry.data(), entry.size() / width, width}, format,
-               row.has_tensor_scale ? std::optional(unit) : std::nullopt);
-}
-
-std::span<float> new_entry(const RankOp& on, int token) {
-  Cache& cache = on.caches.at(on.step[token].sequence);
-  expect_fit(cache.positions.size() < cache.entries.rows, "a cache is full");
-  cache.positions.push_back(on.step[token].position);
-  return cache.entries.row(cache.positions.size() - 1);
-}
-
-void write_cache(const RankOp& on, const Attention& shard) {
-  const std::size_t width = shard.head_dim;
-  const ConstMatrix input = on.input(0, (shard.heads + 2 * shard.kv_heads) * shard.head_dim);
-  const auto prepare = [&](int token, std::span<float> heads, int norm) {
-    for (std::size_t at = 0; at < heads.size(); at += width) {
-      const std::span<float> head = heads.subspan(at, width);
-      if (shard.qk_norm)
-        rms_norm(head, on.weights[norm].matrix.data, on.conventions.attention_norm_epsilon, head);
-      on.step.rotate(token, head);
+// Every entry of the sequences that prefill: the gathered prefix, and then this step's.
+BlockCaches whole_prompts(const RankOp& on) {
+  const Activation& prefix = *on.inputs[1];
+  expect_fit(prefix.rows == on.step.rows(Rows::prefix, on.program.rank), "a prefix is not whole");
+  const std::size_t width = prefix.values.columns;
+  const std::size_t parts = on.program.layout.dcp;
+  BlockCaches prompts;
+  for (const int first : on.output.rows) {
+    const Token& token = on.step[first];
+    if (prompts.contains(token.sequence)) continue;
+    Cache& whole = prompts[token.sequence];
+    const std::vector<float>& fresh = on.caches.at(token.sequence).fresh;
+    whole.fresh.resize(token.position * width);
+    whole.fresh.insert(whole.fresh.end(), fresh.begin(), fresh.end());
+    whole.entries = {whole.fresh.data(), whole.fresh.size() / width, width};
+    whole.positions.resize(whole.entries.rows);
+    std::iota(whole.positions.begin(), whole.positions.end(), 0);
+    // The rows come member by member.
+    std::size_t position = 0;
+    for (std::size_t row = 0; row < prefix.rows.size(); ++row) {
+      if (prefix.rows[row] != first) continue;
+      std::ranges::copy(prefix.values.row(row), whole.entries.row(position).begin());
+      position = std::cmp_less(position + parts, token.position) ? position + parts : position % parts + 1;
     }
-  };
-  for (std::size_t row = 0; row < input.rows; ++row) {
-    const int token = on.output.rows[row];
-    const std::span<float> queries = on.output.values.row(row);
-    const std::span<float> entry = new_entry(on, token);
-    std::ranges::copy(input.row(row).first(queries.size()), queries.begin());
-    std::ranges::copy(input.row(row).last(entry.size()), entry.begin());
-    prepare(token, queries, 0);
-    prepare(token, entry.first(entry.size() / 2), 1);
-    round_entry(entry, width, on.program.cache);
   }
-}
-
-void write_cache(const RankOp& on, const LatentAttention& shard) {
-  copy_matrix(on.input(0), on.output.values);
-  const ConstMatrix latents = on.input(1);
-  for (std::size_t row = 0; row < latents.rows; ++row) {
-    const int token = on.output.rows[row];
-    for (int head = 0; head < shard.heads; ++head) {
-      const int start = head * (shard.nope_dim + shard.rope_dim) + shard.nope_dim;
-      on.step.rotate(token, on.output.values.row(row).subspan(start, shard.rope_dim));
-    }
-    const std::span<float> entry = new_entry(on, token);
-    std::ranges::copy(latents.row(row).last(entry.size()), entry.begin());
-    const std::span<float> latent = entry.first(shard.kv_rank);
-    rms_norm(latent, on.weights[0].matrix.data, on.conventions.attention_norm_epsilon, latent);
-    on.step.rotate(token, entry.last(shard.rope_dim));
-    round_entry(entry, entry.size(), on.program.cache);
-  }
-}
-
-void write_cache(const RankOp& /*on*/, const auto& /*other*/) {
-  expect_fit(false, "a kind of attention that is not emulated");
+  return prompts;
 }
 
 // Neighbouring rows of one sequence, in the order of their positions, and the entries that each sees.
@@ -82,14 +51,14 @@ struct Tile {
   ConstMatrix entries;
 };
 
-std::vector<Tile> cut_tiles(const RankOp& on, int window) {
+std::vector<Tile> cut_tiles(const RankOp& on, const BlockCaches& caches, int window) {
   // Short tiles skip more of the masked half; long ones pack the keys less often.
   constexpr std::size_t kTileRows = 96;
   std::vector<Tile> tiles;
   const Token* last = nullptr;
   for (std::size_t row = 0; row < on.output.rows.size(); ++row) {
     const Token& token = on.step[on.output.rows[row]];
-    const Cache& cache = on.caches.at(token.sequence);
+    const Cache& cache = caches.at(token.sequence);
     const bool follows =
         last != nullptr && last->sequence == token.sequence && last->position < token.position;
     if (!follows || tiles.back().seen.size() == kTileRows) tiles.push_back({row, {}, cache.entries});
@@ -126,6 +95,7 @@ struct Heads {
   int count = 0;
   int query_width = 0;
   int result_width = 0;
+  int key_width = 0;  // before any folding
   int window = 0;
 };
 
@@ -133,8 +103,9 @@ struct Heads {
 template <typename MixHead>
 void for_each_head(const RankOp& on, const Heads& heads, const MixHead& mix_head) {
   const ConstMatrix queries = on.input(0, heads.count * heads.query_width);
-  const float scale = on.conventions.softmax_factor / std::sqrt(static_cast<float>(heads.query_width));
-  const std::vector<Tile> tiles = cut_tiles(on, heads.window);
+  const float scale = on.conventions.softmax_factor / std::sqrt(static_cast<float>(heads.key_width));
+  const BlockCaches prompts = on.op.rows == Rows::prefilling ? whole_prompts(on) : BlockCaches();
+  const std::vector<Tile> tiles = cut_tiles(on, prompts.empty() ? on.caches : prompts, heads.window);
   parallel_for(tiles.size() * heads.count, [&](std::size_t task) {
     const Tile& tile = tiles[task / heads.count];
     const std::size_t head = task % heads.count;
@@ -145,7 +116,7 @@ void for_each_head(const RankOp& on, const Heads& heads, const MixHead& mix_head
     const std::vector<float> log_sums = mix_head(tile, head, own, scale, results);
     // The log-sum-exps stay in FP32, as in engines.
     round_values(results, on.program.activations);
-    if (!std::get<Mix>(on.op.action).partial) return;
+    if (!std::get<Mix>(on.op.action).is_partial()) return;
     for (std::size_t row = 0; row < output.rows; ++row)
       output.row(row).last(heads.count)[head] = log_sums[row];
   });
@@ -153,7 +124,7 @@ void for_each_head(const RankOp& on, const Heads& heads, const MixHead& mix_head
 
 void mix(const RankOp& on, const Attention& shard) {
   const std::size_t width = shard.head_dim;
-  for_each_head(on, {shard.heads, shard.head_dim, shard.head_dim, shard.window},
+  for_each_head(on, {shard.heads, shard.head_dim, shard.head_dim, shard.head_dim, shard.window},
                 [&](const Tile& tile, std::size_t head, ConstMatrix queries, float scale, Matrix results) {
                   const std::size_t kv_head = head / (shard.heads / shard.kv_heads);
                   return attend(tile, queries, tile.entries.slice_columns(kv_head * width, width),
@@ -162,24 +133,37 @@ void mix(const RankOp& on, const Attention& shard) {
                 });
 }
 
+void fold_head(const RankOp& on, const Fold& fold, std::size_t head, ConstMatrix from, Matrix to) {
+  const LatentAttention& shard = fold.shard;
+  const std::size_t first = head * (shard.nope_dim + shard.value_dim);
+  const ConstMatrix& kv_up = on.weights[0].matrix;
+  if (fold.side == Fold::Side::results)
+    return matmul_transposed(from, kv_up.slice_rows(first + shard.nope_dim, shard.value_dim), to);
+  matmul(from.slice_columns(0, shard.nope_dim), kv_up.slice_rows(first, shard.nope_dim),
+         to.slice_columns(0, shard.kv_rank));
+  copy_matrix(from.slice_columns(shard.nope_dim, shard.rope_dim),
+              to.slice_columns(shard.kv_rank, shard.rope_dim));
+}
+
 void mix(const RankOp& on, const LatentAttention& shard) {
+  const int key_width = shard.nope_dim + shard.rope_dim;
+  const int entry_width = shard.kv_rank + shard.rope_dim;
+  const auto mix_folded = [&](const Tile& tile, std::size_t /*head*/, ConstMatrix queries, float scale,
+                              Matrix results) {
+    return attend(tile, queries, tile.entries, tile.entries.slice_columns(0, shard.kv_rank), scale, results);
+  };
+  if (on.weights.empty())
+    return for_each_head(on, {shard.heads, entry_width, shard.kv_rank, key_width}, mix_folded);
   const auto mix_head = [&](const Tile& tile, std::size_t head, ConstMatrix queries, float scale,
                             Matrix results) {
-    const std::size_t first = head * (shard.nope_dim + shard.value_dim);
-    const ConstMatrix& kv_up = on.weights[0].matrix;
-    Scratch folded(queries.rows, shard.kv_rank + shard.rope_dim);
+    Scratch folded(queries.rows, entry_width);
     Scratch latents(queries.rows, shard.kv_rank);
-    matmul(queries.slice_columns(0, shard.nope_dim), kv_up.slice_rows(first, shard.nope_dim),
-           folded.matrix().slice_columns(0, shard.kv_rank));
-    copy_matrix(queries.slice_columns(shard.nope_dim, shard.rope_dim),
-                folded.matrix().slice_columns(shard.kv_rank, shard.rope_dim));
-    std::vector<float> log_sums =
-        attend(tile, folded.matrix(), tile.entries, tile.entries.slice_columns(0, shard.kv_rank), scale,
-               latents.matrix());
-    matmul_transposed(latents.matrix(), kv_up.slice_rows(first + shard.nope_dim, shard.value_dim), results);
+    fold_head(on, {Fold::Side::queries, shard}, head, queries, folded.matrix());
+    std::vector<float> log_sums = mix_folded(tile, head, folded.matrix(), scale, latents.matrix());
+    fold_head(on, {Fold::Side::results, shard}, head, latents.matrix(), results);
     return log_sums;
   };
-  for_each_head(on, {shard.heads, shard.nope_dim + shard.rope_dim, shard.value_dim}, mix_head);
+  for_each_head(on, {shard.heads, key_width, shard.value_dim, key_width}, mix_head);
 }
 
 void mix(const RankOp& /*on*/, const auto& /*other*/) {
@@ -188,12 +172,34 @@ void mix(const RankOp& /*on*/, const auto& /*other*/) {
 
 }  // namespace
 
-void compute(const RankOp& on, const WriteCache& action) {
-  std::visit([&](const auto& shard) { write_cache(on, shard); }, action.shard);
-}
-
 void compute(const RankOp& on, const Mix& action) {
   std::visit([&](const auto& shard) { mix(on, shard); }, action.shard);
+}
+
+void compute(const RankOp& on, const Fold& action) {
+  const LatentAttention& shard = action.shard;
+  const int from = action.side == Fold::Side::queries ? shard.nope_dim + shard.rope_dim : shard.kv_rank;
+  const int to = on.op.width / shard.heads;
+  const ConstMatrix input = on.input(0, shard.heads * from);
+  for (std::size_t head = 0; std::cmp_less(head, shard.heads); ++head)
+    fold_head(on, action, head, input.slice_columns(head * from, from),
+              on.output.values.slice_columns(head * to, to));
+}
+
+void compute(const RankOp& on, const Weigh& action) {
+  const int head_width = on.op.width / action.heads;
+  const ConstMatrix own = on.input(0, on.op.width + action.heads);
+  const ConstMatrix log_sums = on.input(1, action.share.parts * action.heads);
+  std::vector<float> shares(action.share.parts);
+  for (std::size_t row = 0; row < own.rows; ++row) {
+    for (int head = 0; head < action.heads; ++head) {
+      for (int part = 0; part < action.share.parts; ++part)
+        shares[part] = log_sums.row(row)[part * action.heads + head];
+      softmax(shares, 1);
+      add_scaled(own.row(row).subspan(head * head_width, head_width), shares[action.share.part],
+                 on.output.values.row(row).subspan(head * head_width, head_width));
+    }
+  }
 }
 
 void compute(const RankOp& on, const Merge& action) {

@@ -100,6 +100,24 @@ void compute(const RankOp& on, const Pointwise& action) {
   });
 }
 
+void compute(const RankOp& on, const View& action) {
+  const RowList& wanted = on.output.rows;
+  std::size_t found = 0;
+  for (const Activation* input : on.inputs) {
+    if (input == nullptr) continue;
+    expect_fit(std::cmp_less_equal(action.first_column + on.op.width, input->values.columns),
+               "a view is too wide");
+    for (std::size_t row = 0; row < input->rows.size(); ++row) {
+      const auto place = std::ranges::lower_bound(wanted, input->rows[row]);
+      if (place == wanted.end() || *place != input->rows[row]) continue;
+      std::ranges::copy(input->values.row(row).subspan(action.first_column, on.op.width),
+                        on.output.values.row(place - wanted.begin()).begin());
+      ++found;
+    }
+  }
+  expect_fit(found == wanted.size(), "a row to view is not in the inputs");
+}
+
 void compute(const RankOp& on, const TakeRows& /*action*/) {
   const Activation& input = *on.inputs[0];
   auto next = input.rows.begin();

@@ -8,16 +8,22 @@
 namespace racktwin::emulator {
 namespace {
 
-// The values in one token's cache entry. Zero if the segment keeps no cache.
-int entry_width(const Segment& segment) {
+// Of a rank's share of a sequence. Nothing if the segment keeps no cache.
+struct CacheSize {
+  std::size_t entries = 0;
+  std::size_t width = 0;
+};
+
+CacheSize cache_size(const Segment& segment, int tokens) {
   for (const Op& op : segment.ops) {
     const auto* write = std::get_if<WriteCache>(&op.action);
     if (write == nullptr) continue;
     const CacheShape shape =
         std::visit([](const auto& shard) { return cache_of(shard, Format::fp32); }, write->shard);
-    return static_cast<int>(shape.at(1) / bytes_per_element(Format::fp32));
+    return {static_cast<std::size_t>(write->share.entries_among(tokens)),
+            static_cast<std::size_t>(shape.at(1) / bytes_per_element(Format::fp32))};
   }
-  return 0;
+  return {};
 }
 
 // Routing is done in FP32, since a rounded score changes the choice of experts.
@@ -32,16 +38,17 @@ Format output_format(const RankOp& on) {
 RankVisit::RankVisit(const Program& own, const Visit& visit, WeightStore& store)
     : program(&own), segment(&own.forward.segments[visit.segment]), weights(store.hold(own, visit)) {}
 
-Bytes RankVisit::cache_bytes(std::size_t entries) const {
-  return static_cast<double>(entries) * entry_width(*segment) * bytes_per_element(program->cache);
+Bytes RankVisit::cache_bytes(int tokens) const {
+  const auto [entries, width] = cache_size(*segment, tokens);
+  return static_cast<double>(entries * width) * bytes_per_element(program->cache);
 }
 
-void RankVisit::open_cache(PooledMemory& pool, int sequence, std::size_t entries) {
-  const std::size_t width = entry_width(*segment);
+void RankVisit::open_cache(PooledMemory& pool, int sequence, int tokens) {
+  const auto [entries, width] = cache_size(*segment, tokens);
   if (width == 0) return;
   const int gpu = index_of(program->layout, program->rank);
   Cache& cache =
-      caches[sequence] = {pool.allocate(Place::hbm(gpu), entries * width, cache_bytes(entries), "a cache")};
+      caches[sequence] = {pool.allocate(Place::hbm(gpu), entries * width, cache_bytes(tokens), "a cache")};
   cache.entries = {pool.local(gpu, cache.memory.address(), entries * width).data(), entries, width};
 }
 
@@ -56,13 +63,15 @@ void Executor::run_op(std::span<const RankOp> stage, const Kind& action) {
           on.op.rows == Rows::routed ? on.inputs[0]->rows : on.step.rows(on.op.rows, on.program.rank);
       on.output =
           make_activation(pool_, gpu_of(on), on.op.rows, std::move(rows), on.op.width, output_format(on));
-      if (!on.output.rows.empty()) busy.push_back(&on);
+      // A rank with no tokens of its own may have others' to keep.
+      if (!on.output.rows.empty() || std::is_same_v<Kind, WriteCache>) busy.push_back(&on);
     }
     parallel_for(busy.size(), [&](std::size_t index) {
       const RankOp& on = *busy[index];
       compute(on, std::get<Kind>(on.op.action));
-      // Mix rounds its own results.
-      if (!std::is_same_v<Kind, Mix>) round_values(on.output.values, on.output.format);
+      // Mix rounds its own results, and a View changes nothing.
+      if (!std::is_same_v<Kind, Mix> && !std::is_same_v<Kind, View>)
+        round_values(on.output.values, on.output.format);
     });
   } else {
     expect_fit(false, "an op that is not emulated");

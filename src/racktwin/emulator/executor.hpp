@@ -17,9 +17,9 @@ struct RankVisit {
 
   RankVisit(const Program& own, const Visit& visit, WeightStore& store);
 
-  // `entries` counts the tokens of a sequence that this rank will own.
-  Bytes cache_bytes(std::size_t entries) const;
-  void open_cache(PooledMemory& pool, int sequence, std::size_t entries);
+  // Both are of this rank's share of a sequence of so many tokens.
+  Bytes cache_bytes(int tokens) const;
+  void open_cache(PooledMemory& pool, int sequence, int tokens);
 };
 
 // Sees each op once its output is made.

@@ -24,11 +24,13 @@ struct Activation {
   Matrix routes;
 };
 
-// One sequence's cache in one block, on one rank: a row for each token that the rank owns.
+// One sequence's cache in one block, on one rank: a row for each token of its share.
 struct Cache {
   Allocation memory;
   Matrix entries;
   std::vector<int> positions;  // of the rows in use, ascending
+  // The entries of the last step that had the sequence, kept here or not, in the order of their positions.
+  std::vector<float> fresh;
 };
 
 // By sequence.
@@ -80,9 +82,13 @@ void compute(const RankOp& on, const Norm& action);
 void compute(const RankOp& on, const Linear& action);
 void compute(const RankOp& on, const Pointwise& action);
 void compute(const RankOp& on, const TakeRows& action);
+void compute(const RankOp& on, const View& action);
 void compute(const RankOp& on, const WriteCache& action);
+void compute(const RankOp& on, const ReadCache& action);
 void compute(const RankOp& on, const Mix& action);
+void compute(const RankOp& on, const Fold& action);
 void compute(const RankOp& on, const Merge& action);
+void compute(const RankOp& on, const Weigh& action);
 void compute(const RankOp& on, const Route& action);
 void compute(const RankOp& on, const RunExperts& action);
 

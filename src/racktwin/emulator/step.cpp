@@ -1,6 +1,7 @@
 #include "racktwin/emulator/step.hpp"
 
 #include <cmath>
+#include <set>
 #include <stdexcept>
 
 #include "racktwin/core/error.hpp"
@@ -31,10 +32,21 @@ Step::Step(std::vector<Token> tokens, const Layout& layout, const Rotation& rota
   }
 }
 
-RowList Step::joined(Rank rank, Group group) const {
+RowList Step::own_prefix(Rank rank) const {
+  const CacheShare share{layout_.dcp, rank.tp % layout_.dcp};
+  RowList prefix;
+  std::set<int> sequences;
+  for (const int token : rows(Rows::prefilling, rank)) {
+    if (sequences.insert(tokens_[token].sequence).second)
+      prefix.insert(prefix.end(), share.entries_among(tokens_[token].position), token);
+  }
+  return prefix;
+}
+
+RowList Step::joined(Rows kind, Rank rank, Group group) const {
   RowList all;
   for (const int member : members(layout_, rank, group)) {
-    const RowList& theirs = local(rank_at(layout_, member));
+    const RowList theirs = rows(kind, rank_at(layout_, member));
     all.insert(all.end(), theirs.begin(), theirs.end());
   }
   return all;
@@ -42,6 +54,11 @@ RowList Step::joined(Rank rank, Group group) const {
 
 RowList Step::rows(Rows kind, Rank rank) const {
   const RowList& own = local(rank);
+  const auto those = [&](bool Token::* mark, bool value) {
+    RowList kept = own;
+    std::erase_if(kept, [&](int token) { return tokens_[token].*mark != value; });
+    return kept;
+  };
   switch (kind) {
     case Rows::local:
       return own;
@@ -50,14 +67,18 @@ RowList Step::rows(Rows kind, Rank rank) const {
       return {own.begin() + share.begin, own.begin() + share.end};
     }
     case Rows::lane:
-      return joined(rank, Group::context);
+      return joined(Rows::local, rank, Group::context);
     case Rows::worker:
-      return joined(rank, Group::data);
-    case Rows::sampled: {
-      RowList wanted = own;
-      std::erase_if(wanted, [&](int token) { return !tokens_[token].sampled; });
-      return wanted;
-    }
+      return joined(Rows::local, rank, Group::data);
+    case Rows::sampled:
+      return those(&Token::sampled, true);
+    case Rows::decoding:
+    case Rows::prefilling:
+      return those(&Token::decodes, kind == Rows::decoding);
+    case Rows::own_prefix:
+      return own_prefix(rank);
+    case Rows::prefix:
+      return joined(Rows::own_prefix, rank, Group::cache);
     case Rows::routed:
       break;
   }

@@ -14,6 +14,7 @@ struct Token {
   int position = 0;
   int lane = 0;
   bool sampled = false;
+  bool decodes = false;  // it comes alone, after others of its sequence
 };
 
 // Throws an InputError for an id outside the vocabulary.
@@ -30,7 +31,7 @@ class Step {
   const Token& operator[](int index) const { return tokens_[index]; }
   int size() const { return static_cast<int>(tokens_.size()); }
 
-  // Any kind but `routed`, which depends on the data.
+  // Any kind but `routed`, which depends on the data. A prefix's rows have the first token that follows it.
   RowList rows(Rows kind, Rank rank) const;
 
   // Applies RoPE to one head's values.
@@ -38,7 +39,8 @@ class Step {
 
  private:
   const RowList& local(Rank rank) const { return local_[rank.dp * layout_.cp + rank.cp]; }
-  RowList joined(Rank rank, Group group) const;
+  RowList own_prefix(Rank rank) const;
+  RowList joined(Rows kind, Rank rank, Group group) const;
 
   std::vector<Token> tokens_;
   Layout layout_;

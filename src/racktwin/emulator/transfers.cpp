@@ -109,7 +109,7 @@ void Transfers::run(std::span<const RankOp> stage, const Communicate& action) {
         leader.op.rows == input_of(leader).kind ? gather_columns(group) : gather_rows(group);
         break;
       case Collective::reduce_scatter:
-        reduce_scatter(group);
+        leader.op.rows == input_of(leader).kind ? reduce_scatter_columns(group) : reduce_scatter(group);
         break;
       default:
         expect_fit(action.collective == Collective::alltoall, "a collective that is not emulated");
@@ -193,6 +193,32 @@ void Transfers::reduce_scatter(Members group) {
     copy_matrix(sums[member].values.slice_rows(first, own.values.rows), own.values);
     round_values(own.values, own.format);
     first += own.values.rows;
+  }
+}
+
+// Each member first lays the members' columns end to end.
+void Transfers::reduce_scatter_columns(Members group) {
+  const std::size_t rows = group[0]->output.rows.size();
+  const int width = group[0]->op.width;
+  const auto members = static_cast<int>(group.size());
+  std::vector<Activation> sums;
+  std::vector<Address> buffers;
+  const auto part_of = [&](const Activation& sum, int member) {
+    return Matrix{sum.values.data + member * rows * width, rows, static_cast<std::size_t>(width)};
+  };
+  for (const RankOp* on : group) {
+    const ConstMatrix term = on->input(0, members * width);
+    sums.push_back(make_activation(pool_, gpu_of(*on), on->op.rows, on->output.rows, members * width,
+                                   on->output.format));
+    for (int member = 0; member < members; ++member)
+      copy_matrix(term.slice_columns(std::size_t{1} * member * width, width), part_of(sums.back(), member));
+    buffers.push_back(sums.back().memory.address());
+  }
+  emulator::reduce_scatter(pool_, buffers, std::vector(group.size(), rows * width), algorithm_);
+  for (int member = 0; member < members; ++member) {
+    const Activation& own = group[member]->output;
+    copy_matrix(part_of(sums[member], member), own.values);
+    round_values(own.values, own.format);
   }
 }
 

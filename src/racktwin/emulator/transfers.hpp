@@ -31,6 +31,7 @@ class Transfers {
   void gather_rows(Members group);
   void gather_columns(Members group);
   void reduce_scatter(Members group);
+  void reduce_scatter_columns(Members group);
   void alltoall(Members group);
   void dispatch(std::span<const RankOp> stage, const Exchange& action);
   void combine(std::span<const RankOp> stage, const Exchange& action);

@@ -77,21 +77,19 @@ Worker::Worker(const System& system, const Model& model, const Conventions& conv
 int Worker::open(int lane, int tokens) {
   if (lane < 0 || lane >= layout().dp || tokens < 1)
     throw std::invalid_argument("no such lane, or no tokens");
-  std::vector<std::size_t> owned(layout().cp);
-  for (int position = 0; position < tokens; ++position) ++owned[context_owner(position, layout().cp)];
   std::vector<RankVisit*> on_lane;
   std::vector<Bytes> sizes(programs_.size());
   for (std::vector<RankVisit>& together : visits_) {
     for (RankVisit& visit : together) {
       if (visit.program->rank.dp != lane) continue;
       on_lane.push_back(&visit);
-      sizes[index_of(layout(), visit.program->rank)] += visit.cache_bytes(owned[visit.program->rank.cp]);
+      sizes[index_of(layout(), visit.program->rank)] += visit.cache_bytes(tokens);
     }
   }
   const std::string purpose = fmt::format("the cache of {} tokens", show_count(tokens));
   for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) pool_.require_room(Place::hbm(gpu), sizes[gpu], purpose);
   const auto sequence = static_cast<int>(sequences_.size());
-  for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, owned[visit->program->rank.cp]);
+  for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, tokens);
   sequences_.push_back({lane, tokens});
   return sequence;
 }
@@ -112,8 +110,10 @@ std::vector<Token> Worker::admit(std::span<const Feed> feeds) {
     if (left > sequence.capacity - sequence.length)
       throw std::invalid_argument("a sequence outgrows its cache");
     require_tokens(feed.ids, vocabulary_);
+    const bool decodes = left == 1 && sequence.length > 0;
     for (const int id : feed.ids) {
-      tokens.push_back({id, feed.sequence, sequence.length++, sequence.lane, left-- <= feed.sampled});
+      tokens.push_back(
+          {id, feed.sequence, sequence.length++, sequence.lane, left-- <= feed.sampled, decodes});
     }
   }
   sequences_ = std::move(after);

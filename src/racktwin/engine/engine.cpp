@@ -122,6 +122,7 @@ Engine load_engine(const std::string& name_and_version) {
                 .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
   const std::string asked = at == std::string::npos ? "" : name_and_version.substr(at + 1);
   choose_era(engine, file, asked);
+  engine.folds_split_prefill = file.flag("folds_split_prefill", false);
   choose_rules(engine, file, asked);
   file.reject_unknown_keys();
   return engine;

@@ -41,6 +41,8 @@ struct Engine {
   std::string expert_exchange;   // a library that the fabric knows
                                  // Of this version. Empty where they are not known.
   std::vector<StartRule> start_rules;
+  // Under context parallelism, dense latent attention prefills on the latents, and does not expand them.
+  bool folds_split_prefill = false;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

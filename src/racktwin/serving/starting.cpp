@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/sharding/lower.hpp"
 
 namespace racktwin {
 namespace {
@@ -29,6 +30,18 @@ void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& 
   }
 }
 
+void add_traits_of_attention(const Model& model, const auto& add) {
+  for (const Block& block : model.blocks) {
+    if (const auto* plain = std::get_if<Attention>(&block.shape)) add(Trait::windows, plain->window > 0);
+    if (const auto* latent = std::get_if<LatentAttention>(&block.shape)) {
+      add(Trait::latent_attention, true);
+      add(Trait::sparse_attention, latent->indexer.top_k > 0);
+    }
+    for (const Trait trait : {Trait::latent_attention, Trait::sparse_attention, Trait::windows})
+      add(trait, std::holds_alternative<CompressedAttention>(block.shape));
+  }
+}
+
 PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefill_stages) {
   const Service& service = worker.service();
   const ServingOptions& options = service.options;
@@ -49,6 +62,11 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   add(Trait::attention_tp, layout.tp > 1);
   add(Trait::attention_dp, layout.dp > 1);
   add(Trait::context_parallel, layout.cp > 1);
+  if (const int dcp = options.cache_shards; dcp > 1 && worker.role() != WorkerRole::prefill) {
+    add(Trait::divided_cache, true);
+    add(Trait::unevenly_divided_cache, usable_dcp(service.model, {.tp = layout.tp}, dcp) != dcp);
+    add(Trait::partly_divided_cache, dcp < layout.tp);
+  }
   add(Trait::pipeline, layout.pp > 1);
   add(Trait::other_stages_than_prefill, layout.pp != prefill_stages);
   add(Trait::expert_parallel, layout.ep > 1);
@@ -61,6 +79,7 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   add(Trait::context_beyond_checkpoint, own_context > 0 && service.model.max_context > own_context);
   add(Trait::hopper, system.gpu.generation == Generation::hopper);
   add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
+  add_traits_of_attention(service.model, add);
   add_traits_of_blocks(service.model, layout, add);
   return pool;
 }

@@ -106,6 +106,8 @@ int index_of(const Layout& layout, Rank rank) {
 
 int group_size(const Layout& layout, Group group) {
   switch (group) {
+    case Group::cache:
+      return layout.dcp;
     case Group::tensor:
       return layout.tp;
     case Group::context:

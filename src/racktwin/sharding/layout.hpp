@@ -13,6 +13,8 @@ struct Layout {
   int cp = 1;  // the positions of each sequence
   int pp = 1;  // layers
   int ep = 1;  // experts, over the ranks of a stage
+  // Neighbouring tensor ranks that divide a cache of which each would hold a copy. No spelling sets it.
+  int dcp = 1;
 
   int stage_ranks() const { return tp * dp * cp; }
   int gpus() const { return stage_ranks() * pp; }
@@ -52,6 +54,7 @@ int index_of(const Layout& layout, Rank rank);
 
 // The ranks that differ from a given one only in the named coordinates.
 enum class Group {
+  cache,    // tp, among the dcp ranks that divide a cache
   tensor,   // tp
   context,  // cp
   data,     // cp and dp

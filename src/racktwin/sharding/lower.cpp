@@ -1,5 +1,6 @@
 #include "racktwin/sharding/lower.hpp"
 
+#include <numeric>
 #include <span>
 
 #include "racktwin/core/error.hpp"
@@ -186,6 +187,19 @@ Pass draft_pass(const Model& model, const Layout& layout, Rank rank, const Lower
 
 }  // namespace
 
+int usable_dcp(const Model& model, const Layout& layout, int wanted) {
+  int dcp = layout.cp > 1 ? 1 : std::gcd(wanted, layout.tp);
+  if (dcp == 1) return 1;
+  for (const auto* blocks : {&model.blocks, &model.draft_blocks}) {
+    for (const Block& block : *blocks) {
+      const auto* attention = std::get_if<Attention>(&block.shape);
+      if (attention != nullptr && attention->window == 0)
+        dcp = std::gcd(dcp, std::max(1, layout.tp / attention->kv_heads));
+    }
+  }
+  return dcp;
+}
+
 std::string layout_obstacle(const Model& model, const Layout& layout) {
   constexpr int kWidestSuggestion = 128;
   if (!splits_heads(model, layout.tp)) {
@@ -202,6 +216,9 @@ std::string layout_obstacle(const Model& model, const Layout& layout) {
   if (layout.cp > 1 && has_block<Recurrent>(model)) {
     return fmt::format("the recurrent blocks of {} read a sequence in order; leave cp out", model.name);
   }
+  if (const int dcp = usable_dcp(model, layout, layout.dcp); dcp != layout.dcp)
+    return fmt::format("{} ranks do not hold the same cache of {}; divide it among {}", layout.dcp,
+                       model.name, dcp);
   if (layout.pp > model.layers()) {
     return fmt::format("pp={} is more than the {} layers of {}; lower it", layout.pp, model.layers(),
                        model.name);

@@ -19,7 +19,16 @@ struct LoweringOptions {
   bool for_training = false;
   // The ranks that cut each expert. The rest of a training stage replicates the expert group.
   int training_expert_tp = 1;
+  // Context ranks gather each other's new keys and values, so that each keeps the whole cache and queries
+  // stay where they are. Otherwise they divide the cache, and queries travel.
+  bool gathers_keys = false;
+  // With that, dense latent attention prefills on the latents as they lie, and does not expand them.
+  bool folds_prefill = false;
 };
+
+// The largest dcp that divides `wanted` and can be lowered: it also divides the count of tensor ranks that
+// hold the same entries.
+int usable_dcp(const Model& model, const Layout& layout, int wanted);
 
 // Why the model cannot be split this way, with the mend. Empty if it can.
 std::string layout_obstacle(const Model& model, const Layout& layout);

@@ -1,6 +1,5 @@
-// Blocks that mix tokens. Tensor ranks take whole heads. Context ranks each keep the cache of their own
-// tokens, so queries travel to all of them and the partial results travel back.
-#include "racktwin/sharding/segment_builder.hpp"
+// Blocks that mix tokens. Tensor ranks take whole heads.
+#include "racktwin/sharding/split_attention.hpp"
 
 namespace racktwin {
 namespace {
@@ -18,43 +17,6 @@ Range own_kv_heads(const SegmentBuilder& builder, int kv_heads) {
   if (kv_heads >= builder.layout.tp) return own_heads(builder, kv_heads);
   const int head = builder.rank.tp / (builder.layout.tp / kv_heads);
   return {head, head + 1};
-}
-
-// The indexer is whole on every tensor rank. Context ranks each choose among their own entries, and then
-// agree on the best of all.
-Value choose_entries(SegmentBuilder& builder, const Indexer& indexer, int ratio, Value input,
-                     Value query_source) {
-  if (!indexer.runs()) return kNothing;
-  const Value keys = builder.linear(input, {builder.whole(Role::index_key)});
-  const Value own_queries = builder.linear(query_source, {builder.whole(Role::index_query)});
-  const Value queries = builder.gather_rows(own_queries, Group::context, Rows::lane);
-  const Value chosen = builder.add(
-      {Select{indexer, ratio}, Work::attention, {queries, keys}, builder.rows_of(queries), indexer.top_k});
-  return builder.gather_columns(chosen, Group::context, indexer.top_k * builder.layout.cp);
-}
-
-struct Attending {
-  MixerShard shard;
-  int heads = 0;
-  int value_dim = 0;
-  Value chosen = kNothing;
-  std::vector<WeightSlice> weights;
-};
-
-Value attend(SegmentBuilder& builder, Value own_queries, Attending attending) {
-  const bool partial = builder.layout.cp > 1 && !builder.options.for_training;
-  const int width = attending.heads * attending.value_dim;
-  const Value queries = builder.gather_rows(own_queries, Group::context, Rows::lane);
-  const Value mixed = builder.add({Mix{attending.shard, partial},
-                                   Work::attention,
-                                   {queries, attending.chosen},
-                                   builder.rows_of(queries),
-                                   width + (partial ? attending.heads : 0),
-                                   std::move(attending.weights)});
-  if (!partial) return mixed;
-  const Value parts = builder.alltoall(mixed, Group::context, Rows::local);
-  return builder.add(
-      {Merge{attending.heads, builder.layout.cp}, Work::pointwise, {parts, kNothing}, Rows::local, width});
 }
 
 Value project_out(SegmentBuilder& builder, Value mixed, Role role, Range columns) {
@@ -75,9 +37,13 @@ Value lower_block(SegmentBuilder& builder, const Attention& block, Value input) 
   if (block.output_gate) weights.push_back(builder.outputs(Role::attention_gate, queries));
   const Value projected = builder.linear(input, std::move(weights));
 
-  Op write{WriteCache{shard}, Work::pointwise, {projected, kNothing}, Rows::local, queries.size()};
-  if (block.qk_norm) write.weights = {builder.whole(Role::query_norm), builder.whole(Role::key_norm)};
-  Value mixed = attend(builder, builder.add(std::move(write)), {shard, shard.heads, block.head_dim});
+  const SplitAttention split(builder, block.window == 0);
+  const Range entry{queries.size(), queries.size() + keys.size() * (block.shared_kv ? 1 : 2)};
+  std::vector<WeightSlice> norms;
+  if (block.qk_norm) norms = {builder.whole(Role::query_norm), builder.whole(Role::key_norm)};
+  const Value written =
+      split.write_cache(shard, {projected, kNothing}, queries.size(), entry, std::move(norms));
+  Value mixed = split.attend(written, {shard, shard.heads, block.head_dim});
   if (block.output_gate)
     mixed = builder.pointwise(Pointwise::Kind::sigmoid_gate, mixed, projected, queries.size());
   return project_out(builder, mixed, Role::attention_output, queries);
@@ -97,15 +63,13 @@ Value lower_block(SegmentBuilder& builder, const LatentAttention& block, Value i
       low_rank ? builder.norm(latents, Role::query_norm, {0, block.query_rank}) : input;
   const Value raw_queries =
       builder.linear(query_source, {builder.outputs(low_rank ? Role::query_up : Role::query, query_rows)});
-  const Value queries = builder.add({WriteCache{shard},
-                                     Work::pointwise,
-                                     {raw_queries, latents},
-                                     Rows::local,
-                                     query_rows.size(),
-                                     {builder.whole(Role::key_norm)}});
-  const Value chosen = choose_entries(builder, block.indexer, 1, input, query_source);
+  const SplitAttention split(builder, true);
+  const Value queries =
+      split.write_cache(shard, {raw_queries, latents}, query_rows.size(),
+                        {block.query_rank, builder.width_of(latents)}, {builder.whole(Role::key_norm)});
+  const Value chosen = split.choose_entries(block.indexer, 1, input, query_source);
   const WeightSlice kv_up = builder.outputs(Role::kv_up, scaled(heads, block.nope_dim + block.value_dim));
-  const Value mixed = attend(builder, queries, {shard, shard.heads, block.value_dim, chosen, {kv_up}});
+  const Value mixed = split.attend_latents(queries, shard, chosen, kv_up);
   return project_out(builder, mixed, Role::attention_output, scaled(heads, block.value_dim));
 }
 
@@ -120,10 +84,11 @@ Value lower_block(SegmentBuilder& builder, const CompressedAttention& block, Val
   const Value latents = builder.linear(input, std::move(down));
   const Value query_source = builder.norm(latents, Role::query_norm, {0, block.query_rank});
   const Value raw_queries = builder.linear(query_source, {builder.outputs(Role::query_up, query_rows)});
-  const Value queries = builder.add(
-      {WriteCache{shard}, Work::pointwise, {raw_queries, latents}, Rows::local, query_rows.size()});
-  const Value chosen = choose_entries(builder, block.indexer, block.ratio, input, query_source);
-  const Value mixed = attend(builder, queries, {shard, shard.heads, block.head_dim, chosen});
+  const SplitAttention split(builder, false);
+  const Value queries = split.write_cache(shard, {raw_queries, latents}, query_rows.size(),
+                                          {block.query_rank, builder.width_of(latents)}, {});
+  const Value chosen = split.choose_entries(block.indexer, block.ratio, input, query_source);
+  const Value mixed = split.attend(queries, {shard, shard.heads, block.head_dim, chosen});
   const Value narrowed = builder.linear(mixed, {builder.outputs(Role::output_down, grouped)});
   return project_out(builder, narrowed, Role::attention_output, grouped);
 }

@@ -21,6 +21,11 @@ enum class Rows {
   worker,   // the local rows of the data group, in member order
   routed,   // what Dispatch brought here
   sampled,  // the local rows whose logits are wanted
+
+  decoding,    // the local rows of sequences that decode
+  prefilling,  // the other local rows
+  own_prefix,  // of the tokens that the prefilling sequences had before this step, those in this rank's cache
+  prefix,      // the own_prefix rows of the cache group, in member order
 };
 
 // Where a step's time goes, for reports.
@@ -61,30 +66,55 @@ struct TakeRows {
   friend bool operator==(const TakeRows&, const TakeRows&) = default;
 };
 
+// Those rows of the inputs that are among the op's own, from this column on. They stay where they lie, so no
+// kernel runs.
+struct View {
+  int first_column = 0;
+  friend bool operator==(const View&, const View&) = default;
+};
+
 // Any block that mixes tokens, cut down to this rank's heads.
 using MixerShard = std::variant<Attention, LatentAttention, CompressedAttention, Recurrent>;
 
-// Normalises and rotates queries and keys, appends the local tokens to this rank's cache, and gives the
-// queries. Attention: the input is [q | k | v]. Latent and compressed: the inputs are q, and a matrix that
-// ends in the token's cache entry.
+// Normalises and rotates queries and keys, appends its share of the keys' tokens to this rank's cache, and
+// gives the queries. The first input starts with the queries. The second, or else the first, ends in each
+// token's cache entry: [k | v], or a latent one.
 struct WriteCache {
   MixerShard shard;
+  CacheShare share;
   friend bool operator==(const WriteCache&, const WriteCache&) = default;
+};
+
+// Copies entries out of the cache's pages, once its input has written this step's.
+struct ReadCache {
+  friend bool operator==(const ReadCache&, const ReadCache&) = default;
 };
 
 // Chooses the cache entries that Mix reads.
 struct Select {
   Indexer indexer;
   int ratio = 1;
+  CacheShare share;
   friend bool operator==(const Select&, const Select&) = default;
 };
 
-// Attends over this rank's cache, or advances its recurrent state. Latent attention holds kv_up.
-// With `partial`, the cache is one of several, and each head's log-sum-exp follows the heads' outputs.
+// Attends over this rank's cache, or advances its recurrent state. Over a share of a cache, each head's
+// log-sum-exp follows the heads' outputs. With Rows::prefilling it attends over its second input, the
+// gathered prefix, and this step's entries. Latent attention holds kv_up, unless it stands between two Folds.
 struct Mix {
   MixerShard shard;
-  bool partial = false;
+  CacheShare share;
+
+  bool is_partial() const { return share.parts > 1; }
   friend bool operator==(const Mix&, const Mix&) = default;
+};
+
+// Multiplies each head by its part of kv_up: queries into the latents' space, or results out of it.
+struct Fold {
+  enum class Side { queries, results };
+  Side side = Side::queries;
+  LatentAttention shard;
+  friend bool operator==(const Fold&, const Fold&) = default;
 };
 
 // Weighs the partial outputs of the context group, which lie side by side, by their log-sum-exp.
@@ -92,6 +122,14 @@ struct Merge {
   int heads = 0;
   int parts = 0;
   friend bool operator==(const Merge&, const Merge&) = default;
+};
+
+// Weighs this rank's partial outputs by the log-sum-exps of the cache group, which lie side by side in the
+// second input. The group's results then add up to the whole.
+struct Weigh {
+  int heads = 0;
+  CacheShare share;
+  friend bool operator==(const Weigh&, const Weigh&) = default;
 };
 
 // From the router's logits to each token's experts and their weights.
@@ -120,8 +158,9 @@ struct Exchange {
   friend bool operator==(const Exchange&, const Exchange&) = default;
 };
 
-// all_gather joins the members' rows, or their columns if the op's rows are its input's. reduce_scatter gives
-// each member the sum for its own rows. alltoall sends each member its own rows, which it lays side by side.
+// all_gather joins the members' rows, and reduce_scatter gives each member the sum for its own; both work on
+// columns instead if the op's rows are its input's. alltoall sends each member its own rows, which it lays
+// side by side.
 struct Communicate {
   Collective collective = Collective::all_reduce;
   Group group = Group::tensor;
@@ -138,8 +177,8 @@ struct Relay {
   friend bool operator==(const Relay&, const Relay&) = default;
 };
 
-using Action = std::variant<Embed, Norm, Linear, Pointwise, TakeRows, WriteCache, Select, Mix, Merge, Route,
-                            RunExperts, Exchange, Communicate, Relay>;
+using Action = std::variant<Embed, Norm, Linear, Pointwise, TakeRows, View, WriteCache, ReadCache, Select,
+                            Mix, Fold, Merge, Weigh, Route, RunExperts, Exchange, Communicate, Relay>;
 
 // An op's index in its segment, which names its output.
 using Value = int;

@@ -73,6 +73,11 @@ Value SegmentBuilder::take_rows(Value input, Rows rows) {
   return add({TakeRows{}, Work::pointwise, {input, kNothing}, rows, width_of(input)});
 }
 
+Value SegmentBuilder::view(Value input, Rows rows, Range columns) {
+  if (rows == rows_of(input) && columns.size() == width_of(input)) return input;
+  return add({View{columns.begin}, Work::pointwise, {input, kNothing}, rows, columns.size()});
+}
+
 Value SegmentBuilder::communicate(Value input, const Communicate& action, Rows rows, int width) {
   if (group_size(layout, action.group) == 1) return input;
   if (options.for_training && action.group == Group::context) return input;
@@ -95,6 +100,12 @@ Value SegmentBuilder::gather_columns(Value input, Group group, int width) {
 Value SegmentBuilder::reduce_scatter(Value input, Group group, Rows rows) {
   const int width = width_of(input);
   return communicate(input, {Collective::reduce_scatter, group, rows_of(input), width}, rows, width);
+}
+
+Value SegmentBuilder::reduce_scatter_columns(Value input, Group group) {
+  const int width = width_of(input);
+  return communicate(input, {Collective::reduce_scatter, group, rows_of(input), width}, rows_of(input),
+                     width / group_size(layout, group));
 }
 
 Value SegmentBuilder::alltoall(Value input, Group group, Rows rows) {

@@ -30,10 +30,12 @@ class SegmentBuilder {
   Value linear(Value input, std::vector<WeightSlice> weights, Work work = Work::projections);
   Value pointwise(Pointwise::Kind kind, Value first, Value second, int width);
   Value take_rows(Value input, Rows rows);
+  Value view(Value input, Rows rows, Range columns);
   Value all_reduce(Value input, Group group);
   Value gather_rows(Value input, Group group, Rows rows);
   Value gather_columns(Value input, Group group, int width);
   Value reduce_scatter(Value input, Group group, Rows rows);
+  Value reduce_scatter_columns(Value input, Group group);
   Value alltoall(Value input, Group group, Rows rows);
 
   Rows residual_rows() const { return options.for_training ? Rows::share : Rows::local; }

@@ -26,10 +26,20 @@ inline Range share_of(int total, int parts, int index, int granule = 1) {
   return {edge(index), edge(index + 1)};
 }
 
-// The context rank that computes a token and keeps its cache entry.
+// The context rank that computes a token.
 inline int context_owner(int position, int cp) {
   return position % cp;
 }
+
+// The positions of a sequence that a rank's cache has: one in every `parts`.
+struct CacheShare {
+  int parts = 1;
+  int part = 0;
+
+  bool keeps(int position) const { return position % parts == part; }
+  int entries_among(int tokens) const { return share_of(tokens, parts, part).size(); }
+  friend bool operator==(CacheShare, CacheShare) = default;
+};
 
 // Experts over `ranks`. Every rank has the same number of slots. Slot s is on rank s % ranks and holds expert
 // s % experts, so spare slots hold replicas.

@@ -42,16 +42,20 @@ Prefilling prefilling(const WorkerModel& worker, const Traffic& traffic, double 
   const double steps =
       std::ceil(on_lane / usable_room(worker, traffic, beside.decode_sequences, tokens) - 1e-9);
   const double chunk = std::min(tokens, on_lane / steps);
-  const auto round_of = [&](bool ends) {
+  // A chunk that has this share of the prompt's other chunks before it.
+  const auto round_at = [&](double progress, bool ends) {
     Batch batch = beside;
-    batch.add_prefill(chunk, traffic.cached + (tokens - chunk) / 2, ends, on_lane / steps / chunk);
+    batch.add_prefill(chunk, traffic.cached + (tokens - chunk) * progress, ends, on_lane / steps / chunk);
     batch.worker_tokens += prompts * tokens / steps;
     return worker.round_of(batch);
   };
-  Round round = round_of(true);
-  // A pipeline is emptied only by the steps in which a prompt ends.
-  if (worker.layout().pp > 1 && chunk < tokens)
-    round.period += (round_of(false).period - round.period) * (1 - chunk / tokens);
+  Round round = round_at(0.5, true);
+  // A pipeline is emptied only by the step in which a prompt ends, which is its slowest.
+  if (worker.layout().pp > 1 && chunk < tokens) {
+    const Round last = round_at(1, true);
+    round.period = round_at(0.5, false).period + (last.period - round_at(1, false).period) * (chunk / tokens);
+    round.drain = last.drain;
+  }
   return {round, steps};
 }
 

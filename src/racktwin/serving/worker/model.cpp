@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "racktwin/core/random.hpp"
@@ -15,26 +14,24 @@ namespace {
 // Engines halve their defaults below this.
 constexpr Bytes kLargeGpu = 160 * kGibibyte;
 
-// How many tensor ranks hold each cached entry.
-int cache_copies(const Model& model, int tp) {
-  int copies = tp;
-  for (const Block& block : model.blocks) {
-    if (const auto* attention = std::get_if<Attention>(&block.shape))
-      copies = std::min(copies, std::max(1, tp / attention->kv_heads));
-  }
-  return copies;
+// Engines split a prompt's queries over context ranks, and a decode pool's cache.
+std::vector<Program> lower_pool(const Service& service, const PoolSettings& settings) {
+  const ServingOptions& options = service.options;
+  Layout layout = settings.pool.layout;
+  if (settings.role != WorkerRole::prefill)
+    layout.dcp = usable_dcp(service.model, layout, options.cache_shards);
+  return lower_stages(service.model, layout,
+                      {.cache = service.cache_format,
+                       .with_draft = options.spec_tokens > 0,
+                       .redundant_experts = options.memory_of(settings.role).redundant_experts.value_or(0),
+                       .gathers_keys = settings.role != WorkerRole::decode,
+                       .folds_prefill = service.platform.engine.folds_split_prefill});
 }
 
 }  // namespace
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens)
-    : WorkerModel(
-          service, settings, typical_tokens,
-          lower_stages(service.model, settings.pool.layout,
-                       {.cache = service.cache_format,
-                        .with_draft = service.options.spec_tokens > 0,
-                        .redundant_experts =
-                            service.options.memory_of(settings.role).redundant_experts.value_or(0)})) {}
+    : WorkerModel(service, settings, typical_tokens, lower_pool(service, settings)) {}
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
                          const std::vector<Program>& stages)
@@ -49,9 +46,6 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
                               service.options.offloaded_weights, service.model.max_context,
                               std::max(service.model.max_context, service.model.checkpoint_context)},
                              typical_tokens)) {
-  if (role_ != WorkerRole::prefill)
-    memory_.footprint.spread_over(
-        std::gcd(service.options.cache_shards, cache_copies(service.model, layout_.tp)));
   if (const std::optional<int> most = service.options.memory_of(role_).max_cache_tokens) {
     const double typical = std::clamp(typical_tokens, 1, *most);
     memory_.cache = std::min(memory_.cache, memory_.footprint.at(typical) * (*most / typical));
@@ -91,7 +85,8 @@ Batch WorkerModel::largest_step() const {
 }
 
 double WorkerModel::paged_tokens(int tokens) const {
-  const std::int64_t page = std::int64_t{service_->platform.engine.cache.block_tokens} * layout_.cp;
+  const std::int64_t page =
+      std::int64_t{service_->platform.engine.cache.block_tokens} * memory_.footprint.parts();
   return static_cast<double>(round_up<std::int64_t>(tokens, page));
 }
 
@@ -115,16 +110,8 @@ int WorkerModel::most_running(int input, int output) const {
   return static_cast<int>(std::min(std::floor(memory_.cache / each) * layout_.dp, 1.0 * max_batch()));
 }
 
-int WorkerModel::micro_batches(const Batch& batch) const {
-  if (layout_.pp == 1 || role_ == WorkerRole::prefill) return 1;
-  const double useful = std::max(batch.decode_sequences + batch.prefill_sequences,
-                                 std::ceil(batch.tokens() / max_step_tokens()));
-  return static_cast<int>(std::clamp<double>(useful, 1, layout_.pp));
-}
-
-// A sequence's next token needs its last one to have left the pipeline, and each stage takes the
-// micro-batches in turn. A prefill worker starts its next chunk as soon as the stages are free for it.
-Round WorkerModel::round_of(const Batch& batch, const StepTime& micro_batch) const {
+// By a power cap, and by weights that come from CPU memory.
+StepTime WorkerModel::slowed(const StepTime& micro_batch) const {
   const std::optional<PowerCap>& cap = service_->options.power_cap;
   StepTime one = cap ? cap->apply(micro_batch) : micro_batch;
   if (memory_.offloaded > Bytes()) {
@@ -133,21 +120,38 @@ Round WorkerModel::round_of(const Batch& batch, const StepTime& micro_batch) con
     one.wire_bound += streaming * layout_.pp;
     one.slowest_stage += streaming;
   }
-  const Seconds latency = one.total();
-  if (layout_.pp == 1) return {one, latency, Seconds()};
-  const int count = micro_batches(batch);
-  const Seconds emptied = latency + (count - 1) * one.slowest_stage;
-  Round round{.period = count * one.slowest_stage};
-  round.work.add(one, count);
-  if (batch.decode_sequences > 0) round.period = std::max(round.period, latency);
-  round.drain = std::max(Seconds(), emptied - round.period);
+  return one;
+}
+
+// A sequence's next token needs its last one to have left the pipeline, and each stage takes the
+// micro-batches in turn. A prompt is cut only where it passes the step's budget, so a shorter one weighs on
+// one micro-batch alone. A prefill worker starts its next chunk as soon as the first stage is free.
+template <typename Price>
+Round WorkerModel::round_of(const Batch& batch, const Price& price) const {
+  if (layout_.pp == 1) {
+    const StepTime one = slowed(price(batch));
+    return {one, one.total(), Seconds()};
+  }
+  const auto micro_batches = [&](double sequences) {
+    const double useful = std::max(sequences, std::ceil(batch.tokens() / max_step_tokens()));
+    return static_cast<int>(std::clamp<double>(useful, 1, role_ == WorkerRole::prefill ? 1 : layout_.pp));
+  };
+  const int count = micro_batches(batch.decode_sequences + batch.prefill_sequences);
+  const int heavy = batch.prefill_tokens > 0 ? micro_batches(batch.prefill_sequences) : count;
+  const Batch part = batch.split(count, heavy);
+  const StepTime one = slowed(price(part));
+  Round round;
+  round.work.add(one, heavy);
+  if (heavy < count) round.work.add(slowed(price(part.without_prefill())), count - heavy);
+  round.period = std::max(round.work.slowest_stage, batch.decode_sequences > 0 ? one.total() : Seconds());
+  round.drain = std::max(Seconds(), one.total() + (heavy - 1) * one.slowest_stage - round.period);
   if (role_ != WorkerRole::prefill && batch.prefill_ending > 0)
     round.period += std::exchange(round.drain, Seconds());
   return round;
 }
 
 Round WorkerModel::round_of(const Batch& batch) const {
-  return round_of(batch, cost_.price(batch.split(micro_batches(batch))));
+  return round_of(batch, [&](const Batch& part) { return cost_.price(part); });
 }
 
 BytesPerSecond WorkerModel::host_bandwidth() const {
@@ -167,15 +171,15 @@ Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool 
 }
 
 Round RoundPricer::price(const Batch& batch) {
-  const int count = model_->micro_batches(batch);
-  const Batch part = count == 1 ? batch : batch.split(count);
-  const std::array counts = {part.decode_sequences, part.prefill_tokens, part.prefill_ending,
-                             part.worker_tokens};
-  std::uint64_t hash = 0;
-  for (const double each : counts) hash = Random::mix(hash ^ std::bit_cast<std::uint64_t>(each));
-  Remembered& remembered = remembered_[hash % kRemembered];
-  if (remembered.counts != counts) remembered = {counts, model_->cost().price_tokens(part)};
-  return model_->round_of(batch, model_->cost().price(part, remembered.part));
+  return model_->round_of(batch, [&](const Batch& part) {
+    const std::array counts = {part.decode_sequences, part.prefill_tokens, part.prefill_ending,
+                               part.worker_tokens};
+    std::uint64_t hash = 0;
+    for (const double each : counts) hash = Random::mix(hash ^ std::bit_cast<std::uint64_t>(each));
+    Remembered& remembered = remembered_[hash % kRemembered];
+    if (remembered.counts != counts) remembered = {counts, model_->cost().price_tokens(part)};
+    return model_->cost().price(part, remembered.part);
+  });
 }
 
 }  // namespace racktwin

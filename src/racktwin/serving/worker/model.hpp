@@ -74,9 +74,6 @@ class WorkerModel {
   // How many such requests run at once, by the batch limit and the cache.
   int most_running(int input, int output) const;
 
-  int micro_batches(const Batch& batch) const;
-  // `micro_batch` is the price of one of micro_batches(batch).
-  Round round_of(const Batch& batch, const StepTime& micro_batch) const;
   Round round_of(const Batch& batch) const;
 
   // One GPU's share of the link to CPU memory, one way.
@@ -85,6 +82,8 @@ class WorkerModel {
   Seconds handoff_time(const WorkerModel& receiver, int tokens, bool crosses_domains) const;
 
  private:
+  friend class RoundPricer;
+
   struct Limits {
     int max_batch;
     int lane_slots;
@@ -97,6 +96,9 @@ class WorkerModel {
   static Limits limits_of(const Service& service, const PoolSettings& settings);
   Batch largest_step() const;
   double paged_tokens(int tokens) const;
+  StepTime slowed(const StepTime& micro_batch) const;
+  template <typename Price>
+  Round round_of(const Batch& batch, const Price& price) const;
 
   const Service* service_;
   WorkerRole role_;
