@@ -91,7 +91,8 @@ void Worker::start_step(Instant now) {
   Batch batch = heaviest_batch(decodes);
   const int steps = prefills || preempted ? 1 : stride_length(batch);
   batch.decode_context += batch.decode_sequences * model().accept_length() * (steps - 1) / 2;
-  const Round round = own_pricer_ == nullptr ? pricer_->price(batch) : own_pricer_->price(batch);
+  const Round round = pipeline_.enter(
+      model(), batch, own_pricer_ == nullptr ? pricer_->price(batch) : own_pricer_->price(batch), now);
   step_ = StepRecord{.worker = index_,
                      .role = model().role(),
                      .start = now,
@@ -107,18 +108,39 @@ void Worker::start_step(Instant now) {
 }
 
 // Lanes wait for each other at every expert layer, so the step takes as long as the largest of each part.
+// The slowest prefill has the most tokens, or else the most attention, or the longest prefix to walk.
 Batch Worker::heaviest_batch(bool decodes) const {
-  Batch batch = std::ranges::max_element(lanes_, {}, [](const Lane& lane) {
-                  return lane.prefill.prefill_tokens;
-                })->prefill;
-  batch.decode_queries = model().decode_queries();
+  // The engines' timing is fitted to prompts up to this long, with the lane that has the most tokens.
+  constexpr double kLongestFittedPrompt = 8192;
+  Batch common{.decode_queries = model().decode_queries()};
   for (const Lane& lane : lanes_) {
-    batch.worker_tokens += lane.prefill.prefill_tokens;
+    common.worker_tokens += lane.prefill.prefill_tokens;
     if (!decodes) continue;
-    batch.decode_sequences = std::max(batch.decode_sequences, static_cast<double>(lane.decoding.size()));
-    batch.decode_context = std::max(batch.decode_context, lane.decode_context);
+    common.decode_sequences = std::max(common.decode_sequences, static_cast<double>(lane.decoding.size()));
+    common.decode_context = std::max(common.decode_context, lane.decode_context);
   }
-  if (decodes) batch.worker_tokens += decoding_ * batch.decode_queries;
+  const bool prefills = common.worker_tokens > 0;
+  if (decodes) common.worker_tokens += decoding_ * common.decode_queries;
+  if (!prefills) return common;
+
+  const auto with_most = [&](double Batch::* amount) {
+    Batch batch =
+        std::ranges::max_element(lanes_, {}, [&](const Lane& lane) { return lane.prefill.*amount; })->prefill;
+    batch.decode_sequences = common.decode_sequences;
+    batch.decode_context = common.decode_context;
+    batch.decode_queries = common.decode_queries;
+    batch.worker_tokens = common.worker_tokens;
+    return batch;
+  };
+  Batch batch = with_most(&Batch::prefill_tokens);
+  for (const auto amount : {&Batch::prefill_pairs, &Batch::prefill_deepest}) {
+    const Batch rival = with_most(amount);
+    const bool is_long = rival.prefill_deepest >= kLongestFittedPrompt ||
+                         rival.prefill_tokens > kLongestFittedPrompt * rival.prefill_sequences;
+    if (is_long && rival.*amount > batch.*amount &&
+        pricer_->price(rival).period > pricer_->price(batch).period)
+      batch = rival;
+  }
   return batch;
 }
 

@@ -7,6 +7,7 @@
 
 #include "racktwin/serving/control/controller.hpp"
 #include "racktwin/serving/worker/lane.hpp"
+#include "racktwin/serving/worker/pipeline.hpp"
 
 namespace racktwin {
 
@@ -154,6 +155,7 @@ class Worker {
   Blocked blocked_ = Blocked::nothing;
 
   std::optional<StepRecord> step_;
+  Pipeline pipeline_;
   bool is_awake_ = false;  // a wake is on its way
   std::uint32_t ticket_ = 0;
 };
