@@ -331,8 +331,7 @@ ExportResult export_serving(const ExportRequest& to, const ServingQuestion& ques
     throw Infeasible("nothing is exported, as {}", result.objections().front());
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))
     throw Infeasible(
-        "nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp "
-        "out");
+        "nothing is exported, as no engine's settings for context parallelism are written; leave cp out");
   return ServingExport(to, question, result, std::move(argv)).write();
 }
 

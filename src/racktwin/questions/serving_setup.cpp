@@ -126,9 +126,6 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
 
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
-  if (setup.options.cache_shards > 1)
-    question.assumptions.emplace_back(
-        "decode context parallelism divides the cache; its steps are assumed to take as long as without it");
   if (!deployment.pools.empty()) {
     for (const PoolSettings& pool : deployment.pools) {
       const std::string obstacle = layout_obstacle(service.model, pool.pool.layout);
