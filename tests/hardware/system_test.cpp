@@ -41,6 +41,25 @@ TEST(System, HopperWidensFourBitWeights) {
   EXPECT_EQ(load_system("hgx-b200").gpu.arithmetic_for({Format::nvfp4}), Arithmetic::fp4);
 }
 
+TEST(System, EachGpuMultipliesItsOwnKindOfFp4) {
+  const Gpu amd = load_system("mi355x").gpu;
+  EXPECT_EQ(amd.arithmetic_for({Format::mxfp4}), Arithmetic::fp4);
+  EXPECT_EQ(amd.arithmetic_for({Format::nvfp4}), Arithmetic::bf16);
+  EXPECT_EQ(amd.arithmetic_for({Format::int4}), Arithmetic::bf16);
+  EXPECT_EQ(load_system("hgx-b200").gpu.arithmetic_for({Format::mxfp4}), Arithmetic::fp8);
+}
+
+TEST(SystemFile, KeepsItsBasesKindOfGpuAndRefusesAnImpossibleMesh) {
+  const ScratchFolder folder;
+  const auto own = [&](const std::string& text) { return load_system(folder.write("own.toml", text)); };
+  const System slower = own("base = \"mi355x\"\n[gpu]\ndense_fp4 = \"9200TFLOP/s\"");
+  EXPECT_EQ(slower.gpu.generation, Generation::cdna4);
+  EXPECT_EQ(slower.gpu.software, Software::rocm);
+  EXPECT_TRUE(refuses([&] { own("base = \"mi355x\"\n[nvlink]\nlinks_per_gpu = 8"); }, "each peer"));
+  EXPECT_TRUE(refuses([&] { own("base = \"gb200-nvl72\"\n[nvlink]\nswitch_chips = 0"); }, "one tray"));
+  EXPECT_TRUE(refuses([&] { own("base = \"mi355x\"\n[gpu]\nfp4_format = \"fp8\""); }, "nvfp4 or mxfp4"));
+}
+
 TEST(SystemFile, ChangesOnlyWhatItNamesHoweverItWasSaved) {
   const ScratchFolder folder;
   const System small = load_system(folder.write("small.toml",
@@ -53,8 +72,9 @@ TEST(SystemFile, ChangesOnlyWhatItNamesHoweverItWasSaved) {
 
 TEST(System, EachBuiltInGpuHasItsGeneration) {
   for (const std::string& name : system_names()) {
-    EXPECT_EQ(load_system(name).gpu.generation,
-              name.starts_with("hgx-h") ? Generation::hopper : Generation::blackwell)
+    EXPECT_EQ(load_system(name).gpu.generation, name == "mi355x"            ? Generation::cdna4
+                                                : name.starts_with("hgx-h") ? Generation::hopper
+                                                                            : Generation::blackwell)
         << name;
   }
 }

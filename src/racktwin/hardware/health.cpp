@@ -49,6 +49,8 @@ Fault parse_part(std::string_view text, const System& system, int gpus) {
               parse_index(number, divide_up(gpus, system.gpus_per_domain()) * system.nvlink.switch_trays,
                           "switch trays")};
     case FaultKind::link: {
+      if (system.nvlink.is_mesh())
+        throw InputError("{} has no switch to route around a lost link; fail a gpu or a tray", system.name);
       const LinkId id = parse_link(number, system, gpus);
       return {kind, id.gpu, id.link};
     }

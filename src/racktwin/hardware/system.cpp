@@ -15,16 +15,23 @@ int parts(const Settings& table, std::string_view key, int least = 1) {
   return static_cast<int>(table.count(key, least, kMostParts));
 }
 
+// `names` are in the order of the enumerators.
+template <typename Choice>
+Choice named(const Settings& table, std::string_view key, const auto& names) {
+  const std::vector<std::string> known(names.begin(), names.end());
+  return static_cast<Choice>(
+      table.parsed(key, [&](std::string_view name) { return find_name(key, name, known); }));
+}
+
 // A file that gives dense_fp4 and no generation is Hopper's if the rate is zero and Blackwell's otherwise,
-// whatever its base says.
+// whichever of the two its base says.
 Generation read_generation(const Settings& table) {
   const Generation implied = table.quantity<FlopsPerSecond>("dense_fp4") > FlopsPerSecond()
                                  ? Generation::blackwell
                                  : Generation::hopper;
   if (!table.has("generation")) return implied;
-  const std::array<std::string, 2> names{"hopper", "blackwell"};
-  const auto stated = static_cast<Generation>(table.parsed(
-      "generation", [&](std::string_view name) { return find_name("generation", name, names); }));
+  const auto stated = named<Generation>(table, "generation", kGenerationNames);
+  if (stated > Generation::blackwell) return stated;
 
   const auto file_of = [&](std::string_view key) {
     const std::string where = table.where(key);  // file:line: key
@@ -54,6 +61,9 @@ Gpu read_gpu(const Settings& table) {
           .fp64 = table.positive<FlopsPerSecond>("fp64"),
           .max_power = table.positive<Watts>("max_power"),
           .idle_power = table.quantity<Watts>("idle_power")};
+  if (table.has("software")) gpu.software = named<Software>(table, "software", kSoftwareNames);
+  if (table.has("fp4_format")) gpu.fp4_format = table.parsed("fp4_format", parse_format);
+  if (traits(gpu.fp4_format).element != Element::e2m1) table.fail("fp4_format", "give nvfp4 or mxfp4");
   if (gpu.idle_power > gpu.max_power) table.fail("idle_power", "this exceeds max_power; lower it");
   return gpu;
 }
@@ -77,11 +87,12 @@ Tray read_tray(const Settings& table) {
   return tray;
 }
 
-Nvlink read_nvlink(const Settings& table) {
+Nvlink read_nvlink(const Settings& table, const Tray& tray) {
   Nvlink nvlink{
+      .name = table.text("name", Nvlink().name),
       .compute_trays = parts(table, "compute_trays"),
       .switch_trays = parts(table, "switch_trays", 0),
-      .switch_chips = parts(table, "switch_chips"),
+      .switch_chips = parts(table, "switch_chips", 0),
       .links_per_gpu = static_cast<int>(table.count("links_per_gpu", 1, kMostLinksPerGpu)),
       .link_bandwidth = table.positive<BytesPerSecond>("link_bandwidth_one_way"),
       .switch_tray_power = table.quantity<Watts>("switch_tray_power"),
@@ -89,6 +100,11 @@ Nvlink read_nvlink(const Settings& table) {
       .islands = table.has("islands") ? parts(table, "islands") : 1,
       .spine_trays = table.has("spine_trays") ? parts(table, "spine_trays", 0) : 0,
       .trunk_latency = table.has("trunk_latency") ? table.quantity<Seconds>("trunk_latency") : Seconds()};
+  if (nvlink.is_mesh() && (nvlink.compute_trays > 1 || nvlink.switch_trays > 0))
+    table.fail("switch_chips", "a mesh is one tray with no switch trays; give the number of switch chips");
+  if (nvlink.is_mesh() && nvlink.links_per_gpu % std::max(1, tray.gpus - 1) != 0)
+    table.fail("links_per_gpu",
+               "a mesh has the same links to each peer; give a multiple of the tray's gpus less one");
   if (nvlink.compute_trays % nvlink.islands != 0)
     table.fail("islands", "each island needs the same number of trays; give a divisor of compute_trays");
   if (nvlink.spine_trays > 0 && nvlink.spine_trays >= nvlink.switch_trays)
@@ -116,6 +132,15 @@ Price read_price(const Settings& table) {
 
 }  // namespace
 
+const char* name_of(Generation generation) {
+  return kGenerationNames[static_cast<std::size_t>(generation)];
+}
+
+std::string measured_file(std::string_view stem, Software software) {
+  if (software == Software::cuda) return std::string(stem);
+  return fmt::format("{}-{}", stem, kSoftwareNames[static_cast<std::size_t>(software)]);
+}
+
 FlopsPerSecond Gpu::rate(Arithmetic arithmetic) const {
   switch (arithmetic) {
     case Arithmetic::fp4:
@@ -133,7 +158,9 @@ FlopsPerSecond Gpu::rate(Arithmetic arithmetic) const {
 Arithmetic Gpu::arithmetic_for(WeightFormat weights) const {
   const FormatTraits& format = traits(weights.format);
   const bool lacks_format = !computes_in(format.element_bits == 4 ? Arithmetic::fp4 : format.arithmetic);
-  return weights.weight_only || lacks_format ? Arithmetic::bf16 : format.arithmetic;
+  if (weights.weight_only || lacks_format) return Arithmetic::bf16;
+  if (weights.format == fp4_format) return Arithmetic::fp4;
+  return format.arithmetic == Arithmetic::fp4 ? Arithmetic::bf16 : format.arithmetic;
 }
 
 BytesPerSecond System::cpu_link_rate() const {
@@ -144,12 +171,14 @@ BytesPerSecond System::cpu_link_rate() const {
 System load_system(const std::string& name_or_path) {
   const Settings file = open_settings("systems", "system", name_or_path);
   const Settings rack = file.table("rack");
+  const Tray tray = read_tray(file.table("tray"));
   System system{.name = own_name(file, name_or_path),
                 .description = file.text("description", ""),
+                .default_engine = file.text("default_engine", ""),
                 .gpu = read_gpu(file.table("gpu")),
                 .cpu = read_cpu(file.table("cpu")),
-                .tray = read_tray(file.table("tray")),
-                .nvlink = read_nvlink(file.table("nvlink")),
+                .tray = tray,
+                .nvlink = read_nvlink(file.table("nvlink"), tray),
                 .scale_out = read_scale_out(file.table("scale_out")),
                 .trays_per_rack = parts(rack, "compute_trays"),
                 .supply_efficiency = rack.number("supply_efficiency", 0.5, 1),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -12,13 +13,22 @@ namespace racktwin {
 inline constexpr int kMostGpus = 1'000'000;
 inline constexpr int kMostLinksPerGpu = 64;
 
-// Oldest first. It decides which kernels, engine factors and launch settings apply. Blackwell's tensor cores
-// also apply block scales themselves.
-enum class Generation { hopper, blackwell };
+// Oldest first. It decides which kernels, engine factors and launch settings apply. From Blackwell on, tensor
+// cores also apply block scales themselves.
+enum class Generation { hopper, blackwell, cdna4 };
+inline constexpr std::array kGenerationNames = {"hopper", "blackwell", "cdna4"};
+const char* name_of(Generation generation);
+
+// What a GPU is programmed through. Launch files, training, NCCL's logs and DCGM's metrics are CUDA's alone.
+enum class Software { cuda, rocm };
+inline constexpr std::array kSoftwareNames = {"cuda", "rocm"};
+// Each has its own files of what was measured: `stem`, or `stem`-rocm.
+std::string measured_file(std::string_view stem, Software software);
 
 struct Gpu {
   std::string name;
   Generation generation = Generation::blackwell;
+  Software software = Software::cuda;
   // The measured GPU whose fitted coefficients price this one: a file in data/kernels.
   std::string kernels;
   int multiprocessors = 0;
@@ -26,6 +36,7 @@ struct Gpu {
   BytesPerSecond hbm_bandwidth;
   // Dense rates. Zero where the GPU lacks the format.
   FlopsPerSecond fp4, fp8, bf16, fp32, fp64;
+  Format fp4_format = Format::nvfp4;  // the one that engines multiply at the FP4 rate
   Watts max_power;
   Watts idle_power;
 
@@ -54,8 +65,9 @@ struct Tray {
   Watts other_power;
 };
 
-// One NVLink domain.
+// One NVLink domain, or its like.
 struct Nvlink {
+  std::string name = "NVLink";
   int compute_trays = 0;
   int switch_trays = 0;
   int switch_chips = 0;
@@ -70,6 +82,9 @@ struct Nvlink {
   int spine_trays = 0;
   Seconds trunk_latency;  // added on the way from one island to another
 
+  // Without switches, a GPU's links are divided evenly among the other GPUs of its tray.
+  bool is_mesh() const { return switch_chips == 0; }
+  // To all of its peers together.
   BytesPerSecond gpu_bandwidth() const { return link_bandwidth * links_per_gpu; }
   int switch_trays_per_island() const { return (switch_trays - spine_trays) / islands; }
 };
@@ -95,6 +110,7 @@ struct Price {
 struct System {
   std::string name;
   std::string description;
+  std::string default_engine;  // empty where the usual one runs
   Gpu gpu;
   Cpu cpu;
   Tray tray;
