@@ -6,17 +6,19 @@ namespace racktwin {
 namespace {
 
 TEST(Engine, PlacesAVersionInItsEra) {
-  for (const auto& [name, era] :
-       std::vector<std::pair<std::string, std::string>>{{"sglang", ""},
-                                                        {"sglang@0.5.1.post1", "early"},
-                                                        {"sglang@v0.5.8", "middle"},
-                                                        {"sglang@0.5.10", ""},
-                                                        {"sglang@nightly-dev-20260216-d3bae71e", "middle"},
-                                                        {"trtllm@1.1.0rc2", "middle"},
-                                                        {"trtllm@dynamo-0.5.1-rc0", "middle"},
-                                                        {"trtllm@dynamo-0.8.1", ""},
-                                                        {"vllm@0.2", "early"},
-                                                        {"vllm@9.0", ""}}) {
+  for (const auto& [name, era] : std::vector<std::pair<std::string, std::string>>{
+           {"sglang", ""},
+           {"sglang@0.5.1.post1", "early"},
+           {"sglang@v0.5.8", "middle"},
+           {"sglang@0.5.10", ""},
+           {"sglang@sglang-0.5.9-rocm720-mi35x-mori-0227-2", "middle"},
+           {"sglang@0.5.12.post1-rocm720-mi35x-20260529", ""},
+           {"sglang@nightly-dev-20260216-d3bae71e", "middle"},
+           {"trtllm@1.1.0rc2", "middle"},
+           {"trtllm@dynamo-0.5.1-rc0", "middle"},
+           {"trtllm@dynamo-0.8.1", ""},
+           {"vllm@0.2", "early"},
+           {"vllm@9.0", ""}}) {
     const Engine engine = load_engine(name);
     EXPECT_EQ(engine.era, era) << name;
     EXPECT_EQ(engine.version_note, "") << name;
@@ -38,9 +40,16 @@ TEST(Engine, AFactorMultipliesTheOddsOnce) {
       "own@site.toml",
       "base = \"vllm\"\n[timing]\nbranch_overlap = 0.5\n[factors.hopper]\nbranch_overlap = 3\n"));
   EXPECT_EQ(engine.timing.branch_overlap, 0.5);
-  engine.settle_on(true);
-  engine.settle_on(true);
+  engine.settle_on("hopper");
+  engine.settle_on("hopper");
   EXPECT_DOUBLE_EQ(engine.timing.branch_overlap, 0.75);
+}
+
+TEST(Engine, AStoredProfileHasOneRatioForAttention) {
+  const Engine engine = load_engine(testing::source_path("tests/compatibility/kept/engine.toml"));
+  EXPECT_EQ(engine.timing.attention_ratio, 1.022);
+  EXPECT_EQ(engine.timing.prefill_attention_ratio, 1);
+  EXPECT_EQ(engine.timing.decode_attention_ratio, 1);
 }
 
 TEST(Engine, NoFactorPassesABound) {

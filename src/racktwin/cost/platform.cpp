@@ -21,7 +21,7 @@ Platform::Platform(System machine, Engine profile, const Health& health)
       memory(load_memory_rules(engine, system.gpu)),
       fabric(system, health),
       exchange_library(parse_exchange_library(engine.expert_exchange)) {
-  engine.settle_on(system.gpu.generation == Generation::hopper);
+  engine.settle_on(name_of(system.gpu.generation));
 }
 
 }  // namespace racktwin

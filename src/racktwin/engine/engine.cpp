@@ -1,7 +1,6 @@
 #include "racktwin/engine/engine.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/engine/version.hpp"
@@ -45,6 +44,12 @@ Scheduler read_scheduler(const Settings& table) {
   return scheduler;
 }
 
+// A profile may leave attention's phases out.
+EngineTiming read_timing(Settings table) {
+  table.inherit(Settings::parse("prefill_attention_ratio = 1\ndecode_attention_ratio = 1", ""));
+  return read_coefficients<EngineTiming>(table, kEngineCoefficients);
+}
+
 TimingFactors read_factors(const Settings& factors, const std::string& name) {
   if (!factors.has(name)) return {};
   const Settings table = factors.table(name);
@@ -58,7 +63,8 @@ TimingFactors read_factors(const Settings& factors, const std::string& name) {
 void choose_era(Engine& engine, const Settings& file, const std::string& asked) {
   const Version version = parse_version(asked);
   const Settings factors = file.has("factors") ? file.table("factors") : Settings::parse("", "");
-  engine.hopper_factors = read_factors(factors, "hopper");
+  for (const char* generation : {"hopper", "cdna4"})
+    engine.generation_factors[generation] = read_factors(factors, generation);
   bool is_ordered = asked.empty();
   for (const Settings& era : file.tables("era")) {
     const std::string name = era.text("name");
@@ -95,9 +101,9 @@ void choose_rules(Engine& engine, const Settings& file, const std::string& asked
 
 }  // namespace
 
-void Engine::settle_on(bool is_hopper) {
-  const TimingFactors factors = std::exchange(hopper_factors, {});
-  if (is_hopper) timing = with_factors(timing, factors);
+void Engine::settle_on(const std::string& generation) {
+  timing = with_factors(timing, generation_factors[generation]);
+  generation_factors.clear();
 }
 
 bool Engine::is_before(std::string_view release) const {
@@ -119,8 +125,10 @@ Engine load_engine(const std::string& name_and_version) {
 
                 .scheduler = read_scheduler(file.table("scheduler")),
                 .cache = read_cache_policy(file.table("cache")),
-                .timing = read_coefficients<EngineTiming>(file.table("timing"), kEngineCoefficients)};
-  const std::string asked = at == std::string::npos ? "" : name_and_version.substr(at + 1);
+                .timing = read_timing(file.table("timing"))};
+  std::string asked = at == std::string::npos ? "" : name_and_version.substr(at + 1);
+  // An image's tag may repeat the engine's name.
+  if (asked.starts_with(engine.kernel_libraries + "-")) asked.erase(0, engine.kernel_libraries.size() + 1);
   choose_era(engine, file, asked);
   choose_rules(engine, file, asked);
   file.reject_unknown_keys();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -44,8 +45,8 @@ struct Engine {
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;
-  // Still to be applied, should it run on a GPU of Hopper's generation.
-  TimingFactors hopper_factors;
+  // Still to be applied, by the generation of the GPU that it comes to run on.
+  std::map<std::string, TimingFactors> generation_factors;
   // The era of versions whose timing this is: its name in the file, or empty for the newest.
   std::string era;
   // What was assumed of a version that was asked for, if anything.
@@ -54,7 +55,7 @@ struct Engine {
   // A version that has no order among the releases, such as a nightly build, counts as the newest.
   bool is_before(std::string_view release) const;
   // Fixes the timing for one generation of GPUs. A second call does nothing.
-  void settle_on(bool is_hopper);
+  void settle_on(const std::string& generation);
 };
 
 inline constexpr const char* kDefaultEngine = "trtllm";

@@ -30,6 +30,9 @@ Traits read_traits(const Settings& rule, std::string_view key) {
                                                   "context_beyond_cache",
                                                   "context_beyond_checkpoint",
                                                   "hopper",
+                                                  "rocm",
+                                                  "foreign_fp4",
+                                                  "untried",
                                                   "rack_nvlink"};
   Traits traits;
   for (const std::string& name : rule.texts(key))

@@ -34,6 +34,9 @@ enum class Trait {
   context_beyond_cache,
   context_beyond_checkpoint,
   hopper,
+  rocm,
+  foreign_fp4,
+  untried,
   rack_nvlink,
 };
 inline constexpr std::size_t kTraits = static_cast<std::size_t>(Trait::rack_nvlink) + 1;

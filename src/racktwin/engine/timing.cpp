@@ -24,6 +24,8 @@ constexpr Coefficient<T> kTable[] = {
     {"dense_ratio", &T::dense_ratio, 0.5, 2, "a GEMM's work in a step, over its work alone"},
     {"expert_ratio", &T::expert_ratio, 0.5, 2, "the same for experts"},
     {"attention_ratio", &T::attention_ratio, 0.4, 2.5, "the same for attention and recurrence"},
+    {"prefill_attention_ratio", &T::prefill_attention_ratio, 0.25, 10, "times that, in prefill"},
+    {"decode_attention_ratio", &T::decode_attention_ratio, 0.25, 10, "times that, in decode"},
     {"expert_skew", &T::expert_skew, 0, 2, "coefficient of variation of the experts' popularity"},
     {"collective_latency_ratio", &T::collective_latency_ratio, 0.3, 4,
      "a collective's latency in a step, with the wait for the last rank, over alone"},

@@ -21,6 +21,8 @@ struct EngineTiming {
   double dense_ratio = 1;
   double expert_ratio = 1;
   double attention_ratio = 1;
+  double prefill_attention_ratio = 1;
+  double decode_attention_ratio = 1;
   double expert_skew = 0;
   double collective_latency_ratio = 1;
   double collective_ratio = 1;
