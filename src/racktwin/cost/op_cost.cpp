@@ -212,9 +212,13 @@ KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequ
 
 OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
   OpTime total;
-  Sum sum(total, platform_->engine.timing, platform_->engine.timing.attention_ratio);
+  const EngineTiming& timing = platform_->engine.timing;
+  Sum sum(total, timing, timing.attention_ratio);
   const auto mix = [&](Phase phase, Sequences sequences) {
-    sum.add(mixing_kernel(platform_->kernels, placed.op, phase, sequences, cache_, layout_.cp));
+    const double ratio =
+        phase == Phase::decode ? timing.decode_attention_ratio : timing.prefill_attention_ratio;
+    Sum(total, timing, timing.attention_ratio * ratio)
+        .add(mixing_kernel(platform_->kernels, placed.op, phase, sequences, cache_, layout_.cp));
   };
   if (batch.decode_sequences > 0) mix(Phase::decode, decoding(batch, layout_.cp));
   if (batch.prefill_tokens <= 0) return total;
