@@ -160,6 +160,8 @@ KernelFit unfitted(const std::string& kind) {
 
 std::string weight_key(const Gpu& gpu, WeightFormat weights) {
   if (weights.format == Format::fp16) weights.format = Format::bf16;
+  // A share of the FP4 rate was measured only with NVFP4.
+  if (gpu.arithmetic_for(weights) == Arithmetic::fp4) return std::string(name_of(Format::nvfp4));
   const FormatTraits& format = traits(weights.format);
   const bool widened = format.element_bits < 16 && gpu.arithmetic_for(weights) != format.arithmetic;
   return fmt::format("{}{}", format.name, widened ? kWeightOnly : "");
@@ -179,7 +181,11 @@ KernelFit nearest_fit(const KernelFits& fits, const KernelKey& key) {
     const std::string assumption =
         fmt::format("{}'s {} kernel in {} is unmeasured; {}'s in {} stands in", key.libraries, key.kind,
                     key.format, found->first.libraries, format);
-    std::visit([&](Roofline& each) { each.assumption = assumption; }, fit);
+    std::visit(
+        [&](Roofline& each) {
+          if (each.assumption.empty()) each.assumption = assumption;
+        },
+        fit);
     return fit;
   }
   throw InputError("no {} kernel is fitted; add one, or name a built-in file as base", key.kind);
@@ -198,6 +204,7 @@ KernelFits load_kernel_fits(const std::string& name_or_path) {
       for (const std::string& format : formats.keys()) {
         key.format = with_origin(formats.where(format), [&] { return parse_format_key(format); });
         fits[key] = read_fit(formats.table(format), unfitted(key.kind));
+        std::visit([&](Roofline& each) { each.assumption = file.text("assumption", ""); }, fits[key]);
       }
     }
   }

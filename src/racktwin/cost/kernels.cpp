@@ -75,6 +75,7 @@ struct Chooser {
   // other engines were measured with fused kernels, and turn to grouped GEMMs behind an all-to-all.
   ExpertFits experts(const std::string& format) const {
     ExpertFits chosen{.usual = nearest<ExpertFit>("experts", format)};
+    if (gpu.software != Software::cuda) return chosen;
     const auto borrow = [&](const std::string& lender, std::string_view use) {
       chosen.second = std::get<ExpertFit>(nearest_fit(fits, {lender, "experts", format}));
       chosen.second->assumption =
