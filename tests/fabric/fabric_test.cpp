@@ -69,6 +69,20 @@ TEST(Fabric, NoExchangeBeatsItsWireOrGainsFromMoreTokens) {
   }
 }
 
+TEST(Fabric, AMeshUsesOnlyTheLinksWithinTheGroup) {
+  const Fabric mesh(load_system("mi355x"));
+  const Seconds one_link = kGibibyte / (76.8 * kGigabytePerSecond);
+  for (const int ranks : {2, 4, 8}) {
+    // Each rank sends 2(n - 1)/n of the buffer, over n - 1 links.
+    const TransferCost cost =
+        mesh.collective(Collective::all_reduce, kGibibyte, {ranks, ranks}, Caller::nccl);
+    EXPECT_NEAR(cost.wire_bound / one_link, 2.0 / ranks, 1e-9);
+    EXPECT_FALSE(cost.assumption.empty());
+  }
+  EXPECT_NEAR(mesh.send(kGibibyte, false).wire_bound / one_link, 1, 1e-9);
+  EXPECT_FALSE(mesh.collective_by(Algorithm::in_switch, Collective::all_reduce, kGibibyte, {8, 8}));
+}
+
 TEST(Fabric, OneRankOrNoBytesCostNothing) {
   const Fabric fabric = rack_with({});
   EXPECT_EQ(fabric.collective(Collective::all_reduce, kGibibyte, {1, 1}, Caller::nccl).time, Seconds());

@@ -80,6 +80,8 @@ CollectiveRow time_row(const Fabric& fabric, const CollectiveQuestion& question)
 std::vector<LinkLoad> find_busiest_links(const System& system, const Job& job, Collective op,
                                          const CollectiveRow& row) {
   const Algorithm algorithm = row.cost.algorithm;
+  // In a mesh, several rings or chains run at once in different orders, which are not laid out.
+  if (system.nvlink.is_mesh() && algorithm != Algorithm::direct) return {};
   const bool has_many_peers = (algorithm == Algorithm::direct && op != Collective::sendrecv) ||
                               (algorithm == Algorithm::tree && op != Collective::all_reduce);
   if (job.group.ranks > (has_many_peers ? kMostRanksForPairs : kMostRanksListed)) return {};
@@ -141,6 +143,8 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
   const Fabric fabric(system, job.health);
   CollectiveResult result{.request = request,
                           .system = system.name,
+                          .links = system.nvlink.name,
+                          .library = system.gpu.software == Software::cuda ? "NCCL" : "RCCL",
                           .group = job.group,
                           .domains = static_cast<int>(job.places.size())};
   if (job.group.ranks < gpus)

@@ -47,7 +47,8 @@ struct CollectiveRow {
 struct CollectiveResult {
   CollectiveRequest request;
   std::string system;
-  GroupSpan group;  // without the GPUs that have failed
+  std::string links, library;  // as a report names them
+  GroupSpan group;             // without the GPUs that have failed
   int domains = 0;
   std::vector<CollectiveRow> rows;
   // At the last size. Empty beyond 150,000 GPUs, or 1,024 where each has many peers.

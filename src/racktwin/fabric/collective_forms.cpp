@@ -47,7 +47,8 @@ CollectiveForms::CollectiveForms(const Wires& wires, const FabricCoefficients& c
 
 std::optional<TransferCost> CollectiveForms::nccl(Algorithm algorithm) const {
   if (is_peer_to_peer(op_) != (algorithm == Algorithm::direct)) return std::nullopt;
-  const bool has_switch = group_.inside >= kFewestForSwitch && op_ != Collective::broadcast;
+  const bool has_switch =
+      wires_.mesh_peers == 0 && group_.inside >= kFewestForSwitch && op_ != Collective::broadcast;
   switch (algorithm) {
     case Algorithm::direct:
       return direct();
@@ -70,7 +71,7 @@ TransferCost CollectiveForms::direct() const {
   const Bytes part = to_all ? size_ / group_.ranks : size_;
   const int near_peers = to_all ? group_.inside - 1 : std::min(1, group_.inside - 1);
   const int far_peers = to_all ? group_.ranks - group_.fewest : std::min(1, group_.domains - 1);
-  const Workload load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink),
+  const Workload load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink_among(2)),
                       .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
   const Seconds copying = to_all ? (load.nvlink + part / wires_.nvlink) / nccl_.peer_copy_share : Seconds();
   Seconds latency = (nccl_.launch_us + near_peers * nccl_.peer_us) * kMicrosecond + group_.trunk_latency;
@@ -111,7 +112,7 @@ TransferCost CollectiveForms::ring() const {
   const bool crosses = group_.domains > 1;
   // A rank sends by its NIC in the one ring that leaves the domain through it.
   const double by_nvlink = crosses && group_.fewest == group_.inside ? 1 - 1.0 / group_.inside : 1;
-  const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink,
+  const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink_among(group_.inside),
                       .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
   const double crossings = passes * (group_.domains - 1);
   return relayed(Algorithm::ring, steps - crossings, crossings * network_.hop_us * kMicrosecond, load,
@@ -130,7 +131,7 @@ std::optional<TransferCost> CollectiveForms::tree() const {
   const Seconds descent = tree_levels(group_.domains) * network_.tree_hop_us * kMicrosecond;
   if (op_ == Collective::all_reduce) {
     // Inside a domain the tree is a chain, whose middle ranks pass the buffer on in both directions.
-    const Workload load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink,
+    const Workload load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink_among(group_.inside),
                         .nic = tree_nic_time()};
     return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load,
                    group_.inside * network_.tree_fill_us);

@@ -41,6 +41,9 @@ std::string_view unmeasured_span(const Wires& wires, GroupSpan group) {
 }
 
 TransferCost labelled(TransferCost cost, const Wires& wires, Collective op, GroupSpan group) {
+  if (wires.mesh_peers > 0)
+    cost.assumption =
+        "no collective was measured on a mesh: NVLink's latencies and shares of the links' rate stand in";
   if (cost.assumption.empty()) cost.assumption = unmeasured_span(wires, group);
   if (cost.assumption.empty() && cost.algorithm == Algorithm::in_switch && op != Collective::all_reduce)
     cost.assumption =
@@ -116,7 +119,8 @@ TransferCost Fabric::send(Bytes size, bool crosses_domains, std::int64_t pieces)
   const double further_pieces = static_cast<double>(std::max<std::int64_t>(pieces, 1) - 1);
   const Seconds latency = (crosses_domains ? model_->wires.nic_latency : copy.latency_us * kMicrosecond) +
                           further_pieces * copy.piece_us * kMicrosecond;
-  const Seconds wire_bound = size / (crosses_domains ? model_->wires.nic_rate(1) : model_->wires.nvlink);
+  const Seconds wire_bound =
+      size / (crosses_domains ? model_->wires.nic_rate(1) : model_->wires.nvlink_among(2));
   return {.time = latency + wire_bound / (crosses_domains ? network.share : copy.share),
           .latency = latency,
           .wire_bound = wire_bound,

@@ -58,6 +58,8 @@ void Topology::use(LinkFlow& flow, const Link& link, double share) {
 }
 
 void Topology::route_nvlink(LinkFlow& flow, Endpoint from, Endpoint to) {
+  if (system_.nvlink.is_mesh())
+    return use(flow, {Kind::mesh, Way::out, from.gpu, to.gpu % system_.tray.gpus});
   const std::uint64_t planes = live_links(system_, health_, from.gpu) & live_links(system_, health_, to.gpu);
   if (planes == 0) throw Infeasible("GPUs {} and {} reach no switch in common", from.gpu, to.gpu);
   const int from_island = from.gpu / system_.gpus_per_island();
@@ -164,6 +166,8 @@ BytesPerSecond Topology::rate_of(const Link& link) const {
   switch (link.kind) {
     case Kind::nvlink:
       return nvlink.link_bandwidth * std::popcount(plane_groups_[link.lane]);
+    case Kind::mesh:
+      return nvlink.gpu_bandwidth() / (system_.tray.gpus - 1);
     case Kind::trunk:
       return nvlink.link_bandwidth * std::popcount(plane_groups_[link.lane]) * system_.gpus_per_island() *
              live_trunk_share(system_, health_, link.owner / nvlink.islands);
@@ -186,6 +190,9 @@ std::string Topology::name_of(const Link& link) const {
   switch (link.kind) {
     case Kind::nvlink:
       return fmt::format("GPU {} NVLinks {}, {}", link.owner, show_planes(plane_groups_[link.lane]), way);
+    case Kind::mesh:
+      return fmt::format("GPU {} link to GPU {}", link.owner,
+                         link.owner - link.owner % system_.tray.gpus + link.lane);
     case Kind::trunk:
       return fmt::format("rack {} trunks {}, {}", link.owner, show_planes(plane_groups_[link.lane]), way);
     case Kind::nic:

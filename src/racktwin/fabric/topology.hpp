@@ -51,13 +51,13 @@ class Topology {
   std::vector<LinkLoad> busiest_links(const std::vector<Transfer>& transfers, std::size_t count);
 
  private:
-  enum class Kind : std::uint8_t { nvlink, trunk, nic, leaf, host_lane, host_link, host_memory };
+  enum class Kind : std::uint8_t { nvlink, mesh, trunk, nic, leaf, host_lane, host_link, host_memory };
   enum class Way : std::uint8_t { out, in };
   struct Link {
     Kind kind;
     Way way;
     int owner;     // a GPU, an island, a group of trays or a CPU
-    int lane = 0;  // a group of planes, or a rail
+    int lane = 0;  // a group of planes, a rail, or a peer in the tray
   };
 
   void use(LinkFlow& flow, const Link& link, double share = 1);

@@ -23,7 +23,8 @@ Wires::Wires(const System& system, const Health& health)
       nic_latency(system.scale_out.latency),
       oversubscription(system.scale_out.oversubscription),
       gpus_per_island(system.gpus_per_island()),
-      domains_per_leaf(std::max(1, system.scale_out.trays_per_leaf / system.nvlink.compute_trays)) {
+      domains_per_leaf(std::max(1, system.scale_out.trays_per_leaf / system.nvlink.compute_trays)),
+      mesh_peers(system.nvlink.is_mesh() ? system.tray.gpus - 1 : 0) {
   const int size = system.gpus_per_domain();
   for (const int domain : degraded_domains(system, health)) {
     const BytesPerSecond domain_trunk =

@@ -18,9 +18,13 @@ inline Seconds overlapped(Seconds a, Seconds b) {
 struct Wires {
   Wires(const System& system, const Health& health);
 
+  // Within a group of so many ranks of a domain. In a mesh, the links to other GPUs lie idle.
+  BytesPerSecond nvlink_among(int ranks) const {
+    return mesh_peers > 0 ? nvlink * std::clamp(ranks - 1, 1, mesh_peers) / mesh_peers : nvlink;
+  }
   // For a rank that sends `leaving_share` of its NVLink traffic to other islands.
-  BytesPerSecond nvlink_rate(double leaving_share) const {
-    return leaving_share * nvlink > trunk ? trunk / leaving_share : nvlink;
+  BytesPerSecond nvlink_rate(int ranks, double leaving_share) const {
+    return leaving_share * nvlink > trunk ? trunk / leaving_share : nvlink_among(ranks);
   }
   // For a rank that sends `leaving_share` of its network traffic beyond its leaf switch. It has its own
   // NIC's part of the leaf's uplinks, because the groups beside it do as it does.
@@ -36,6 +40,7 @@ struct Wires {
   double oversubscription;
   int gpus_per_island;
   int domains_per_leaf;
+  int mesh_peers;  // 0 where switches join the GPUs
 };
 
 // A group of two or more ranks on those wires. Its ranks fill domains in order, so the last may have fewer.
@@ -48,8 +53,8 @@ struct WiredGroup {
         islands(divide_up(inside, wires.gpus_per_island)),
         trunk_latency(islands > 1 ? wires.trunk_latency : Seconds()),
         nic_latency(domains > 1 ? wires.nic_latency : Seconds()),
-        nvlink_to_all(
-            wires.nvlink_rate(islands > 1 ? 1.0 * (inside - wires.gpus_per_island) / (inside - 1) : 0)),
+        nvlink_to_all(wires.nvlink_rate(
+            inside, islands > 1 ? 1.0 * (inside - wires.gpus_per_island) / (inside - 1) : 0)),
         nic_to_next(wires.nic_rate(domains > wires.domains_per_leaf ? 1.0 / wires.domains_per_leaf : 0)),
         nic_to_all(wires.nic_rate(domains > wires.domains_per_leaf
                                       ? 1.0 * (domains - wires.domains_per_leaf) / (domains - 1)

@@ -9,12 +9,12 @@ namespace {
 void print_question(Report& out, const CollectiveResult& result) {
   const CollectiveRequest& request = result.request;
   const std::string spread = result.domains == 1
-                                 ? "in one NVLink domain"
-                                 : fmt::format("in {} NVLink domains of up to {}", show_count(result.domains),
-                                               result.group.per_domain);
+                                 ? fmt::format("in one {} domain", result.links)
+                                 : fmt::format("in {} {} domains of up to {}", show_count(result.domains),
+                                               result.links, result.group.per_domain);
   out.format("{} on {}: {} GPUs {}, with {} kernels{}\n\n", bold(name_of(request.op)), result.system,
              show_count(result.group.ranks), spread,
-             request.caller() == Caller::nccl ? "NCCL's" : "an engine's",
+             request.caller() == Caller::nccl ? result.library + "'s" : "an engine's",
              request.faults.empty() ? "" : "; failed: " + join(request.faults, ", "));
 }
 

@@ -19,12 +19,14 @@ void print_totals(Report& out, const SystemResult& result) {
   table.row({"Compute trays", show_count(result.compute_trays),
              fmt::format("{} GPUs and {} CPUs each", system.tray.gpus, system.tray.cpus)});
   table.row({"Switch trays", show_count(result.switch_trays),
-             fmt::format("{} switch chips per domain", system.nvlink.switch_chips)});
-  table.row({"NVLink domains", show_count(result.nvlink_domains),
+             system.nvlink.is_mesh()
+                 ? "each GPU has its own link to each other one"
+                 : fmt::format("{} switch chips per domain", system.nvlink.switch_chips)});
+  table.row({system.nvlink.name + " domains", show_count(result.nvlink_domains),
              fmt::format("{} GPUs each", system.gpus_per_domain())});
-  table.row({"NVLink links", show_count(result.nvlink_links),
+  table.row({system.nvlink.name + " links", show_count(result.nvlink_links),
              fmt::format("{} per GPU", system.nvlink.links_per_gpu)});
-  table.row({"NVLink, both ways", show(result.nvlink_bandwidth),
+  table.row({system.nvlink.name + ", both ways", show(result.nvlink_bandwidth),
              show(system.nvlink.gpu_bandwidth()) + " per GPU, one way"});
   table.row({"Scale-out, one way", show(result.scale_out_bandwidth),
              show(system.scale_out.nic_bandwidth) + " per NIC, one per GPU"});
