@@ -1,4 +1,4 @@
-// Refits data/power/gpu.toml, and prints the errors on models that were left out of the fit.
+// Refits data/power, and prints the errors on models that were left out of the fit.
 #include <set>
 
 #include "main.hpp"
@@ -25,21 +25,28 @@ void print_errors(const std::vector<EnergySample>& samples, Throughput throughpu
   }
 }
 
-int run(const std::vector<std::string>& arguments) {
-  require_arguments(arguments, 1, 2, "MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
-  const std::string& measurements = arguments[0];
+// Returns the text of its file.
+std::string fit_to(const std::string& table) {
   std::vector<std::string> skipped;
-  const std::vector<EnergySample> samples = load_energy_samples(measurements + "/energy.csv", skipped);
+  const std::vector<EnergySample> samples = load_energy_samples(table, skipped);
   for (const std::string& reason : skipped) fmt::print(stderr, "skipped {}\n", reason);
-  if (samples.empty()) throw InputError("{}/energy.csv has no row that can be simulated", measurements);
+  if (samples.empty()) throw InputError("{} has no row that can be simulated", table);
   print_errors(samples, Throughput::measured, "Left out, at the measured throughput");
   print_errors(samples, Throughput::simulated, "Left out, at the simulated throughput");
-  const std::string text = "# Written by racktwin-fit-power. docs/power.md has the formula.\nformat = 1\n" +
-                           write_coefficients(fit_power_weights(samples), power_coefficients());
-  if (arguments.size() == 1) {
-    fmt::print("\n{}", text);
-  } else {
-    write_file(arguments[1] + "/gpu.toml", text);
+  return "# Written by racktwin-fit-power. docs/power.md has the formula.\nformat = 1\n" +
+         write_coefficients(fit_power_weights(samples), power_coefficients());
+}
+
+int run(const std::vector<std::string>& arguments) {
+  require_arguments(arguments, 1, 2, "MEASUREMENTS_FOLDER [OUTPUT_FOLDER]");
+  for (const auto& [table, software] :
+       {std::pair("energy", Software::cuda), std::pair("serving_mi355x", Software::rocm)}) {
+    const std::string text = fit_to(fmt::format("{}/{}.csv", arguments[0], table));
+    if (arguments.size() == 1) {
+      fmt::print("\n{}\n", text);
+    } else {
+      write_file(fmt::format("{}/{}.toml", arguments[1], measured_file("gpu", software)), text);
+    }
   }
   return 0;
 }

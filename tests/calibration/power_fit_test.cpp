@@ -30,7 +30,7 @@ TEST(PowerFit, PredictsJoulesPerTokenOfModelsLeftOut) {
   std::vector<double> stored;
   stored.reserve(samples.size());
   for (const EnergySample& sample : samples)
-    stored.push_back(energy_error(sample, fitted_power_weights(), Throughput::simulated));
+    stored.push_back(energy_error(sample, fitted_power_weights(sample.gpu), Throughput::simulated));
   EXPECT_LT(summarise_errors(stored).median, 0.2);
 }
 

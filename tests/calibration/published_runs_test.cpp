@@ -10,8 +10,11 @@ namespace {
 
 TEST(PublishedRuns, AreWhatTheRecordOfEvidenceHolds) {
   SKIP_WITHOUT_SHARED_DATA();
-  EXPECT_EQ(to_toml(record_of(published_runs(testing::shared_path("")))),
+  const std::vector<PublishedRun> runs = published_runs(testing::shared_path(""));
+  EXPECT_EQ(to_toml(record_of(runs, Software::cuda)),
             read_text_file(testing::source_path("data/measured/evidence.toml")));
+  EXPECT_EQ(to_toml(record_of(runs, Software::rocm)),
+            read_text_file(testing::source_path("data/measured/evidence-rocm.toml")));
 }
 
 // Each rank is taken to decode its share of the clients, up to its limit and its cache.

@@ -16,12 +16,14 @@ EnergySample simulate_row(const TableReader& row, const ServingRun& run) {
   const Measurement measurement =
       serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load);
   const double output_share = row.number("osl") / (row.number("isl") + row.number("osl"));
+  const double measured = row.has("output_tok_s_per_gpu") ? row.number("output_tok_s_per_gpu")
+                                                          : row.number("total_tok_s_per_gpu") * output_share;
   const EnergySample sample{
       .model = row.text("model"),
       .gpu = service.platform.system.gpu,
       .duties = duties_of(run.deployment, measurement),
       .simulated = measurement.per_second(measurement.output_tokens) / run.deployment.gpus(),
-      .measured = PerSecond(row.number("total_tok_s_per_gpu") * output_share),
+      .measured = PerSecond(measured),
       .energy = Joules(row.number("gpu_joules_per_output_token"))};
   if (sample.measured > PerSecond() && sample.energy > Joules()) return sample;
   throw InputError("{}: throughput and energy must be above zero; mend or remove the row", row.where());
@@ -36,7 +38,10 @@ std::vector<EnergySample> load_energy_samples(const std::string& path, std::vect
   Loader loader;
   std::vector<EnergySample> samples;
   for (int row = 0; table.next(); ++row) {
-    if (row % stride != 0) continue;
+    // A table of serving runs has energy for some, and that may be of one pool alone.
+    const bool has_energy = table.has("gpu_joules_per_output_token") &&
+                            (!table.has("energy_of") || table.text("energy_of") == "all");
+    if (row % stride != 0 || !has_energy) continue;
     try {
       samples.push_back(simulate_row(table, resolve(reader.read(table), loader)));
     } catch (const Infeasible& error) {

@@ -49,7 +49,8 @@ void add_recipes(std::vector<PublishedRun>& runs, const std::string& folder) {
 
 std::vector<PublishedRun> published_runs(const std::string& folder) {
   std::vector<PublishedRun> runs;
-  add_table(runs, folder + "/measurements/serving.csv", Evidence::fitted);
+  for (const char* table : {"serving", "serving_mi355x"})
+    add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::fitted);
   add_table(runs, folder + "/measurements/serving_wide.csv", Evidence::measured);
   for (const char* table : {"agentic", "mlperf_runs"})
     add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::measured, true);
@@ -57,11 +58,13 @@ std::vector<PublishedRun> published_runs(const std::string& folder) {
   return runs;
 }
 
-EvidenceRecord record_of(const std::vector<PublishedRun>& runs) {
+EvidenceRecord record_of(const std::vector<PublishedRun>& runs, Software software) {
   EvidenceRecord record;
   Loader loader;
   for (const auto& [row, by] : runs) {
-    const std::string engine(split(row.setup.engine, '@').front());
+    const System& system = loader.system(row.setup.system);
+    if (system.gpu.software != software) continue;
+    const std::string engine(split(engine_on(system, row.setup.engine), '@').front());
     const Deployment deployment = row.setup.deployment.resolve();
     for (const PoolSettings& pool : deployment.pools) record.add(engine, {by, pool.role, pool.pool.layout});
     if (by != Evidence::fitted) continue;

@@ -18,6 +18,7 @@ struct PublishedRun {
 // left out.
 std::vector<PublishedRun> published_runs(const std::string& folder);
 
-EvidenceRecord record_of(const std::vector<PublishedRun>& runs);
+// Of those on GPUs with this software.
+EvidenceRecord record_of(const std::vector<PublishedRun>& runs, Software software);
 
 }  // namespace racktwin

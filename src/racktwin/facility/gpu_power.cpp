@@ -44,10 +44,13 @@ Coefficients<PowerWeights> power_coefficients() {
   return kCoefficients;
 }
 
-const PowerWeights& fitted_power_weights() {
-  static const auto weights =
-      read_coefficients<PowerWeights>(open_settings("power", "power model", "gpu"), kCoefficients);
-  return weights;
+const PowerWeights& fitted_power_weights(const Gpu& gpu) {
+  const auto read = [](Software software) {
+    return read_coefficients<PowerWeights>(
+        open_settings("power", "power model", measured_file("gpu", software)), kCoefficients);
+  };
+  static const std::array kWeights = {read(Software::cuda), read(Software::rocm)};
+  return kWeights[static_cast<std::size_t>(gpu.software)];
 }
 
 Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock, const PowerWeights& weights) {

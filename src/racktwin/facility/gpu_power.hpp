@@ -35,14 +35,16 @@ struct PowerWeights {
 };
 
 Coefficients<PowerWeights> power_coefficients();
-// From data/power/gpu.toml.
-const PowerWeights& fitted_power_weights();
+// From data/power.
+const PowerWeights& fitted_power_weights(const Gpu& gpu);
 
 inline constexpr double kLowestClock = 0.05;
 
 // `use` is of work priced at that clock.
-Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock = 1,
-                const PowerWeights& weights = fitted_power_weights());
+Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock, const PowerWeights& weights);
+inline Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock = 1) {
+  return gpu_power(gpu, use, clock, fitted_power_weights(gpu));
+}
 
 // Work priced at full clock, as it would go at a lower one, with its bounds against the lowered peaks. HBM
 // has a clock of its own, and suffers only once the cores are too slow to keep it busy.

@@ -99,7 +99,7 @@ RackDesign rack_design(const System& system) {
   const std::vector<std::string> names = builtin_names("facility");
   const bool is_rack_scale = system.nvlink.switch_trays > 0;
   const std::string kin = is_rack_scale ? system.gpu.kernels + "-nvl72" : "hgx-" + system.gpu.kernels;
-  for (const std::string& name : {system.name, kin}) {
+  for (const std::string& name : {system.name, kin, system.gpu.kernels}) {
     if (std::ranges::count(names, name) > 0) return load_rack_design(name, system);
   }
   return load_rack_design(is_rack_scale ? "gb200-nvl72" : "hgx-b200", system);

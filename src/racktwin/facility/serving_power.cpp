@@ -31,8 +31,9 @@ Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
 Watts serving_power(const PricedDeployment& priced, const Measurement& measurement) {
   const System& system = priced.service().platform.system;
   const std::optional<PowerCap>& cap = priced.service().options.power_cap;
-  const Watts each = mean_gpu_power(system.gpu, duties_of(priced.deployment(), measurement),
-                                    cap ? cap->limit : system.gpu.max_power);
+  const Watts each =
+      mean_gpu_power(system.gpu, duties_of(priced.deployment(), measurement),
+                     cap ? cap->limit : system.gpu.max_power, fitted_power_weights(system.gpu));
   return wall_power_per_gpu(system, rack_design(system), each) * priced.deployment().gpus();
 }
 

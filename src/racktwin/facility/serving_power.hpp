@@ -13,8 +13,7 @@ struct Duty {
 
 std::vector<Duty> duties_of(const Deployment& deployment, const Measurement& measurement);
 
-Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap,
-                     const PowerWeights& weights = fitted_power_weights());
+Watts mean_gpu_power(const Gpu& gpu, const std::vector<Duty>& duties, Watts cap, const PowerWeights& weights);
 
 // The mean power at the wall of the GPUs in use, with their share of hosts, switches and conversion losses.
 Watts serving_power(const PricedDeployment& priced, const Measurement& measurement);
@@ -24,7 +23,8 @@ PowerCap serving_cap(const Gpu& gpu, Watts limit);
 
 // For a result's list of assumptions.
 inline constexpr const char* kPowerAssumption =
-    "GPU power is fitted on HGX B200 and B300 and scaled to other GPUs by their ratings; the idle draw of "
+    "GPU power is fitted on HGX B200, B300 and MI355X, and scaled to other GPUs by their ratings; the idle "
+    "draw of "
     "hosts and switches is a guess";
 std::string power_cap_assumption(Watts limit);
 

@@ -5,8 +5,8 @@
 namespace racktwin {
 namespace {
 
-ServingIntervals read_intervals(std::string_view name) {
-  const Settings table = open_settings("measured", "table", "intervals").table(name);
+ServingIntervals read_intervals(std::string_view name, Software software) {
+  const Settings table = open_settings("measured", "table", measured_file("intervals", software)).table(name);
   const auto interval = [&](std::string_view key) {
     return Interval{table.table(key).number("low", 0.01, 1), table.table(key).number("high", 1, 100)};
   };
@@ -23,10 +23,13 @@ std::string lines_of(const ServingIntervals& intervals) {
 
 }  // namespace
 
-const ServingIntervals& stored_intervals(bool is_extrapolated) {
-  static const ServingIntervals kMeasured = read_intervals("measured");
-  static const ServingIntervals kExtrapolated = read_intervals("extrapolated");
-  return is_extrapolated ? kExtrapolated : kMeasured;
+const ServingIntervals& stored_intervals(bool is_extrapolated, Software software) {
+  const auto read = [](std::string_view name) {
+    return std::array{read_intervals(name, Software::cuda), read_intervals(name, Software::rocm)};
+  };
+  static const std::array kMeasured = read("measured");
+  static const std::array kExtrapolated = read("extrapolated");
+  return (is_extrapolated ? kExtrapolated : kMeasured)[static_cast<std::size_t>(software)];
 }
 
 std::string to_toml(const ServingIntervals& measured, const ServingIntervals& extrapolated) {

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "racktwin/hardware/system.hpp"
+
 namespace racktwin {
 
 // Four in five measurements that a fit never saw lay between these multiples of its prediction.
@@ -18,8 +20,8 @@ struct ServingIntervals {
   double resolution = 0;
 };
 
-// From data/measured/intervals.toml. Beyond what was measured they come from leaving out whole models.
-const ServingIntervals& stored_intervals(bool is_extrapolated);
+// From data/measured/intervals*.toml. Beyond what was measured they come from leaving out whole models.
+const ServingIntervals& stored_intervals(bool is_extrapolated, Software software = Software::cuda);
 
 // That file's text.
 std::string to_toml(const ServingIntervals& measured, const ServingIntervals& extrapolated);

@@ -72,10 +72,10 @@ std::optional<std::string> drain_note(const Measurement& measured) {
 
 std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
                                            Lengths longest) {
-  const EvidenceRecord& fitted = evidence_record();
   const ServingSetup& setup = question.setup;
   const Service& service = *question.service;
   const System& system = service.platform.system;
+  const EvidenceRecord& fitted = evidence_record(system.gpu.software);
   const Workload& load = question.load;
   const ServingOptions& options = service.options;
   std::vector<std::string> beyond;
@@ -126,6 +126,11 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
     notes.push_back(
         fmt::format("{} has no FP4 tensor cores, so {} weights are widened to 16 bits for each product",
                     system.gpu.name, name_of(weights)));
+  }
+  if (weights == Format::nvfp4 && system.gpu.fp4_format != weights) {
+    notes.push_back(
+        fmt::format("{} multiplies {} and not nvfp4, whose weights are widened to 16 bits for each product",
+                    system.gpu.name, name_of(system.gpu.fp4_format)));
   }
   add_once(notes, service.platform.engine.version_note);
   add_scheduling(notes, priced, longest);

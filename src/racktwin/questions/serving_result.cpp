@@ -87,6 +87,7 @@ int gpus_to_bill(const System& system, BillingUnit unit, const Deployment& deplo
 ServingContext context_of(const Service& service) {
   return {.model = service.model.name,
           .system = service.platform.system.name,
+          .software = service.platform.system.gpu.software,
           .engine = service.platform.engine.name,
           .engine_version = service.platform.engine.version,
           .weights = main_format(service.model),

@@ -18,6 +18,7 @@ namespace racktwin {
 struct ServingContext {
   std::string model;
   std::string system;
+  Software software = Software::cuda;
   std::string engine;
   std::string engine_version;
   Format weights = Format::bf16;
@@ -74,7 +75,9 @@ struct ServingResult {
   bool is_closed_loop() const { return load.concurrency && !load.rate && load.turns.count == 1; }
 
   // For mean TTFT, mean TPOT and output.
-  const ServingIntervals& intervals() const { return stored_intervals(!extrapolations.empty()); }
+  const ServingIntervals& intervals() const {
+    return stored_intervals(!extrapolations.empty(), context.software);
+  }
   int gpus() const { return deployment.gpus(); }
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   PerSecond output_per_gpu() const { return output() / gpus(); }

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::array kEvidenceKeys = {"fitted", "measured", "recipe"};
 
-EvidenceRecord read_evidence() {
-  const Settings file = open_settings("measured", "table", "evidence");
+EvidenceRecord read_evidence(Software software) {
+  const Settings file = open_settings("measured", "table", measured_file("evidence", software));
   const Settings reach = file.table("fitted");
   const auto names = [&](std::string_view key) {
     const std::vector<std::string> listed = reach.texts(key);
@@ -68,9 +68,9 @@ void EvidenceRecord::add(const std::string& engine, Tried tried) {
   known->by = std::min(known->by, tried.by);
 }
 
-const EvidenceRecord& evidence_record() {
-  static const EvidenceRecord kRecord = read_evidence();
-  return kRecord;
+const EvidenceRecord& evidence_record(Software software) {
+  static const std::array kRecords = {read_evidence(Software::cuda), read_evidence(Software::rocm)};
+  return kRecords[static_cast<std::size_t>(software)];
 }
 
 std::string to_toml(const EvidenceRecord& record) {
@@ -101,8 +101,9 @@ std::string to_toml(const EvidenceRecord& record) {
 }
 
 Evidence evidence_for(const Service& service, WorkerRole role, const Layout& layout) {
-  const auto found = evidence_record().pools.find(service.platform.engine.kernel_libraries);
-  if (found == evidence_record().pools.end()) return Evidence::untried;
+  const EvidenceRecord& record = evidence_record(service.platform.system.gpu.software);
+  const auto found = record.pools.find(service.platform.engine.kernel_libraries);
+  if (found == record.pools.end()) return Evidence::untried;
   const bool is_dense = std::ranges::none_of(
       service.model.blocks, [](const Block& block) { return std::holds_alternative<Experts>(block.shape); });
   Evidence of_layout = Evidence::untried;

@@ -15,7 +15,7 @@ enum class Evidence { fitted, measured, recipe, untried };
 // As results give it, where a fitted run is a measured one.
 const char* name_of(Evidence evidence);
 
-// What published runs and recipes have tried: data/measured/evidence.toml.
+// What published runs and recipes have tried: data/measured/evidence*.toml.
 struct EvidenceRecord {
   struct Tried {
     Evidence by;
@@ -37,7 +37,7 @@ struct EvidenceRecord {
   void add(const std::string& engine, Tried tried);
 };
 
-const EvidenceRecord& evidence_record();
+const EvidenceRecord& evidence_record(Software software = Software::cuda);
 std::string to_toml(const EvidenceRecord& record);
 
 // A pool is shown where its engine has run that layout, and has run one that is split the same ways in that

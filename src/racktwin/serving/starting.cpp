@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/serving/evidence.hpp"
 
 namespace racktwin {
 namespace {
@@ -60,6 +61,10 @@ PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefil
   add(Trait::context_beyond_cache, own_context > 0 && !holds_whole_context(worker));
   add(Trait::context_beyond_checkpoint, own_context > 0 && service.model.max_context > own_context);
   add(Trait::hopper, system.gpu.generation == Generation::hopper);
+  add(Trait::rocm, system.gpu.software == Software::rocm);
+  add(Trait::untried, evidence_for(service, worker.role(), layout) == Evidence::untried);
+  add(Trait::foreign_fp4,
+      system.gpu.fp4_format != Format::nvfp4 && main_format(service.model) == Format::nvfp4);
   add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
   add_traits_of_blocks(service.model, layout, add);
   return pool;
