@@ -43,8 +43,7 @@ class RunCollector {
 
  private:
   void add_table(const std::string& path) {
-    for (MeasuredRun& each :
-         read_measured_runs(path, request_.setup.system, asked_ ? request_.setup.engine : kDefaultEngine))
+    for (MeasuredRun& each : read_measured_runs(path, request_.setup.system, request_.setup.engine))
       add(std::move(each));
   }
 

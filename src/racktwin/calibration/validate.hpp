@@ -14,7 +14,7 @@ struct ValidateRequest {
   std::vector<std::string> tables;
   // These stand in for a column that is absent.
   std::string system = kDefaultSystem;
-  std::string engine = kDefaultEngine;
+  std::string engine;
   bool is_brief = false;
 };
 void declare(Schema& schema, ValidateRequest& request);

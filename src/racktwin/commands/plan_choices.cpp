@@ -19,6 +19,15 @@ void vary(std::vector<ServingSetup>& setups, const std::vector<Value>& values, F
   setups = std::move(varied);
 }
 
+// Those that have been run on its kind of GPU.
+std::vector<std::string> engines_of(const System& system) {
+  std::vector<std::string> names = engine_names();
+  std::erase_if(names, [&](const std::string& name) {
+    return !evidence_record(system.gpu.software).pools.contains(name);
+  });
+  return names;
+}
+
 }  // namespace
 
 bool can_draft(const ServingSetup& setup, Loader& loader) {
@@ -53,7 +62,9 @@ std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Sear
     for (int count = evidence_record().most_drafts; count >= 0; --count) drafts.push_back(count);
     vary(setups, drafts, [](ServingSetup& each) -> auto& { return each.options.spec_tokens; });
   }
-  if (searched.engine) vary(setups, engine_names(), [](ServingSetup& each) -> auto& { return each.engine; });
+  if (searched.engine)
+    vary(setups, engines_of(loader.system(setup.system)),
+         [](ServingSetup& each) -> auto& { return each.engine; });
 
   // One prefix that all requests share stays in HBM. Histories outgrow it.
   const bool has_histories =
@@ -76,15 +87,16 @@ std::vector<OtherChoice> alternatives_to(const ServingSetup& chosen, const LeftO
   const auto add = [&](const char* option, const std::string& value) -> ServingSetup& {
     return all.emplace_back(OtherChoice{option, value, chosen}).setup;
   };
-  for (const std::string& engine : open.engine ? engine_names() : std::vector<std::string>()) {
-    if (engine != chosen.engine) add("--engine", engine).engine = engine;
+  const System& system = loader.system(chosen.system);
+  for (const std::string& engine : open.engine ? engines_of(system) : std::vector<std::string>()) {
+    if (engine != engine_on(system, chosen.engine)) add("--engine", engine).engine = engine;
   }
   if (open.spec_tokens && can_draft(chosen, loader)) {
     const int drafts = evidence_record().most_drafts;
     add("--spec-tokens", written(drafts)).options.spec_tokens = drafts;
   }
   const Model& checkpoint = loader.model(chosen.model.model);
-  const Format fastest = fastest_format(checkpoint, loader.system(chosen.system).gpu);
+  const Format fastest = fastest_format(checkpoint, system.gpu);
   if (open.precision && traits(fastest).element_bits < traits(main_format(checkpoint)).element_bits)
     add("--precision", written(fastest)).model.precision = written(fastest);
   return all;

@@ -10,6 +10,7 @@
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/questions/opened_checkpoint.hpp"
+#include "racktwin/questions/serving_setup.hpp"
 
 namespace racktwin {
 namespace {
@@ -120,7 +121,8 @@ void note_assumptions(const RunRequest& request, const emulator::Variant& varian
 
 RunResult emulate(const RunRequest& request) {
   const Layout& layout = request.pool.layout;
-  const Platform platform(load_system(request.system), load_engine(request.engine));
+  const System system = load_system(request.system);
+  const Platform platform(system, load_engine(engine_on(system, request.engine)));
   const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model, [&](const Model& own) {
     const emulator::Variant planned = resolve_variant(own, request, platform.system.gpu);
     emulator::require_fit(platform.system, planned.model, lower_worker(planned, layout));
@@ -200,7 +202,9 @@ void declare(Schema& schema, RunRequest& request) {
   schema.add("--algorithm", "NAME", "Of the emulated collectives: ring, in-switch or direct",
              request.algorithm, parse_run_algorithm);
   declare_system(schema, request.system);
-  schema.text("--engine", "NAME", "For the predicted times: trtllm, sglang or vllm", request.engine)
+  schema
+      .text("--engine", "NAME",
+            "For the predicted times: trtllm (the default, where it runs), sglang or vllm", request.engine)
       .names("engines");
 }
 

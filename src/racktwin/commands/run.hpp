@@ -16,7 +16,7 @@ namespace racktwin {
 struct RunRequest {
   ModelChoice model;  // a checkpoint; the default precision is fp32
   std::string system = kDefaultSystem;
-  std::string engine = kDefaultEngine;
+  std::string engine;
   Pool pool;
   int redundant_experts = 0;
   Algorithm algorithm = Algorithm::ring;

@@ -49,9 +49,10 @@ void declare_workers(Schema& schema, ServingOptions& options) {
                options.prefill.redundant_experts, 0, 100'000);
 }
 
-Schema::Option& declare_engine_name(Schema& schema, std::string& engine) {
+Schema::Option& declare_engine_name(Schema& schema, std::string& engine, const std::string& usual = "") {
   return schema
-      .text("--engine", "NAME", "trtllm, sglang or vllm, perhaps with @VERSION, or a TOML file", engine)
+      .text("--engine", "NAME", "trtllm, sglang or vllm, perhaps with @VERSION, or a TOML file" + usual,
+            engine)
       .names("engines");
 }
 
@@ -143,6 +144,11 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
 
 }  // namespace
 
+std::string engine_on(const System& system, const std::string& asked) {
+  if (!asked.empty() && !asked.starts_with('@')) return asked;
+  return (system.default_engine.empty() ? kDefaultEngine : system.default_engine) + asked;
+}
+
 void declare_serving_machine(Schema& schema, ServingSetup& setup) {
   declare_machine(schema, setup.machine);
   schema.text(
@@ -156,7 +162,7 @@ void declare_serving_machine(Schema& schema, ServingSetup& setup) {
 void declare_engine(Schema& schema, ServingSetup& setup) {
   ServingOptions& options = setup.options;
   schema.group("Engine");
-  declare_engine_name(schema, setup.engine).remote();
+  declare_engine_name(schema, setup.engine, " (default trtllm, where it runs)").remote();
   setup.deployment.declare_limits(schema);
   declare_workers(schema, options);
   schema.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity", setup.expert_skew,
@@ -181,7 +187,6 @@ void declare_benchmarked(Schema& schema, ServingSetup& setup) {
   schema.group("What the files do not say");
   schema.text("--model", "MODEL", "In place of the name in a client's file", setup.model.model)
       .names("models");
-  setup.engine.clear();
   declare_engine_name(schema, setup.engine);
   declare_system(schema, setup.system);
   declare_formats(schema, setup.model);
@@ -216,7 +221,8 @@ const System& Loader::system(const std::string& name) {
 const Platform& Loader::platform(const std::string& system_name, const std::string& engine) {
   const System& machine = system(system_name);
   return once(platforms_, system_name + '\n' + engine, [&](const std::string&) {
-    return Platform(machine, with_origin("--engine", [&] { return load_engine(engine); }));
+    return Platform(machine,
+                    with_origin("--engine", [&] { return load_engine(engine_on(machine, engine)); }));
   });
 }
 

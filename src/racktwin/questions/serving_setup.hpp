@@ -20,12 +20,15 @@ struct ServingSetup {
   std::vector<std::string> faults;
   LinkFailure link_failure = LinkFailure::degrade;
   std::string failure_rates;
-  std::string engine = kDefaultEngine;
+  std::string engine;  // empty for the system's usual one
   ServingOptions options;
   std::optional<double> expert_skew;
   DeploymentChoice deployment;
   Targets targets;
 };
+
+// The engine that was asked for, or else the system's usual one, at any @VERSION that was asked for.
+std::string engine_on(const System& system, const std::string& asked);
 
 // The machine and its faults, after --system.
 void declare_serving_machine(Schema& schema, ServingSetup& setup);

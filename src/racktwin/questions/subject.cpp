@@ -65,7 +65,7 @@ Format fastest_format(const Model& checkpoint, const Gpu& gpu) {
   const bool has_fp4 = gpu.computes_in(Arithmetic::fp4);
   // These were trained in four bits, and every engine has kernels for them as they are.
   if (own == Format::mxfp4 || (own == Format::int4 && !has_fp4)) return own;
-  if (has_fp4) return Format::nvfp4;
+  if (has_fp4) return gpu.fp4_format;
   return gpu.computes_in(Arithmetic::fp8) ? Format::fp8 : Format::bf16;
 }
 
@@ -84,8 +84,9 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
     model.assumptions.push_back(fmt::format("weights are in the formats that {} gives, {} the commonest",
                                             choice.precision, name_of(main_format(model))));
   } else if (!choice.precision.empty()) {
-    const Format format = same_name(choice.precision, "fastest")
-                              ? fastest_format(model, gpu)
+    const Format format = same_name(choice.precision, "fastest") ? fastest_format(model, gpu)
+                          : same_name(choice.precision, "fp4")
+                              ? gpu.fp4_format
                               : with_origin("--precision", [&] { return parse_format(choice.precision); });
     model = with_precision(std::move(model), format);
   }
@@ -105,7 +106,7 @@ Subject resolve_subject(Model checkpoint, const ModelChoice& choice, const Gpu& 
 std::vector<std::string> fast_precisions(const Model& checkpoint, const Gpu& gpu) {
   const Format own = main_format(checkpoint);
   std::vector<std::string> names;
-  for (const Format format : {Format::nvfp4, Format::fp8}) {
+  for (const Format format : {gpu.fp4_format, Format::fp8}) {
     const bool is_own = format == own || (format == Format::fp8 && own == Format::fp8_block);
     if (!is_own && (format != Format::fp8 || gpu.computes_in(Arithmetic::fp8)))
       names.emplace_back(name_of(format));
