@@ -101,6 +101,13 @@ void add_xids(const VirtualRack& rack, const std::vector<std::string>& gpus, Exp
 void add_gpus(const VirtualRack& rack, Exposition& out) {
   const System& system = rack.system();
   const std::vector<GpuReading>& gpus = rack.sensors().readings().gpus;
+  const auto add_health = [&](const std::vector<std::string>& labels) {
+    out.each("racktwin_gpu_up", "gauge", "0 if it has failed or is off.", labels, [&](std::size_t at) {
+      return gpus[at].state != GpuState::failed && gpus[at].state != GpuState::off;
+    });
+  };
+  // The rest is DCGM's.
+  if (system.gpu.software != Software::cuda) return add_health(numbered("cluster_gpu", gpus.size()));
   const std::string model = label("NVIDIA " + system.gpu.name);
   // As on a real cluster, `gpu` counts within a host. dcgm-exporter spelled `hostname` with a capital until
   // 2026.
@@ -154,8 +161,7 @@ void add_gpus(const VirtualRack& rack, Exposition& out) {
   add("DCGM_FI_PROF_NVLINK_TX_BYTES", "gauge", "Sent over NVLink, in bytes a second.", link_rate);
   add("DCGM_FI_PROF_NVLINK_RX_BYTES", "gauge", "Received over NVLink, in bytes a second.", link_rate);
   add_xids(rack, labels, out);
-  add("racktwin_gpu_up", "gauge", "0 if it has failed or is off.",
-      [](Gpu gpu) { return gpu.state != GpuState::failed && gpu.state != GpuState::off; });
+  add_health(labels);
   add("racktwin_gpu_nvlinks_down", "gauge", "Links that do not work.",
       [&](Gpu gpu) { return system.nvlink.links_per_gpu - gpu.live_links; });
 }

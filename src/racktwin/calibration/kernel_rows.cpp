@@ -255,6 +255,7 @@ bool is_typical(const KernelRow& row) {
 std::vector<MeasuredGpu> measured_gpus() {
   std::vector<MeasuredGpu> gpus;
   for (const std::string& name : system_names()) gpus.push_back({name, load_system(name).gpu, {}});
+  std::erase_if(gpus, [](const MeasuredGpu& each) { return each.gpu.software != Software::cuda; });
   return gpus;
 }
 

@@ -85,7 +85,8 @@ std::vector<CacheReport> load_cache_reports(const std::string& measurements, con
   }
   const std::vector<std::string> systems = system_names();
   for (TableReader row(measurements + "/agentic.csv", {"model", "system"}); row.next();) {
-    if (row.has("kv_tokens") && std::ranges::count(systems, row.text("system")) > 0)
+    if (row.has("kv_tokens") && std::ranges::count(systems, row.text("system")) > 0 &&
+        loader.system(row.text("system")).gpu.software == Software::cuda)
       add(row, agentic_setup(row), "kv_tokens");
   }
   return reports;

@@ -63,8 +63,9 @@ void declare(Schema& schema, PlanRequest& request) {
 PlanResult plan(const PlanRequest& request) {
   const std::vector<std::string> names = or_default(request.systems);
   check_export(request.export_to, names);
-  if (!request.export_to.folder.empty()) check_exportable(request.survives == Part::rack);
   Loader loader;
+  if (!request.export_to.folder.empty())
+    check_exportable(loader.system(names.front()), request.survives == Part::rack);
   for (const std::string& name : names) loader.system(name);
   PlanResult result{request, resolve_load(request.load, Replays::many_times)};
   // A short run would let a queue that grows pass for one that does not.

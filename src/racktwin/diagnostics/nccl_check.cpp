@@ -227,6 +227,9 @@ std::optional<System> system_for(const std::string& device, const CheckOptions& 
   // Early drivers called Blackwell "NVIDIA Graphics Device".
   const bool is_named = !device.empty() && !has_word(device, "Graphics");
   if (options.system) {
+    if (options.system->gpu.software != Software::cuda)
+      throw InputError("--system: no collective was measured on {}; leave it out, and give a --baseline",
+                       options.system->name);
     if (is_named && !has_word(device, options.system->gpu.kernels))
       notes.push_back(fmt::format("The log's GPU is {}, against --system.", quote(device)));
     return options.system;
@@ -238,7 +241,9 @@ std::optional<System> system_for(const std::string& device, const CheckOptions& 
   }
   for (const std::string& name : system_names()) {
     System system = load_system(name);
-    if (system.nvlink.islands == 1 && has_word(device, system.gpu.kernels)) return system;
+    if (system.gpu.software == Software::cuda && system.nvlink.islands == 1 &&
+        has_word(device, system.gpu.kernels))
+      return system;
   }
   return std::nullopt;
 }

@@ -124,6 +124,9 @@ void VirtualRack::act_now() {
 
 void VirtualRack::fail(const std::string& part, std::optional<int> xid, bool is_fatal) {
   const Fault fault = part_named(part);
+  if (xid && system().gpu.software != Software::cuda)
+    throw InputError("XID errors come from NVIDIA's driver, which {} lacks; fail the part without one",
+                     system().name);
   if (xid && fault.kind != FaultKind::gpu)
     throw InputError("an XID error belongs to a GPU; name one, as in gpu:17");
   if (!is_fatal && !xid) throw InputError("only an XID error can be other than fatal; give its code");
@@ -151,6 +154,7 @@ void VirtualRack::set_power_cap(std::optional<Watts> cap) {
 }
 
 std::optional<int> VirtualRack::xid_of(int gpu) const {
+  if (system().gpu.software != Software::cuda) return std::nullopt;
   if (const auto found = xids_.find(gpu); found != xids_.end()) return found->second.code;
   return sensors_.readings().gpus[gpu].state == GpuState::failed ? std::optional(kLostGpuXid) : std::nullopt;
 }

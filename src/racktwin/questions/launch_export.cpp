@@ -241,7 +241,7 @@ class ServingExport {
     said.model = {from_anywhere(setup_.model.model), from_anywhere(setup_.model.precision),
                   service_.cache_format, setup_.model.max_context};
     said.system = from_anywhere(setup_.system);
-    said.engine = from_anywhere(setup_.engine);
+    said.engine = from_anywhere(engine_on(service_.platform.system, setup_.engine));
     said.options = service_.options;
     said.deployment = launch::benchmarked_copy(deployment, to_.format);
     return arguments_of({}, said, declare_benchmarked);
@@ -299,7 +299,10 @@ void declare_serving_export(Schema& schema, ExportRequest& request, std::string_
       .needs({"--export"});
 }
 
-void check_exportable(bool are_replicas_apart) {
+void check_exportable(const System& system, bool are_replicas_apart) {
+  if (system.gpu.software != Software::cuda)
+    throw InputError("--export: only CUDA's images and settings are known, and {} runs ROCm; leave it out",
+                     system.name);
   if (are_replicas_apart)
     throw InputError(
         "--export: one job cannot keep its replicas on racks of their own; export one replica with "
@@ -326,7 +329,7 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
                             const ServingResult& result, Arguments argv) {
-  check_exportable(result.deployment.is_apart);
+  check_exportable(question.service->platform.system, result.deployment.is_apart);
   if (!result.start.refusals.empty())
     throw Infeasible("nothing is exported, as {}", result.objections().front());
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))

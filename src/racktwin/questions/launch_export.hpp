@@ -35,6 +35,6 @@ ExportResult export_serving(const ExportRequest& to, const ServingQuestion& ques
                             const ServingResult& result, Arguments argv);
 
 // Throws InputError if they are.
-void check_exportable(bool are_replicas_apart);
+void check_exportable(const System& system, bool are_replicas_apart);
 
 }  // namespace racktwin

@@ -7,7 +7,11 @@ namespace racktwin::training {
 
 // TensorRT-LLM's GEMMs are cuBLAS's and CUTLASS's, which Transformer Engine calls too.
 Machine::Machine(System described)
-    : system(std::move(described)), kernels(system.gpu, "trtllm"), fabric(system) {}
+    : system(std::move(described)), kernels(system.gpu, "trtllm"), fabric(system) {
+  if (system.gpu.software != Software::cuda)
+    throw InputError("training is fitted only to Megatron on CUDA, and {} runs ROCm; give another --system",
+                     system.name);
+}
 
 int expert_count(const Model& model) {
   for (const Block& block : model.blocks) {
