@@ -2,6 +2,8 @@
 // were left out of the fit.
 #include <cstdio>
 #include <exception>
+#include <map>
+#include <memory>
 #include <set>
 
 #include "main.hpp"
@@ -52,29 +54,23 @@ void print_intervals(const ScoredRuns& left_out, const std::vector<int>& folds) 
   }
 }
 
-std::string to_csv(const ScoredRuns& scored) {
-  std::string text = "system";
-  for (const char* column : kMetricColumns) text += fmt::format(",{0},predicted_{0}", column);
+std::string csv_rows(const ScoredRuns& scored) {
+  std::string text;
   for (std::size_t at = 0; at < scored.runs.size(); ++at) {
     text += "\n" + scored.runs[at].run.service->platform.system.name;
     for (const Metric metric : kMetrics)
       text += fmt::format(",{:.6g},{:.6g}", scored.runs[at].measured[metric], scored.predicted[at][metric]);
   }
-  return text + "\n";
+  return text;
 }
 
-int run(const std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments.size() > 3 || arguments[0].starts_with('-')) {
-    fmt::print(stderr, "Usage: racktwin-fit-engines SERVING.csv [DATA_FOLDER [LEFT_OUT.csv]]\n");
-    return 2;
-  }
-  const std::vector<MeasuredRun> runs = read_measured_runs(arguments[0], "gb200-nvl72", kDefaultEngine);
-  if (runs.empty()) throw InputError("{} has no rows; add some under the header", arguments[0]);
-  EngineFit fit(runs);
+// Fits and scores one stage, and writes its part of `data`, if that is given. Returns the runs as left out.
+ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Software software,
+                     const std::string& data) {
   for (const std::size_t stride : kStrides) fit.improve(stride);
 
   const std::vector<int> folds = deal_folds(keys_of(runs, &MeasuredRun::deployment), kFolds);
-  const ScoredRuns by_deployment{runs, predict_left_out(fit.problem(), folds)};
+  ScoredRuns by_deployment{runs, predict_left_out(fit.problem(), folds)};
   fmt::print("{:<36}{:>6}{:>9}{:>25}{:>25}{:>25}\n", "Errors in %", "rows", "answered",
              "TPOT median, p90, bias", "TTFT", "output");
   print_line("Whole deployments left out", by_deployment);
@@ -94,15 +90,44 @@ int run(const std::vector<std::string>& arguments) {
   fmt::print("{:.1f}% of {} pairs of deployments are in the right order\n", 100 * ranking.ordered,
              ranking.pairs);
 
-  if (arguments.size() < 2) return 0;
+  if (data.empty()) return by_deployment;
   for (const std::string& engine : engine_names()) {
-    const std::string path = fmt::format("{}/engines/{}.toml", arguments[1], engine);
+    const std::string path = fmt::format("{}/engines/{}.toml", data, engine);
     write_file(path, fit.rewritten(engine, read_text_file(path)));
   }
   const ServingIntervals intervals = intervals_from(by_deployment);
-  write_file(arguments[1] + "/measured/intervals.toml",
+  write_file(fmt::format("{}/measured/{}.toml", data, measured_file("intervals", software)),
              to_toml(intervals, widest(intervals, intervals_from(by_model))));
-  if (arguments.size() == 3) write_file(arguments[2], to_csv(by_deployment));
+  return by_deployment;
+}
+
+int run(const std::vector<std::string>& arguments) {
+  const auto data = std::ranges::find_if(arguments, [](const std::string& path) { return is_folder(path); });
+  if (data == arguments.begin() || arguments.end() - data > 2 || arguments[0].starts_with('-')) {
+    fmt::print(stderr, "Usage: racktwin-fit-engines SERVING.csv... [DATA_FOLDER [LEFT_OUT.csv]]\n");
+    return 2;
+  }
+  std::map<Software, std::vector<MeasuredRun>> stages;
+  for (auto table = arguments.begin(); table != data; ++table) {
+    std::vector<MeasuredRun> runs = read_measured_runs(*table, kDefaultSystem, "");
+    if (runs.empty()) throw InputError("{} has no rows; add some under the header", *table);
+    for (MeasuredRun& each : runs)
+      stages[each.run.service->platform.system.gpu.software].push_back(std::move(each));
+  }
+
+  // A stage that has no runs stays as it is stored.
+  BaseTiming base = [](const Engine& engine) {
+    return load_engine(engine.name + "@" + engine.version).timing;
+  };
+  std::string left_out = "system";
+  for (const char* column : kMetricColumns) left_out += fmt::format(",{0},predicted_{0}", column);
+  for (const auto& [software, runs] : stages) {
+    const bool is_first = software == Software::cuda;
+    const auto fit = std::make_shared<EngineFit>(runs, is_first ? BaseTiming() : base);
+    left_out += csv_rows(run_stage(*fit, runs, software, data == arguments.end() ? "" : *data));
+    if (is_first) base = [fit](const Engine& engine) { return fit->base_timing(engine); };
+  }
+  if (arguments.end() - data == 2) write_file(arguments.back(), left_out + "\n");
   return 0;
 }
 

@@ -28,12 +28,15 @@ std::size_t count_different(const std::vector<std::string>& keys) {
 }
 
 LayerProblem problem_of(const Engine& engine, const std::vector<MeasuredRun>& runs) {
-  LayerProblem problem{
-      .layers = {kOwnLayer},
-      .profiles = {{engine.timing, {0}}, {with_factors(engine.timing, engine.hopper_factors), {0}}},
-      .error_costs = kOwnErrorCosts};
+  LayerProblem problem{.layers = {kOwnLayer}, .error_costs = kOwnErrorCosts};
+  for (const char* generation : kGenerationNames) {
+    Engine settled = engine;
+    settled.settle_on(generation);
+    problem.profiles.push_back({settled.timing, {0}});
+  }
   for (const MeasuredRun& each : runs)
-    problem.runs.push_back({&each, is_hopper(each.run.service->platform) ? 1U : 0U});
+    problem.runs.push_back(
+        {&each, static_cast<std::size_t>(each.run.service->platform.system.gpu.generation)});
   return problem;
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/random.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {
@@ -51,7 +53,17 @@ constexpr Metrics kErrorCosts = {2, 0.6, 1};
 constexpr double kRackWeight = 3;
 constexpr int kServerDomain = 8;
 
-const std::string kHopper = "hopper";
+const std::string kHopper = name_of(Generation::hopper);
+const std::string kSecondStage =
+    "\n# For GPUs whose kernels were never timed: fitted with all of the above held.";
+
+std::set<std::string> ids_set_aside() {
+  std::set<std::string> ids;
+  for (const Settings& group : open_settings("measured", "table", "set-aside").tables("runs")) {
+    for (const std::string& id : group.texts("ids")) ids.insert(id);
+  }
+  return ids;
+}
 
 // TOML lines for the factors that are not 1.
 std::string factor_lines(const TimingFactors& factors) {
@@ -64,34 +76,51 @@ std::string factor_lines(const TimingFactors& factors) {
 
 }  // namespace
 
-EngineFit::EngineFit(std::span<const MeasuredRun> runs) : problem_{.error_costs = kErrorCosts} {
+EngineFit::EngineFit(std::span<const MeasuredRun> runs, BaseTiming held)
+    : held_(std::move(held)), problem_{.error_costs = kErrorCosts} {
+  const std::set<std::string> set_aside = ids_set_aside();
   for (const MeasuredRun& each : runs) {
     const Platform& platform = each.run.service->platform;
-    problem_.runs.push_back(
-        {&each, profile_of(platform), platform.system.gpus_per_domain() > kServerDomain ? kRackWeight : 1});
+    const double weight = platform.system.gpus_per_domain() > kServerDomain ? kRackWeight : 1;
+    problem_.runs.push_back({&each, profile_of(platform), set_aside.contains(each.id) ? 0 : weight});
   }
+  // Starting from what is held, a refit does not depend on the one before.
+  if (held_) factors_.resize(problem_.layers.size());
 }
 
 std::size_t EngineFit::layer_named(const std::string& engine, const std::string& name, double spread) {
   const auto [entry, is_new] = layers_.try_emplace({engine, name}, problem_.layers.size());
-  if (is_new)
-    problem_.layers.push_back(
-        {spread, engine.empty() && name.empty() ? spread : kHostWidening * spread, kLeastRuns, kLeastModels});
+  if (!is_new) return entry->second;
+  Layer& layer = problem_.layers.emplace_back(Layer{
+      spread, engine.empty() && name.empty() ? spread : kHostWidening * spread, kLeastRuns, kLeastModels});
+  if (held_) {
+    layer.splits_attention = true;
+    // What is held was measured on other kernels, so one model's word is better than none.
+    if (engine.empty()) layer.least_models = 1;
+  }
   return entry->second;
 }
 
 std::size_t EngineFit::profile_of(const Platform& platform) {
   const Engine& engine = platform.engine;
+  const std::string generation = name_of(platform.system.gpu.generation);
+  const auto [entry, is_new] =
+      profiles_.try_emplace({engine.name, generation, engine.era}, problem_.profiles.size());
+  if (!is_new) return entry->second;
+  if (held_) {
+    problem_.profiles.push_back(
+        {held_(engine),
+         {layer_named("", generation, kCommonSpread), layer_named(engine.name, generation, kEngineSpread)}});
+    return entry->second;
+  }
   std::vector layers = {layer_named("", "", kCommonSpread), layer_named(engine.name, "", kEngineSpread)};
-  if (is_hopper(platform)) {
+  if (generation == kHopper) {
     layers.push_back(layer_named("", kHopper, kHopperSpread));
     layers.push_back(layer_named(engine.name, kHopper, kHopperSpread));
   }
   if (!engine.era.empty()) layers.push_back(layer_named(engine.name, engine.era, kEraSpread));
-  const std::size_t at =
-      std::ranges::find(problem_.profiles, layers, &Profile::layers) - problem_.profiles.begin();
-  if (at == problem_.profiles.size()) problem_.profiles.push_back({kPrior, layers});
-  return at;
+  problem_.profiles.push_back({kPrior, layers});
+  return entry->second;
 }
 
 void EngineFit::improve(std::size_t stride) {
@@ -118,7 +147,21 @@ TimingFactors EngineFit::product(const std::string& engine, const std::string& n
   return product;
 }
 
+EngineTiming EngineFit::base_timing(const Engine& engine) const {
+  const EngineTiming newest = with_factors(kPrior, product(engine.name, ""));
+  return engine.era.empty() ? newest : with_factors(newest, product(engine.name, engine.era));
+}
+
 std::string EngineFit::rewritten(const std::string& engine, const std::string& text) const {
+  const std::size_t second_stage = std::min(text.find(kSecondStage), text.size());
+  if (held_) {
+    std::string file = text.substr(0, second_stage) + kSecondStage;
+    for (const auto& [key, layer] : layers_) {
+      if (key.first.empty())
+        file += fmt::format("\n[factors.{}]\n{}", key.second, factor_lines(product(engine, key.second)));
+    }
+    return file;
+  }
   std::string file =
       text.substr(0, text.find("\n[timing]")) +
       "\n[timing]  # From here on, written by racktwin-fit-engines. The newest era, on Blackwell.\n" +
@@ -130,7 +173,7 @@ std::string EngineFit::rewritten(const std::string& engine, const std::string& t
     if (key.first == engine && !key.second.empty() && key.second != kHopper)
       file += fmt::format("\n[factors.{}]\n{}", key.second, factor_lines(factors_[layer]));
   }
-  return file;
+  return file + text.substr(second_stage);
 }
 
 std::vector<int> deal_folds(const std::vector<std::string>& keys, int folds) {

@@ -50,7 +50,8 @@ class Solver {
       : problem_(problem), runs_by_profile_(problem.profiles.size()) {
     for (std::size_t at = 0; at < problem.runs.size(); ++at) {
       const FitRun& run = problem.runs[at];
-      if (included(at) && !run.response.slopes.empty()) runs_by_profile_[run.profile].push_back(&run);
+      if (included(at) && run.weight > 0 && !run.response.slopes.empty())
+        runs_by_profile_[run.profile].push_back(&run);
     }
     for (std::size_t layer = 0; layer < problem.layers.size(); ++layer) {
       for (std::size_t coefficient = 0; coefficient < count_; ++coefficient) {
@@ -91,6 +92,11 @@ class Solver {
   }
 
   bool is_supported(FreeFactor factor) const {
+    const Layer& layer = problem_.layers[factor.layer];
+    const auto member = kEngineCoefficients[factor.coefficient].member;
+    const bool is_of_phase =
+        member == &EngineTiming::prefill_attention_ratio || member == &EngineTiming::decode_attention_ratio;
+    if (is_of_phase && !layer.splits_attention) return false;
     int runs = 0;
     std::set<std::string_view> models;
     for (std::size_t profile = 0; profile < runs_by_profile_.size(); ++profile) {
@@ -101,7 +107,6 @@ class Solver {
         models.insert(run->measured->model());
       }
     }
-    const Layer& layer = problem_.layers[factor.layer];
     return runs >= layer.least_runs && std::ssize(models) >= layer.least_models;
   }
 

@@ -14,6 +14,7 @@ struct Layer {
   // A factor stays at 1 unless so many runs, of so many models, respond to it.
   int least_runs = 0;
   int least_models = 0;
+  bool splits_attention = false;  // into prefill's and decode's
 };
 
 struct Profile {

@@ -21,7 +21,7 @@ std::string MeasuredRun::deployment() const {
 namespace {
 
 MeasuredRun read_measured_run(const TableReader& row, ServingRun run) {
-  MeasuredRun read{.run = std::move(run), .origin = row.where()};
+  MeasuredRun read{.run = std::move(run), .origin = row.where(), .id = row.has("id") ? row.text("id") : ""};
   for (const Metric metric : kMetrics) {
     const char* column = kMetricColumns[metric];
     if (!row.has(column)) continue;

@@ -22,6 +22,7 @@ struct MeasuredRun {
   ServingRun run;
   Metrics measured{};
   std::string origin;  // file and line
+  std::string id;      // its table's own, if it has one
 
   const std::string& model() const { return run.service->model.name; }
   // The same for all loads and engine versions of one model, format, system, engine and set of workers.
