@@ -3,6 +3,7 @@
 #include "racktwin/calibration/benchmark_result.hpp"
 #include "racktwin/calibration/engine_fit.hpp"
 #include "racktwin/calibration/serving_scores.hpp"
+#include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -41,6 +42,45 @@ TEST(ServingAccuracy, StoredTimingKeepsItsCeilingsAndCoverage) {
   for (const Metric metric : kMetrics)
     EXPECT_NEAR(1.0 * all.count_within(stored_intervals(false), metric) / all.summary(metric).rows, 0.83,
                 0.07);
+}
+
+TEST(ServingAccuracy, SoDoesThatOfMi355x) {
+  SKIP_WITHOUT_SHARED_DATA();
+  if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
+  const ScoredRuns all =
+      score_stored(read_measured_runs(testing::shared_path("measurements/serving_mi355x.csv"), "", ""));
+  EXPECT_EQ(all.coverage(), 1);
+  EXPECT_LE(all.summary(kTpot).median, 0.12);
+  EXPECT_LE(all.summary(kOutput).median, 0.12);
+  EXPECT_NEAR(
+      1.0 * all.count_within(stored_intervals(false, Software::rocm), kTpot) / all.summary(kTpot).rows, 0.83,
+      0.07);
+}
+
+TEST(EngineFit, EachPhasesAttentionRatioMovesOnlyThatPhase) {
+  const ServingRun run = runs_of("llama-3.1-8b,1,65536,16,1,1,2,\n").front().run;
+  const Metrics usual = try_predict(run);
+  const auto growth = [&](double EngineTiming::* member, Metric metric) {
+    EngineTiming timing = run.service->platform.engine.timing;
+    timing.*member = 3;
+    return try_predict(run, timing)[metric] / usual[metric];
+  };
+  EXPECT_GT(growth(&EngineTiming::prefill_attention_ratio, kTtft), 1.3);
+  EXPECT_NEAR(growth(&EngineTiming::prefill_attention_ratio, kTpot), 1, 0.01);
+  EXPECT_GT(growth(&EngineTiming::decode_attention_ratio, kTpot), 1.3);
+  EXPECT_NEAR(growth(&EngineTiming::decode_attention_ratio, kTtft), 1, 0.01);
+}
+
+TEST(EngineFit, EachStageRewritesOnlyItsOwnPart) {
+  const std::vector<MeasuredRun> runs = runs_of("llama-3.1-8b,1,128,16,1,1,2,40\n");
+  const std::string stored = read_text_file(testing::source_path("data/engines/vllm.toml"));
+  const std::size_t second_part = stored.find("[factors.cdna4]");
+  EngineFit first(runs);
+  first.improve(1);
+  EXPECT_TRUE(first.rewritten("vllm", stored).ends_with(stored.substr(second_part)));
+  EngineFit second(runs, [](const Engine& engine) { return engine.timing; });
+  second.improve(1);
+  EXPECT_TRUE(second.rewritten("vllm", stored).starts_with(stored.substr(0, second_part)));
 }
 
 TEST(ServingAccuracy, SummarisesErrors) {
