@@ -15,9 +15,6 @@
 namespace racktwin {
 namespace {
 
-// Closed forms cannot rule out a plainer routing, so it gets this share of a search to match the best.
-constexpr double kRoutingEffort = 0.15;
-
 // Says where the choice of the best plan, or its meeting the targets, is within the prediction's error.
 void add_doubts(SystemPlans& plans, const PlanReport& best) {
   const ServingIntervals& intervals = best.intervals();
@@ -48,34 +45,34 @@ void add_doubts(SystemPlans& plans, const PlanReport& best) {
 
 class SystemPlanner {
  public:
-  SystemPlanner(const PlanRequest& request, const std::vector<ServingSetup>& setups, const Workload& load,
-                Loader& loader)
+  SystemPlanner(const PlanRequest& request, const std::vector<ServingSetup>& setups, Routings routings,
+                const Workload& load, Loader& loader)
       : request_(request),
         loader_(loader),
         question_(resolved(setups.front(), load)),
-        asked_{.load = load,
+        asked_{.load = question_.load,
                .targets = request.setup.targets,
                .usable = question_.usable,
                .limits = request.setup.deployment.limits(),
                .layouts = request.layouts,
                .headroom = request.headroom,
                .survives = request.survives},
-        setups_(setups) {}
+        setups_(setups),
+        routings_(std::move(routings)) {}
 
   SystemPlans run(const std::function<void(double)>& progress) {
     std::optional<Plan> best;
     for (const ServingSetup& setup : setups_) {
       const ServingQuestion question = resolved(setup, asked_.load);
-      if (std::optional<Plan> plan = counted(
-              Planner(*question.service, asked_, Among::tried)
-                  .best(best ? best->merit : 0, best && differs_only_in_routing(setup) ? kRoutingEffort : 1),
-              true)) {
+      if (std::optional<Plan> plan =
+              counted(Planner(*question.service, asked_, Among::tried).best(best ? best->merit : 0), true)) {
         best = std::move(plan);
         question_ = question;
       }
       progress(0.5 * static_cast<double>(&setup - setups_.data() + 1) / static_cast<double>(setups_.size()));
     }
     if (best && (!request_.is_bare || request_.layouts.takes_untried)) add_untried(best);
+    if (best) simplify_routing(*best);
     for (auto setup = setups_.begin(); !best && !plans_.untried && setup != setups_.end(); ++setup) {
       const ServingQuestion first = std::exchange(question_, resolved(*setup, asked_.load));
       add_untried(best);
@@ -108,6 +105,9 @@ class SystemPlanner {
       tasks.emplace_back([&] { add_capacity(*best); });
       tasks.emplace_back([&] { add_losses(*best); });
       tasks.emplace_back([&] { add_gains(*best, among); });
+      if (const std::optional<double> sessions = plans_.best->sessions())
+        tasks.emplace_back(
+            [&, sessions] { plans_.cliff = cliff_of(service(), *best, *sessions, asked_.targets); });
     }
     parallel_for(tasks.size(), [&](std::size_t at) { tasks[at](); });
     add_hints(*chosen);
@@ -120,10 +120,24 @@ class SystemPlanner {
  private:
   const Service& service() const { return *question_.service; }
 
-  bool differs_only_in_routing(const ServingSetup& setup) const {
-    const ServingSetup& chosen = question_.setup;
-    return setup.engine == chosen.engine && setup.model.precision == chosen.model.precision &&
-           setup.options.spec_tokens == chosen.options.spec_tokens;
+  // More tiers never carry less, so the best pools are found with the most, and then tried with fewer.
+  void simplify_routing(Plan& best) {
+    const auto adopts = [&](const auto& change) {
+      ServingSetup setup = question_.setup;
+      change(setup.options);
+      const ServingQuestion question = resolved(setup, asked_.load);
+      const Among among = request_.layouts.takes_untried ? Among::starting : Among::tried;
+      std::optional<Plan> plan = counted(Planner(*question.service, asked_, among).match(best), false);
+      if (!plan) return false;
+      best = std::move(*plan);
+      question_ = question;
+      return true;
+    };
+    for (const CacheTiers& tiers : std::span(routings_.tiers).subspan(1)) {
+      if (!adopts([&](ServingOptions& options) { options.tiers = tiers; })) break;
+    }
+    for (const std::string& router : std::span(routings_.routers).subspan(1))
+      adopts([&](ServingOptions& options) { options.router = router; });
   }
 
   ServingQuestion resolved(const ServingSetup& setup, const Workload& load) const {
@@ -167,7 +181,7 @@ class SystemPlanner {
           asked_.load.rate || asked_.headroom > 0 || asked_.survives != Part::none
               ? highest_rate(trials, best.deployment, best.load)
               : best.load.rate;
-      plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.turns.count;
+      plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.mean_turns();
     }
     std::optional<Workload> load = with_real_spread(service(), best);
     Trials spread(service(), asked_.targets);
@@ -216,12 +230,16 @@ class SystemPlanner {
       hints.push_back(
           service().model.name +
           " has no draft layer, so no speculation was tried; --spec-draft-model names a separate one");
-    if (!request_.layouts.takes_untried && chosen.load.longest_input() >= kShortestSplitContext)
+    if (!request_.layouts.takes_untried && longest_lengths(chosen.load).input >= kShortestSplitContext)
       hints.emplace_back(
           "prompts this long may gain from context parallelism, which cannot be exported; try --all-layouts");
     if (request_.load.requests && !chosen.load.requests)
       hints.emplace_back(
           "a rate has to be kept up, so the plan is for the steady state and not for --requests");
+    if (!request_.load.trace.path.empty() && !request_.load.concurrency && !chosen.load.recording)
+      hints.emplace_back(
+          "the trace does not say when its sessions start, so all are kept open at once; --sessions plans "
+          "for another number");
     if (!chosen.load.recording) return;
     if (chosen.measurement.drain > 0.2 * chosen.measurement.duration) {
       hints.emplace_back(
@@ -254,8 +272,11 @@ class SystemPlanner {
     LoadChoice load = request_.load;
     if (!plan.load.recording) load.rate = plan.load.rate;
     if (!plan.load.requests) load.requests.reset();
-    if (plan.load.input.log_normal) load.input = plan.load.input;
-    if (plan.load.output.log_normal) load.output = plan.load.output;
+    if (!load.trace.path.empty() && !plan.load.recording) load.concurrency = plan.load.concurrency;
+    // A rate that is given sets aside the arrivals in a workload's file.
+    if (load.rate && !plan.load.recording) load.concurrency = plan.load.concurrency;
+    if (plan.load.input.tail != asked_.load.input.tail) load.input = plan.load.input;
+    if (plan.load.output.tail != asked_.load.output.tail) load.output = plan.load.output;
     return {serving_result(question, load,
                            PricedDeployment(service(), plan.deployment, typical_lengths(plan.load)),
                            plan.measurement),
@@ -269,6 +290,7 @@ class SystemPlanner {
   ServingQuestion question_;  // with the settings that won
   PlanQuestion asked_;
   const std::vector<ServingSetup>& setups_;
+  Routings routings_;
   SystemPlans plans_;
 };
 
@@ -281,7 +303,7 @@ SystemPlans plan_on_system(const PlanRequest& request, ServingSetup setup, const
   Budget& budget = setup.machine.budget;
   if (!load.has_arrivals() && !budget.gpus && !budget.racks) budget.gpus = kDefaultBudget;
   return SystemPlanner(request, setups_to_search(setup, request.searched, request.left_open, load, loader),
-                       load, loader)
+                       routings_for(setup, request.searched, request.left_open, load, loader), load, loader)
       .run(progress);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct Cpu {
   BytesPerSecond gpu_link_bandwidth;
   BytesPerSecond single_gpu_bandwidth;  // the most of that for one GPU
   Watts power;
+  DollarsPerSecond per_terabyte;  // of memory that holds cache, beside the GPUs' price
 };
 
 // One operating system: a compute tray, or an HGX server.
@@ -63,6 +65,13 @@ struct Tray {
   int cpus = 0;
   // NICs, drives and fans, and an HGX board's switches.
   Watts other_power;
+};
+
+// A tray's drives that are free for data, together.
+struct Ssd {
+  Bytes capacity;
+  BytesPerSecond read_bandwidth, write_bandwidth;
+  DollarsPerSecond per_terabyte;
 };
 
 // One NVLink domain, or its like.
@@ -114,6 +123,7 @@ struct System {
   Gpu gpu;
   Cpu cpu;
   Tray tray;
+  std::optional<Ssd> ssd;
   Nvlink nvlink;
   ScaleOut scale_out;
   int trays_per_rack = 0;

@@ -35,12 +35,16 @@ Planner::Planner(const Service& service, const PlanQuestion& question, Among amo
   curves_ = worker_curves(service, question, among);
 }
 
-SearchResult Planner::best(double least_merit, double effort) const {
+SearchResult Planner::best(double least_merit) const {
   // An untried plan that is only shown beside the best is sought less finely.
   const bool is_aside = among_ == Among::untried && !question_.layouts.takes_untried;
-  return search(
-      service_, question_, curves_, among_,
-      {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? kAsideEffort : effort});
+  return search(service_, question_, curves_, among_,
+                {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? kAsideEffort : 1});
+}
+
+SearchResult Planner::match(const Plan& other) const {
+  return search(service_, question_, curves_, among_,
+                {.targets = question_.targets, .least_merit = other.merit, .like = &other.deployment});
 }
 
 std::optional<Plan> Planner::rough(const Targets& targets) const {

@@ -26,6 +26,13 @@ Deployment PoolKinds::with(int prefill_workers, int decode_workers, int replicas
   return deployment;
 }
 
+bool PoolKinds::has_kinds_of(const Deployment& deployment) const {
+  const auto kind_of = [](const PoolSettings& each) {
+    return std::pair(each.pool.layout, each.max_step_tokens);
+  };
+  return std::ranges::equal(with(1, 1, 1).pools, deployment.pools, {}, kind_of, kind_of);
+}
+
 double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {
   return decode->width() / (decode->*requests).value() +
          (prefill != nullptr ? prefill->width() / (prefill->*requests).value() : 0);

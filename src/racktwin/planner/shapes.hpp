@@ -10,6 +10,7 @@ struct PoolKinds {
   WorkerKind* prefill = nullptr;
 
   Deployment with(int prefill_workers, int decode_workers, int replicas) const;
+  bool has_kinds_of(const Deployment& deployment) const;
   // That one request a second takes, by the given estimate of each kind.
   double gpus_for_each(PerSecond WorkerKind::* requests) const;
 };

@@ -1,7 +1,13 @@
 #include "racktwin/questions/load_choice.hpp"
 
+#include <tuple>
+
+#include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
+#include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
+#include "racktwin/workload/sessions.hpp"
+#include "racktwin/workload/workload_file.hpp"
 
 namespace racktwin {
 namespace {
@@ -18,33 +24,38 @@ std::string time_unit_name(Seconds unit) {
   return "s";
 }
 
-Workload read_workload(const std::string& name) {
-  const Settings file = open_settings("workloads", "workload", name);
-  file.text("description", "");
-  Workload load{.input = file.parsed("isl", parse_length_range),
-                .output = file.parsed("osl", parse_length_range)};
-  if (file.has("prefix_tokens"))
-    load.prefix_tokens = static_cast<int>(file.count("prefix_tokens", 0, kLongestSequence));
-  if (file.has("turns")) load.turns.count = static_cast<int>(file.count("turns", 1, kMostTurns));
-  if (file.has("turn_tokens")) load.turns.added = file.parsed("turn_tokens", parse_length_range);
-  if (file.has("turn_delay")) load.turns.delay = file.quantity<Seconds>("turn_delay");
-  file.reject_unknown_keys();
-  return load;
-}
-
 Workload recorded_load(const LoadChoice& choice, Replays replays) {
   TraceOptions options = choice.trace;
   options.request_rate = choice.rate;
   options.seed = choice.seed;
   const auto recording = std::make_shared<Recording>(options);
-  if (replays == Replays::once) return {.recording = recording};
+  const TraceSummary& trace = recording->summary();
+  const bool has_scripts = trace.sessions > 0 && trace.timing == TraceTiming::sessions && !choice.rate;
+  if (choice.concurrency && !has_scripts) {
+    throw InputError("--sessions plays a trace's sessions again and again, and needs their pauses; {}",
+                     choice.rate          ? "leave out --request-rate"
+                     : trace.sessions > 0 ? "add --timing sessions"
+                                          : "this one has no sessions");
+  }
+  // Sessions whose starts were not recorded are planned for as if they were all open at once.
+  const bool is_steady =
+      choice.concurrency || (replays == Replays::many_times && has_scripts && !trace.has_starts);
+  if (replays == Replays::once && !is_steady) return {.recording = recording};
   if (const std::int64_t requests = recording->summary().requests; requests > kLongestPlannedTrace) {
     throw InputError(
         "--trace has {} requests, and a search takes {}; choose its busiest part with --from and --until",
         show_count(requests), show_count(kLongestPlannedTrace));
   }
   recording->hold_in_memory();
-  return {.recording = recording};
+  if (!is_steady) return {.recording = recording};
+  return {.concurrency = choice.concurrency.value_or(static_cast<int>(trace.sessions)),
+          .seed = choice.seed,
+          .sessions = std::make_shared<Sessions>(recording, kLongestSequence)};
+}
+
+void refuse_column(const std::string& text) {
+  if (names_column(text))
+    throw InputError("the server reads no files; give lengths such as mean=800,p90=2000");
 }
 
 }  // namespace
@@ -52,27 +63,32 @@ Workload recorded_load(const LoadChoice& choice, Replays replays) {
 void declare_load(Schema& schema, LoadChoice& load) {
   const auto drawn = [](Schema::Option& option) -> Schema::Option& { return option.excludes({"--trace"}); };
   schema.group("Load");
-  drawn(schema.text("--workload", "NAME", "chat, reasoning, documents, agent or a TOML file", load.workload))
+  drawn(schema.text("--workload", "NAME", "chat, reasoning, documents, agent, coding-agent or a TOML file",
+                    load.workload))
       .names("workloads")
       .remote();
   drawn(schema.add("--isl", "N[:N]",
-                   "Prompt tokens: a number, a uniform range, or a log-normal such as mean=800,p90=2000",
+                   "Prompt tokens: a number, a uniform range, a log-normal such as mean=800,p90=2000, or "
+                   "FILE.csv:COLUMN",
                    load.input, parse_length_range))
-      .remote();
-  drawn(schema.add("--osl", "N[:N]", "Output tokens, likewise", load.output, parse_length_range)).remote();
+      .check_remote = refuse_column;
+  drawn(schema.add("--osl", "N[:N]", "Output tokens, likewise", load.output, parse_length_range))
+      .check_remote = refuse_column;
   drawn(schema.count("--prefix-tokens", "Of the prompt, those that all requests share", load.prefix_tokens, 0,
                      kLongestSequence))
       .remote();
-  drawn(schema.count("--turns", "Requests in each session", load.turns, 1, kMostTurns));
+  drawn(schema.add("--turns", "N[:N]", "Requests in each session", load.turns, parse_turns));
   drawn(schema.add("--turn-tokens", "N[:N]", "New prompt tokens in each later turn", load.turn_tokens,
                    parse_length_range));
-  drawn(schema.add("--turn-delay", "TIME", "The mean pause between turns", load.turn_delay,
-                   parse_quantity<Seconds>));
-  drawn(schema.count("--concurrency", "Clients, each with one request under way", load.concurrency, 1,
-                     kMostRequests))
+  drawn(schema.add("--turn-delay", "TIME",
+                   "The pause between turns: a mean, or a distribution such as p50=10s,p90=3min",
+                   load.turn_delay, parse_pause));
+  schema
+      .count("--concurrency", "Clients, each with one request under way", load.concurrency, 1, kMostRequests)
       .remote_up_to(kMostRemoteClients);
-  drawn(schema.count("--sessions", "Conversations open at once; the same as --concurrency", load.concurrency,
-                     1, kMostRequests))
+  schema
+      .count("--sessions", "Conversations open at once; the same as --concurrency", load.concurrency, 1,
+             kMostRequests)
       .same_as("--concurrency");
   schema
       .add("--request-rate", "RATE", "Poisson arrivals, such as 500/s; of sessions, with several turns",
@@ -90,8 +106,8 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
   schema.text("--columns", "MAP", "Such as time=ts,input=prompt_len,output=gen_len", trace.columns)
       .needs(needs);
   schema
-      .add("--time-unit", "UNIT", "Of numeric times: s, ms, us or ns", trace.time_unit, parse_time_unit,
-           time_unit_name)
+      .add("--time-unit", "UNIT", "Of bare times and pauses: s, ms, us or ns", trace.time_unit,
+           parse_time_unit, time_unit_name)
       .needs(needs);
   schema.count("--block-size", "Tokens for each block id", trace.block_size, 1, kLongestSequence)
       .needs(needs);
@@ -111,6 +127,15 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
       .add("--burstiness", "X", "With --request-rate: 1 is Poisson, less is burstier", trace.burstiness,
            parse_number)
       .needs(needs);
+  schema
+      .add(
+          "--timing", "WHEN",
+          "Of a session's later turns: sessions, a pause after the last ends; or recorded", trace.timing,
+          [](const std::string& name) {
+            return static_cast<TraceTiming>(find_name("timing", name, trace_timing_names()));
+          },
+          [](TraceTiming timing) { return trace_timing_names()[static_cast<std::size_t>(timing)]; })
+      .needs(needs);
   schema.toggle("--spread", "Spread requests that share a clock tick over the tick", trace.spread)
       .needs(needs);
 }
@@ -129,19 +154,20 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   if (!choice.trace.path.empty()) return recorded_load(choice, replays);
   Workload load = choice.workload.empty()
                       ? Workload()
-                      : with_origin("--workload", [&] { return read_workload(choice.workload); });
+                      : with_origin("--workload", [&] { return load_workload(choice.workload); });
   load.input = choice.input.value_or(load.input);
   load.output = choice.output.value_or(load.output);
   load.prefix_tokens = choice.prefix_tokens.value_or(std::min(load.prefix_tokens, load.input.least));
-  load.turns = {choice.turns.value_or(load.turns.count), choice.turn_tokens.value_or(load.turns.added),
-                choice.turn_delay.value_or(load.turns.delay)};
-  if (load.turns.count > 1 && load.turns.added.most == 0) {
+  load.turns.count = choice.turns.value_or(load.turns.count);
+  load.turns.added = choice.turn_tokens.value_or(load.turns.added);
+  load.turns.delay = choice.turn_delay.value_or(load.turns.delay);
+  if (load.turns.count.most > 1 && load.turns.added.most == 0) {
     throw InputError(
         "--turns needs the new tokens of each later turn; add --turn-tokens 256, or --workload chat or "
         "agent");
   }
-  load.concurrency = choice.concurrency;
-  load.rate = choice.rate;
+  if (choice.concurrency || choice.rate)
+    std::tie(load.concurrency, load.rate) = std::tie(choice.concurrency, choice.rate);
   load.requests = choice.requests;
   load.seed = choice.seed;
   return load;

@@ -1,9 +1,11 @@
 #include "racktwin/questions/serving_rows.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/questions/session_rows.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -78,6 +80,9 @@ class RowOptions {
 
   // Tables use `workload` as a label, and `workers` as a count beside a pool's parts.
   bool is_plain_column(const Schema::Option& option) const {
+    if (describes_sessions(row_) &&
+        (option.name == "--isl" || option.name == "--osl" || option.name == "--requests"))
+      return false;
     return option.name != "--workload" && option.name != "--request-rate" &&
            (option.label != "LAYOUT" || !spells_pools_in_parts());
   }
@@ -103,7 +108,11 @@ class RowOptions {
   }
 
   void add_load() {
-    if (row_.has("length_ratio")) {
+    if (describes_sessions(row_)) {
+      // A column that names the option itself counts for more.
+      for (auto& [option, text] : session_options(row_))
+        given_.insert(given_.begin(), {std::move(option), std::move(text), row_.where()});
+    } else if (row_.has("length_ratio")) {
       const double ratio = row_.number("length_ratio");
       if (ratio < 0 || ratio > 1)
         throw InputError("{}: {} is out of range; give 0 to 1", row_.where(row_.column("length_ratio")),
@@ -114,7 +123,8 @@ class RowOptions {
       }
     }
     // A row that names its statistic was measured by a benchmark client, whose run has an opening burst.
-    if (row_.has("statistic") && row_.has("concurrency") && !row_.has("requests"))
+    if (row_.has("statistic") && row_.has("concurrency") && !row_.has("requests") &&
+        !describes_sessions(row_))
       add("--requests", written(kUsualRequestsPerClient * row_.count("concurrency", 1, kMostClients)));
     // Benchmark clients write a bare number, and "inf" for no limit.
     if (!row_.has("request_rate") || lower_case(row_.text("request_rate")).starts_with("inf")) return;
@@ -161,6 +171,8 @@ ServingRow ServingRowReader::read(const TableReader& row) const {
   options.add("--engine", engine_of(row));
   schema.read(options.given());
   if (choice(row, "statistic", {"mean", "median"}) == 1) read.percentile = 50;
+  if (describes_sessions(row) && row.has("duration_s") && row.number("duration_s") > 0)
+    read.duration = row.number("duration_s") * kSecond;
   return read;
 }
 
@@ -176,7 +188,7 @@ ServingSetup ServingRowReader::read_setup(const TableReader& row) const {
 
 ServingRun resolve(const ServingRow& row, Loader& loader) {
   return {with_origin(row.origin, [&] { return resolve(row.setup, resolve_load(row.load), loader); }),
-          row.percentile};
+          row.percentile, row.duration};
 }
 
 Service with_timing(Service service, const std::optional<EngineTiming>& timing) {
@@ -186,8 +198,20 @@ Service with_timing(Service service, const std::optional<EngineTiming>& timing) 
 
 ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {
   const Service service = with_timing(*run.service, timing);
-  return figures_of(run,
-                    serve(PricedDeployment(service, run.deployment, typical_lengths(run.load)), run.load));
+  const PricedDeployment priced(service, run.deployment, typical_lengths(run.load));
+  const Measurement steady = serve(priced, run.load);
+  if (!run.duration || !run.load.concurrency) return figures_of(run, steady);
+  // A replay that is cut off leaves each session half a cycle that is never counted. That lowers its output,
+  // and is part of the idle time that was derived from it.
+  constexpr double kNegligible = 0.02;
+  const Seconds cycle = steady.e2e.mean() + run.load.mean_pause();
+  const double uncounted = std::min(0.5, cycle / (2 * *run.duration));
+  Workload load = run.load;
+  load.turns.delay.mean = std::max(Seconds(), load.turns.delay.mean - cycle * uncounted / (1 - uncounted));
+  load.sessions.reset();
+  ServingFigures figures = figures_of(run, uncounted < kNegligible ? steady : serve(priced, load));
+  figures.output_per_gpu *= 1 - uncounted;
+  return figures;
 }
 
 ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
@@ -195,9 +219,12 @@ ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
     throw Infeasible("the deployment carries only {} requests a second; lower request_rate",
                      show(measured.per_second(measured.completed).value()));
   }
+  const double hits = std::reduce(measured.hit_tokens.begin(), measured.hit_tokens.end());
   return {statistic(measured.ttft, run.percentile).value_or(Seconds()),
           statistic(measured.tpot, run.percentile),
-          measured.per_second(measured.output_tokens) / run.deployment.gpus()};
+          measured.per_second(measured.output_tokens) / run.deployment.gpus(),
+          measured.hit_tokens[0] / measured.input_tokens,
+          (hits - measured.hit_tokens[0]) / measured.input_tokens};
 }
 
 }  // namespace racktwin
