@@ -264,9 +264,13 @@ OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
   const Op& op = placed.op;
   if (moves_prefix(op)) return batch.prefill_cached > 0 ? for_rows(placed, batch) : OpTime();
   OpTime total;
-  Sum sum(total, platform_->engine.timing, platform_->engine.timing.attention_ratio);
+  const EngineTiming& timing = platform_->engine.timing;
+  Sum sum(total, timing, timing.attention_ratio);
   const auto mix = [&](Phase phase, Sequences sequences) {
-    sum.add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
+    const double ratio =
+        phase == Phase::decode ? timing.decode_attention_ratio : timing.prefill_attention_ratio;
+    Sum(total, timing, timing.attention_ratio * ratio)
+        .add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
   };
   if (batch.decode_sequences > 0 && op.rows != Rows::prefilling)
     mix(Phase::decode, decoding(batch, cache_parts(op)));
