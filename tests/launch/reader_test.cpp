@@ -204,6 +204,9 @@ TEST(LaunchReader, RefusesWhatOnlyARunningShellWouldKnow) {
       {"vllm serve m &\nsbatch <<E\nvllm serve m\nE", "handed to another program"},
       {file + "cat <<E | tee -a o.yaml\ntensor_parallel_size: 4\nE" + start, "piped or chained"},
       {"vllm serve m & $SECOND", "$SECOND"},
+      {"for i in `seq 2`; do vllm serve m & done", "loop of unknown length"},
+      {"if big; then : ${TP:=8}; fi; vllm serve m -tp $TP", "-tp is '$TP'"},
+      {"A=\"-tp 2 $(more flags)\"; vllm serve m $A", "only a running shell"},
       {"source settings.env; vllm serve m -tp ${TP:-1}", "settings.env (a script that was not found"}};
   for (const auto& [text, part] : cases) EXPECT_TRUE(refused(text, part)) << text;
 }
@@ -215,6 +218,17 @@ TEST(LaunchReader, ReadsAFunctionAtEachCall) {
             "tp2");
   EXPECT_EQ(deployment_of("if first; then vllm serve m -tp 8; else vllm serve m -tp 8 --headless; fi"),
             "tp8");
+}
+
+TEST(LaunchReader, KeepsAScriptsVariablesInsideItButNotItsFiles) {
+  const std::string script =
+      "cat >a.sh <<'E'\nTP=8; : ${PP:=2}\ncat >c.yaml <<F\nmax_num_seqs: 3\nF\nE\nTP=2\n";
+  const std::string server = "\nvllm serve m -tp $TP -pp ${PP:-1} --config c.yaml";
+  EXPECT_EQ(read_launch(script + "bash a.sh" + server).deployment,
+            Deployment::aggregated({{1, {.tp = 2}}, 3}));
+  EXPECT_EQ(read_launch(script + "source a.sh" + server).deployment,
+            Deployment::aggregated({{1, {.tp = 8, .pp = 2}}, 3}));
+  EXPECT_EQ(deployment_of("TP=2; f() { local TP; TP=8; }; f; vllm serve m 2>&1 -tp $TP"), "tp2");
 }
 
 // The orders are those of reference/starting.md, "Reading a launch".

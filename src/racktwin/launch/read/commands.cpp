@@ -8,14 +8,11 @@ namespace {
 
 class CommandReader {
  public:
-  CommandReader(const FileLookup& files, ServerContext context, Servers& servers)
-      : shell_(files, [this](const ShellCommand& command) { return read_command(command); }),
-        context_(std::move(context)),
-        servers_(servers) {}
+  CommandReader(ServerContext context, Servers& servers) : context_(std::move(context)), servers_(servers) {}
 
-  void read(const Source& source) {
-    shell_.read(source.text, source.origin);
-    for (const std::string& text : shell_.unfollowed) {
+  void read(const Source& source, const FileLookup& files) {
+    const auto listener = [this](const ShellCommand& command) { return read_command(command); };
+    for (const std::string& text : read_script(source.text, source.origin, files, listener)) {
       const bool is_script = !text.starts_with('$') || text.find('/') != std::string::npos;
       servers_.add_unread(flag_table("common"), {{is_script ? "script" : "", text, {text, is_script}}});
     }
@@ -46,9 +43,8 @@ class CommandReader {
   }
 
   // Those that are exported, that stand in front of the command, and that env or docker is given.
-  Options with_variables(Options options, const ShellCommand& command, std::size_t program) {
-    Variables variables = shell_.environment();
-    for (const auto& [name, value] : command.variables) variables[name] = value;
+  static Options with_variables(Options options, const ShellCommand& command, std::size_t program) {
+    Variables variables = command.environment();
     for (const Word& word : std::span(command.words).first(program)) {
       const std::string text = word.text.substr(word.text.starts_with("--env=") ? 6 : 0);
       if (const std::size_t length = name_length(text); length > 0 && text.substr(length, 1) == "=")
@@ -69,12 +65,9 @@ class CommandReader {
           "command that runs");
     ServerContext context = context_;
     context.is_conditional = command.runs == Runs::perhaps;
-    servers_.add(dialect, options,
-                 {.program = program, .file = [this](const std::string& name) { return shell_.file(name); }},
-                 context);
+    servers_.add(dialect, options, {.program = program, .file = command.file}, context);
   }
 
-  ShellReader shell_;
   ServerContext context_;
   Servers& servers_;
 };
@@ -83,7 +76,7 @@ class CommandReader {
 
 void read_commands(const Source& source, const FileLookup& files, const ServerContext& context,
                    Servers& servers) {
-  CommandReader(files, context, servers).read(source);
+  CommandReader(context, servers).read(source, files);
 }
 
 }  // namespace racktwin::launch
