@@ -191,7 +191,8 @@ RankMemory rank_memory(const Program& program, const Platform& platform, const M
   const Bytes weights = memory.weights + memory.scales - memory.offloaded;
   memory.budget =
       budget_of(platform, weights, weights + memory.activations + memory.buffers + memory.runtime, runtime);
-  memory.cache = memory.budget.at(limits.utilization.value_or(policy.fraction));
+  memory.fraction = limits.utilization.value_or(policy.fraction);
+  memory.cache = memory.budget.at(memory.fraction);
   if (!limits.utilization && policy.fraction_of == CachePolicy::Fraction::weights_and_cache)
     memory.cache = std::min(memory.cache, platform.system.gpu.hbm - weights - policy.least_reserve);
   return memory;

@@ -27,11 +27,12 @@ struct CacheBudget {
 struct RankMemory {
   Bytes weights;  // as loaded
   Bytes scales;
-  Bytes offloaded;    // the part of those two that is in CPU memory
-  Bytes activations;  // the most that is live at once in the largest step, the sampler's included
-  Bytes buffers;      // for collectives and the expert exchange
-  Bytes runtime;      // the driver, CUDA context, communicators, workspaces, graphs and rotary tables
-  Bytes cache;        // what the engine then gives the cache; negative if the rest does not fit
+  Bytes offloaded;      // the part of those two that is in CPU memory
+  Bytes activations;    // the most that is live at once in the largest step, the sampler's included
+  Bytes buffers;        // for collectives and the expert exchange
+  Bytes runtime;        // the driver, CUDA context, communicators, workspaces, graphs and rotary tables
+  Bytes cache;          // what the engine then gives the cache; negative if the rest does not fit
+  double fraction = 0;  // that it was asked for
   CacheBudget budget;
   CacheFootprint footprint;
 };

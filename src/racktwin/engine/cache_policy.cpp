@@ -12,6 +12,9 @@ CachePolicy read_cache_policy(const Settings& table) {
   };
   return {.fraction_of = table.parsed("fraction_of", parse_fraction_of),
           .fraction = table.number("fraction", 0.01, 1),
+          .prefill_fraction = table.has("prefill_fraction")
+                                  ? std::optional(table.number("prefill_fraction", 0.01, 1))
+                                  : std::nullopt,
           .least_reserve = table.has("least_reserve") ? table.quantity<Bytes>("least_reserve") : Bytes(),
           .runtime = table.has("runtime") ? std::optional(table.quantity<Bytes>("runtime")) : std::nullopt,
           .block_tokens = static_cast<int>(table.count("block_tokens", 1, 1 << 20)),

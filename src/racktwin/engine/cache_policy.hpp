@@ -17,6 +17,8 @@ struct CachePolicy {
 
   Fraction fraction_of = Fraction::total;
   double fraction = 0;
+  // What operators give prefill workers that have no prefixes to keep.
+  std::optional<double> prefill_fraction;
   // Never given to the cache by default, beyond the weights.
   Bytes least_reserve;
   // The CUDA context, graphs and libraries' workspaces, in place of what data/memory would give.

@@ -85,6 +85,7 @@ void choose_rules(Engine& engine, const Settings& file, const std::string& asked
   engine.version = file.text("version", source.text("version", ""));
   if (!asked.empty()) engine.version = asked;
   engine.start_rules = read_start_rules(source, parse_version(engine.version));
+  engine.gathering = read_gathering(file.has("gathers") ? file : source);
   if (file.flag("mixes_tp_and_dp", true)) return;
   StartRule& rule = engine.start_rules.emplace_back(
       StartRule{.says = "attention DP spans the whole stage, with no attention TP",

@@ -41,6 +41,8 @@ struct Engine {
   std::string expert_exchange;   // a library that the fabric knows
                                  // Of this version. Empty where they are not known.
   std::vector<StartRule> start_rules;
+  // The pools for which it has no such library, and gathers every token on every rank.
+  std::vector<StartRule> gathering;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

@@ -22,6 +22,7 @@ Traits read_traits(const Settings& rule, std::string_view key) {
                                                   "spare_experts",
                                                   "nvfp4",
                                                   "mxfp4",
+                                                  "int4",
                                                   "split_fp8_block",
                                                   "split_fp8_expert_block",
 
@@ -30,6 +31,7 @@ Traits read_traits(const Settings& rule, std::string_view key) {
                                                   "context_beyond_cache",
                                                   "context_beyond_checkpoint",
                                                   "hopper",
+                                                  "beyond_domain",
                                                   "rack_nvlink"};
   Traits traits;
   for (const std::string& name : rule.texts(key))
@@ -80,6 +82,15 @@ std::vector<StartRule> read_start_rules(const Settings& file, const Version& ver
     if (has_begun && lasts) rules.push_back(std::move(rule));
   }
   return rules;
+}
+
+std::vector<StartRule> read_gathering(const Settings& file) {
+  std::vector<StartRule> kinds;
+  for (const Settings& table : file.tables("gathers")) {
+    table.text("source", "");
+    kinds.push_back({.with = read_traits(table, "with"), .without = read_traits(table, "without")});
+  }
+  return kinds;
 }
 
 }  // namespace racktwin

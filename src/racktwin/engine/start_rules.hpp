@@ -27,6 +27,7 @@ enum class Trait {
   spare_experts,
   nvfp4,
   mxfp4,
+  int4,
   split_fp8_block,
   split_fp8_expert_block,
   speculation,
@@ -34,6 +35,7 @@ enum class Trait {
   context_beyond_cache,
   context_beyond_checkpoint,
   hopper,
+  beyond_domain,
   rack_nvlink,
 };
 inline constexpr std::size_t kTraits = static_cast<std::size_t>(Trait::rack_nvlink) + 1;
@@ -62,5 +64,7 @@ struct StartRule {
 
 // Of an engine file's [[rule]] tables, those for this version.
 std::vector<StartRule> read_start_rules(const Settings& file, const Version& version);
+// Its [[gathers]] tables, which have only traits.
+std::vector<StartRule> read_gathering(const Settings& file);
 
 }  // namespace racktwin

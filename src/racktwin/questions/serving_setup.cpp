@@ -99,7 +99,8 @@ void require_seats(const ServingQuestion& question, const System& system) {
 }
 
 ServingQuestion resolve_service(ServingQuestion question, const std::vector<std::string>& faults,
-                                Loader& loader, const std::vector<std::string>& other_systems) {
+                                Loader& loader, const std::vector<std::string>& other_systems,
+                                bool is_load_known = true) {
   const ServingSetup& setup = question.setup;
   const System& whole = loader.system(setup.system);
   const System system = resolve_system(whole, setup.machine, other_systems);
@@ -125,6 +126,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
 
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
   if (!subject.is_cache_chosen) tune_cache_format(service, question.assumptions);
+  if (is_load_known) tune_prefill_fraction(service, question.load, setup.model.max_context);
   if (setup.options.cache_shards > 1)
     question.assumptions.emplace_back(
         "decode context parallelism divides the cache; its steps are assumed to take as long as without it");
@@ -228,7 +230,8 @@ ServingQuestion resolve_open(const ServingSetup& setup, Workload load, Loader& l
 ServingQuestion resolve(const ServingSetup& setup, Workload load, Loader& loader, RunClock clock) {
   const bool has_clock = clock == RunClock::always || load.recording || load.requests;
   return resolve_service({.setup = setup, .deployment = setup.deployment.resolve(), .load = std::move(load)},
-                         has_clock ? steady_faults(setup.faults) : setup.faults, loader, {});
+                         has_clock ? steady_faults(setup.faults) : setup.faults, loader, {},
+                         clock != RunClock::always);
 }
 
 ServingQuestion resolve(const ServingSetup& setup, Workload load, RunClock clock) {

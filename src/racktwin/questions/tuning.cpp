@@ -19,6 +19,7 @@ struct TuningFigures {
   double slow_cache_ratio = file.number("slow_cache_ratio", 1, 100);
   std::array<double, 2> raised_fractions = {file.number("raised_fraction", 0.01, 1),
                                             file.number("highest_fraction", 0.01, 1)};
+  double spare_memory_share = file.number("spare_memory_share", 0, 1);
   Sequences decode{file.number("decode_sequences", 1, 1e6), 1, file.number("decode_context", 1, 1e9)};
 };
 
@@ -109,7 +110,15 @@ void tune_memory_fraction(Service& service, const Deployment& deployment, const 
     return PricedDeployment(service, deployment, typical_lengths(load))
         .holds(load.recording ? typical_lengths(load) : longest_lengths(load));
   };
-  if (fraction || fits()) return;
+  if (fraction) return;
+  if (fits()) {
+    if (deployment.is_split() && service.options.prefill_need && !service.options.prefill.memory_utilization)
+      assumptions.push_back(
+          fmt::format("the prefill workers' memory fraction is {}, as in recipes, or more if the longest "
+                      "request needs it; set --prefill-gpu-memory-utilization",
+                      service.platform.engine.cache.prefill_fraction.value_or(1)));
+    return;
+  }
   for (const double raised : tuning_figures().raised_fractions) {
     fraction = raised;
     if (!fits()) continue;
@@ -121,8 +130,17 @@ void tune_memory_fraction(Service& service, const Deployment& deployment, const 
   fraction.reset();
 }
 
-void keep_engine_fraction(const Service& service, std::optional<double>& fraction) {
-  if (!fraction && service.options.memory_utilization) fraction = service.platform.engine.cache.fraction;
+void tune_prefill_fraction(Service& service, const Workload& load, std::optional<int> max_context) {
+  const bool may_share = load.recording || load.prefix_tokens > 0 || load.turns.count > 1;
+  if (may_share || !service.platform.engine.cache.prefill_fraction) return;
+  const Lengths longest = longest_lengths(load);
+  service.options.prefill_need = {std::max(longest.input + longest.output, max_context.value_or(0)),
+                                  tuning_figures().spare_memory_share * service.platform.system.gpu.hbm};
+}
+
+void keep_engine_fraction(const Service& service, bool is_split, std::optional<double>& fraction) {
+  const bool is_tuned = service.options.memory_utilization || (is_split && service.options.prefill_need);
+  if (!fraction && is_tuned) fraction = service.platform.engine.cache.fraction;
 }
 
 Deployment tuned(Service& service, Deployment deployment, const Workload& load,

@@ -11,8 +11,10 @@ namespace racktwin {
 void tune_cache_format(Service& service, std::vector<std::string>& assumptions);
 void tune_memory_fraction(Service& service, const Deployment& deployment, const Workload& load,
                           std::vector<std::string>& assumptions);
-// Where `service` had its fraction raised, gives the engine's own. For a deployment that runs untuned.
-void keep_engine_fraction(const Service& service, std::optional<double>& fraction);
+// Prefill workers keep the engine's own where they have prefixes to cache.
+void tune_prefill_fraction(Service& service, const Workload& load, std::optional<int> max_context);
+// Where `service` had a fraction tuned, gives the engine's own. For a deployment that runs untuned.
+void keep_engine_fraction(const Service& service, bool is_split, std::optional<double>& fraction);
 // A step budget keeps chunking on, as it is without one, so that a longer prompt is still served.
 Deployment tuned(Service& service, Deployment deployment, const Workload& load,
                  std::vector<std::string>& assumptions);

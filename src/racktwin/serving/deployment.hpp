@@ -94,6 +94,12 @@ struct MemoryOptions {
   std::optional<int> redundant_experts;
 };
 
+// The cache that a prefill worker needs, where requests are known to share nothing.
+struct PrefillNeed {
+  int tokens = 0;
+  Bytes spare;
+};
+
 // The settings that all workers share.
 struct ServingOptions {
   std::optional<double> memory_utilization;
@@ -108,6 +114,8 @@ struct ServingOptions {
   std::optional<int> largest_graph;
   int redundant_experts = 0;
   MemoryOptions prefill;
+  // With it, prefill workers that are given no fraction start from the engine's prefill_fraction.
+  std::optional<PrefillNeed> prefill_need;
   // Tensor ranks that would hold copies of a cache divide its positions among this many. Not on prefill
   // workers.
   int cache_shards = 1;

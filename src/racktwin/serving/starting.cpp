@@ -26,46 +26,65 @@ void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& 
         cuts_block(block.formats[Role::expert_down], experts->width, layout.expert_tp()));
     add(Trait::nvfp4, block.formats[Role::expert_down].format == Format::nvfp4);
     add(Trait::mxfp4, block.formats[Role::expert_down].format == Format::mxfp4);
+    add(Trait::int4, block.formats[Role::expert_down].format == Format::int4);
   }
 }
 
-PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefill_stages) {
-  const Service& service = worker.service();
-  const ServingOptions& options = service.options;
-  const System& system = service.platform.system;
-  const Layout& layout = worker.layout();
-  // Start-up captures graphs up to this batch.
-  decoding = std::min<double>(decoding, options.largest_graph.value_or(kLargestLimit));
-  PoolTraits pool{.ranks = layout.stage_ranks(),
-                  .hidden = service.model.hidden,
-                  .decode_tokens = decoding * worker.decode_queries(),
-                  .family = service.model.family};
-  const auto add = [&](Trait trait, bool holds) {
-    if (holds) pool.traits.set(static_cast<std::size_t>(trait));
+auto adding_to(Traits& all) {
+  return [&all](Trait trait, bool holds) {
+    if (holds) all.set(static_cast<std::size_t>(trait));
   };
-  add(Trait::aggregated, worker.role() == WorkerRole::aggregated);
-  add(Trait::prefill, worker.role() == WorkerRole::prefill);
-  add(Trait::decode, worker.role() == WorkerRole::decode);
+}
+
+// Those that are known before a worker is priced.
+Traits traits_of_layout(const Service& service, WorkerRole role, const Layout& layout) {
+  const System& system = service.platform.system;
+  Traits all;
+  const auto add = adding_to(all);
+  add(Trait::aggregated, role == WorkerRole::aggregated);
+  add(Trait::prefill, role == WorkerRole::prefill);
+  add(Trait::decode, role == WorkerRole::decode);
   add(Trait::attention_tp, layout.tp > 1);
   add(Trait::attention_dp, layout.dp > 1);
   add(Trait::context_parallel, layout.cp > 1);
   add(Trait::pipeline, layout.pp > 1);
-  add(Trait::other_stages_than_prefill, layout.pp != prefill_stages);
   add(Trait::expert_parallel, layout.ep > 1);
-  add(Trait::spare_experts, layout.ep > 1 && options.memory_of(worker.role()).redundant_experts > 0);
-  add(Trait::speculation, options.spec_tokens > 0);
+  add(Trait::spare_experts, layout.ep > 1 && service.options.memory_of(role).redundant_experts > 0);
+  add(Trait::speculation, service.options.spec_tokens > 0);
+  add(Trait::hopper, system.gpu.generation == Generation::hopper);
+  add(Trait::beyond_domain, layout.stage_ranks() > system.gpus_per_domain());
+  add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
+  add_traits_of_blocks(service.model, layout, add);
+  return all;
+}
+
+PoolTraits traits_of_pool(const WorkerModel& worker, double decoding, int prefill_stages) {
+  const Service& service = worker.service();
+  const Layout& layout = worker.layout();
+  // Start-up captures graphs up to this batch.
+  decoding = std::min<double>(decoding, service.options.largest_graph.value_or(kLargestLimit));
+  PoolTraits pool{.traits = traits_of_layout(service, worker.role(), layout),
+                  .ranks = layout.stage_ranks(),
+                  .hidden = service.model.hidden,
+                  .decode_tokens = decoding * worker.decode_queries(),
+                  .family = service.model.family};
+  const auto add = adding_to(pool.traits);
+  add(Trait::other_stages_than_prefill, layout.pp != prefill_stages);
   add(Trait::batch_below_ranks, worker.max_batch() < layout.dp);
   // Where no limit is given, a launch lowers it to what the cache holds.
   const int own_context = service.model.checkpoint_context;
   add(Trait::context_beyond_cache, own_context > 0 && !holds_whole_context(worker));
   add(Trait::context_beyond_checkpoint, own_context > 0 && service.model.max_context > own_context);
-  add(Trait::hopper, system.gpu.generation == Generation::hopper);
-  add(Trait::rack_nvlink, system.gpus_per_domain() > system.tray.gpus);
-  add_traits_of_blocks(service.model, layout, add);
   return pool;
 }
 
 }  // namespace
+
+bool gathers_tokens(const Service& service, WorkerRole role, const Layout& layout) {
+  return layout.dp > 1 && std::ranges::any_of(service.platform.engine.gathering, [&](const StartRule& kind) {
+           return kind.holds_for({traits_of_layout(service, role, layout)});
+         });
+}
 
 bool holds_whole_context(const WorkerModel& worker) {
   const RankMemory& memory = worker.memory();

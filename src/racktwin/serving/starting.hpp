@@ -31,6 +31,9 @@ Start check_start(const WorkerModel& worker, double decoding, int prefill_stages
 // An engine's limits may lie far above what a load asks of it, so batches are taken from the measurement.
 Start check_start(const PricedDeployment& priced, const Measurement& measurement);
 
+// Whether the engine, to start such a pool, gathers every token on every rank in place of an exchange.
+bool gathers_tokens(const Service& service, WorkerRole role, const Layout& layout);
+
 // Whether a rank's cache holds one request as long as the model's context.
 bool holds_whole_context(const WorkerModel& worker);
 

@@ -11,6 +11,8 @@ struct LoweringOptions {
   bool with_draft = false;
   // Slots beyond one for each expert, over the whole expert group.
   int redundant_experts = 0;
+  // Every rank sees every token, even where they could travel to their experts alone.
+  bool gathers_tokens = false;
   // Splits as Megatron does, for cost alone:
   //  - The residual stream has Rows::share, and so has all that tensor ranks would otherwise repeat. An
   //    all-reduce stands for its reduce-scatter and for the all-gather before the next sliced weights.

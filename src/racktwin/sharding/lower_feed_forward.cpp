@@ -83,7 +83,8 @@ Value lower_block(SegmentBuilder& builder, const Experts& block, Value input) {
   const Layout& layout = builder.layout;
   // Ranks with different tokens and whole experts exchange tokens. Tensor ranks first divide their common
   // rows.
-  if (builder.options.for_training || (group_size(layout, Group::data) > 1 && layout.expert_tp() == 1)) {
+  if (builder.options.for_training ||
+      (group_size(layout, Group::data) > 1 && layout.expert_tp() == 1 && !builder.options.gathers_tokens)) {
     const Value share = builder.take_rows(input, Rows::share);
     const Value routed = routed_experts(builder, block, share, true);
     const Value update = with_shared_expert(builder, block, routed, share, 1, 0);

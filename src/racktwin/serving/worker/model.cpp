@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/serving/starting.hpp"
 #include "racktwin/sharding/lower.hpp"
 
 namespace racktwin {
@@ -30,11 +31,12 @@ int cache_copies(const Model& model, int tp) {
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens)
     : WorkerModel(
           service, settings, typical_tokens,
-          lower_stages(service.model, settings.pool.layout,
-                       {.cache = service.cache_format,
-                        .with_draft = service.options.spec_tokens > 0,
-                        .redundant_experts =
-                            service.options.memory_of(settings.role).redundant_experts.value_or(0)})) {}
+          lower_stages(
+              service.model, settings.pool.layout,
+              {.cache = service.cache_format,
+               .with_draft = service.options.spec_tokens > 0,
+               .redundant_experts = service.options.memory_of(settings.role).redundant_experts.value_or(0),
+               .gathers_tokens = gathers_tokens(service, settings.role, settings.pool.layout)})) {}
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
                          const std::vector<Program>& stages)
@@ -52,6 +54,14 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
   if (role_ != WorkerRole::prefill)
     memory_.footprint.spread_over(
         std::gcd(service.options.cache_shards, cache_copies(service.model, layout_.tp)));
+  if (const auto& need = service.options.prefill_need;
+      need && role_ == WorkerRole::prefill && !service.options.memory_of(role_).memory_utilization) {
+    constexpr double kSteps = 100;
+    const double needed = memory_.budget.fraction_for(paged_cache(need->tokens) + need->spare).value_or(1);
+    const double usual = service.platform.engine.cache.prefill_fraction.value_or(1);
+    memory_.fraction = std::min(memory_.fraction, std::max(usual, std::ceil(needed * kSteps) / kSteps));
+    memory_.cache = std::min(memory_.cache, memory_.budget.at(memory_.fraction));
+  }
   if (const std::optional<int> most = service.options.memory_of(role_).max_cache_tokens) {
     const double typical = std::clamp(typical_tokens, 1, *most);
     memory_.cache = std::min(memory_.cache, memory_.footprint.at(typical) * (*most / typical));
