@@ -36,6 +36,7 @@ class Cluster {
   Cluster() {
     for (const char* name : {"vllm", "vllm-router", "python3", "trtllm-serve", "aiperf", "torchrun"})
       add(name, R"(printf '%s\0' "${0##*/}" "$@" >"$CALLS/$$"; env >>"$MARKS/variables")");
+    add("nginx", R"(cat "${*: -1}" >>"$MARKS/gates")");
     add("trtllm-llmapi-launch", "exec \"$@\"");
     add("scontrol", "seq -f n%02g 0 99");
     add("getent", R"(echo "address-of-$2 STREAM")");
@@ -44,6 +45,7 @@ class Cluster {
     add("srun", R"(echo "$*" >>"$MARKS/steps"
 nodes=1 hosts=n00 port=front
 [[ $* =~ \ PORT=([0-9]+) ]] && port=${BASH_REMATCH[1]}
+[[ $* == *gate.sh* ]] && port=gate
 while [[ $1 == --* ]]; do
   [[ $1 == --nodes=* ]] && nodes=${1#*=}
   [[ $1 == --nodelist=* ]] && hosts=${1#*=}
@@ -61,6 +63,7 @@ exec /bin/sleep 60)");
     add("curl", R"([[ ${*: -1} =~ //(.*):([0-9]+) ]]
 host=${BASH_REMATCH[1]/127.0.0.1/n00} port=${BASH_REMATCH[2]}
 ((port < 8100)) && port=front
+[[ ${*: -1} == */gate ]] && port=gate
 [[ -e endpoints.txt ]] && touch "$MARKS/announced-early"
 [[ -e $MARKS/$host:$port ]])");
     fs::create_symlink(built_path("racktwin"), scratch.path() + "/bin/racktwin");

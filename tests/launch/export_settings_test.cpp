@@ -107,6 +107,65 @@ TEST(ExportedSettings, WhatThePriceAssumesIsWritten) {
   EXPECT_EQ(Exported(start + "--engine vllm --offload-weights 4GiB")["aggregated"]["cpu-offload-gb"], "4");
 }
 
+TEST(ExportedSettings, SplitVllmKeepsACacheInCpuMemoryBesideNixl) {
+  const Exported exported(
+      "qwen3-8b --engine vllm --prefill tp2 --decode tp2 --gpus 8 --cache-tiers hbm,grace");
+  const auto connectors = nlohmann::json::parse(
+      exported["prefill"]["kv-transfer-config"])["kv_connector_extra_config"]["connectors"];
+  EXPECT_EQ(connectors[0]["kv_connector"], "NixlConnector");
+  const double alone = std::stod(Exported(
+      "qwen3-8b --engine vllm --workers tp2 --cache-tiers hbm,grace")["aggregated"]["kv-offloading-size"]);
+  EXPECT_EQ(connectors[1]["kv_connector_extra_config"]["cpu_bytes_to_use"], alone * (1 << 30));
+  EXPECT_FALSE(exported["prefill"].contains("kv-offloading-size"));
+}
+
+constexpr const char* kFreeFraction = "kv_cache_config.free_gpu_memory_fraction";
+
+TEST(ExportedSettings, TensorRtLlmsPrefillCacheIsSmallUnlessItIsNeeded) {
+  const std::string question =
+      "llama-3.1-70b --system hgx-h100 --prefill tp2 --decode tp8 --precision fp8 --kv-cache-dtype bf16";
+  const auto fraction_for = [&](const std::string& load) {
+    const std::string whole = " --osl 8 --concurrency 2 --requests 2 " + load;
+    const Exported exported(question, whole);
+    const std::string fraction = exported["prefill"][kFreeFraction];
+    EXPECT_EQ(exported["decode"][kFreeFraction], "0.9");
+    EXPECT_EQ(Exported(question + " --prefill-gpu-memory-utilization " + fraction, whole).result["pools"],
+              exported.result["pools"]);
+    return std::stod(fraction);
+  };
+  EXPECT_EQ(fraction_for("--isl 512"), 0.6);
+  EXPECT_EQ(fraction_for("--isl 512 --prefix-tokens 256"), 0.9);
+  // 125,000 tokens are 20.5 GB on each GPU, of the 28 or so that weights and working memory leave.
+  const double raised =
+      fraction_for("--isl 125000 --prefill-max-step-tokens-per-rank 100000 --enable-chunked-prefill");
+  EXPECT_GT(raised, 0.6);
+  EXPECT_LT(raised, 0.9);
+}
+
+// Where tokens are gathered, nothing depends on the library that would exchange them.
+TEST(ExportedSettings, TokensAreGatheredInThePriceWhereTheyAreInTheFiles) {
+  const ScratchFolder folder;
+  for (const auto& [engine, rest] : {std::pair{"vllm", "--system hgx-b200 --workers dep8"},
+                                     {"vllm", "--workers dep8"},
+                                     {"vllm", "--system hgx-b200 --prefill dep8 --decode dep8"},
+                                     {"vllm", "--workers dep128"},
+                                     {"sglang", "--workers dep8 --precision nvfp4"},
+                                     {"sglang", "--workers dep8 --precision fp8"},
+                                     {"sglang", "--workers dep8 --precision int4"},
+                                     {"sglang", "--workers dep8 --precision mxfp4 --system hgx-h200"},
+                                     {"sglang", "--prefill tp4 --decode dep8 --precision nvfp4"}}) {
+    const std::string other = folder.write(
+        "other.toml", fmt::format("format = 1\nbase = \"{}\"\nexpert_exchange = \"two_sided\"\n", engine));
+    const std::string start = fmt::format("qwen3-30b-a3b {} --max-batch-per-worker 256 --engine ", rest);
+    const Exported exported(start + engine);
+    Told told = exported[contains(rest, "--decode") ? "decode" : "aggregated"];
+    const std::string exchange = told["all2all-backend"] + told["moe-a2a-backend"];
+    EXPECT_EQ(Exported(start + other).result["tpot_ms"] == exported.result["tpot_ms"],
+              exchange.empty() || exchange == "allgather_reducescatter")
+        << start << engine;
+  }
+}
+
 TEST(ExportedSettings, ADraftModelIsNamed) {
   const std::string start =
       "qwen3-8b --workers tp1 --spec-tokens 2 --spec-draft-model 'my \"head\"' --engine ";
@@ -167,6 +226,53 @@ TEST(ExportFormats, ARecipeTakesWholeNodesForEachPool) {
   EXPECT_TRUE(exits(2, start + "dynamo", "without --export"));
 }
 
+TEST(ExportFormats, ARecipeTakesNoMoreGpusThanWereBilled) {
+  const Cluster cluster;
+  const std::string question =
+      "estimate qwen3-8b --prefill tp2 --decode tp2 --isl 64 --osl 8 --concurrency 4 --export-format "
+      "srt-slurm";
+  EXPECT_TRUE(exits(3, question + " --export " + shell_word(cluster.folder),
+                    "takes 8 GPUs where 4 were billed; add --gpus 8"));
+  const nlohmann::json json = cluster.export_from(question + " --gpus 8").json();
+  EXPECT_EQ(json["export"]["gpus"], 8);
+  EXPECT_EQ(json["gpus_paid"], 8);
+}
+
+TEST(ExportFormats, AnEarlierExportsRecipesAreNotReplicas) {
+  const Cluster cluster;
+  const std::string load = " --isl 64 --osl 8 --concurrency 4";
+  for (const int replicas : {3, 2, 1}) {
+    ASSERT_EQ(
+        cluster
+            .export_from(fmt::format(
+                "estimate qwen3-8b --prefill tp4 --decode tp4 --replicas {} --export-format srt-slurm{}",
+                replicas, load))
+            .status,
+        0);
+    EXPECT_EQ(racktwin("estimate --json --launch " + shell_word(cluster.folder) + load).json()["gpus"],
+              8 * replicas);
+  }
+}
+
+TEST(ExportFormats, DynamosFrontEndIsReachedOnlyThroughItsGate) {
+  const Cluster cluster;
+  ASSERT_EQ(cluster
+                .export_from(
+                    "estimate qwen3-8b --workers tp1 --isl 64 --osl 8 --concurrency 4 --export-format dynamo")
+                .status,
+            0);
+  const std::vector<YAML::Node> objects = YAML::LoadAll(cluster.file("deploy.yaml"));
+  const YAML::Node containers = objects.back()["spec"]["components"][0]["podTemplate"]["spec"]["containers"];
+  const auto arguments = containers[0]["args"].as<Call>();
+  const auto gate = containers[1]["command"].as<Call>();
+  EXPECT_EQ(value_of(arguments, "--http-host"), "127.0.0.1");
+  // The operator's service and probes go to port 8000.
+  EXPECT_EQ(gate, (Call{"bash", containers[1]["volumeMounts"][0]["mountPath"].Scalar() + "/gate.sh", "8000",
+                        value_of(arguments, "--http-port"), "/live", "/health"}));
+  EXPECT_TRUE(containers[1]["env"][0]["valueFrom"]["secretKeyRef"]);
+  EXPECT_TRUE(contains(objects.front()["data"]["gate.sh"].Scalar(), "return 401"));
+}
+
 TEST(ExportFormats, AManifestHasTheRecipesSettingsAndClaimsRackNvlink) {
   for (const std::string engine : {"vllm", "sglang", "trtllm"}) {
     SCOPED_TRACE(engine);
@@ -200,7 +306,8 @@ TEST(ExportFormats, AManifestHasTheRecipesSettingsAndClaimsRackNvlink) {
     if (engine == "trtllm")
       flatten(YAML::Load(kinds["ConfigMap"].at(0)["data"]["decode.yaml"].Scalar()), "", told);
     for (const YAML::Node& variable : main["env"])
-      told[variable["name"].Scalar()] = variable["value"].Scalar();
+      told[variable["name"].Scalar()] = variable["value"].as<std::string>("the pod's");
+    EXPECT_EQ(told.contains("VLLM_NIXL_SIDE_CHANNEL_HOST"), engine == "vllm");
     for (const std::string& word : arguments) {
       const std::string next = value_of(arguments, word);
       if (word.starts_with("--"))
@@ -296,6 +403,9 @@ TEST(ExportedSettings, AgreeWithNvidiasRecipes) {
         if (list == kSized) {
           const bool is_unused = role == "prefill" && name == "cuda-graph-max-bs";
           EXPECT_TRUE(is_never_set || is_unused || !ours[name].empty()) << name;
+          if (name == kFreeFraction && !is_never_set) {
+            EXPECT_LE(std::stod(ours[name]), role == "prefill" ? 0.6 : 0.9);
+          }
         } else if (list == kChoices || !is_never_set) {
           EXPECT_TRUE(theirs.contains(ours[name]))
               << name << " is " << ours[name] << ", not in " << ::testing::PrintToString(theirs);
@@ -303,6 +413,59 @@ TEST(ExportedSettings, AgreeWithNvidiasRecipes) {
       }
     }
   }
+}
+
+TEST(ExportedSettings, ARecipeThatIsReadAndExportedKeepsEachOfThem) {
+  SKIP_WITHOUT_SHARED_DATA();
+  setenv("HF_HUB_OFFLINE", "1", 1);
+  const auto plain = [](const std::string& text) {
+    const nlohmann::json value = nlohmann::json::parse(lower_case(text), nullptr, false);
+    return value == false ? "" : value.is_discarded() ? text : value.dump();
+  };
+  int recipes = 0;
+  int exported = 0;
+  for (const auto& file : fs::recursive_directory_iterator(shared_path("recipes"))) {
+    if (file.path().extension() != ".yaml" || (recipes++ % 20 != 0 && kSanitized)) continue;
+    SCOPED_TRACE(file.path().string());
+    const ScratchFolder folder;
+    const Outcome written =
+        racktwin(fmt::format("estimate --launch {} --isl 512 --osl 2 --concurrency 1 --requests 1 "
+                             "--export-format srt-slurm --export {}",
+                             shell_word(file.path().string()), folder.path()));
+    EXPECT_EQ(written.status, 0) << written.err;
+    if (written.status != 0) continue;
+    ++exported;
+    const YAML::Node recipe = YAML::LoadFile(file.path());
+    const YAML::Node again = YAML::LoadFile(folder.path() + "/recipe.yaml");
+    for (const char* role : {"prefill", "decode"}) {
+      Told theirs = told_in(recipe, role);
+      Told ours = told_in(again, role);
+      for (const std::string_view list : {kChoices, kTuning, kSized}) {
+        for (const std::string_view word : split(list, ' ')) {
+          const std::string name(word);
+          EXPECT_EQ(plain(ours[name]), plain(theirs[name])) << role << " " << name;
+        }
+      }
+    }
+  }
+  EXPECT_GE(exported, kSanitized ? 17 : 340);
+}
+
+TEST(ExportedSettings, ARecipesTuningGoesOnceItsWorkersAreChanged) {
+  const ScratchFolder folder;
+  const std::string recipe = folder.write("mine.yaml", R"(name: mine
+model: {path: qwen3-8b, container: c, precision: bf16}
+resources: {gpu_type: gb200, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}
+backend:
+  type: trtllm
+  trtllm_config:
+    prefill: {tensor_parallel_size: 4}
+    decode: {tensor_parallel_size: 4, stream_interval: 7}
+)");
+  const Exported kept("--launch " + recipe);
+  EXPECT_EQ(kept["decode"]["stream_interval"], "7");
+  EXPECT_EQ(kept["prefill"][kFreeFraction], "0.9");
+  EXPECT_EQ(Exported("qwen3-32b --launch " + recipe)["decode"]["stream_interval"], "100");
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ std::string random_deployment(Random& random, const std::string& engine) {
   text += one_of({"", " --precision fp8", " --precision nvfp4"});
   text += one_of({"", " --kv-cache-dtype bf16", " --kv-cache-dtype fp8", " --kv-cache-dtype nvfp4"});
   text += one_of({"", " --gpu-memory-utilization 0.85", " --max-model-len 9000", " --cache-tiers none",
-                  " --redundant-experts 16", is_split && engine == "vllm" ? "" : " --cache-tiers hbm,grace"});
+                  " --redundant-experts 16", " --cache-tiers hbm,grace"});
   return text + one_of({"", " --enable-chunked-prefill"});
 }
 
@@ -264,12 +264,17 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
   EXPECT_TRUE(exits(3, start + "--workers cp=2" + to, "context parallelism"));
   EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --spec-draft-model head --engine sglang" + to,
                     "does not speculate"));
+  EXPECT_TRUE(exits(3, start + "--workers tp2 --cache-tiers hbm,peer" + to, "out of --cache-tiers"));
+  EXPECT_TRUE(exits(3, start + "--workers tp2 --offload-weights 4GiB" + to, "leave out --offload-weights"));
+  EXPECT_TRUE(
+      exits(3, start + "--workers tp8 --decode-context-parallel-size 2" + to, "leave out --decode-context"));
+  EXPECT_TRUE(exits(3, start + "--workers tp2 --engine vllm --max-total-tokens 9000" + to,
+                    "in place of --max-total"));
   EXPECT_FALSE(fs::exists(cluster.folder));
-  const std::string caveats =
-      cluster.export_from(start + "--workers tp2 --precision nvfp4 --cache-tiers hbm,peer --power-cap 900W")
-          .json()["export"]["caveats"]
-          .dump();
-  for (const char* part : {"nvfp4 weights", "cache tier", "nvidia-smi -pl 900"}) {
+  const std::string caveats = cluster.export_from(start + "--workers tp2 --precision nvfp4 --power-cap 900W")
+                                  .json()["export"]["caveats"]
+                                  .dump();
+  for (const char* part : {"nvfp4 weights", "nvidia-smi -pl 900"}) {
     EXPECT_TRUE(contains(caveats, part));
     EXPECT_TRUE(contains(cluster.file("README.md"), part));
   }

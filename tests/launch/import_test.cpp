@@ -165,7 +165,8 @@ std::string packed_deployment(Random& random) {
 }
 
 TEST(Import, EveryFormatOfExportReadsBackToTheSamePoolsAndPrediction) {
-  const char* load = " --isl 700 --osl 20 --prefix-tokens 256 --concurrency 48 --requests 96";
+  // Enough GPUs are billed for the whole nodes that srt-slurm gives each pool.
+  const char* load = " --isl 700 --osl 20 --prefix-tokens 256 --concurrency 48 --requests 96 --gpus 288";
   for (const char* engine : {"vllm", "sglang", "trtllm"}) {
     for (const char* format : {"slurm", "srt-slurm", "dynamo"}) {
       Random random(1, fmt::format("{} {}", engine, format));

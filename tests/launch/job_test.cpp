@@ -64,17 +64,40 @@ TEST(Job, AKeyReachesTheServersAndNoFile) {
   export_job(cluster, "--engine sglang --prefill tp4 --decode tp4");
   ASSERT_TRUE(cluster.serves(key));
   EXPECT_EQ(cluster.calls().size(), 3);
-  for (const Call& call : cluster.calls()) EXPECT_EQ(std::ranges::count(call, "--api-key=-se cret"), 1);
+  for (const Call& call : cluster.calls()) EXPECT_EQ(call.at(1), "with_key.py");
+  EXPECT_FALSE(contains(cluster.call_lines() + cluster.file("../marks/steps"), "cret"));
   EXPECT_FALSE(is_in_a_file());
 }
 
-TEST(Job, AKeyThatCannotBeCheckedStopsIt) {
-  for (const char* deployment :
-       {"--engine trtllm --workers tp4", "--engine vllm --prefill tp4 --decode tp4"}) {
+TEST(Job, AGateTakesThePortOfAnEntryPointThatCannotCheckAKey) {
+  for (const auto& [deployment, entry, inner] :
+       {std::tuple{"--engine trtllm --workers 2xtp8", "n02:8100", "--host 127.0.0.1 --port 8100"},
+        {"--engine trtllm --prefill tp4 --decode tp4", ":8000", "hostname: 127.0.0.1"},
+        {"--engine vllm --prefill tp4 --decode tp4", ":8000", "--host address-of-127.0.0.1 --port 8000"}}) {
+    SCOPED_TRACE(deployment);
     const Cluster cluster;
     export_job(cluster, deployment);
-    EXPECT_EQ(cluster.start("job.sbatch", "API_KEY=secret"), 1);
-    EXPECT_TRUE(contains(cluster.file("../errors"), "cannot check a key"));
+    ASSERT_TRUE(cluster.serves("API_KEY=secret")) << cluster.file("../errors");
+    const std::string gates = cluster.file("../marks/gates");
+    const std::string endpoints = cluster.file("endpoints.txt");
+    EXPECT_TRUE(contains(endpoints, entry));
+    for (const std::string_view url : split(trim(endpoints), '\n'))
+      EXPECT_TRUE(contains(gates, fmt::format("listen address-of-{};", url.substr(7))));
+    EXPECT_TRUE(contains(gates, "\"Bearer secret\""));
+    const bool has_file = fs::exists(cluster.folder + "/front-end-1.yaml");
+    EXPECT_TRUE(contains(has_file ? cluster.file("front-end-1.yaml") : cluster.call_lines(), inner));
+    // vLLM's router would not pass it on to split workers.
+    EXPECT_FALSE(contains(cluster.file("../marks/variables"), "VLLM_API_KEY"));
+    EXPECT_FALSE(contains(cluster.call_lines() + cluster.file("../marks/steps"), "secret"));
+    ASSERT_EQ(cluster.start("benchmark.sh", "API_KEY=secret"), 0);
+    EXPECT_FALSE(contains(cluster.call_lines(), "secret"));
+    EXPECT_NE(run("grep -rq secret " + shell_word(cluster.folder)), 0);
+
+    EXPECT_EQ(
+        cluster.start("job.sbatch",
+                      "API_KEY=secret END='exit 127' BROKEN=$(cut -c8-10 endpoints.txt | head -1):gate"),
+        127);
+    EXPECT_TRUE(contains(cluster.file("../errors"), "The gate on"));
     EXPECT_TRUE(cluster.calls().empty());
   }
 }

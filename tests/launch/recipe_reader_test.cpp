@@ -71,6 +71,7 @@ TEST(RecipeReader, RefusesByCause) {
            {changed("name: mine", "profiling: {type: nsys}"), "profiling.type"},
            {changed("name: mine", "sweep: {batch: [1, 2]}"), "several recipes"},
            {"base:\n  model: {path: m}\noverride_wide:\n  name: wide\n", "several recipes"},
+           {changed("name: mine", "roles: {agg: {workers: 1}}"), "schema 2"},
            {changed("gb300", "a100"), "give --system"},
            {changed("16x256", "16xmany"), "concurrencies"},
            {changed(", decode_workers: 2", ""), "no decode worker"}})

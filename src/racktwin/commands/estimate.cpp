@@ -32,7 +32,8 @@ EstimateResult estimate(const EstimateRequest& request) {
   const Arguments argv = arguments_of({"estimate"}, asked, declare);
   if (result.imported) result.imported->argv = argv;
   if (!request.export_to.folder.empty())
-    result.exported = export_serving(request.export_to, question, result, argv);
+    result.exported = export_serving(request.export_to, question, result, argv,
+                                     result.imported.value_or(ImportResult()).recipe);
   return result;
 }
 

@@ -34,6 +34,7 @@ struct Launch {
   std::string gpu;        // as a recipe or a manifest names it
   std::string precision;  // a recipe's label for the checkpoint
   StatedLoad load;
+  RecipeSettings recipe;
   Leftovers leftovers;
   std::vector<std::string> notes;
 };

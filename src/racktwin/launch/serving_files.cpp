@@ -1,9 +1,13 @@
 #include "racktwin/launch/serving_files.hpp"
 
+#include <algorithm>
+
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/launch/write/common.hpp"
 #include "racktwin/launch/write/formats.hpp"
+#include "racktwin/launch/write/keys.hpp"
 #include "racktwin/launch/write/tuning.hpp"
 
 namespace racktwin::launch {
@@ -17,6 +21,14 @@ void check_worker_count(const Deployment& deployment) {
   if (workers > kMostExportedWorkers)
     throw InputError("{} workers are too many for one job; export a part with up to {}", show_count(workers),
                      show_count(kMostExportedWorkers));
+}
+
+// An engine by itself keeps prefixes only in its own GPUs and CPUs.
+void check_tiers(const CacheTiers& tiers, std::string_view engine) {
+  for (const auto& [is_priced, name] : {std::pair{tiers.peer, "peer"}}) {
+    if (is_priced)
+      refuse_unwritten(engine, fmt::format("the {} cache tier", name), "leave it out of --cache-tiers");
+  }
 }
 
 void add_pool_caveats(std::vector<std::string>& caveats, const WorkerOrder& pool) {
@@ -58,15 +70,21 @@ Bundle serving_files(const ServingOrder& order) {
   check_worker_count(order.deployment);
   const Writer& writer = *writer_of(order.service.platform.engine);
   DecidedLaunch launch{order, writer, written_for(order.service.platform.engine)};
+  check_tiers(order.service.options.tiers, launch.written_for);
   Bundle bundle;
   for (const WorkerOrder& pool : order.pools) {
     launch.settings.push_back(writer.decide(pool));
+    keep_recipes_tuning(launch.settings.back(), pool);
     for (const std::string& line : launch.settings.back().caveats) add_once(bundle.caveats, line);
     add_pool_caveats(bundle.caveats, pool);
   }
   constexpr std::array kFormats = {add_slurm_job, add_srt_recipe, add_dynamo_manifest};
   kFormats[static_cast<std::size_t>(order.format)](bundle, launch);
   add_benchmark(bundle, launch);
+  const File with_key = with_key_script(launch.written_for);
+  if (std::ranges::any_of(bundle.files,
+                          [&](const File& file) { return file.text.find(with_key.name) < file.text.size(); }))
+    bundle.files.push_back(with_key);
   return bundle;
 }
 

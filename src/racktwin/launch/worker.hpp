@@ -9,6 +9,9 @@ namespace racktwin::launch {
 
 inline constexpr int kWidestAxis = 16'384;
 
+// All that a recipe tells each pool's workers.
+using RecipeSettings = std::map<WorkerRole, std::vector<Setting>>;
+
 // The settings of one worker. An empty one is left to the engine.
 struct Worker {
   Word model;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "racktwin/launch/script.hpp"
+#include "racktwin/launch/worker.hpp"
 #include "racktwin/launch/write/engine_settings.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/serving/deployment.hpp"
@@ -26,6 +27,7 @@ struct WorkerOrder {
   int expert_slots = 0;
   int spare_experts = 0;
   bool trusts_code = false;
+  std::vector<Setting> recipe;  // all that it said, if they were read from one
 
   const Engine& engine() const { return service->platform.engine; }
   const System& system() const { return service->platform.system; }
@@ -87,7 +89,7 @@ struct Writer {
   std::string (*write_front_end)(const FrontEndOrder& order);
   std::string_view front_end_ready;  // the path that answers once it takes requests
   bool routes_aggregated = true;     // otherwise only split pools have a front end
-  // Whether its entry point can ask clients for a key.
+  // Whether its entry point can ask clients for a key. Otherwise a gate stands before it.
   bool checks_key = false;
   bool checks_key_when_split = false;
   // Null if it has no client of its own.

@@ -43,8 +43,9 @@ Lengths longest_request(const Workload& load) {
 class ServingExport {
  public:
   ServingExport(const ExportRequest& to, const ServingQuestion& question, const ServingResult& result,
-                Arguments argv)
+                Arguments argv, const launch::RecipeSettings& recipe)
       : to_(to),
+        recipe_(recipe),
         setup_(question.setup),
         result_(result),
         load_(result.load),
@@ -109,22 +110,24 @@ class ServingExport {
       const int slots =
           layout.ep > 1 ? round_up(experts + memory.redundant_experts.value_or(0), layout.ep) : experts;
       const bool has_host_cache = service_.options.tiers.host && pool.role != WorkerRole::decode;
-      orders.push_back({.service = &service_,
-                        .role = pool.role,
-                        .layout = layout,
-                        .max_batch = pool.max_batch,
-                        .max_step_tokens = deployment.pools[orders.size()].max_step_tokens.value_or(1),
-                        .graph_batch = graph_batch(pool),
-                        .chunks_prefill = chunks,
-                        .max_context = max_context,
-                        .memory_fraction = memory_fraction(pool.memory, memory),
-                        .max_cache_tokens = memory.max_cache_tokens,
-                        .host_cache = has_host_cache ? host_memory_per_gpu(service_.platform.system) -
-                                                           pool.memory.offloaded
-                                                     : Bytes(),
-                        .expert_slots = slots,
-                        .spare_experts = slots - experts,
-                        .trusts_code = to_.trusts_code});
+      orders.push_back(
+          {.service = &service_,
+           .role = pool.role,
+           .layout = layout,
+           .max_batch = pool.max_batch,
+           .max_step_tokens = deployment.pools[orders.size()].max_step_tokens.value_or(1),
+           .graph_batch = graph_batch(pool),
+           .chunks_prefill = chunks,
+           .max_context = max_context,
+           .memory_fraction = memory_fraction(pool.memory),
+           .max_cache_tokens = memory.max_cache_tokens,
+           .host_cache = has_host_cache
+                             ? host_memory_per_gpu(service_.platform.system) - pool.memory.offloaded
+                             : Bytes(),
+           .expert_slots = slots,
+           .spare_experts = slots - experts,
+           .trusts_code = to_.trusts_code,
+           .recipe = recipe_.contains(pool.role) ? recipe_.at(pool.role) : std::vector<launch::Setting>()});
     }
     return orders;
   }
@@ -140,11 +143,10 @@ class ServingExport {
   }
 
   // A share for weights and cache alone must leave the working memory free, so it is that of what was priced.
-  double memory_fraction(const RankMemory& memory, const MemoryOptions& given) const {
+  double memory_fraction(const RankMemory& memory) const {
     constexpr double kSteps = 10'000, kRoundingError = 1e-6;
     const CachePolicy& policy = service_.platform.engine.cache;
-    if (policy.fraction_of != CachePolicy::Fraction::weights_and_cache)
-      return given.memory_utilization.value_or(policy.fraction);
+    if (policy.fraction_of != CachePolicy::Fraction::weights_and_cache) return memory.fraction;
     return std::ceil(memory.budget.fraction_for(memory.cache).value_or(1) * kSteps - kRoundingError) / kSteps;
   }
 
@@ -219,8 +221,7 @@ class ServingExport {
     const auto add = [&](bool applies, std::string_view line) {
       if (applies) caveats_.emplace_back(line);
     };
-    add(options.tiers.peer,
-        "the peer cache tier was priced, but needs a cache connector that is not set up here");
+
     add(options.spec_tokens > 0 && service_.model.draft_blocks.empty() && options.spec_draft_model.empty(),
         "speculation is written as MTP, but the model has no such layer; give --spec-draft-model");
     add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
@@ -258,6 +259,7 @@ class ServingExport {
   }
 
   const ExportRequest& to_;
+  const launch::RecipeSettings& recipe_;
   const ServingSetup& setup_;
   const ServingResult& result_;
   const Workload& load_;
@@ -325,7 +327,8 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
 }
 
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
-                            const ServingResult& result, Arguments argv) {
+                            const ServingResult& result, Arguments argv,
+                            const launch::RecipeSettings& recipe) {
   check_exportable(result.deployment.is_apart);
   if (!result.start.refusals.empty())
     throw Infeasible("nothing is exported, as {}", result.objections().front());
@@ -333,7 +336,7 @@ ExportResult export_serving(const ExportRequest& to, const ServingQuestion& ques
     throw Infeasible(
         "nothing is exported, as no engine's context parallelism is known to be the one priced; leave cp "
         "out");
-  return ServingExport(to, question, result, std::move(argv)).write();
+  return ServingExport(to, question, result, std::move(argv), recipe).write();
 }
 
 }  // namespace racktwin

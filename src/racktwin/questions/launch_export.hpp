@@ -32,7 +32,8 @@ ExportResult export_bundle(const ExportRequest& to, launch::Bundle bundle, std::
                            const std::string& summary);
 // Writes the files that launch a result, which `argv` reproduces.
 ExportResult export_serving(const ExportRequest& to, const ServingQuestion& question,
-                            const ServingResult& result, Arguments argv);
+                            const ServingResult& result, Arguments argv,
+                            const launch::RecipeSettings& recipe = {});
 
 // Throws InputError if they are.
 void check_exportable(bool are_replicas_apart);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/regex.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/launch/slurm.hpp"
@@ -27,7 +28,8 @@ std::optional<std::string> find_file(const std::string& name, const std::vector<
   return std::nullopt;
 }
 
-// Those that start an export of any format. Each replica has a recipe of its own.
+// Those that start an export of any format. Each replica has a recipe of its own, and the first names their
+// number, as an earlier export may have left more.
 std::vector<fs::path> first_files_of(const fs::path& folder) {
   std::vector<std::string> found;
   for (const std::string_view name :
@@ -39,8 +41,11 @@ std::vector<fs::path> first_files_of(const fs::path& folder) {
                      quote(folder.string()),
                      found.empty() ? "no job.sbatch, recipe.yaml or deploy.yaml" : join(found, " and "));
   std::vector<fs::path> files = {folder / found.front()};
-  const auto next_recipe = [&] { return folder / fmt::format("recipe-{}.yaml", files.size() + 1); };
-  while (found.front() == "recipe.yaml" && is_file(next_recipe())) files.push_back(next_recipe());
+  static const Regex kReplicas(R"(^name: *"?racktwin-1-of-\K\d{1,4}\b)");
+  const std::string first = found.front() == "recipe.yaml" ? read_text_file(files.front()) : "";
+  const auto [from, to] = kReplicas.find(first, 0);
+  const int replicas = from < to ? std::stoi(first.substr(from, to - from)) : 1;
+  for (int copy = 2; copy <= replicas; ++copy) files.push_back(folder / fmt::format("recipe-{}.yaml", copy));
   return files;
 }
 

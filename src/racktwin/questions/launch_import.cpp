@@ -42,11 +42,25 @@ class Importer {
     set_context(load);
     return {.served_names = launch_.common.served_names,
             .leftovers = std::move(launch_.leftovers),
-            .notes = std::move(launch_.notes)};
+            .notes = std::move(launch_.notes),
+            .recipe = has_other_workers() ? launch::RecipeSettings() : std::move(launch_.recipe)};
   }
 
  private:
   bool is_open(std::string_view option) const { return !schema_.was_given(option); }
+
+  // Whether a flag beside the launch changes what its kernels and buffers were chosen for.
+  bool has_other_workers() const {
+    constexpr std::string_view kOptions =
+        "MODEL --precision --kv-cache-dtype --engine --system --spec-tokens --enforce-eager "
+        "--cuda-graph-max-bs "
+        "--max-batch-per-worker --decode-max-batch-per-worker --max-step-tokens-per-rank "
+        "--prefill-max-step-tokens-per-rank "
+        "--redundant-experts --prefill-redundant-experts --gpu-memory-utilization "
+        "--prefill-gpu-memory-utilization";
+    return std::ranges::any_of(split(kOptions, ' '),
+                               [&](std::string_view option) { return !is_open(option); });
+  }
 
   void set_engine() {
     std::string& engine = setup_.engine;
@@ -278,7 +292,7 @@ ServingSetup as_launched(ServingSetup setup, const Workload& load, Loader& loade
   const ServingQuestion question = resolve(setup, load, loader, clock);
   size_batches_by_cache(*question.service, load, deployment);
   keep_engine_limits(*question.service, load, deployment, setup.options.chunked_prefill);
-  keep_engine_fraction(*question.service, setup.options.memory_utilization);
+  keep_engine_fraction(*question.service, deployment.is_split(), setup.options.memory_utilization);
   setup.deployment = deployment;
   return setup;
 }

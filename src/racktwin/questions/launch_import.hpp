@@ -1,6 +1,7 @@
 #pragma once
 
 #include "racktwin/launch/read/leftovers.hpp"
+#include "racktwin/launch/worker.hpp"
 #include "racktwin/questions/serving_setup.hpp"
 
 namespace racktwin {
@@ -10,6 +11,7 @@ struct ImportResult {
   std::vector<std::string> served_names;
   launch::Leftovers leftovers;
   std::vector<std::string> notes;
+  launch::RecipeSettings recipe;  // empty unless its workers are still the recipe's own
 };
 
 struct LaunchChoice {

@@ -20,6 +20,10 @@ class RecipeReader {
   void read() {
     if (!recipe_.take_table("base").unread().empty() || !recipe_.take_table("sweep").unread().empty())
       throw InputError("it holds several recipes, as overrides or a sweep; give one, as srtctl resolves it");
+    if (!recipe_.take_table("roles").unread().empty())
+      throw InputError(
+          "its `roles` are of schema 2, which is not read; give the workers' commands, or the recipe with "
+          "`backend` and `resources`");
     Launch& launch = servers_.launch();
     launch.gpu = recipe_.text({"resources.gpu-type"}).value_or("");
     launch.precision = recipe_.text({"model.precision"}).value_or("");
@@ -66,6 +70,7 @@ class RecipeReader {
       // Decode workers without nodes of their own share prefill's, and are as large.
       if (gpus || nodes != 0 || !context.gpus)
         context.gpus = gpus.value_or(nodes > 0 ? *nodes * per_node / context.copies : per_node);
+      servers_.launch().recipe[role] = options.unread();
       with_origin(table, [&] { servers_.add(dialect, options, invocation_, context); });
       taken += nodes.value_or(0) * per_node;
       used += std::min(context.copies * std::min(*context.gpus, kWidestAxis), kMostGpus);

@@ -63,6 +63,20 @@ void read_graphs(Options& options, Worker& worker) {
   if (tokens) worker.largest_graph = *tokens / (worker.spec_tokens + 1);
 }
 
+// NIXL beside the engine's own cache in CPU memory. Any other mix stays unread.
+void read_connectors(Options& options, Worker& worker) {
+  const std::string each = "kv-transfer-config.kv-connector-extra-config.connectors.kv-connector";
+  std::vector<std::string> names = options.peek_all({each});
+  std::ranges::sort(names);
+  if (options.peek({"kv-transfer-config.kv-connector"}) != "MultiConnector" ||
+      names != std::vector<std::string>{"NixlConnector", "OffloadingConnector"})
+    return;
+  const auto bytes = options.large_count({each + "-extra-config.cpu-bytes-to-use"}, 1, std::int64_t{1} << 50);
+  if (!bytes) return;
+  worker.host_cache = Bytes(static_cast<double>(*bytes)) / (worker.layout().tp * worker.layout().pp);
+  options.dismiss({"kv-transfer-config.kv-connector"});
+}
+
 void read_tables(Options& options, Worker& worker) {
   options.open_table({"hf-overrides"});
   options.open_table({"eplb-config"});
@@ -73,6 +87,7 @@ void read_tables(Options& options, Worker& worker) {
   options.open_table({"kv-transfer-config"});
   const std::string role = options.peek({"kv-transfer-config.kv-role"});
   worker.hands_off = !role.empty();
+  read_connectors(options, worker);
   if (role == "kv_producer" || role == "kv_consumer") {
     worker.role = role == "kv_producer" ? WorkerRole::prefill : WorkerRole::decode;
     options.dismiss({"kv-transfer-config.kv-role"});

@@ -24,10 +24,10 @@ env "${hub[@]}" )sh";
 
 CommandText aiperf(const ServingOrder& order, std::string_view target, bool is_chat) {
   const bool is_own_server = order.format == ExportFormat::slurm;
-  CommandText command(fmt::format("aiperf profile --model {} {}",
+  CommandText command(fmt::format("${{API_KEY:+python3 with_key.py -m}} aiperf profile --model {} {}",
                                   is_own_server ? R"("$MODEL")" : shell_word(served_name(order)), target));
   command.add("--endpoint-type", is_chat ? "chat" : "completions")
-      .add(R"(--streaming --extra-inputs ignore_eos:true ${API_KEY:+"--api-key=$API_KEY"})")
+      .add("--streaming --extra-inputs ignore_eos:true")
       .add_if(order.benchmark.order.trusts_code, "--tokenizer-trust-remote-code");
   return command;
 }

@@ -3,7 +3,14 @@
 #include <bit>
 #include <cmath>
 
+#include "racktwin/core/error.hpp"
+
 namespace racktwin::launch {
+
+void refuse_unwritten(std::string_view engine, std::string_view priced, std::string_view mend) {
+  throw Infeasible("nothing is exported, as {} has no setting for {}, which was priced; {}", engine, priced,
+                   mend);
+}
 
 void set_offloaded_weights(EngineSettings& settings, const WorkerOrder& order) {
   if (const Bytes offloaded = order.service->options.offloaded_weights; offloaded > Bytes())

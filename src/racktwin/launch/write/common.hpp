@@ -4,6 +4,9 @@
 
 namespace racktwin::launch {
 
+// Throws Infeasible: a price that rests on what the files lack would be wrong.
+[[noreturn]] void refuse_unwritten(std::string_view engine, std::string_view priced, std::string_view mend);
+
 // Whole GiB of weights that each GPU leaves in CPU memory.
 void set_offloaded_weights(EngineSettings& settings, const WorkerOrder& order);
 // Its name where the engine quantises it, or else "auto".

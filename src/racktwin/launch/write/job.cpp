@@ -7,6 +7,7 @@
 #include "racktwin/launch/slurm.hpp"
 #include "racktwin/launch/write/common.hpp"
 #include "racktwin/launch/write/formats.hpp"
+#include "racktwin/launch/write/keys.hpp"
 
 // The engine's own servers and routers, as steps of one Slurm job.
 namespace racktwin::launch {
@@ -76,6 +77,21 @@ await_end() {
 }
 )sh";
 
+// They come first, so that a node without nginx stops the job before any weights are loaded.
+constexpr std::string_view kStartGates = R"sh(
+# These servers cannot check a key. With one they listen on loopback, and nginx takes their ports in their place.
+# Options for its steps, such as --container-image=nginx where the nodes have none.
+gate_step=(--overlap --nodes=1 --ntasks=1)
+inner=${{API_KEY:+127.0.0.1}}
+gates=({})
+for gate in ${{API_KEY:+"${{gates[@]}}"}}; do
+  IFS=, read -r host port group <<<"$gate"
+  srun "${{gate_step[@]}}" ${{group:+"$group"}} --nodelist="$host" bash gate.sh "$(address_of "$host"):$port" "$port" {} &
+  track "The gate on $host, port $port" "http://$host:$port{}"
+done
+await_ready
+)sh";
+
 // Workers that share a node differ in their first GPU. Engines take a few ports after each that they are
 // given.
 int port_of(bool is_prefill, int first_gpu) {
@@ -138,12 +154,20 @@ class JobWriter {
                          to_string(pool.layout), nodes));
   }
 
+  bool is_in_remainder(int node) const { return node >= seating_.nodes - seating_.remainder; }
   std::string srun_on(int node) const {
-    return fmt::format(R"(srun "${{step[@]}}"{})",
-                       node >= seating_.nodes - seating_.remainder ? " --het-group=1" : "");
+    return fmt::format(R"(srun "${{step[@]}}"{})", is_in_remainder(node) ? " --het-group=1" : "");
   }
 
-  void start_worker(const WorkerSeat& seat, const Address& address) {
+  // Returns the host that an entry point listens on.
+  std::string behind_gate(int node, int port) {
+    if (checks_key()) return host_of(node);
+    gates_.push_back(
+        fmt::format("\"{},{}{}\"", host_of(node), port, is_in_remainder(node) ? ",--het-group=1" : ""));
+    return fmt::format("${{inner:-{}}}", host_of(node));
+  }
+
+  void start_worker(const WorkerSeat& seat, const Address& address, bool is_entry) {
     const WorkerOrder& pool = pool_of(seat);
     const int nodes = static_cast<int>(seat.nodes.size());
     const int gpus = pool.layout.gpus() / nodes;
@@ -154,9 +178,9 @@ class JobWriter {
     devices.reserve(gpus);
     for (const int node : seat.nodes) hosts.push_back(host_of(node));
     for (int gpu = 0; gpu < gpus; ++gpu) devices.push_back(std::to_string(seat.first_gpu + gpu));
-    const std::string place = nodes == 1                        ? fmt::format("LISTEN=\"{}\" ", address.host)
-                              : writer_.has_a_task_for_each_gpu ? ""
-                                                                : fmt::format("HEAD=\"{}\" ", address.host);
+    const std::string listened = is_entry ? behind_gate(seat.nodes.front(), address.port) : address.host;
+    std::string place = nodes == 1 || listened != address.host ? fmt::format("LISTEN=\"{}\" ", listened) : "";
+    if (nodes > 1 && !writer_.has_a_task_for_each_gpu) place += fmt::format("HEAD=\"{}\" ", address.host);
     workers_ += fmt::format(
         "{} {}--nodes={} --ntasks={} --ntasks-per-node={} --nodelist=\"{}\" \\\n"
         "  env CUDA_VISIBLE_DEVICES={} {}PORT={} bash {}.sh &\n"
@@ -179,7 +203,7 @@ class JobWriter {
       // In a job of one node, nothing but the front end needs a worker.
       const Address address{has_front_end && seating_.nodes == 1 ? kLoopback : host_of(seat.nodes.front()),
                             port_of(seat.is_prefill, seat.first_gpu)};
-      start_worker(seat, address);
+      start_worker(seat, address, !has_front_end);
       (seat.is_prefill ? front.prefill : front.decode).push_back(address);
     }
     if (number == 1) benchmarked_ = deployment_.is_split() ? front.own : front.decode.front();
@@ -188,9 +212,10 @@ class JobWriter {
       return;
     }
     endpoints_.push_back(front.own);
+    front.own.host = behind_gate(node, front.own.port);
     const std::string command = writer_.write_front_end(front);
     front_ends_ += fmt::format("{0} &\ntrack \"The front end on {1}, port {2}\" \"http://{1}:{2}{3}\"\n",
-                               command, front.own.host, front.own.port, writer_.front_end_ready);
+                               command, host_of(node), front.own.port, writer_.front_end_ready);
     if (command.find("power_of_two") != std::string::npos)
       caveat(
           "requests were priced as going to the least loaded worker; the router's nearest policy is "
@@ -201,10 +226,11 @@ class JobWriter {
     CommandText listing("announce " + url_of(benchmarked_));
     for (const Address& address : endpoints_) listing.add(url_of(address));
     std::string body = "# shellcheck source=/dev/null\nsource ./watch.sh\n";
-    if (!checks_key())
-      body +=
-          "[[ -z ${API_KEY:-} ]] || fail \"These servers cannot check a key; unset API_KEY, and put a "
-          "gateway before them.\"\n";
+    if (!gates_.empty()) {
+      body += fmt::format(kStartGates, join(gates_, " "), writer_.front_end_ready, kGateReady);
+      bundle_.files.push_back(gate_script(launch_.written_for));
+    }
+
     body += "\n" + workers_ + "await_ready\n\n";
     if (!front_ends_.empty()) body += front_ends_ + "await_ready\n\n";
     const int tray = launch_.system().tray.gpus;
@@ -221,9 +247,9 @@ class JobWriter {
   void describe() {
     bundle_.steps = fmt::format(
         "`sbatch job.sbatch` starts every server. Once all are ready it lists their addresses in "
-        "endpoints.txt.\n   `MODEL` replaces the checkpoint. {}{}",
-        checks_key() ? "With `API_KEY` in its environment, clients must give that key."
-                     : "These servers cannot check a key, so keep them on a private network.",
+        "endpoints.txt.\n   `MODEL` replaces the checkpoint. With `API_KEY` in its environment, clients must "
+        "give that key.{}{}",
+        checks_key() ? "" : "\n   nginx checks it, so the nodes need that, or `gate_step` its container.",
         benchmarked_.host == kLoopback
             ? "\n   The workers listen only to their own node, so run the benchmark there."
             : "");
@@ -244,6 +270,7 @@ class JobWriter {
   const Writer& writer_;
   JobSeating seating_;
   std::string workers_, front_ends_;  // the lines that start them
+  std::vector<std::string> gates_;
   std::vector<Address> endpoints_;
   Address benchmarked_;
 };

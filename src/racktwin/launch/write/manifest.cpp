@@ -6,6 +6,7 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/launch/seating.hpp"
 #include "racktwin/launch/write/formats.hpp"
+#include "racktwin/launch/write/keys.hpp"
 #include "racktwin/launch/write/tuning.hpp"
 
 // Dynamo on Kubernetes. Its operator adds the addresses and the flags for several nodes.
@@ -16,6 +17,7 @@ namespace {
 constexpr const char* kClaim = "compute-domain-channel";
 constexpr const char* kReplicaLabel = "racktwin/replica";
 constexpr const char* kEngineFolder = "/etc/racktwin";
+constexpr const char* kInnerPort = "8001";
 
 bool is_local(const std::string& checkpoint) {
   return checkpoint.starts_with('/') || checkpoint.starts_with("./");
@@ -50,7 +52,7 @@ class ManifestWriter {
 
   void write() {
     text_ = comment(provenance(launch_.written_for + " and Dynamo on Kubernetes"));
-    if (launch_.writer.takes_yaml) add(config_map());
+    add(config_map());
     for (int copy = 1; copy <= launch_.entry_points(); ++copy) {
       const std::string name = copy == 1 ? "racktwin" : fmt::format("racktwin-{}", copy);
       if (needs_domain_) add(compute_domain(name));
@@ -71,8 +73,8 @@ class ManifestWriter {
   void add(const Json& document) { text_ += "---\n" + yaml_text(document); }
 
   Json config_map() const {
-    Json files;
-    for (std::size_t pool = 0; pool < order_.pools.size(); ++pool)
+    Json files = {{"gate.sh", gate_script(launch_.written_for).text}};
+    for (std::size_t pool = 0; launch_.writer.takes_yaml && pool < order_.pools.size(); ++pool)
       files[fmt::format("{}.yaml", stem_of(order_.pools[pool].role))] =
           yaml_text(launch_.settings[pool].option_tree());
     return {
@@ -112,17 +114,27 @@ class ManifestWriter {
     return spec;
   }
 
+  // In the last container.
   static void mount(Json& spec, const Json& volume, const std::string& path) {
-    spec["containers"][0]["volumeMounts"].push_back(
+    spec["containers"].back()["volumeMounts"].push_back(
         {{"name", volume["name"]}, {"mountPath", path}, {"readOnly", true}});
     spec["volumes"].push_back(volume);
   }
 
+  // It cannot check a key, so a gate has the port that the operator's service and probes go to.
   Json front_end() const {
-    return {{"name", "frontend"},
-            {"type", "frontend"},
-            {"replicas", 1},
-            {"podTemplate", {{"spec", pod("frontend", dynamo_front_end(launch_).arguments())}}}};
+    EngineSettings settings = dynamo_front_end(launch_);
+    settings.set("http-host", "127.0.0.1");
+    settings.set("http-port", kInnerPort);
+    Json spec = pod("frontend", settings.arguments());
+    const Json key = {{"secretKeyRef", {{"name", "racktwin"}, {"key", "API_KEY"}}}};
+    spec["containers"].push_back({{"name", "gate"},
+                                  {"image", export_data("common").text("gate_image")},
+                                  {"command", Json::array({"bash", fmt::format("{}/gate.sh", kEngineFolder),
+                                                           "8000", kInnerPort, "/live", "/health"})},
+                                  {"env", Json::array({{{"name", "API_KEY"}, {"valueFrom", key}}})}});
+    mount(spec, {{"name", "gate"}, {"configMap", {{"name", "racktwin"}}}}, kEngineFolder);
+    return {{"name", "frontend"}, {"type", "frontend"}, {"replicas", 1}, {"podTemplate", {{"spec", spec}}}};
   }
 
   std::vector<std::string> arguments(std::size_t pool) const {
@@ -145,7 +157,11 @@ class ManifestWriter {
     const int gpus = order_.pools[pool].layout.gpus() / nodes_[pool];
     Json spec = pod(std::string(launch_.writer.name), arguments(pool));
     for (const auto& [variable, value] : launch_.settings[pool].variables)
-      spec["containers"][0]["env"].push_back({{"name", variable}, {"value", value}});
+      spec["containers"][0]["env"].push_back({{"name", variable}, {"value", literal(value)}});
+    if (role != WorkerRole::aggregated && data_.has("address_variable"))
+      spec["containers"][0]["env"].push_back(
+          {{"name", data_.text("address_variable")},
+           {"valueFrom", {{"fieldRef", {{"fieldPath", "status.podIP"}}}}}});
     spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = std::to_string(gpus);
     if (launch_.writer.takes_yaml)
       mount(spec, {{"name", "engine"}, {"configMap", {{"name", "racktwin"}}}}, kEngineFolder);
@@ -170,10 +186,10 @@ class ManifestWriter {
 
   void describe() {
     bundle_.steps = fmt::format(
-        "`kubectl apply -f deploy.yaml` starts every server, under Dynamo's operator. {}\n   The service "
-        "racktwin-frontend takes requests on port 8000, inside the cluster. It cannot check a key; an "
-        "ingress "
-        "must.",
+        "`printf API_KEY=%s \"$API_KEY\" | kubectl create secret generic racktwin "
+        "--from-env-file=/dev/stdin` sets the key\n   that clients must give. "
+        "`kubectl apply -f deploy.yaml` then starts every server, under Dynamo's operator.\n   {}\n   The "
+        "service racktwin-frontend takes requests on port 8000, inside the cluster.",
         is_local(order_.checkpoint) ? "The volume claim `checkpoint` must hold the model."
                                     : "A gated model needs HF_TOKEN in the secret `hf-token-secret`.");
     if (needs_domain_ && shares_nodes())

@@ -91,18 +91,28 @@ void add_srt_recipe(Bundle& bundle, const DecidedLaunch& launch) {
                  {"backend", backend},
                  {"health_check", {{"max_attempts", 720}, {"interval_seconds", 10}}},
                  {"benchmark", recipe_writer::benchmark_of(order)}};
-  // A recipe is one job with one front end, so each replica has its own.
+  bundle.gpus = nodes * system.tray.gpus * launch.entry_points();
+  if (bundle.gpus > order.gpus_billed)
+    throw Infeasible(
+        "srt-slurm gives each pool whole nodes, so it takes {0} GPUs where {1} were billed; add --gpus {0}, "
+        "or use --export-format slurm",
+        bundle.gpus, order.gpus_billed);
+  // A recipe is one job with one front end, so each replica has its own. The names say how many belong
+  // together.
   for (int copy = 1; copy <= launch.entry_points(); ++copy) {
     const std::string suffix = copy == 1 ? "" : fmt::format("-{}", copy);
-    recipe["name"] = "racktwin" + suffix;
+    if (launch.entry_points() > 1)
+      recipe["name"] = fmt::format("racktwin-{}-of-{}", copy, launch.entry_points());
     bundle.files.push_back({"recipe" + suffix + ".yaml",
                             comment(provenance(launch.written_for + " and srt-slurm")) + yaml_text(recipe)});
   }
-  bundle.gpus = nodes * system.tray.gpus * launch.entry_points();
   bundle.steps = fmt::format(
       "`srtctl apply -f recipe.yaml` starts every server{}. Map the model's path and the container in your "
-      "srtslurm.yaml.\n   {}Dynamo's front end cannot check a key, so keep it on a private network.",
-      launch.entry_points() > 1 ? " of one replica; apply each of the others too" : "",
+      "srtslurm.yaml.\n   From srt-slurm 2, first run `srtctl migrate -f recipe.yaml --in-place`.\n   {}"
+      "srt-slurm has no way to ask for a key, so keep it on a private network.",
+      launch.entry_points() > 1
+          ? fmt::format(" of one replica; apply the others too, up to recipe-{}.yaml", launch.entry_points())
+          : "",
       recipe["benchmark"]["type"] == "manual" ? ""
                                               : "It sends the predicted load and stops; for the next step, "
                                                 "set the benchmark's type to manual.\n   ");

@@ -3,6 +3,7 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/launch/write/common.hpp"
+#include "racktwin/launch/write/keys.hpp"
 #include "racktwin/launch/write/tuning.hpp"
 
 // --tp-size is a whole stage, and the limits on requests and on a chunk are for all attention-DP ranks
@@ -60,7 +61,7 @@ void set_megamoe(EngineSettings& settings, const WorkerOrder& order) {
 }
 
 void set_deepep(EngineSettings& settings, const WorkerOrder& order) {
-  constexpr int kDefaultDispatch = 128, kDispatchMultiple = 4;
+  constexpr int kDefaultDispatch = 128, kMostDispatch = 1024, kDispatchMultiple = 4;
   settings.set("moe-a2a-backend", "deepep");
   settings.set("deepep-mode", order.role == WorkerRole::aggregated ? "auto"
                               : order.role == WorkerRole::prefill  ? "normal"
@@ -69,7 +70,8 @@ void set_deepep(EngineSettings& settings, const WorkerOrder& order) {
   const int tokens =
       std::max(kDefaultDispatch, round_up(order.lane_batch() * (order.drafts() + 1), kDispatchMultiple));
   settings.set_variable("SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK", tokens);
-  size_deepep_queue(settings, tokens);
+  // A recipe may keep a higher limit.
+  size_deepep_queue(settings, order.recipe.empty() ? tokens : kMostDispatch);
 }
 
 void set_chunk(EngineSettings& settings, const WorkerOrder& order) {
@@ -125,11 +127,7 @@ EngineSettings decide(const WorkerOrder& order) {
   const Backend backend = backend_of(order);
   if (backend == Backend::deepep) set_deepep(settings, order);
   if (backend == Backend::megamoe) set_megamoe(settings, order);
-  // The measured prefill workers gathered too.
-  if (order.has_data_experts() && backend == Backend::gather && order.role != WorkerRole::prefill)
-    settings.caveats.emplace_back(
-        "the experts' exchange was priced as DeepEP's, but SGLang's kernels for this format need every token "
-        "gathered on every rank; expect slower steps");
+
   settings.set("max-running-requests", order.max_batch);
   if (order.role != WorkerRole::decode) set_chunk(settings, order);
   if (order.role != WorkerRole::prefill) set_graphs(settings, order);
@@ -151,13 +149,10 @@ EngineSettings decide(const WorkerOrder& order) {
   return settings;
 }
 
-// Neither the server nor the router reads a key from anywhere but its flags or a file.
-constexpr std::string_view kKeyFlag = R"(${API_KEY:+"--api-key=$API_KEY"})";
-
 std::string write_server(const WorkerOrder& order, const EngineSettings& settings, int nodes,
                          std::string_view /*stem*/) {
-  CommandText command(
-      R"(exec python3 -m sglang.launch_server --model-path "$MODEL" --host "$HOST" --port "$PORT")");
+  CommandText command(fmt::format(
+      R"(exec {} sglang.launch_server --model-path "$MODEL" --host "$HOST" --port "$PORT")", kKeyedPython));
   settings.add_flags_to(command);
   command.add_if(order.role == WorkerRole::prefill,
                  fmt::format("--disaggregation-bootstrap-port \"$((PORT + {}))\"", kHandoffOffset));
@@ -166,16 +161,16 @@ std::string write_server(const WorkerOrder& order, const EngineSettings& setting
         fmt::format(R"(--nnodes {} --node-rank "$NODE_RANK" --dist-init-addr "$HEAD:$((PORT + {})){})", nodes,
                     kRendezvousOffset, '"'));
   }
-  return "\n" + command.add(kKeyFlag, "\"$@\"").text() + "\n";
+  return "\n" + command.add("\"$@\"").text() + "\n";
 }
 
 std::string write_front_end(const FrontEndOrder& order) {
-  CommandText command(order.launcher + " python3 -m sglang_router.launch_router");
+  CommandText command(fmt::format("{} {} sglang_router.launch_router", order.launcher, kKeyedPython));
   command.add_if(!order.prefill.empty(), "--pd-disaggregation");
   for (const Address& each : order.prefill)
     command.add("--prefill " + url_of(each), each.port + kHandoffOffset);
   add_router_flags(command, order);
-  return command.add(kKeyFlag).text();
+  return command.text();
 }
 
 // A range ratio of 1 fixes the lengths.

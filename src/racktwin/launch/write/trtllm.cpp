@@ -30,12 +30,11 @@ void set_memory(EngineSettings& settings, const WorkerOrder& order) {
   if (order.host_cache > Bytes())
     settings.set("kv_cache_config.host_cache_size", static_cast<std::int64_t>(order.host_cache.value()));
   if (order.service->options.offloaded_weights > Bytes())
-    settings.caveats.emplace_back(
-        "weights were priced as partly in CPU memory, which TensorRT-LLM has no setting for; the model may "
-        "not fit");
+    refuse_unwritten("TensorRT-LLM", "weights in CPU memory",
+                     "leave out --offload-weights, or use vllm or sglang");
   if (order.cache_shards() > 1)
-    settings.caveats.emplace_back(
-        "the cache was priced as divided among the tensor ranks, which TensorRT-LLM has no setting for");
+    refuse_unwritten("TensorRT-LLM", "a cache divided among tensor ranks",
+                     "leave out --decode-context-parallel-size, or use vllm or sglang");
 }
 
 EngineSettings decide(const WorkerOrder& order) {

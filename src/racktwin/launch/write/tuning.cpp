@@ -78,4 +78,28 @@ void add_tuning(EngineSettings& settings, const WorkerOrder& order, bool uses_de
   }
 }
 
+void keep_recipes_tuning(EngineSettings& settings, const WorkerOrder& order) {
+  const Settings kept = export_data(order.engine().kernel_libraries).table("recipe");
+  const auto stated = [&](const std::string& name) {
+    const auto last =
+        std::ranges::find(order.recipe.rbegin(), order.recipe.rend(), setting_name(name), &Setting::name);
+    return last == order.recipe.rend() ? nullptr : &last->value.text;
+  };
+  const auto keep = [&](const std::string& name) {
+    const bool is_variable = name.starts_with('$');
+    std::vector<NamedValue>& list = is_variable ? settings.variables : settings.options;
+    const std::string bare = name.substr(is_variable ? 1 : 0);
+    std::erase_if(list, [&](const NamedValue& each) { return each.name == bare; });
+    const std::string* value = stated(name);
+    if (value == nullptr) return;
+    const std::string truth = is_variable ? "" : lower_case(*value);
+    if (truth != "false") list.push_back({bare, truth == "true" ? truth : *value});
+  };
+  if (const std::vector<std::string> choices = kept.texts("choices"); std::ranges::any_of(choices, stated))
+    std::ranges::for_each(choices, keep);
+  for (const std::string& name : kept.texts("sizes")) {
+    if (stated(name) != nullptr) keep(name);
+  }
+}
+
 }  // namespace racktwin::launch

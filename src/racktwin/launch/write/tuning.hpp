@@ -23,4 +23,8 @@ std::optional<Format> experts_format(const Model& model);
 //   deepep; latent_attention (without an indexer), compressed_attention; FORMAT_experts; drafts, cache_aware.
 void add_tuning(EngineSettings& settings, const WorkerOrder& order, bool uses_deepep = false);
 
+// A recipe's choices are known to start together, so one that makes any keeps them all: each of the engine's
+// `recipe.choices` is set or unset as it has it. Each of `recipe.sizes` that it gives is kept too.
+void keep_recipes_tuning(EngineSettings& settings, const WorkerOrder& order);
+
 }  // namespace racktwin::launch

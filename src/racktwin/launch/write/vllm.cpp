@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "racktwin/launch/write/common.hpp"
 #include "racktwin/launch/write/tuning.hpp"
@@ -16,9 +17,7 @@ void set_exchange(EngineSettings& settings, const WorkerOrder& order) {
     settings.set("all2all-backend", "flashinfer_nvlink_one_sided");
   } else if (order.has_rack_nvlink() || order.role == WorkerRole::aggregated) {
     settings.set("all2all-backend", "allgather_reducescatter");
-    settings.caveats.emplace_back(
-        "the experts' exchange was priced as DeepEP's, which vLLM cannot use for this worker; every token is "
-        "gathered on every rank, so expect slower steps");
+
   } else if (order.role == WorkerRole::prefill) {
     settings.set("all2all-backend", "deepep_high_throughput");
   } else {
@@ -57,24 +56,37 @@ void set_limits(EngineSettings& settings, const WorkerOrder& order) {
   if (order.max_context) settings.set("max-model-len", *order.max_context);
 }
 
-// The cache in CPU memory takes the place of the connector that split pools need.
 void set_memory(EngineSettings& settings, const WorkerOrder& order) {
   if (order.keeps_fp32()) settings.set("dtype", "float32");
   settings.set("kv-cache-dtype", cache_dtype(order));
   settings.set("gpu-memory-utilization", order.memory_fraction);
   if (order.max_cache_tokens)
-    settings.caveats.emplace_back("a limit on the cache's tokens was priced, and vLLM has no flag for one");
+    refuse_unwritten("vLLM", "a limit on the cache's tokens",
+                     "give --gpu-memory-utilization in place of --max-total-tokens");
   if (order.cache_shards() > 1) settings.set("decode-context-parallel-size", order.cache_shards());
   set_offloaded_weights(settings, order);
   settings.turn_on_if(!order.service->options.tiers.local, "no-enable-prefix-caching");
-  if (order.host_cache < kGibibyte) return;
+}
+
+// --kv-offloading-size would take the place of the connector that split pools need.
+void set_connectors(EngineSettings& settings, const WorkerOrder& order) {
+  const double host_gib = std::floor(order.host_cache / kGibibyte) * order.layout.tp * order.layout.pp;
   if (order.role == WorkerRole::aggregated) {
-    settings.set("kv-offloading-size",
-                 std::floor(order.host_cache / kGibibyte) * order.layout.tp * order.layout.pp);
-  } else {
-    settings.caveats.emplace_back(
-        "the grace cache tier was priced, but beside NIXL it needs a MultiConnector that is not set up here");
+    if (host_gib > 0) settings.set("kv-offloading-size", host_gib);
+    return;
   }
+  const char* role = order.role == WorkerRole::prefill ? "kv_producer" : "kv_consumer";
+  Json connector = {{"kv_connector", "NixlConnector"}, {"kv_role", role}};
+  if (host_gib > 0) {
+    const auto bytes = static_cast<std::int64_t>((host_gib * kGibibyte).value());
+    const Json offloading = {{"kv_connector", "OffloadingConnector"},
+                             {"kv_role", "kv_both"},
+                             {"kv_connector_extra_config", {{"cpu_bytes_to_use", bytes}}}};
+    connector = {{"kv_connector", "MultiConnector"},
+                 {"kv_role", role},
+                 {"kv_connector_extra_config", {{"connectors", Json::array({connector, offloading})}}}};
+  }
+  settings.set("kv-transfer-config", connector.dump());
 }
 
 EngineSettings decide(const WorkerOrder& order) {
@@ -89,10 +101,7 @@ EngineSettings decide(const WorkerOrder& order) {
                     order.draft_model().empty() ? R"("mtp")"
                                                 : R"("eagle3","model":)" + json_string(order.draft_model()),
                     order.drafts()));
-  if (order.role != WorkerRole::aggregated)
-    settings.set("kv-transfer-config",
-                 fmt::format(R"({{"kv_connector":"NixlConnector","kv_role":"{}"}})",
-                             order.role == WorkerRole::prefill ? "kv_producer" : "kv_consumer"));
+  set_connectors(settings, order);
   if (order.balance_steps() > 0) settings.set("prefill-schedule-interval", order.balance_steps());
   settings.turn_on_if(order.trusts_code, "trust-remote-code");
   add_tuning(settings, order);
@@ -117,11 +126,12 @@ std::string add_nodes(CommandText& command, const Layout& layout, int nodes) {
 
 std::string write_server(const WorkerOrder& order, const EngineSettings& settings, int nodes,
                          std::string_view /*stem*/) {
-  std::string script = "export VLLM_API_KEY=${API_KEY:-}\n";
-  if (order.role != WorkerRole::aggregated)
-    script +=
-        fmt::format("export VLLM_NIXL_SIDE_CHANNEL_HOST=$HOST VLLM_NIXL_SIDE_CHANNEL_PORT=$((PORT + {}))\n",
-                    kHandoffOffset);
+  std::string script =
+      order.role == WorkerRole::aggregated
+          ? "export VLLM_API_KEY=${API_KEY:-}\n"
+          : fmt::format(
+                "export VLLM_NIXL_SIDE_CHANNEL_HOST=$HOST VLLM_NIXL_SIDE_CHANNEL_PORT=$((PORT + {}))\n",
+                kHandoffOffset);
   CommandText command(R"(exec vllm serve "$MODEL" --host "$HOST" --port "$PORT")");
   settings.add_flags_to(command);
   if (nodes > 1)
