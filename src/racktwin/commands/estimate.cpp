@@ -15,6 +15,12 @@ void declare(Schema& schema, EstimateRequest& request) {
   request.setup.deployment.declare_pools(schema);
   declare_launch(schema, request.launch, request.setup, &request.load);
   declare_load(schema, request.load);
+  schema.group("Trace");
+  schema
+      .text("--trace", "FILE", "Play its sessions again and again, in place of drawn ones",
+            request.load.trace.path)
+      .needs({"--sessions", "--concurrency"});
+  declare_trace(schema, request.load.trace, {"--trace"});
   declare_serving(schema, request.setup);
   declare_serving_export(schema, request.export_to, "this deployment");
 }

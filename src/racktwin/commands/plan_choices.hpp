@@ -23,8 +23,16 @@ void declare_choices(Schema& schema, Searched& searched, LeftOpen& open);
 // Whether the checkpoint has a draft layer, or a separate draft model is named.
 bool can_draft(const ServingSetup& setup, Loader& loader);
 
-// Every combination of the searched settings, the likeliest winner first and the plainest last. Routing that
-// was left open is searched where the load shares prefixes.
+// What is searched of the tiers and the routers, each with the one that finds the most first and the plainest
+// last. Those that were left open are searched where the load shares prefixes.
+struct Routings {
+  std::vector<CacheTiers> tiers;
+  std::vector<std::string> routers;
+};
+Routings routings_for(const ServingSetup& setup, const Searched& searched, const LeftOpen& open,
+                      const Workload& load, Loader& loader);
+
+// Every combination of the other searched settings, the likeliest winner first, each with the first routing.
 std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,
                                            const LeftOpen& open, const Workload& load, Loader& loader);
 

@@ -10,7 +10,9 @@ class Planner {
   Planner(const Service& service, const PlanQuestion& question, Among among);
 
   // Confirmed on seeds that the search did not use. Empty unless it has at least this merit.
-  SearchResult best(double least_merit = 0, double effort = 1) const;
+  SearchResult best(double least_merit = 0) const;
+  // The same, among pools of the kinds that `other` has, and with at least its merit.
+  SearchResult match(const Plan& other) const;
   // On one seed, and among few shapes.
   std::optional<Plan> rough(const Targets& targets) const;
   // Of a rough plan that keeps about the margin that confirmation takes. 0 if there is none.

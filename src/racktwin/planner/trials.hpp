@@ -52,6 +52,7 @@ class Trials {
   const Service& service_;
   Targets targets_;
   std::vector<Remembered> remembered_;
+  std::optional<Seconds> last_response_;  // of a glance that held
   // A confirmation runs its seeds on several threads.
   std::atomic<int> count_ = 0;
   std::atomic<double> requests_ = 0;

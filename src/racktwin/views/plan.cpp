@@ -57,6 +57,28 @@ void print_frontier(Report& out, const SystemPlans& plans) {
   out.add(table);
 }
 
+void print_cliff(Report& out, const SystemPlans& plans) {
+  if (plans.cliff.empty()) return;
+  const auto& longest = std::ranges::max_element(plans.cliff, {}, [](const CliffCurve& curve) {
+                          return curve.points.size();
+                        })->points;
+  std::vector<std::string> header = {"sessions"};
+  for (const CliffCurve::Point& point : longest) header.push_back(show_count(point.sessions));
+  TextTable table("l" + std::string(longest.size(), 'r'));
+  table.header(header);
+  for (const CliffCurve& curve : plans.cliff) {
+    std::vector row = {to_string(curve.tiers)};
+    for (const CliffCurve::Point& point : curve.points)
+      row.push_back(
+          fmt::format("{}{} ({:.0f}%)", point.holds ? "" : "!", show(point.ttft), 100 * point.hit_ratio));
+    row.resize(header.size());
+    table.row(std::move(row));
+  }
+  out.add(
+      "\n  Mean TTFT (and prefix hits) on these GPUs for each --cache-tiers, roughly; ! misses a target\n");
+  out.add(table);
+}
+
 void print_frontier_commands(Report& out, const SystemPlans& plans) {
   if (plans.frontier.empty()) return;
   int number = 0;
@@ -98,9 +120,12 @@ std::string describe_limit(const PlanReport& plan) {
 }
 
 std::string describe_size(const PlanReport& plan) {
-  return fmt::format("{}, {}: {} requests and {} output tokens a second, for {} an hour",
-                     counted(plan.racks, "rack"), counted(plan.gpus(), "GPU"), show(plan.requests().value()),
-                     show(plan.output().value()), show_dollars(plan.cost() / kDollarPerHour));
+  const std::string sessions =
+      plan.sessions() ? counted(std::llround(*plan.sessions()), "open session") + ", " : "";
+  return fmt::format("{}, {}: {}{} requests and {} output tokens a second, for {} an hour",
+                     counted(plan.racks, "rack"), counted(plan.gpus(), "GPU"), sessions,
+                     show(plan.requests().value()), show(plan.output().value()),
+                     show_dollars(plan.cost() / kDollarPerHour));
 }
 
 std::string describe_settings(const PlanReport& plan) {
@@ -167,6 +192,7 @@ void print_system(Report& out, const PlanResult& result, const SystemPlans& plan
   }
   print_answer(out, result, plans);
   if (!result.request.is_brief) print_frontier(out, plans);
+  if (!result.request.is_brief) print_cliff(out, plans);
   if (result.request.shows_details) {
     print_frontier_commands(out, plans);
     out.format("\n  {} candidates screened, {} simulated\n\n", show_count(plans.evaluated), plans.simulated);
