@@ -37,8 +37,8 @@ def prepare(version: str, checkpoint: Path) -> None:
 
 
 def check(arguments: list[str]) -> None:
-    assert arguments[:2] == ["-m", "sglang.launch_server"]
-    arguments = [*arguments[2:], "--device", "cuda"]
+    assert arguments[:3] == ["with_key.py", "-m", "sglang.launch_server"]
+    arguments = [*arguments[3:], "--api-key=k", "--device", "cuda"]
     if hasattr(server_args.ServerArgs, "resolve_once"):
         from sglang.srt.runtime_context import override_platform
 

@@ -264,7 +264,9 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
   EXPECT_TRUE(exits(3, start + "--workers cp=2" + to, "context parallelism"));
   EXPECT_TRUE(exits(3, start + "--workers pp=2 --spec-tokens 1 --spec-draft-model head --engine sglang" + to,
                     "does not speculate"));
-  EXPECT_TRUE(exits(3, start + "--workers tp2 --cache-tiers hbm,peer" + to, "out of --cache-tiers"));
+  for (const char* tier : {"peer", "cluster", "ssd"})
+    EXPECT_TRUE(exits(3, fmt::format("{}--workers tp2 --cache-tiers hbm,{}{}", start, tier, to),
+                      "out of --cache-tiers"));
   EXPECT_TRUE(exits(3, start + "--workers tp2 --offload-weights 4GiB" + to, "leave out --offload-weights"));
   EXPECT_TRUE(
       exits(3, start + "--workers tp8 --decode-context-parallel-size 2" + to, "leave out --decode-context"));

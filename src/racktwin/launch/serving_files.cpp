@@ -25,7 +25,8 @@ void check_worker_count(const Deployment& deployment) {
 
 // An engine by itself keeps prefixes only in its own GPUs and CPUs.
 void check_tiers(const CacheTiers& tiers, std::string_view engine) {
-  for (const auto& [is_priced, name] : {std::pair{tiers.peer, "peer"}}) {
+  for (const auto& [is_priced, name] :
+       {std::pair{tiers.peer, "peer"}, {tiers.cluster, "cluster"}, {tiers.ssd, "ssd"}}) {
     if (is_priced)
       refuse_unwritten(engine, fmt::format("the {} cache tier", name), "leave it out of --cache-tiers");
   }

@@ -131,7 +131,7 @@ void tune_memory_fraction(Service& service, const Deployment& deployment, const 
 }
 
 void tune_prefill_fraction(Service& service, const Workload& load, std::optional<int> max_context) {
-  const bool may_share = load.recording || load.prefix_tokens > 0 || load.turns.count > 1;
+  const bool may_share = load.recording || load.prefix_tokens > 0 || load.has_turns();
   if (may_share || !service.platform.engine.cache.prefill_fraction) return;
   const Lengths longest = longest_lengths(load);
   service.options.prefill_need = {std::max(longest.input + longest.output, max_context.value_or(0)),

@@ -80,7 +80,7 @@ await_end() {
 // They come first, so that a node without nginx stops the job before any weights are loaded.
 constexpr std::string_view kStartGates = R"sh(
 # These servers cannot check a key. With one they listen on loopback, and nginx takes their ports in their place.
-# Options for its steps, such as --container-image=nginx where the nodes have none.
+# Options for its steps, such as --container-image=nginx --no-container-remap-root where the nodes have none.
 gate_step=(--overlap --nodes=1 --ntasks=1)
 inner=${{API_KEY:+127.0.0.1}}
 gates=({})

@@ -12,11 +12,13 @@ fi
 # nginx reads no variables, so the key lies in a folder of our own while it runs.
 folder=$(mktemp -d)
 trap 'kill "$!" 2>/dev/null || true; rm -rf "$folder"' EXIT
-inner=http://127.0.0.1:$2 open='' scratch=''
+inner=http://127.0.0.1:$2 open='' scratch='' user=''
+((EUID > 0)) || user="user nobody $(id -gn nobody);"
 for path in "${@:3}"; do open+="location = $path { proxy_pass $inner$path; } "; done
 for kind in client_body proxy fastcgi scgi uwsgi; do scratch+="${kind}_temp_path $folder/$kind; "; done
 cat >"$folder/nginx.conf" <<EOF
 daemon off;
+$user
 pid $folder/pid;
 worker_processes 4;
 worker_rlimit_nofile $(ulimit -Hn);
