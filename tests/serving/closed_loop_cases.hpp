@@ -38,9 +38,9 @@ inline LoopCase random_loop(Random& random, int most_clients) {
                                         "qwen3-235b-a22b"};
   constexpr std::array kDenseLayouts = {"tp1", "tp2", "tp4", "tp8", "tp=2,pp=2"};
   constexpr std::array kExpertLayouts = {"tp2", "tp4", "tp8", "tep8", "dep4", "dep8", "dep16", "tp=4,pp=2"};
-  constexpr std::array<LengthRange, 7> kInputs = {
+  static const std::array<LengthRange, 7> kInputs = {
       {{128, 128}, {1024, 1024}, {1024, 1024}, {8192, 8192}, {500, 4000}, {500, 4000}, {6554, 8192}}};
-  constexpr std::array<LengthRange, 8> kOutputs = {
+  static const std::array<LengthRange, 8> kOutputs = {
       {{16, 16}, {128, 128}, {256, 256}, {512, 512}, {1024, 1024}, {819, 1024}, {100, 500}, {50, 2000}}};
   while (true) {
     const bool is_dense = random.uniform() < 0.4;

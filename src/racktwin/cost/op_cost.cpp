@@ -1,6 +1,7 @@
 #include "racktwin/cost/op_cost.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "racktwin/cost/expert_load.hpp"
 #include "racktwin/cost/traffic.hpp"
@@ -44,6 +45,20 @@ Sequences prefilling(const Batch& batch, int query_parts, int cache_parts) {
 const LatentAttention* latent_mixer(const Op& op) {
   const auto* mix = std::get_if<Mix>(&op.action);
   return mix == nullptr || op.weights.empty() ? nullptr : std::get_if<LatentAttention>(&mix->shard);
+}
+
+double long_context_ratio(const Platform& platform, const Op& op, Phase phase, const Batch& batch) {
+  const bool decodes = phase == Phase::decode;
+  const double keys =
+      decodes ? batch.decode_context / batch.decode_sequences : batch.prefill_pairs / batch.prefill_tokens;
+  if (keys <= kFittedContext) return 1;
+  const auto* mix = std::get_if<Mix>(&op.action);
+  const std::optional<AttentionKind> kind =
+      mix == nullptr ? AttentionKind::sparse
+                     : std::visit([](const auto& block) { return kind_of(block); }, mix->shard);
+  if (!kind) return 1;
+  const LongContextRatio& ratio = platform.long_contexts[static_cast<std::size_t>(*kind)];
+  return std::lerp(decodes ? ratio.decode : ratio.prefill, 1, kFittedContext / keys);
 }
 
 bool moves_prefix(const Op& op) {
@@ -269,7 +284,7 @@ OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
   const auto mix = [&](Phase phase, Sequences sequences) {
     const double ratio =
         phase == Phase::decode ? timing.decode_attention_ratio : timing.prefill_attention_ratio;
-    Sum(total, timing, timing.attention_ratio * ratio)
+    Sum(total, timing, timing.attention_ratio * ratio * long_context_ratio(*platform_, op, phase, batch))
         .add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
   };
   if (batch.decode_sequences > 0 && op.rows != Rows::prefilling)

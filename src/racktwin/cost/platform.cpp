@@ -20,7 +20,8 @@ Platform::Platform(System machine, Engine profile, const Health& health)
       kernels(system.gpu, engine.kernel_libraries),
       memory(load_memory_rules(engine, system.gpu)),
       fabric(system, health),
-      exchange_library(parse_exchange_library(engine.expert_exchange)) {
+      exchange_library(parse_exchange_library(engine.expert_exchange)),
+      long_contexts(stored_long_context_ratios(system.gpu.generation)) {
   engine.settle_on(name_of(system.gpu.generation));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "racktwin/cost/kernels.hpp"
+#include "racktwin/cost/long_contexts.hpp"
 #include "racktwin/cost/memory_rules.hpp"
 #include "racktwin/engine/engine.hpp"
 #include "racktwin/fabric/fabric.hpp"
@@ -17,6 +18,7 @@ struct Platform {
   MemoryRules memory;
   Fabric fabric;
   ExchangeLibrary exchange_library;
+  LongContextRatios long_contexts;
 };
 
 }  // namespace racktwin

@@ -44,6 +44,8 @@ struct Engine {
   std::vector<StartRule> start_rules;
   // Under context parallelism, dense latent attention prefills on the latents, and does not expand them.
   bool folds_split_prefill = false;
+  // The pools for which it has no such library, and gathers every token on every rank.
+  std::vector<StartRule> gathering;
   Scheduler scheduler;
   CachePolicy cache;
   EngineTiming timing;

@@ -19,6 +19,18 @@ Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double o
   return batch;
 }
 
+// In tokens, in the worker's largest tier, while each lane's requests hold `running`.
+double idle_room(const WorkerModel& worker, double running) {
+  const RankMemory& memory = worker.memory();
+  const int gpus = worker.layout().gpus();
+  const System& system = worker.service().platform.system;
+  const CacheTiers& tiers = worker.service().options.tiers;
+  const TierSizes sizes = tier_sizes(tiers, system, gpus, gpus * system.tray.gpus, memory.offloaded);
+  const double tokens =
+      std::max({memory.cache, sizes.host, sizes.ssd}) / std::max(memory.footprint.per_token(), kByte);
+  return tiers.local ? (tokens - running) * worker.layout().dp : 0;
+}
+
 // Prompts that start together, spread over the lanes.
 struct Prefilling {
   Round round;  // a mean one
@@ -45,7 +57,8 @@ Prefilling prefilling(const WorkerModel& worker, const Traffic& traffic, double 
   // A chunk that has this share of the prompt's other chunks before it.
   const auto round_at = [&](double progress, bool ends) {
     Batch batch = beside;
-    batch.add_prefill(chunk, traffic.cached + (tokens - chunk) * progress, ends, on_lane / steps / chunk);
+    batch.add_prefill(chunk, traffic.depth.value_or(traffic.cached) + (tokens - chunk) * progress, ends,
+                      on_lane / steps / chunk);
     batch.worker_tokens += prompts * tokens / steps;
     return worker.round_of(batch);
   };
@@ -149,7 +162,9 @@ DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings
           {batch * lanes, period / worker.accept_length(), Seconds(), batch * lanes / (life * period)});
       continue;
     }
-    const Loop loop(worker, traffic, batch);
+    const Traffic seen = traffic.in_cache(idle_room(worker, 1.0 * batch * own_input),
+                                          curve.points.empty() ? PerSecond() : curve.points.back().requests);
+    const Loop loop(worker, seen, batch);
     if (loop.only_queues()) break;
     const DecodePoint bunched = loop.bunched();
     DecodePoint& point = curve.points.emplace_back(traffic.is_bunched ? bunched : loop.scattered());
@@ -158,7 +173,10 @@ DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings
   return curve;
 }
 
-PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
+namespace {
+
+PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& settings,
+                              const Traffic& traffic) {
   const int input = traffic.typical.input;
   const double tokens = input - traffic.cached;
   const auto point = [&](double prompts, double new_tokens) {
@@ -178,6 +196,20 @@ PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settin
     if (curve.points.empty() || next.requests > curve.capacity()) curve.points.push_back(next);
     if (prompts == most) return curve;
   }
+}
+
+}  // namespace
+
+// The more it takes in, the sooner histories are dropped, and so the less it can take.
+PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
+  PrefillCurve curve = prefill_curve_at(worker, settings, traffic);
+  PerSecond requests = curve.capacity();
+  for (int round = 0; traffic.sessions && round < 4; ++round) {
+    curve = prefill_curve_at(worker, settings,
+                             traffic.in_cache(idle_room(worker, traffic.typical.input), requests));
+    requests *= std::sqrt(curve.capacity() / requests);
+  }
+  return curve;
 }
 
 // A worker that is idle between prompts starts each at once. A busier one batches those that come during a

@@ -26,6 +26,7 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
   const double tail =
       percentile && !load.has_turns() ? load.input.quantile(*percentile / 100) : traffic.typical.input;
   traffic.tail_input = std::max(1, static_cast<int>(tail) - traffic.cached);
+  traffic.sessions = load.sessions;
   if (load.rate) traffic.rate = *load.rate * load.mean_turns();
   return traffic;
 }
@@ -68,6 +69,23 @@ Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
 }
 
 }  // namespace
+
+Traffic Traffic::in_cache(double tokens, PerSecond requests) const {
+  if (!sessions) return *this;
+  const std::vector<Sessions::Retention>& ages = sessions->retention();
+  const auto above = std::partition_point(ages.begin() + 1, ages.end() - 1,
+                                          [&](const auto& age) { return age.held * requests < tokens; });
+  const Sessions::Retention& below = *(above - 1);
+  const double between =
+      std::clamp((tokens - below.held * requests) / ((above->held - below.held) * requests), 0.0, 1.0);
+  Traffic seen = *this;
+  seen.cached =
+      std::min(static_cast<int>(std::lerp(below.reused, above->reused, between)), typical.input - 1);
+  const double fresh = typical.input - seen.cached;
+  seen.depth =
+      static_cast<int>(std::max(0.0, std::lerp(below.pairs, above->pairs, between) / fresh - fresh / 2));
+  return seen;
+}
 
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context) {
   const std::optional<double> percentile = targets.ttft.value_or(Target()).percentile;

@@ -20,6 +20,15 @@ struct Traffic {
   std::optional<int> clients;
   // Clients that start together stay together, since every answer takes as many steps.
   bool is_bunched = false;
+
+  // Where sessions' prompts differ: the tokens before the new ones, in a prompt that costs as much as their
+  // mean.
+  std::optional<int> depth;
+  std::shared_ptr<const Sessions> sessions;
+
+  // As a worker sees it that serves `requests`, and has room for so many tokens of idle histories. By Che's
+  // approximation, least recently used ones are all dropped at one age.
+  Traffic in_cache(double tokens, PerSecond requests) const;
 };
 
 // Any recording is held in memory, and its requests of over `max_context` tokens are left out.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/serving/starting.hpp"
 #include "racktwin/sharding/lower.hpp"
 
 namespace racktwin {
@@ -24,6 +25,7 @@ std::vector<Program> lower_pool(const Service& service, const PoolSettings& sett
                       {.cache = service.cache_format,
                        .with_draft = options.spec_tokens > 0,
                        .redundant_experts = options.memory_of(settings.role).redundant_experts.value_or(0),
+                       .gathers_tokens = gathers_tokens(service, settings.role, settings.pool.layout),
                        .gathers_keys = settings.role != WorkerRole::decode,
                        .folds_prefill = service.platform.engine.folds_split_prefill});
 }
@@ -46,6 +48,14 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
                               service.options.offloaded_weights, service.model.max_context,
                               std::max(service.model.max_context, service.model.checkpoint_context)},
                              typical_tokens)) {
+  if (const auto& need = service.options.prefill_need;
+      need && role_ == WorkerRole::prefill && !service.options.memory_of(role_).memory_utilization) {
+    constexpr double kSteps = 100;
+    const double needed = memory_.budget.fraction_for(paged_cache(need->tokens) + need->spare).value_or(1);
+    const double usual = service.platform.engine.cache.prefill_fraction.value_or(1);
+    memory_.fraction = std::min(memory_.fraction, std::max(usual, std::ceil(needed * kSteps) / kSteps));
+    memory_.cache = std::min(memory_.cache, memory_.budget.at(memory_.fraction));
+  }
   if (const std::optional<int> most = service.options.memory_of(role_).max_cache_tokens) {
     const double typical = std::clamp(typical_tokens, 1, *most);
     memory_.cache = std::min(memory_.cache, memory_.footprint.at(typical) * (*most / typical));
