@@ -68,6 +68,7 @@ class SystemPlanner {
               counted(Planner(*question.service, asked_, Among::tried).best(best ? best->merit : 0), true)) {
         best = std::move(plan);
         question_ = question;
+        asked_.likely_gpus = best->deployment.gpus();
       }
       progress(0.5 * static_cast<double>(&setup - setups_.data() + 1) / static_cast<double>(setups_.size()));
     }

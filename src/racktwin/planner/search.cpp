@@ -18,6 +18,7 @@ constexpr int kMostRounds = 15;
 // Of aggregated shapes, and again of split ones: closed forms rank better among either than between them.
 constexpr int kRoughShapes = 4;
 constexpr int kHurriedShapes = 1;
+constexpr int kDeferredStride = 3;
 // Requests in one replica, and its workers of each pool.
 constexpr double kCrowd = 15'000;
 constexpr int kFewestOfEach = 8;
@@ -35,7 +36,10 @@ class Search {
         question_(question),
         traffic_(curves.traffic),
         order_(order),
-        trials_(service, order.targets),
+        defers_(order.care.confirms && question.load.has_turns()),
+        care_(defers_ ? Care{.confirms = false, .stride = std::max(kDeferredStride, order.care.stride)}
+                      : order.care),
+        trials_(service, order.targets, order.care.confirms),
         kinds_(kinds_within(service, curves, order.targets, question.limits)),
         shapes_(shapes_of(service, kinds_, among)),
         load_(question.load.times(1 + question.headroom)) {}
@@ -45,7 +49,8 @@ class Search {
       std::erase_if(shapes_, [&](const PoolKinds& shape) { return !shape.has_kinds_of(*order_.like); });
     if (shapes_.empty()) return result_;
     is_for_cheapest() ? find_cheapest() : find_most_output();
-    if (best_ && !is_rough()) choose_easiest_limits();
+    if (best_ && defers_) confirm_best();
+    if (best_ && !is_rough() && !defers_) choose_easiest_limits();
     if (best_) result_.plan = finished();
     result_.simulated = trials_.count();
     return std::move(result_);
@@ -53,9 +58,29 @@ class Search {
 
  private:
   bool is_for_cheapest() const { return question_.load.has_arrivals(); }
-  int rate_stride() const { return order_.care.stride * (trials_.are_costly() ? 2 : 1); }
+  int rate_stride() const { return care_.stride * (trials_.are_costly() ? 2 : 1); }
   bool is_rough() const { return !order_.care.confirms; }
   int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
+
+  // Eases the load, or adds to the pool with the least to spare, until it holds on other seeds.
+  void confirm_best() {
+    if (!is_for_cheapest()) {
+      const std::optional<PerSecond> rate = highest_rate(trials_, *best_, at_rate(load_, rate_));
+      rate_ = rate.value_or(PerSecond());
+      if (!rate || rate_.value() < order_.least_merit) best_.reset();
+      return;
+    }
+    for (int round = 0; round < kMostRounds; ++round) {
+      const TrialVerdict verdict = trials_.glance(*best_, load_);
+      if (!fits(*best_, system_, question_) || order_.least_merit * gpus_of(*best_) > 1 + 1e-6) break;
+      if (verdict.holds && trials_.confirms(*best_, load_)) return;
+      // First tokens wander several times as far as the others.
+      const bool is_decode_short = verdict.decode_miss > std::pow(verdict.strain - verdict.decode_miss, 0.2);
+      int& workers = (is_decode_short ? best_->decoding() : best_->entry()).pool.workers;
+      workers += std::max(1, workers * care_.stride / 100);
+    }
+    best_.reset();
+  }
 
   // The same pools may tie under several limits. Those that leave the most to spare stand up best to other
   // traffic.
@@ -118,7 +143,7 @@ class Search {
   // Calls `improve` on each shape, the most promising first. Past its effort, a search settles for the first
   // few.
   void sweep(const std::function<double(const PoolKinds&)>& promise,
-             const std::function<void(const PoolKinds&)>& improve) {
+             const std::function<void(const PoolKinds&)>& improve, int most_shapes = kMostGpus) {
     std::vector<std::pair<double, const PoolKinds*>> ranked;
     ranked.reserve(shapes_.size());
     for (const PoolKinds& shape : shapes_) ranked.emplace_back(promise(shape), &shape);
@@ -128,6 +153,7 @@ class Search {
       int& of_its_sort = simulated[shape->prefill != nullptr ? 1 : 0];
       const bool is_hurried = trials_.effort() > order_.effort;
       const int before = trials_.count();
+      if (of_its_sort >= most_shapes) continue;
       if (of_its_sort < (is_hurried ? kHurriedShapes : (is_rough() ? kRoughShapes : kMostGpus))) {
         improve(*shape);
       } else {
@@ -194,13 +220,13 @@ class Search {
   std::optional<Deployment> shrunk(Deployment deployment, const Workload& load) {
     for (std::size_t pool = deployment.pools.size(); pool-- > 0;) {
       const int workers = deployment.pools[pool].pool.workers;
-      const int step = std::max(1, workers * order_.care.stride / 100);
+      const int step = std::max(1, workers * care_.stride / 100);
       const auto without = [&](int steps) {
         Deployment smaller = deployment;
         smaller.pools[pool].pool.workers -= steps * step;
         return std::pair(smaller, load);
       };
-      const std::optional<int> steps = steps_that_hold(trials_, order_.care, (workers - 1) / step, without);
+      const std::optional<int> steps = steps_that_hold(trials_, care_, (workers - 1) / step, without);
       if (!steps) return std::nullopt;
       deployment = without(*steps).first;
     }
@@ -212,17 +238,21 @@ class Search {
     const double most = std::min<double>(
         question_.budget(), order_.least_merit > 0 ? std::floor(1 / order_.least_merit + 1e-6) : kMostGpus);
     const PoolKinds& leader = *std::ranges::max_element(shapes_, {}, promise);
-    double asked = 1.1 * expected_gpus(leader) + gpus_of(leader.with(0, 0, 1));
-    for (int round = 0; round < kMostRounds && !best_; ++round, asked *= kEasing) {
-      int ceiling = static_cast<int>(order_.least_merit > 0 ? most : std::min(asked, most));
-      const bool is_last = ceiling == static_cast<int>(most);
-      sweep(promise, [&](const PoolKinds& shape) {
-        if (is_rough() && best_ && expected_gpus(shape) > ceiling) return;
-        while (lower_gpus(shape, ceiling))
-          ceiling = gpus_of(*best_) - std::max(1, gpus_of(*best_) * order_.care.stride / 100);
-      });
-      if (is_last) return;
+    double asked =
+        1.1 * std::max<double>(expected_gpus(leader), question_.likely_gpus) + gpus_of(leader.with(0, 0, 1));
+    int ceiling = 0;
+    const auto improve = [&](const PoolKinds& shape) {
+      if (is_rough() && best_ && expected_gpus(shape) > ceiling) return;
+      while (lower_gpus(shape, ceiling))
+        ceiling = gpus_of(*best_) - std::max(1, gpus_of(*best_) * care_.stride / 100);
+    };
+    // The leaders find about how many it takes, so that the others are tried only near that.
+    for (int round = 1; round <= kMostRounds && !best_; ++round, asked *= kEasing) {
+      ceiling = static_cast<int>(order_.least_merit > 0 ? most : std::min(asked, most));
+      if (ceiling == static_cast<int>(most)) break;
+      sweep(promise, improve, (round + 1) / 2);
     }
+    sweep(promise, improve);
   }
 
   bool lower_gpus(const PoolKinds& shape, int ceiling) {
@@ -281,7 +311,7 @@ class Search {
               });
       }
     }
-    if (best_ && !is_rough()) best_ = shrunk(*best_, at_rate(load_, rate_));
+    if (best_ && !is_rough() && !defers_) best_ = shrunk(*best_, at_rate(load_, rate_));
   }
 
   // Whether the shape beats the best so far, or else carries `least`. If so, it is taken as far as it goes.
@@ -298,7 +328,7 @@ class Search {
           std::max(0, rung_of(most * division.replicas / load_.mean_turns(), division.replicas) - rung) /
           stride;
       const std::optional<int> held = steps_that_hold(
-          trials_, order_.care, steps, [&](int step) { return std::pair(found, load_above(step * stride)); });
+          trials_, care_, steps, [&](int step) { return std::pair(found, load_above(step * stride)); });
       if (!held) return false;
       rate_ = *load_above(*held * stride).rate;
       best_ = found;
@@ -311,6 +341,9 @@ class Search {
   const PlanQuestion& question_;
   const Traffic& traffic_;
   const SearchOrder& order_;
+  // Sessions' runs are long and noisy, so shapes are compared by glances, and only the winner is confirmed.
+  bool defers_;
+  Care care_;
   Trials trials_;
   WorkerKinds kinds_;
   std::vector<PoolKinds> shapes_;

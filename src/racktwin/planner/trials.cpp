@@ -113,6 +113,7 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
   const auto is_plain = [&](const Measurement& so_far, double parts) {
     if (load.concurrency && !load.has_turns())
       return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
+    if (load.has_turns() && !is_careful_ && parts >= 4) return true;
     // The rest of a trace may be much easier than its start.
     if (load.recording)
       return std::max(first_token_miss(so_far, targets_), token_miss(so_far, targets_)) > 8 / parts;

@@ -20,7 +20,9 @@ struct TrialVerdict {
 // A search's simulations, and what they have cost.
 class Trials {
  public:
-  Trials(const Service& service, const Targets& targets) : service_(service), targets_(targets) {}
+  // Without `is_careful`, a glance at sessions is half as long.
+  Trials(const Service& service, const Targets& targets, bool is_careful = true)
+      : service_(service), targets_(targets), is_careful_(is_careful) {}
 
   // As `estimate` would.
   Plan run(const Deployment& deployment, const Workload& load);
@@ -51,6 +53,7 @@ class Trials {
 
   const Service& service_;
   Targets targets_;
+  bool is_careful_;
   std::vector<Remembered> remembered_;
   std::optional<Seconds> last_response_;  // of a glance that held
   // A confirmation runs its seeds on several threads.

@@ -201,13 +201,20 @@ ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>&
   const PricedDeployment priced(service, run.deployment, typical_lengths(run.load));
   const Measurement steady = serve(priced, run.load);
   if (!run.duration || !run.load.concurrency) return figures_of(run, steady);
-  // A replay that is cut off leaves each session half a cycle that is never counted. That lowers its output,
-  // and is part of the idle time that was derived from it.
+  // A replay that is cut off leaves each session part of a cycle that is never counted: E[c^2] / 2 E[c]. That
+  // lowers its output, and is part of the idle time that was derived from it.
   constexpr double kNegligible = 0.02;
   const Seconds cycle = steady.e2e.mean() + run.load.mean_pause();
-  const double uncounted = std::min(0.5, cycle / (2 * *run.duration));
+  constexpr int kSlices = 50;
+  double squares = 0;
+  for (int at = 0; at < kSlices; ++at)
+    squares +=
+        std::pow((steady.e2e.quantile((at + 0.5) / kSlices) + run.load.mean_pause()) / cycle, 2) / kSlices;
+  const double uncounted = std::min(0.5, squares * cycle / (2 * *run.duration));
   Workload load = run.load;
-  load.turns.delay.mean = std::max(Seconds(), load.turns.delay.mean - cycle * uncounted / (1 - uncounted));
+  load.turns.delay.mean =
+      std::max(Seconds(), load.turns.delay.mean *
+                              (1 - cycle * uncounted / (1 - uncounted) / (load.mean_pause() + kNanosecond)));
   load.sessions.reset();
   ServingFigures figures = figures_of(run, uncounted < kNegligible ? steady : serve(priced, load));
   figures.output_per_gpu *= 1 - uncounted;

@@ -9,6 +9,8 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/io/settings.hpp"
+#include "racktwin/questions/load_choice.hpp"
+#include "racktwin/workload/sessions.hpp"
 #include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
@@ -27,14 +29,36 @@ double number_in(const TableReader& row, std::string_view column, double least, 
                    most);
 }
 
-double ideal_hit_rate(const TableReader& row) {
-  if (row.has("ideal_hit_rate")) return number_in(row, "ideal_hit_rate", 0, 0.999);
-  const Settings usual = replay_figures().table("ideal_hit_rate");
+Settings dataset_of(const TableReader& row) {
+  const Settings all = replay_figures().table("datasets");
   const std::string dataset = row.has("dataset") ? lower_case(row.text("dataset")) : "";
-  for (const std::string& name : usual.keys()) {
-    if (dataset.find(name) != std::string::npos) return usual.number(name, 0, 0.999);
+  for (const std::string& name : all.keys()) {
+    if (dataset.find(name) != std::string::npos) return all.table(name);
   }
-  return usual.number("other", 0, 0.999);
+  return all.table("other");
+}
+
+// For each request.
+struct RowMeans {
+  double input = 0;
+  double output = 0;
+  double fresh = 0;  // prompt tokens that no cache has
+  double pause = 0;  // seconds
+};
+
+// Sub-agents send many short prompts, so the histories that are held are longer than the mean prompt. Empty
+// where their requests would be over half of any of the means.
+std::optional<RowMeans> without_subagents(const RowMeans& all) {
+  const Turns& turns = coding_agent_turns();
+  static const Sessions::Means kTheirs = Sessions(*turns.subagent, kLongestSequence).means();
+  const double each = turns.subagent_rate * kTheirs.turns;
+  const auto own = [&](double mean, double theirs) { return mean + each * (mean - theirs); };
+  const Lengths theirs = kTheirs.lengths;
+  const RowMeans main{own(all.input, theirs.input), own(all.output, theirs.output),
+                      own(all.fresh, theirs.input - kTheirs.reused),
+                      std::max(0.0, own(all.pause, kTheirs.pause.value()))};
+  const bool is_sound = main.input > all.input && main.output > all.output / 2 && main.fresh > all.fresh / 2;
+  return is_sound ? std::optional(main) : std::nullopt;
 }
 
 std::string range_about(double middle, double reach) {
@@ -42,9 +66,8 @@ std::string range_about(double middle, double reach) {
   return fmt::format("{}:{}", whole(middle - reach), whole(middle + reach));
 }
 
-std::string answers(const TableReader& row, double mean) {
-  // A log-normal through the mean and the median has this spread, and is cut three deviations up.
-  const double median = row.has("osl_median") ? row.number("osl_median") : mean / 2;
+// A log-normal through the mean and the median has this spread, and is cut three deviations up.
+std::string skewed(double mean, double median) {
   const double sigma = std::sqrt(2 * std::log(std::max(1.0, mean / median)));
   if (sigma < 0.3 || sigma > 2 || mean < 20) return range_about(mean, mean / 3);
   return fmt::format("mean={:.0f},p50={:.0f},max={:.0f}", mean, median, median * std::exp(3 * sigma));
@@ -59,10 +82,17 @@ bool describes_sessions(const TableReader& row) {
 // A session of n turns has a first prompt f and adds a tokens to each later one. Its prompts then have a mean
 // of f + (n - 1)(a + osl) / 2, and f + (n - 1) a of its tokens are new, of which f is a known share.
 std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row) {
-  const double input = number_in(row, "isl", 1, kLongestSequence);
-  const double output = number_in(row, "osl", 1, kLongestSequence);
-  const double fresh = (1 - ideal_hit_rate(row)) * input;
+  const Settings dataset = dataset_of(row);
+  const double hit_rate = row.has("ideal_hit_rate") ? number_in(row, "ideal_hit_rate", 0, 0.999)
+                                                    : dataset.number("ideal_hit_rate", 0, 0.999);
+  const double prompt = number_in(row, "isl", 1, kLongestSequence);
+  const RowMeans all{prompt, number_in(row, "osl", 1, kLongestSequence), (1 - hit_rate) * prompt,
+                     row.has("turn_delay_s") ? number_in(row, "turn_delay_s", 0, 1e6) : 0};
+  const std::optional<RowMeans> main =
+      dataset.flag("subagents", false) ? without_subagents(all) : std::nullopt;
+  const auto [input, output, fresh, pause] = main.value_or(all);
   const double cold = replay_figures().number("cold_share", 0, 1);
+  const double usual_median = replay_figures().number("median_share", 0.1, 1);
   const double turns = std::clamp<double>(
       std::round((input + output / 2) / ((1 + cold) / 2 * fresh + output / 2)), 1, kMostTurns);
   const double added = (1 - cold) * fresh * turns / std::max(1.0, turns - 1);
@@ -74,13 +104,13 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
   const double reach = std::sqrt(3 * std::max(0.0, deviation * deviation - growth * growth / 12));
   std::vector<std::pair<std::string, std::string>> options = {
       {"--isl", range_about(first, std::min(reach, 0.8 * first))},
-      {"--osl", answers(row, output)},
+      {"--osl", skewed(output, row.has("osl_median") ? row.number("osl_median") * output / all.output
+                                                     : output * usual_median)},
       {"--turns", fmt::format("{:.0f}", turns)},
-      {"--turn-tokens", range_about(added, 0.9 * added)}};
+      {"--turn-tokens", skewed(added, added * usual_median)}};
   // It is a mean over all requests, and a session's first has no pause.
-  if (row.has("turn_delay_s"))
-    options.emplace_back("--turn-delay",
-                         fmt::format("{}s", row.number("turn_delay_s") * turns / std::max(1.0, turns - 1)));
+  options.emplace_back("--turn-delay", fmt::format("{}s", pause * turns / std::max(1.0, turns - 1)));
+  if (main) options.emplace_back("--subagents", "true");
   if (row.has("kv_offload") && !same_name(row.text("kv_offload"), "none"))
     options.emplace_back("--cache-tiers", "hbm,cpu");
   if (row.has("memory_fraction"))

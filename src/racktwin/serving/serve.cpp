@@ -14,7 +14,7 @@ namespace {
 // Of so many clients, with so many for each part, an uneven share is taken for an even one.
 constexpr int kManyClients = 4096;
 constexpr int kEvenEnough = 50;
-constexpr int kMostStarts = 8;
+
 // Requests that wait, for each that runs.
 constexpr double kSwampingQueue = 2;
 // From one start's response time to the next.
@@ -146,17 +146,17 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
           !load.concurrency && starts > 2 && so_far.waiting_time > kSwampingQueue * so_far.running_time;
       return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
     };
-    SessionWindow window(load, response, starts == kMostStarts, stops);
+    SessionWindow window(load, response, starts, stops);
     Measurement result = measure({run.priced, run.cluster, run.targets}, window);
     // Recalling a session costs about half as much as a request.
     simulated += result.simulated + steady_flow(load, response) * (load.mean_pause() + response) / 2;
     const std::optional<Seconds> other = window.other_response();
-    if (other && starts < kMostStarts) {
+    if (other && starts < SessionWindow::kMostStarts) {
       response = *other;
       continue;
     }
     if (!run.observers.empty()) {
-      SessionWindow again(load, response, true, stops);
+      SessionWindow again(load, response, SessionWindow::kMostStarts, stops);
       result = measure(run, again);
     }
     result.simulated = simulated;

@@ -40,8 +40,10 @@ constexpr double kLittleTolerance = 0.01;
 // Sessions have long tails, and one's turns resemble one another.
 constexpr double kSessionCompletions = 6000;
 constexpr double kLeastSessionWarmUp = 300;
-// By how much a wrong response time may move the flow of requests, once all are measured.
-constexpr double kFlowTolerance = 0.02;
+// By how much a wrong response time may move the flow of requests, once all are measured. One that a run
+// found is off by chance, and to either side; the first guess is too short.
+constexpr double kFlowTolerance = 0.05;
+constexpr double kFirstFlowTolerance = 0.02;
 
 }  // namespace
 
@@ -125,10 +127,11 @@ bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, dou
   return std::max(standard_error, drift / 2) <= tolerance * mean;
 }
 
-SessionWindow::SessionWindow(const Workload& load, Seconds response, bool is_last, Hopeless is_hopeless)
+SessionWindow::SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless)
     : means_(load.sessions->means()),
       response_(response),
-      is_last_(is_last),
+      is_guess_(start == 1 && !load.likely_response),
+      is_last_(start == kMostStarts),
       is_hopeless_(std::move(is_hopeless)) {}
 
 bool SessionWindow::opens(Population population) {
@@ -142,11 +145,12 @@ bool SessionWindow::closes(const Measurement& so_far) {
   ++checks_;
   // The answers that happened to be drawn are taken out of it.
   const Seconds first_token = so_far.ttft.mean();
-  const Seconds found = first_token + (so_far.e2e.mean() - first_token) * means_.lengths.output /
-                                          (so_far.output_tokens / so_far.completed);
+  const Seconds found = first_token + (so_far.e2e.mean() - first_token) * means_.lengths.output *
+                                          (so_far.completed / so_far.output_tokens);
   // Sessions in long pauses do not come back within a run, so only the brief ones make up for it.
   const double drift = (found - response_) / (means_.brief_pause + found);
-  const double tolerance = kFlowTolerance * std::sqrt(1.0 * kOpenChecks / checks_);
+  const double tolerance =
+      (is_guess_ ? kFirstFlowTolerance : kFlowTolerance) * std::sqrt(1.0 * kOpenChecks / checks_);
   // A run that started from too long a response time has too much load, and proves nothing.
   has_given_up_ = drift > -tolerance && is_hopeless_ && is_hopeless_(so_far, checks_);
   other_response_ = std::abs(drift) > tolerance && !has_given_up_ ? std::optional(found) : std::nullopt;

@@ -75,8 +75,9 @@ class ClosedLoopWindow : public Window {
 // is given up, to be started again from that one.
 class SessionWindow : public Window {
  public:
-  // It cannot be given up where `is_last`.
-  SessionWindow(const Workload& load, Seconds response, bool is_last, Hopeless is_hopeless);
+  // Starts count from 1, and the last is not given up.
+  static constexpr int kMostStarts = 8;
+  SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless);
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -88,6 +89,7 @@ class SessionWindow : public Window {
  private:
   const Sessions::Means& means_;
   Seconds response_;
+  bool is_guess_;
   bool is_last_;
   Hopeless is_hopeless_;
   double warmed_ = 0;

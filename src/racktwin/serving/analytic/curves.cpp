@@ -50,7 +50,9 @@ double usable_room(const WorkerModel& worker, const Traffic& traffic, double dec
 // Of `tokens` new tokens each, in the steps of `beside`.
 Prefilling prefilling(const WorkerModel& worker, const Traffic& traffic, double prompts, double tokens,
                       const Batch& beside = {}) {
-  const double on_lane = std::max(1.0, prompts / worker.layout().dp) * tokens;
+  // Beside decoding, sessions' few long prompts are most of the work, and seldom come together.
+  const int lanes = traffic.sessions && beside.decode_sequences > 0 ? 1 : worker.layout().dp;
+  const double on_lane = std::max(1.0, prompts / lanes) * tokens;
   const double steps =
       std::ceil(on_lane / usable_room(worker, traffic, beside.decode_sequences, tokens) - 1e-9);
   const double chunk = std::min(tokens, on_lane / steps);
