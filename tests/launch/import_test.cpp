@@ -94,7 +94,7 @@ TEST(Import, TakesTheEnginesOwnDefaults) {
 TEST(Import, PricesACacheInCpuMemoryOnlyAtItsOwnSize) {
   const std::string text = "sglang serve Qwen/Qwen3-8B --enable-hierarchical-cache";
   EXPECT_TRUE(contains(launched(text + " --hicache-size 240")["launch"]["argv"].dump(), "hbm,cpu"));
-  EXPECT_TRUE(exits(2, "estimate --launch '" + text + " --hicache-size 20'", "set --cache-tiers"));
+  EXPECT_EQ(launched(text + " --hicache-size 20")["cache_bytes_per_gpu"]["cpu"], 20e9);
   EXPECT_TRUE(exits(2, "estimate --launch '" + text + "'", "cannot price --enable-hierarchical-cache"));
 }
 

@@ -55,6 +55,17 @@ TEST(Sessions, ASteadyStartAgreesWithALongRunFromCold) {
   }
 }
 
+// Long answers outlast a run of many sessions, so they have to be under way when it starts.
+TEST(Sessions, AShortRunOfManyHasTheLoadsOwnMeans) {
+  Workload load = agents();
+  load.output = parse_length_range("mean=400,p50=100,max=30000");
+  load.concurrency = 8000;
+  const Service service = service_of("llama-3.1-8b");
+  load = load.within(service.model.max_context);
+  const Measurement measured = testing::run(service, aggregated("72xtp1"), load);
+  EXPECT_NEAR(measured.output_tokens / measured.completed / typical_lengths(load).output, 1, 0.08);
+}
+
 TEST(Sessions, AnOverloadOfThemIsFound) {
   Workload load = agents();
   load.rate = PerSecond(20);

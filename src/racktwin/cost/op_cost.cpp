@@ -58,7 +58,9 @@ double long_context_ratio(const Platform& platform, const Op& op, Phase phase, c
                      : std::visit([](const auto& block) { return kind_of(block); }, mix->shard);
   if (!kind) return 1;
   const LongContextRatio& ratio = platform.long_contexts[static_cast<std::size_t>(*kind)];
-  return std::lerp(decodes ? ratio.decode : ratio.prefill, 1, kFittedContext / keys);
+  // A sequence that decodes alone has no longer one to wait for.
+  const double company = decodes ? std::max(0.0, 1 - 1 / batch.decode_sequences) : 1;
+  return std::lerp(1, decodes ? ratio.decode : ratio.prefill, company * (1 - kFittedContext / keys));
 }
 
 bool moves_prefix(const Op& op) {

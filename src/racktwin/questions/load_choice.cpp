@@ -83,8 +83,7 @@ void declare_load(Schema& schema, LoadChoice& load) {
   drawn(schema.add("--turn-delay", "TIME",
                    "The pause between turns: a mean, or a distribution such as p50=10s,p90=3min",
                    load.turn_delay, parse_pause));
-  drawn(schema.toggle("--subagents", "Sessions start sub-agents, as those of coding-agent do",
-                      load.has_subagents));
+
   schema
       .count("--concurrency", "Clients, each with one request under way", load.concurrency, 1, kMostRequests)
       .remote_up_to(kMostRemoteClients);
@@ -163,10 +162,7 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   load.turns.count = choice.turns.value_or(load.turns.count);
   load.turns.added = choice.turn_tokens.value_or(load.turns.added);
   load.turns.delay = choice.turn_delay.value_or(load.turns.delay);
-  if (choice.has_subagents) {
-    load.turns.subagent = coding_agent_turns().subagent;
-    load.turns.subagent_rate = coding_agent_turns().subagent_rate;
-  }
+
   if (load.turns.count.most > 1 && load.turns.added.most == 0) {
     throw InputError(
         "--turns needs the new tokens of each later turn; add --turn-tokens 256, or --workload chat or "
@@ -177,11 +173,6 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   load.requests = choice.requests;
   load.seed = choice.seed;
   return load;
-}
-
-const Turns& coding_agent_turns() {
-  static const Turns kTurns = load_workload("coding-agent").turns;
-  return kTurns;
 }
 
 }  // namespace racktwin

@@ -13,7 +13,7 @@ struct LoadChoice {
   std::optional<LengthRange> input, output, turns, turn_tokens;
   std::optional<int> prefix_tokens, concurrency, requests;
   std::optional<Pause> turn_delay;
-  bool has_subagents = false;
+
   std::optional<PerSecond> rate;
   std::uint64_t seed = 0;
   TraceOptions trace;  // if it has a path
@@ -27,8 +27,5 @@ void declare_targets(Schema& schema, Targets& targets);
 
 enum class Replays { once, many_times };
 Workload resolve_load(const LoadChoice& choice, Replays replays = Replays::once);
-
-// Those of the coding-agent workload, whose sub-agents --subagents asks for.
-const Turns& coding_agent_turns();
 
 }  // namespace racktwin

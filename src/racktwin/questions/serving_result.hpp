@@ -91,10 +91,13 @@ struct ServingResult {
   }
   std::optional<PerSecond> output_per_user() const;
   PerSecond requests() const { return measurement.per_second(measurement.completed); }
-  PerSecond goodput() const { return measurement.per_second(measurement.within_targets); }
-  double share_within_targets() const {
-    return measurement.within_targets / (measurement.completed + unserved());
+  PerSecond goodput() const { return measurement.per_second(within_targets()); }
+  // Requests. Those that were under way when the run began are taken to be like the rest.
+  double within_targets() const {
+    return measurement.within_targets * measurement.completed /
+           std::max(1.0, measurement.completed - measurement.resumed);
   }
+  double share_within_targets() const { return within_targets() / (measurement.completed + unserved()); }
   double preemptions_per_request() const {
     return measurement.preemptions / std::max(1.0, measurement.completed);
   }

@@ -9,8 +9,6 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/io/settings.hpp"
-#include "racktwin/questions/load_choice.hpp"
-#include "racktwin/workload/sessions.hpp"
 #include "racktwin/workload/workload.hpp"
 
 namespace racktwin {
@@ -38,29 +36,6 @@ Settings dataset_of(const TableReader& row) {
   return all.table("other");
 }
 
-// For each request.
-struct RowMeans {
-  double input = 0;
-  double output = 0;
-  double fresh = 0;  // prompt tokens that no cache has
-  double pause = 0;  // seconds
-};
-
-// Sub-agents send many short prompts, so the histories that are held are longer than the mean prompt. Empty
-// where their requests would be over half of any of the means.
-std::optional<RowMeans> without_subagents(const RowMeans& all) {
-  const Turns& turns = coding_agent_turns();
-  static const Sessions::Means kTheirs = Sessions(*turns.subagent, kLongestSequence).means();
-  const double each = turns.subagent_rate * kTheirs.turns;
-  const auto own = [&](double mean, double theirs) { return mean + each * (mean - theirs); };
-  const Lengths theirs = kTheirs.lengths;
-  const RowMeans main{own(all.input, theirs.input), own(all.output, theirs.output),
-                      own(all.fresh, theirs.input - kTheirs.reused),
-                      std::max(0.0, own(all.pause, kTheirs.pause.value()))};
-  const bool is_sound = main.input > all.input && main.output > all.output / 2 && main.fresh > all.fresh / 2;
-  return is_sound ? std::optional(main) : std::nullopt;
-}
-
 std::string range_about(double middle, double reach) {
   const auto whole = [](double length) { return std::max(1L, std::lround(length)); };
   return fmt::format("{}:{}", whole(middle - reach), whole(middle + reach));
@@ -86,11 +61,12 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
   const double hit_rate = row.has("ideal_hit_rate") ? number_in(row, "ideal_hit_rate", 0, 0.999)
                                                     : dataset.number("ideal_hit_rate", 0, 0.999);
   const double prompt = number_in(row, "isl", 1, kLongestSequence);
-  const RowMeans all{prompt, number_in(row, "osl", 1, kLongestSequence), (1 - hit_rate) * prompt,
-                     row.has("turn_delay_s") ? number_in(row, "turn_delay_s", 0, 1e6) : 0};
-  const std::optional<RowMeans> main =
-      dataset.flag("subagents", false) ? without_subagents(all) : std::nullopt;
-  const auto [input, output, fresh, pause] = main.value_or(all);
+  // Sessions with short prompts send more of them, so the histories that are held are longer than the mean
+  // prompt.
+  const double input = prompt * dataset.number("held_ratio", 1, 2);
+  const double output = number_in(row, "osl", 1, kLongestSequence);
+  const double fresh = (1 - hit_rate) * prompt;
+  const double pause = row.has("turn_delay_s") ? number_in(row, "turn_delay_s", 0, 1e6) : 0;
   const double cold = replay_figures().number("cold_share", 0, 1);
   const double usual_median = replay_figures().number("median_share", 0.1, 1);
   const double turns = std::clamp<double>(
@@ -100,17 +76,16 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
   const double first = std::max(1.0, input - growth / 2);
   // First prompts vary by what growth leaves of the prompts' variance. A p90 is 1.28 deviations up.
   const double deviation =
-      row.has("isl_p90") ? std::max(0.0, row.number("isl_p90") - input) / 1.28 : input / 3;
+      row.has("isl_p90") ? std::max(0.0, row.number("isl_p90") - prompt) / 1.28 : input / 3;
   const double reach = std::sqrt(3 * std::max(0.0, deviation * deviation - growth * growth / 12));
   std::vector<std::pair<std::string, std::string>> options = {
       {"--isl", range_about(first, std::min(reach, 0.8 * first))},
-      {"--osl", skewed(output, row.has("osl_median") ? row.number("osl_median") * output / all.output
-                                                     : output * usual_median)},
+      {"--osl", skewed(output, row.has("osl_median") ? row.number("osl_median") : output * usual_median)},
       {"--turns", fmt::format("{:.0f}", turns)},
       {"--turn-tokens", skewed(added, added * usual_median)}};
   // It is a mean over all requests, and a session's first has no pause.
   options.emplace_back("--turn-delay", fmt::format("{}s", pause * turns / std::max(1.0, turns - 1)));
-  if (main) options.emplace_back("--subagents", "true");
+
   if (row.has("kv_offload") && !same_name(row.text("kv_offload"), "none"))
     options.emplace_back("--cache-tiers", "hbm,cpu");
   if (row.has("memory_fraction"))

@@ -12,8 +12,8 @@ StepTime PoolActivity::work() const {
 }
 
 void Measurement::scale(double times) {
-  for (double* count : {&submitted, &completed, &within_targets, &unsent, &input_tokens, &output_tokens,
-                        &preemptions, &blocks, &hit_blocks, &backlog, &most_waiting}) {
+  for (double* count : {&submitted, &completed, &within_targets, &resumed, &unsent, &input_tokens,
+                        &output_tokens, &preemptions, &blocks, &hit_blocks, &backlog, &most_waiting}) {
     *count *= times;
   }
   for (double& count : rejected) count *= times;
@@ -115,8 +115,12 @@ void Recorder::completed(const Request& request, Instant now) {
 
   const Seconds ttft = request.first_token - request.sent;
   const std::optional<Seconds> tpot = tpot_of(request, now);
-  result_.ttft.add(ttft);
   result_.e2e.add(now - request.sent);
+  if (request.head_start > 0) {
+    ++result_.resumed;
+    return;
+  }
+  result_.ttft.add(ttft);
   if (tpot) result_.tpot.add(*tpot);
   const bool is_late = targets_.ttft && ttft > targets_.ttft->limit;
   const bool is_slow = targets_.tpot && tpot && *tpot > targets_.tpot->limit;

@@ -38,6 +38,7 @@ struct Measurement {
   double submitted = 0;
   double completed = 0;
   double within_targets = 0;
+  double resumed = 0;  // of those completed: under way when the run began, and so with no TTFT or TPOT
   std::array<double, 3> rejected{};  // by Rejection
   double unsent = 0;                 // of those that a rate asked for, since no client was free
   double input_tokens = 0;           // of completed requests

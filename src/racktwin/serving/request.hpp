@@ -15,6 +15,7 @@ struct Submission {
   Arrival arrival;
   Instant sent;  // when the client's clock started
   int session = 0;
+  int head_start = 0;  // tokens that it had been given when the run began
 };
 
 using RequestId = int;

@@ -174,6 +174,7 @@ RequestId Simulation::adopt(Submission submission) {
   request = {};
   static_cast<Submission&>(request) = std::move(submission);
   request.ticket = ticket;
+  request.generated = request.head_start;
   request.number = submitted_++;
   ++in_flight_;
   return id;

@@ -5,6 +5,13 @@
 
 namespace racktwin {
 
+namespace {
+
+// Of a request's time, about this share grows with its answer.
+constexpr double kAnsweringShare = 0.85;
+
+}  // namespace
+
 PerSecond steady_flow(const Workload& load, Seconds response) {
   const PerSecond closed = load.concurrency.value_or(kMostClients) / (load.mean_pause() + response);
   return load.rate ? std::min(closed, *load.rate * load.mean_turns()) : closed;
@@ -28,10 +35,12 @@ void SyntheticClients::start_steady(Seconds response) {
   for (std::size_t at = 0; at < all.size(); ++at) {
     const std::span<const Turn> turns = all[at];
     for (std::size_t next = 0; next < turns.size(); ++next) {
-      const Seconds between = response + turns[next].pause;
-      for (; found_at < between && may_open(); found_at += step)
-        resume(turns, next, found_at - response, between - found_at);
-      found_at -= between;
+      const Turn& turn = turns[next];
+      const Seconds answering =
+          response * std::lerp(1, 1.0 * turn.output / all.means().lengths.output, kAnsweringShare);
+      for (; found_at < turn.pause + answering && may_open(); found_at += step)
+        resume(turns, next, found_at, answering);
+      found_at -= turn.pause + answering;
     }
   }
   // What is older than every pause pushes nothing out that will be asked for.
@@ -39,12 +48,21 @@ void SyntheticClients::start_steady(Seconds response) {
   if (load_.rate) next_start_ = Instant() + gaps_.exponential() / *load_.rate;
 }
 
-void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Seconds age, Seconds wait) {
+// A session is found so far into a turn's pause, or beyond it into its answer.
+void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Seconds found_at,
+                              Seconds answering) {
+  const Turn& turn = turns[next];
   const int index = open_session(turns.subspan(next));
-  next_turns_.schedule(Instant() + wait, index);
+  const Seconds under_way = std::max(Seconds(), found_at - turn.pause);
+  const int head_start =
+      std::min(turn.output - 1, static_cast<int>(std::ceil(turn.output * (under_way / answering))));
+  sessions_[index].under_way = under_way;
+  sessions_[index].head_start = head_start;
+  next_turns_.schedule(Instant() + std::max(Seconds(), turn.pause - found_at), index);
+  const Seconds age = head_start > 0 ? Seconds() : found_at;
   for (const bool is_subagent : {false, true}) {
-    if (is_subagent && (!turns[next].is_subagent || turns[next].opens)) continue;
-    const auto before = turns.first(next);
+    if (is_subagent && !turn.is_subagent) continue;
+    const auto before = turns.first(head_start > 0 ? next + 1 : next);
     const auto last = std::ranges::find(before.rbegin(), before.rend(), is_subagent, &Turn::is_subagent);
     if (last == before.rend()) continue;
     Turn whole = *last;
@@ -130,7 +148,14 @@ Submission SyntheticClients::send(Instant now) {
   }
   Arrival& arrival = submission.arrival;
   if (Session& session = sessions_[submission.session]; !session.turns.empty()) {
-    arrival = arrival_of(session, session.turns.front());
+    Turn turn = session.turns.front();
+    submission.head_start = std::exchange(session.head_start, 0);
+    if (submission.head_start > 0) {
+      submission.sent = now + -1 * session.under_way;
+      turn.reused = turn.input;
+      turn.opens = false;
+    }
+    arrival = arrival_of(session, turn);
     session.turns = session.turns.subspan(1);
   } else {
     arrival.input = load_.input.draw(lengths_);

@@ -35,6 +35,9 @@ class SyntheticClients : public Clients {
     int number = 0;
     std::span<const Turn> turns;  // that are left
     History own, of_subagent;
+    // Of a request that had begun before the run.
+    Seconds under_way;
+    int head_start = 0;
   };
   struct Past {
     Seconds age;
@@ -44,7 +47,7 @@ class SyntheticClients : public Clients {
   bool may_open() const;
   int open_session(std::span<const Turn> turns);
   Arrival arrival_of(Session& session, const Turn& turn);
-  void resume(std::span<const Turn> turns, std::size_t next, Seconds age, Seconds wait);
+  void resume(std::span<const Turn> turns, std::size_t next, Seconds found_at, Seconds answering);
   void leave_old_histories(PerSecond flow, Seconds horizon);
 
   Workload load_;

@@ -46,6 +46,7 @@ OuterCache::OuterCache(const PricedDeployment& priced, std::span<Worker> workers
 void OuterCache::equip(Worker& worker) const {
   for (int at = 0; at < width_; ++at) {
     worker.lane(at).host.set_sizes(cache_sizes_of(model_), pools_.empty() ? in_whole_bytes(sizes_.host) : 0);
+    if (!pools_.empty()) worker.lane(at).pool = &pools_[(worker.index() * width_ + at) / reach_];
     worker.lane(at).ssd.set_sizes(cache_sizes_of(model_), in_whole_bytes(sizes_.ssd));
   }
 }

@@ -9,6 +9,8 @@ namespace {
 
 // A token that is computed again delays those who come later too; waiting delays only this request.
 constexpr double kMissWeight = 4;
+// A token that is fetched takes a link's time, and room in a second HBM.
+constexpr double kFetchWeight = 0.4;
 // Of this prompt, for each request already there, so that a popular prefix does not pile up on one lane.
 constexpr double kRequestWeight = 0.2;
 // The lanes that last got the prompt's blocks are set against the idlest of this many others, taken in turn.
@@ -28,10 +30,10 @@ Cost wait_on(const Lane& lane, const Arrival& arrival) {
 
 Cost wait_and_misses_on(const Lane& lane, const Arrival& arrival) {
   Cost cost = wait_on(lane, arrival);
-  int cached = 0;
-  for (const PrefixCache* cache : {&lane.prefix, &lane.host, &lane.ssd})
-    cached = std::max(cached, cache->match(arrival).tokens);
-  cost.first += kMissWeight * (arrival.input - cached);
+  const int at_hand = lane.prefix.match(arrival).tokens;
+  const int cached = std::max({at_hand, (lane.pool != nullptr ? *lane.pool : lane.host).match(arrival).tokens,
+                               lane.ssd.match(arrival).tokens});
+  cost.first += kMissWeight * (arrival.input - cached) + kFetchWeight * (cached - at_hand);
   return cost;
 }
 

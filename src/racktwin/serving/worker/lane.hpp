@@ -28,6 +28,7 @@ struct Lane {
   PrefixCache prefix;
   // Those behind it that are not pooled with other lanes'.
   PrefixCache host, ssd;
+  const PrefixCache* pool = nullptr;  // of CPU memory, in place of its own
 
   // When the links that carry its cache are next free.
   Instant fabric_free;
