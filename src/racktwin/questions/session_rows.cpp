@@ -78,8 +78,9 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
   const double deviation =
       row.has("isl_p90") ? std::max(0.0, row.number("isl_p90") - prompt) / 1.28 : input / 3;
   const double reach = std::sqrt(3 * std::max(0.0, deviation * deviation - growth * growth / 12));
+  const double longest = row.has("isl_p99") ? row.number("isl_p99") : 2 * input;
   std::vector<std::pair<std::string, std::string>> options = {
-      {"--isl", range_about(first, std::min(reach, 0.8 * first))},
+      {"--isl", range_about(first, std::min({reach, 0.8 * first, std::max(0.0, longest - first - growth)}))},
       {"--osl", skewed(output, row.has("osl_median") ? row.number("osl_median") : output * usual_median)},
       {"--turns", fmt::format("{:.0f}", turns)},
       {"--turn-tokens", skewed(added, added * usual_median)}};

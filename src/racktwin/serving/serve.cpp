@@ -20,7 +20,7 @@ constexpr double kSwampingQueue = 2;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 // Of the sessions, that the context limit may end early.
-constexpr double kMostEndedEarly = 0.5;
+constexpr double kMostEndedEarly = 0.75;
 
 // Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
 // are aggregated workers in a closed loop, if a client's next request goes to the place that its last one

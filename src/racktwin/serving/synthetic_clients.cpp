@@ -66,8 +66,8 @@ void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Sec
     const auto last = std::ranges::find(before.rbegin(), before.rend(), is_subagent, &Turn::is_subagent);
     if (last == before.rend()) continue;
     Turn whole = *last;
-    whole.reused = std::ranges::find(last, before.rend(), std::pair(true, is_subagent), [](const Turn& turn) {
-                     return std::pair(turn.opens, turn.is_subagent);
+    whole.reused = std::ranges::find(last, before.rend(), std::pair(true, is_subagent), [](const Turn& each) {
+                     return std::pair(each.opens, each.is_subagent);
                    })->reused;
     whole.opens = true;
     past_.push_back({age, {.arrival = arrival_of(sessions_[index], whole), .session = index}});
