@@ -29,14 +29,6 @@ double root_of(double low, double high, Rising rising) {
   return (low + high) / 2;
 }
 
-double normal_below(double score) {
-  return std::erfc(-score / std::numbers::sqrt2) / 2;
-}
-
-double normal_score(double share) {
-  return root_of(-10, 10, [&](double score) { return normal_below(score) - share; });
-}
-
 // Those beyond an end count as that end.
 double cut_mean(double median, double sigma, double least, double most) {
   const double low = std::log(least / median) / sigma;
@@ -124,6 +116,12 @@ std::vector<Distribution::Knot> parse_percentiles(std::string_view text, const M
   return knots;
 }
 
+// As a spreadsheet puts under a table.
+bool sums_other_rows(const TableReader& table) {
+  const std::string label = fold_name(table.text(TableReader::Column{0}));
+  return label == "total" || label == "totals" || label == "grandtotal";
+}
+
 // Each value has a level stretch as wide as its share of the rows.
 std::vector<Distribution::Knot> read_column(std::string_view text, const Measure& measure) {
   const std::string path(trim(text.substr(0, text.rfind(':'))));
@@ -133,7 +131,7 @@ std::vector<Distribution::Knot> read_column(std::string_view text, const Measure
   std::map<double, double> counts;
   double rows = 0;
   while (table.next()) {
-    if (table.is_blank(column)) continue;
+    if (table.is_blank(column) || sums_other_rows(table)) continue;
     const double value = measure.read(table, column);
     if (value < measure.least) continue;
     ++counts[value];
@@ -148,7 +146,31 @@ std::vector<Distribution::Knot> read_column(std::string_view text, const Measure
   return knots;
 }
 
+// Scale 1. Marsaglia and Tsang, "A simple method for generating gamma variables" (2000).
+double draw_gamma(Random& random, double shape) {
+  const double boost = shape < 1 ? std::pow(1 - random.uniform(), 1 / shape) : 1;
+  const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+  while (true) {
+    const double x = random.normal();
+    const double root = 1 + x / std::sqrt(9 * d);
+    const double v = root * root * root;
+    if (v > 0 && -random.exponential() < x * x / 2 + d * (1 - v + std::log(v))) return boost * d * v;
+  }
+}
+
 }  // namespace
+
+double normal_below(double score) {
+  return std::erfc(-score / std::numbers::sqrt2) / 2;
+}
+
+double normal_score(double share) {
+  return root_of(-10, 10, [&](double score) { return normal_below(score) - share; });
+}
+
+Seconds draw_gap(Random& random, PerSecond rate, double burstiness) {
+  return draw_gamma(random, burstiness) / burstiness / rate;
+}
 
 double Distribution::quantile(double share) const {
   if (knots.empty()) return std::clamp(median * std::exp(sigma * normal_score(share)), least, most);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/core/units.hpp"
 #include "racktwin/io/table_reader.hpp"
 
 namespace racktwin {
@@ -40,6 +41,14 @@ struct Measure {
   // Of a cell that is not blank. One below `least` is left out.
   double (*read)(const TableReader& table, TableReader::Column column) = nullptr;
 };
+
+// The share of a standard normal distribution that lies below a score, and its inverse.
+double normal_below(double score);
+double normal_score(double share);
+
+// Between arrivals. It is gamma-distributed with the shape `burstiness`, as in vLLM's benchmark: 1 is
+// Poisson, and less is burstier.
+Seconds draw_gap(Random& random, PerSecond rate, double burstiness);
 
 // Whether the text is FILE.csv:COLUMN.
 bool names_column(std::string_view text);

@@ -20,8 +20,6 @@ double read_length(const TableReader& table, TableReader::Column column) {
   return static_cast<double>(table.count(column, 0, kLongestSequence));
 }
 
-constexpr double kLongestPauseSeconds = 1e7;
-
 double parse_seconds(std::string_view text) {
   const double seconds = parse_quantity<Seconds>(text).value();
   if (seconds > kLongestPauseSeconds)
@@ -29,11 +27,18 @@ double parse_seconds(std::string_view text) {
   return seconds;
 }
 
+// From its last word, as in wait_ms or Wait (s). Empty if that is no unit.
+std::string_view unit_of_column(std::string_view name) {
+  const std::string lower = lower_case(name.substr(0, name.find_last_not_of(")]") + 1));
+  const std::string word = lower.substr(lower.find_last_of("_-. ([") + 1);
+  if (word == "ms" || word == "milliseconds") return "ms";
+  return word == "s" || word == "sec" || word == "seconds" ? "s" : "";
+}
+
 // A bare number takes its unit from the column's name.
 double read_seconds(const TableReader& table, TableReader::Column column) {
   const std::optional<double> number = table.try_number(column);
-  const std::string name = lower_case(table.header()[column]);
-  const std::string_view unit = name.ends_with("_ms") ? "ms" : (name.ends_with("_s") ? "s" : "");
+  const std::string_view unit = unit_of_column(table.header()[column]);
   if (number && unit.empty())
     throw InputError("{}: the unit is not stated; end the column's name in _s or _ms", table.where(column));
   return with_origin(table.where(column), [&] {

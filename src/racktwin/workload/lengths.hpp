@@ -10,6 +10,7 @@
 namespace racktwin {
 
 inline constexpr int kLongestSequence = 100'000'000;
+inline constexpr double kLongestPauseSeconds = 1e7;
 
 struct Distribution;
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <numbers>
 
+#include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
@@ -19,44 +20,60 @@ constexpr int kMostDrawn = 8192;
 // Of the room in a context, the most that a rewritten history takes.
 constexpr double kCompactedShare = 0.75;
 
+// Each session has streams of its own, so that a small change to a load makes a small one to what is drawn.
 class SessionDrawer {
  public:
-  explicit SessionDrawer(int max_context) : max_context_(max_context) {}
+  SessionDrawer(int max_context, std::uint64_t number)
+      : max_context_(max_context), random_(number, "sessions"), subagents_(number, "sub-agents") {}
 
   // The shares place its number of turns, and its first prompt, in their distributions.
   std::vector<Turn> draw(const Workload& load, double count_share, double input_share) {
     const Turns& turns = load.turns;
-    const int room = max_context_ - load.output.most;
+    const int room = std::min(max_context_ - load.output.most, turns.most_input);
     std::vector<Turn> session;
+    if (const double tie = turns.correlation; tie != 0) {
+      input_share = normal_below(tie * normal_score(count_share) +
+                                 std::sqrt(1 - tie * tie) * normal_score(input_share));
+    }
     Turn turn{.input = length_at(load.input, input_share), .reused = load.prefix_tokens, .opens = true};
     bool is_limited = turns.compacted && turn.input > room;
     if (is_limited) turn.input = compacted(load, room);
     for (int left = length_at(turns.count, count_share); left > 0; --left) {
       turn.output = load.output.draw(random_);
       session.push_back(turn);
-      if (turns.subagent && random_.uniform() < turns.subagent_rate) add_subagent(*turns.subagent, session);
-      const int history = turn.input + turn.output;
-      turn = {.input = history + turns.added.draw(random_),
+      if (turns.subagent && subagents_.uniform() < turns.subagent_rate)
+        add_subagent(*turns.subagent, session);
+      const int last = turn.input;
+      const int history = last + static_cast<int>(std::lround(turns.answer_reuse * turn.output));
+      const bool is_edited = happens(turns.edit_rate);
+      turn = {.input = history + (last < turns.early_until ? turns.early_added : turns.added).draw(random_),
               .reused = history,
-              .pause = turns.delay.draw(random_)};
+              .pause = (is_edited && turns.edit_delay ? *turns.edit_delay : turns.delay).draw(random_)};
       const bool overflows = left > 1 && turn.input > room;
       is_limited = is_limited || overflows;
       if (overflows && !turns.compacted) break;
-      if (!turns.compacted || !(overflows || random_.uniform() < turns.compaction_rate)) continue;
-      turn.input = compacted(load, room);
-      turn.reused = load.prefix_tokens;
+      const bool is_compacted =
+          turns.compacted && (overflows || (happens(turns.compaction_rate) && last >= turns.compaction_from));
+      if (is_compacted) turn.input = compacted(load, room);
+      if (is_compacted || is_edited)
+        turn.reused =
+            std::max(load.prefix_tokens, static_cast<int>(turns.rewrite_reuse * std::min(last, turn.input)));
     }
-    limited_ += is_limited ? 1 : 0;
+    is_limited_ = is_limited && room < turns.most_input;
     return session;
   }
 
-  int limited() const { return limited_; }
+  // By the model's context.
+  bool is_limited() const { return is_limited_; }
 
  private:
   static int length_at(const LengthRange& range, double share) {
-    return range.tail ? static_cast<int>(std::lround(range.quantile(share)))
-                      : range.least + static_cast<int>(share * (range.most - range.least + 1));
+    return range.tail
+               ? static_cast<int>(std::lround(range.quantile(share)))
+               : std::min(range.most, range.least + static_cast<int>(share * (range.most - range.least + 1)));
   }
+
+  bool happens(double chance) { return chance > 0 && random_.uniform() < chance; }
 
   int compacted(const Workload& load, int room) {
     const int most = static_cast<int>(kCompactedShare * room);
@@ -66,18 +83,17 @@ class SessionDrawer {
   }
 
   void add_subagent(const Workload& load, std::vector<Turn>& session) {
-    const double count_share = random_.uniform();
-    const int limited = limited_;
-    for (Turn turn : draw(load, count_share, random_.uniform())) {
+    SessionDrawer drawer(max_context_, subagents_.bits());
+    const double count_share = subagents_.uniform();
+    for (Turn turn : drawer.draw(load, count_share, subagents_.uniform())) {
       turn.is_subagent = true;
       if (turn.input + turn.output <= max_context_) session.push_back(turn);
     }
-    limited_ = limited;
   }
 
   int max_context_;
-  Random random_{0, "sessions"};
-  int limited_ = 0;
+  Random random_, subagents_;
+  bool is_limited_ = false;
 };
 
 // By block ids, where it has them.
@@ -120,11 +136,13 @@ double evenly_spread(double n) {
 
 Sessions::Sessions(const Workload& load, int max_context) {
   const int count = std::clamp(kTurnsDrawn / load.turns.count.mean(), kFewestDrawn, kMostDrawn);
-  SessionDrawer drawer(max_context);
   std::vector<std::vector<Turn>> sessions(count);
-  for (int at = 0; at < count; ++at)
+  for (int at = 0; at < count; ++at) {
+    SessionDrawer drawer(max_context, at);
     sessions[at] = drawer.draw(load, (at + 0.5) / count, evenly_spread(at + 0.5));
-  limited_ = 1.0 * drawer.limited() / count;
+    limited_ += drawer.is_limited() ? 1 : 0;
+  }
+  limited_ /= count;
   hold(sessions, max_context);
 }
 

@@ -26,10 +26,22 @@ struct Turns {
   LengthRange count{1, 1};
   LengthRange added;  // new prompt tokens in each turn after the first
   Pause delay;        // after an answer, for a person or a tool
-  // After this share of the turns, and at the context limit, the history is rewritten as a prompt of
-  // `compacted` tokens. Without that length, a session ends at the limit.
+  // In place of `added`, after a prompt shorter than `early_until`. Agents read much while they know little.
+  LengthRange early_added;
+  int early_until = 0;
+  // Of `count` with the first prompt, as that of their normal scores.
+  double correlation = 0;
+  double answer_reuse = 1;            // the share of an answer that the next prompt finds cached
+  int most_input = kLongestSequence;  // a context limit of the traffic's own, beside the model's
+  // After this share of the prompts of `compaction_from` or more, and at the context limit, the history is
+  // rewritten as a prompt of `compacted` tokens. Without that length, a session ends at the limit.
   double compaction_rate = 0;
+  int compaction_from = 0;
   std::optional<LengthRange> compacted;
+  // After this share of the turns it is edited, and keeps its length. Editors have often been away for long.
+  double edit_rate = 0;
+  std::optional<Pause> edit_delay;
+  double rewrite_reuse = 0;  // the leading share of a history that outlasts a compaction or an edit
   // After this share of them, a session of another kind runs while this one waits.
   double subagent_rate = 0;
   std::shared_ptr<const Workload> subagent;
@@ -50,6 +62,7 @@ struct Workload {
   Turns turns;
   std::optional<int> concurrency;
   std::optional<PerSecond> rate;
+  double burstiness = 1;  // as draw_gap() takes it
   // Empty: the steady state.
   std::optional<std::int64_t> requests;
   std::uint64_t seed = 0;

@@ -6,23 +6,9 @@
 #include <utility>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/workload/distribution.hpp"
 
 namespace racktwin::trace {
-namespace {
-
-// Scale 1. Marsaglia and Tsang, "A simple method for generating gamma variables" (2000).
-double draw_gamma(Random& random, double shape) {
-  const double boost = shape < 1 ? std::pow(1 - random.uniform(), 1 / shape) : 1;
-  const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
-  while (true) {
-    const double x = random.normal();
-    const double root = 1 + x / std::sqrt(9 * d);
-    const double v = root * root * root;
-    if (v > 0 && -random.exponential() < x * x / 2 + d * (1 - v + std::log(v))) return boost * d * v;
-  }
-}
-
-}  // namespace
 
 RecordedTimes::RecordedTimes(const TimedRows& timed)
     : cursor_(timed.rows), micros_per_unit_(timed.micros_per_unit), skips_zeros_(timed.missing_zeros > 0) {}
@@ -60,7 +46,7 @@ DrawnTimes::DrawnTimes(const TraceOptions& options)
 std::int64_t DrawnTimes::next() {
   constexpr Seconds kLatest{1e12};  // keeps microseconds within 64 bits
   if (time_ > kLatest) throw InputError("--request-rate is too low for this many requests; raise it");
-  const Seconds gap = draw_gamma(random_, burstiness_) / burstiness_ / rate_;
+  const Seconds gap = draw_gap(random_, rate_, burstiness_);
   return std::llround(std::exchange(time_, time_ + gap) / kMicrosecond);
 }
 
