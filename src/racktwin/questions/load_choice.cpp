@@ -162,7 +162,9 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   load.turns.count = choice.turns.value_or(load.turns.count);
   load.turns.added = choice.turn_tokens.value_or(load.turns.added);
   load.turns.delay = choice.turn_delay.value_or(load.turns.delay);
-
+  if (choice.turn_delay) load.turns.edit_delay.reset();
+  if (choice.turn_tokens) load.turns.early_until = 0;
+  if (choice.input) load.turns.most_input = kLongestSequence;
   if (load.turns.count.most > 1 && load.turns.added.most == 0) {
     throw InputError(
         "--turns needs the new tokens of each later turn; add --turn-tokens 256, or --workload chat or "

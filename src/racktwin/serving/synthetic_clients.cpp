@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "racktwin/workload/distribution.hpp"
+
 namespace racktwin {
 
 namespace {
@@ -45,7 +47,7 @@ void SyntheticClients::start_steady(Seconds response) {
   }
   // What is older than every pause pushes nothing out that will be asked for.
   leave_old_histories(flow, std::min(all.longest_pause(), 2 * cycle * load_.mean_turns()));
-  if (load_.rate) next_start_ = Instant() + gaps_.exponential() / *load_.rate;
+  if (load_.rate) next_start_ = Instant() + next_gap();
 }
 
 // A session is found so far into a turn's pause, or beyond it into its answer.
@@ -100,6 +102,11 @@ void SyntheticClients::recall(const std::function<void(const Submission&)>& tell
   past_.clear();
 }
 
+Seconds SyntheticClients::next_gap() {
+  return load_.burstiness == 1 ? gaps_.exponential() / *load_.rate
+                               : draw_gap(gaps_, *load_.rate, load_.burstiness);
+}
+
 bool SyntheticClients::may_open() const {
   return std::ssize(sessions_) - std::ssize(closed_) < most_open_;
 }
@@ -144,7 +151,7 @@ Submission SyntheticClients::send(Instant now) {
             : (*all)[static_cast<std::size_t>(evenly_spread(++choice_) * static_cast<double>(all->size()))]);
     is_holding_back_ = !load_.concurrency && now > next_start_;
     if (!load_.concurrency) submission.sent = next_start_;
-    if (load_.rate) next_start_ = next_start_ + gaps_.exponential() / *load_.rate;
+    if (load_.rate) next_start_ = next_start_ + next_gap();
   }
   Arrival& arrival = submission.arrival;
   if (Session& session = sessions_[submission.session]; !session.turns.empty()) {

@@ -44,6 +44,7 @@ class SyntheticClients : public Clients {
     Submission submission;
   };
 
+  Seconds next_gap();
   bool may_open() const;
   int open_session(std::span<const Turn> turns);
   Arrival arrival_of(Session& session, const Turn& turn);

@@ -7,8 +7,10 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
 #include "racktwin/workload/sessions.hpp"
 
@@ -68,9 +70,11 @@ LoadFile drawn_requests(const Workload& load) {
   std::int64_t conversations = 0;
   const auto add = [&](std::span<const Turn> turns) {
     std::array<std::int64_t, 2> ids{};
+    std::array<Turn, 2> lasts{};
     Seconds start = time;
     for (const Turn& turn : turns) {
-      const bool opens = turn.opens || turn.reused <= load.prefix_tokens;
+      const Turn last = std::exchange(lasts[turn.is_subagent ? 1 : 0], turn);
+      const bool opens = turn.opens || turn.reused < last.input;
       std::int64_t& id = ids[turn.is_subagent ? 1 : 0];
       if (opens) id = conversations++;
       start += turn.pause;
@@ -79,8 +83,8 @@ LoadFile drawn_requests(const Workload& load) {
       if (opens && file.is_timed) line += fmt::format(R"("timestamp":{:.3f},)", start / kMillisecond);
       file.text += fmt::format(R"({{{}"input_length":{},"output_length":{}{}}})"
                                "\n",
-                               line, std::max(1, turn.input - (opens ? 0 : turn.reused)), turn.output,
-                               opens && load.prefix_tokens > 0 ? R"(,"hash_ids":[0])" : "");
+                               line, std::max(1, turn.input - (opens ? 0 : last.input + last.output)),
+                               turn.output, opens && load.prefix_tokens > 0 ? R"(,"hash_ids":[0])" : "");
     }
   };
   for (std::int64_t session = 0; session < file.sessions; ++session) {
@@ -90,7 +94,7 @@ LoadFile drawn_requests(const Workload& load) {
       add(std::array{
           Turn{.input = load.input.draw(random), .output = load.output.draw(random), .opens = true}});
     }
-    if (file.is_timed) time += random.exponential() / *load.rate;
+    if (file.is_timed) time += draw_gap(random, *load.rate, load.burstiness);
   }
   file.sessions = conversations;
   return file;
