@@ -1,6 +1,5 @@
 #include "racktwin/commands/replay.hpp"
 
-#include "racktwin/core/arithmetic.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/launch.hpp"
 #include "racktwin/views/serving.hpp"
@@ -27,19 +26,10 @@ Json series_json(const TimeSeries& series) {
 
 template <typename Value>
 void add_sparkline(TextTable& table, const char* name, const TimeSeries& series, Value value_of) {
-  constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  constexpr std::size_t kWidest = 60;
-  const auto& intervals = series.intervals();
-  const std::size_t joined = divide_up(intervals.size(), kWidest);
-  std::vector<double> values(divide_up(intervals.size(), joined));
-  for (std::size_t at = 0; at < intervals.size(); ++at) {
-    values[at / joined] = std::max(values[at / joined], value_of(intervals[at]) / series.width().value());
-  }
-  const double peak = std::ranges::max(values);
-  std::string bars;
-  for (const double value : values)
-    bars += kBars[peak > 0 ? std::lround(value / peak * (kBars.size() - 1)) : 0];
-  table.row({name, bars, "peak " + show(peak)});
+  std::vector<double> values;
+  for (const auto& interval : series.intervals())
+    values.push_back(value_of(interval) / series.width().value());
+  table.row({name, sparkline(values), "peak " + show(std::ranges::max(values))});
 }
 
 std::string sessions_phrase(const TraceSummary& trace) {

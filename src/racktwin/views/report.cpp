@@ -1,6 +1,11 @@
 #include "racktwin/views/report.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "racktwin/core/arithmetic.hpp"
 
 namespace racktwin {
 namespace {
@@ -36,6 +41,20 @@ std::string unstyled(std::string text) {
   }
   text.resize(kept);
   return text;
+}
+
+std::string sparkline(const std::vector<double>& values) {
+  constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::size_t kWidest = 60;
+  const double peak = std::ranges::max(values);
+  const std::size_t joined = divide_up(values.size(), kWidest);
+  std::string bars;
+  for (std::size_t at = 0; at < values.size(); at += joined) {
+    const double value =
+        std::ranges::max(std::span(values).subspan(at, std::min(joined, values.size() - at)));
+    bars += kBars[peak > 0 ? std::lround(value / peak * (kBars.size() - 1)) : 0];
+  }
+  return bars;
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {

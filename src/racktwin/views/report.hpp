@@ -33,6 +33,9 @@ std::string unstyled(std::string text);
 // Such as "2 racks".
 std::string counted(std::int64_t count, std::string_view noun);
 
+// Each bar shows the largest of the values that it stands for. There is at least one.
+std::string sparkline(const std::vector<double>& values);
+
 // A readable report, as it is written.
 class Report {
  public:
