@@ -20,6 +20,7 @@
 #include "racktwin/commands/site.hpp"
 #include "racktwin/commands/system.hpp"
 #include "racktwin/commands/train.hpp"
+#include "racktwin/commands/workload.hpp"
 
 namespace racktwin {
 namespace {
@@ -40,6 +41,7 @@ const std::vector<Command>& answering_commands() {
       {.name = "plan", .declare = answered_by(plan), .has_page = true, .has_route = true},
       {.name = "estimate", .declare = answered_by(estimate_one_or_table), .has_page = true},
       {.name = "replay", .declare = answered_by(replay), .has_page = true},
+      {.name = "workload", .declare = answered_by(describe_workload), .has_page = true},
       {.name = "train", .declare = answered_by(train_one_or_table), .has_page = true},
       {.name = "job", .declare = answered_by(price_job)},
       {.name = "run", .declare = answered_by(run_checkpoint)},

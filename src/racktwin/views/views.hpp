@@ -43,6 +43,8 @@ Json to_json(const struct TrainResult& result);
 void print_report(Report& out, const TrainResult& result);
 Json to_json(const struct ValidateResult& result);
 void print_report(Report& out, const ValidateResult& result);
+Json to_json(const struct WorkloadResult& result);
+void print_report(Report& out, const WorkloadResult& result);
 Json to_json(const struct SiteTemplate& result);
 void print_report(Report& out, const SiteTemplate& result);
 Json to_json(const struct AnsweredTable& table);

@@ -93,7 +93,8 @@ Distribution parse_log_normal(std::string_view text, const Measure& measure) {
     fit.sigma = std::log(anchors[1].length / anchors[0].length) / (anchors[1].score - anchors[0].score);
     fit.median = anchors[0].length * std::exp(-anchors[0].score * fit.sigma);
   }
-  if (!(fit.sigma > 0 && fit.sigma <= kWidestSigma && fit.median > 0))
+  const bool is_found = fit.sigma > 0 && fit.sigma <= kWidestSigma && fit.median > 0;
+  if (!is_found)
     throw InputError(
         "no log-normal has {}; the median lies below the mean, and each percentile above the last",
         quote(text));
