@@ -13,6 +13,7 @@ import { replayReport } from "./reports/replay";
 import { siteReport } from "./reports/site";
 import { trainReport } from "./reports/train";
 import { validateReport } from "./reports/validate";
+import { workloadReport } from "./reports/workload";
 
 // Written by pages::render.
 interface PageData {
@@ -25,6 +26,7 @@ const views: Record<string, (result: never) => Child> = {
   plan: planReport,
   estimate: estimateReport,
   replay: replayReport,
+  workload: workloadReport,
   train: trainReport,
   collective: collectiveReport,
   site: siteReport,

@@ -72,7 +72,9 @@ export interface Serving {
   requests_per_s: number;
   running: number;
   waiting: number;
+  sessions: number | null;
   prefix_hit_ratio: number;
+  prefix_hit_ratio_by_tier: Record<string, number>;
   lost: number;
   targets: Targets;
   meets_targets: boolean;
@@ -111,8 +113,13 @@ export function describeSetup(serving: Serving): string {
 }
 
 export function describeLoad(load: Load): string {
-  const lengths = (text: string): string =>
-    text.includes("=") ? text : text.split(":").map(Number).map(number).join("–");
+  const lengths = (text: string): string => {
+    const ends = text.split(":").map(Number);
+    if (ends.every(Number.isFinite)) return ends.map(number).join("–");
+    // A table of percentiles goes by its ends.
+    const table = /^0%:(\d+),.*:(\d+)$/.exec(text);
+    return table ? lengths(table.slice(1).join(":")) : text;
+  };
   const hasTurns = load.turns > 1;
   return joined(
     `${lengths(load.isl)} tokens in, ${lengths(load.osl)} out`,

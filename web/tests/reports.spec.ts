@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect, type Page } from "@playwright/test";
 import { writeCheckpoint } from "./checkpoint";
-import { expectFigure, expectSound, MARKUP, racktwin, test } from "./harness";
+import { expectFigure, expectSound, MARKUP, numberIn, racktwin, test } from "./harness";
 
 const SMALL = "llama-3.1-8b --isl 1024 --osl 256";
 
@@ -94,6 +94,47 @@ test("replay draws its time series and its faults", async ({ page }) => {
   await expect(page.locator(".answer")).toContainText(`${result.completed} completed`);
   await expect(page.locator(".series svg[aria-label='Output tokens a second']")).toBeVisible();
   await expect(page.locator(".log")).toContainText(result.faults.events[0].text);
+});
+
+// Sessions of four turns, each of which adds 300 tokens to the last prompt and its answer.
+function chats(): string {
+  const turns = (session: number): string[] =>
+    [0, 1, 2, 3].map((turn) => `s${session},${7 * session + 30 * turn},${900 + 90 * session + 400 * turn},100,20`);
+  const rows = Array.from({ length: 60 }, (_, session) => turns(session));
+  return scratch("chats.csv", ["session,time_s,input_tokens,output_tokens,think_s", ...rows.flat()].join("\n"));
+}
+
+test("workload draws a trace's rates, lengths and reuse, and gives the plans' commands", async ({ page }) => {
+  const result = await report(page, "workload", 0, "workload", chats(), "--out", scratch("fitted.toml"));
+  await expect(page.locator(".answer h2")).toHaveText("240 requests in 60 sessions");
+  await expectFigure(page, "Median pause", 20);
+  await expectFigure(page, "Reused", 100 * result.recorded.reuse_ratio);
+  await expect(page.locator(".answer .command code").last()).toContainText("--request-rate");
+  for (const label of ["Requests a second", "Reuse against cache size", "Prompt tokens", "Pause, s"])
+    await expect(page.locator(`svg[aria-label='${label}']`)).toBeVisible();
+
+  await report(page, "workload-one", 0, "workload", scratch("one.csv", "time_s,isl,osl\n0,100,10\n"));
+  await expect(page.locator(".answer h2")).toHaveText("1 request");
+});
+
+test("estimate shows its sessions, and the tier that served each hit", async ({ page }) => {
+  const words = "estimate llama-3.1-8b --workers 4xtp1 --workload coding-agent --sessions 80 --system hgx-h100";
+  const result = await report(page, "estimate-tiers", 0, `${words} --cache-tiers hbm,cpu:40GB,cluster,ssd`);
+  await expectFigure(page, "Sessions", 80);
+  const hits = page.locator("section", { hasText: "come from the prefix cache" });
+  for (const [key, label] of Object.entries({ grace: "CPU memory", cluster: "Other workers", ssd: "SSD" })) {
+    const shown = await hits.getByRole("listitem").filter({ hasText: label }).locator(".amount").innerText();
+    expect(numberIn(shown)).toBeCloseTo(100 * result.prefix_hit_ratio_by_tier[key], 0);
+  }
+});
+
+test("plan shows the cliff for each choice of tiers", async ({ page }) => {
+  const words = "plan llama-3.1-8b --workload agent --gpus 1 --ttft 2s --tpot 50ms --system hgx-h100 --engine vllm";
+  const { results } = await report(page, "plan-cliff", 0, words);
+  expect(results[0].cliff.length).toBeGreaterThan(1);
+  const card = page.locator("section", { hasText: "TTFT against sessions" });
+  await expect(card.locator("svg [aria-label=line]")).toHaveCount(results[0].cliff.length);
+  await expect(card.locator("th")).toHaveText(["Sessions", ...results[0].cliff.map((curve) => curve.cache_tiers)]);
 });
 
 test("train shows the run, its scaling, and a system that has no layout", async ({ page }) => {

@@ -12,7 +12,7 @@ import {
   type Serving,
   type Step,
 } from "../serving";
-import { shares } from "./bars";
+import { bars, shares } from "./bars";
 import { answer, badge, card, type Column, columns, figures, note, shortfalls, table } from "./blocks";
 import { placement } from "./placement";
 import { seriesCharts } from "./series";
@@ -35,6 +35,14 @@ const MEMORY_PARTS = {
   cache_bytes: "Cache",
 };
 
+const TIERS = {
+  hbm: "The GPU's HBM",
+  peer: "NVLink peers",
+  grace: "CPU memory",
+  cluster: "Other workers",
+  ssd: "SSD",
+};
+
 export function servingFigures(serving: Serving): Child {
   const { interval_80: intervals } = serving;
   const span = (interval: Interval, show: (value: number) => string): string =>
@@ -44,6 +52,7 @@ export function servingFigures(serving: Serving): Child {
       ["Output", quantity(serving.output_tok_s, "tok/s"), span(intervals.output_tok_s, number)],
       ["Mean TTFT", milliseconds(serving.ttft_ms?.mean), span(intervals.mean_ttft_ms, milliseconds)],
       ["Mean TPOT", milliseconds(serving.tpot_ms?.mean), span(intervals.mean_tpot_ms, milliseconds)],
+      serving.sessions !== null && ["Sessions", number(serving.sessions), "open at once"],
       ["GPUs", number(serving.gpus), `${number(serving.output_tok_s_per_gpu)} tok/s each`],
       ["Power", kilowatts(serving.power_kw), `${number(serving.joules_per_output_token)} J per output token`],
       [
@@ -99,10 +108,17 @@ function latencies(serving: Serving): HTMLElement {
     table(rows, ["Time", ([name]) => name, "text"], ...statistics),
     note(
       `${counted(serving.requests_per_s, "request")} a second, with ${number(serving.running)} running and ${number(serving.waiting)} waiting on average.`,
-      serving.prefix_hit_ratio > 0 &&
-        ` ${percent(serving.prefix_hit_ratio)} of prompt tokens come from the prefix cache.`,
     ),
   );
+}
+
+function cacheHits({ prefix_hit_ratio: all, prefix_hit_ratio_by_tier: byTier }: Serving): Child {
+  const rows = Object.entries(TIERS)
+    .map(([key, label]) => ({ label, value: byTier[key] ?? 0 }))
+    .concat({ label: "Computed", value: 1 - all })
+    .filter(({ value }) => value > 0)
+    .map((row) => ({ ...row, text: percent(row.value) }));
+  return all > 0 && card(`${percent(all)} of prompt tokens come from the prefix cache`, bars(rows, 1));
 }
 
 function steps(pool: Pool): Child {
@@ -156,7 +172,7 @@ export function servingDetails(serving: Serving): Child {
   return [
     faults(serving),
     columns(
-      el("div.stack", {}, latencies(serving), placement(serving)),
+      el("div.stack", {}, latencies(serving), cacheHits(serving), placement(serving)),
       el(
         "div.stack",
         {},

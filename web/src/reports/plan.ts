@@ -1,5 +1,6 @@
 import { bars } from "../components/bars";
 import { answer, badge, card, commandLine, heading, list, note, shortfalls } from "../components/blocks";
+import { cliff, type CliffCurve } from "../components/cliff";
 import { frontier, type Plan } from "../components/frontier";
 import { servingDetails, servingFigures, targetsBadge } from "../components/serving";
 import { type Child, el } from "../dom";
@@ -34,6 +35,7 @@ interface SystemPlans {
   fails_when_spread: boolean;
   after_loss: { part: string; deployment: string | null; meets_targets: boolean }[];
   gains: { option: string; value: string; gain_ratio: number }[];
+  cliff: CliffCurve[];
   refusal: string | null;
   frontier: Plan[];
   error: string | null;
@@ -188,6 +190,7 @@ export function planAnswer({ results, targets, site_power_kw }: PlanResult): Chi
     results.map((each) => sitePower(each, site_power_kw)),
     results.map(systemAnswer),
     sideBySide(best),
+    results.map((each) => cliff(`TTFT against sessions, for that plan on ${each.system}`, each.cliff, targets)),
     list(
       "Not served",
       results.flatMap((each) => each.losses),
