@@ -1,11 +1,12 @@
-// Rewrites data/measured/long-contexts.toml from replays of agents' sessions, and scores each deployment
-// under a fit to the others.
+// Rewrites data/measured/long-contexts.toml and intervals-agents.toml from replays of agents' sessions, and
+// scores each deployment under a fit to the others.
 #include <fmt/format.h>
 
 #include "main.hpp"
 #include "racktwin/calibration/cache_score.hpp"
 #include "racktwin/calibration/error_summary.hpp"
 #include "racktwin/calibration/long_context_fit.hpp"
+#include "racktwin/calibration/serving_scores.hpp"
 #include "racktwin/io/files.hpp"
 
 namespace racktwin {
@@ -40,6 +41,8 @@ int run(const std::vector<std::string>& arguments) {
   }
   if (arguments.size() > 2) write_file(arguments[2], rows);
 
+  const ServingIntervals intervals = widest(intervals_from({runs, predicted}), stored_intervals(true));
+  write_file(arguments[1] + "/measured/intervals-agents.toml", long_context_toml(intervals));
   fmt::print("{} runs, leaving out each of {} deployments\n", runs.size(), without.size());
   for (const Metric metric : kMetrics) {
     const ErrorSummary error = summarise_errors(errors_of(runs, predicted, metric));

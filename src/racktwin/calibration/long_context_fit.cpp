@@ -20,14 +20,6 @@ double ratio_at(double share) {
   return LongContextRatio::kLeast * std::pow(LongContextRatio::kMost / LongContextRatio::kLeast, share);
 }
 
-std::optional<AttentionKind> attention_of(const Model& model) {
-  for (const Block& block : model.blocks) {
-    if (const auto kind = std::visit([](const auto& shape) { return kind_of(shape); }, block.shape))
-      return kind;
-  }
-  return std::nullopt;
-}
-
 Generation generation_of(const ServingRun& run) {
   return run.service->platform.system.gpu.generation;
 }

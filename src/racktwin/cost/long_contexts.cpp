@@ -40,4 +40,12 @@ std::string to_toml(const std::map<Generation, LongContextRatios>& ratios) {
   return text;
 }
 
+std::optional<AttentionKind> attention_of(const Model& model) {
+  for (const Block& block : model.blocks) {
+    if (const auto kind = std::visit([](const auto& shape) { return kind_of(shape); }, block.shape))
+      return kind;
+  }
+  return std::nullopt;
+}
+
 }  // namespace racktwin

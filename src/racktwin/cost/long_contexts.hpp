@@ -28,6 +28,9 @@ inline std::optional<AttentionKind> kind_of(const CompressedAttention& /*block*/
   return AttentionKind::sparse;
 }
 
+// Of its first block that has one.
+std::optional<AttentionKind> attention_of(const Model& model);
+
 // Engines' timing is fitted to contexts of up to this many tokens. Longer ones are of very unequal lengths,
 // lie in scattered pages and follow cached prefixes, as no timed kernel's do.
 inline constexpr double kFittedContext = 10'000;

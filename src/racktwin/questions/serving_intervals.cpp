@@ -5,8 +5,8 @@
 namespace racktwin {
 namespace {
 
-ServingIntervals read_intervals(std::string_view name, Software software) {
-  const Settings table = open_settings("measured", "table", measured_file("intervals", software)).table(name);
+ServingIntervals read_intervals(const std::string& file, std::string_view name) {
+  const Settings table = open_settings("measured", "table", file).table(name);
   const auto interval = [&](std::string_view key) {
     return Interval{table.table(key).number("low", 0.01, 1), table.table(key).number("high", 1, 100)};
   };
@@ -25,7 +25,8 @@ std::string lines_of(const ServingIntervals& intervals) {
 
 const ServingIntervals& stored_intervals(bool is_extrapolated, Software software) {
   const auto read = [](std::string_view name) {
-    return std::array{read_intervals(name, Software::cuda), read_intervals(name, Software::rocm)};
+    return std::array{read_intervals(measured_file("intervals", Software::cuda), name),
+                      read_intervals(measured_file("intervals", Software::rocm), name)};
   };
   static const std::array kMeasured = read("measured");
   static const std::array kExtrapolated = read("extrapolated");
@@ -40,6 +41,18 @@ std::string to_toml(const ServingIntervals& measured, const ServingIntervals& ex
       "format = 1\n\n[measured]  # leaving out whole deployments\n{}\n"
       "[extrapolated]  # leaving out whole models, where that is wider\n{}",
       lines_of(measured), lines_of(extrapolated));
+}
+
+const ServingIntervals& long_context_intervals() {
+  static const ServingIntervals kIntervals = read_intervals("intervals-agents", "measured");
+  return kIntervals;
+}
+
+std::string long_context_toml(const ServingIntervals& intervals) {
+  return "# Written by racktwin-fit-agents: as intervals.toml, for contexts beyond those of the engines' "
+         "fit.\n"
+         "format = 1\n\n[measured]  # leaving out whole deployments\n" +
+         lines_of(intervals);
 }
 
 }  // namespace racktwin

@@ -26,4 +26,8 @@ const ServingIntervals& stored_intervals(bool is_extrapolated, Software software
 // That file's text.
 std::string to_toml(const ServingIntervals& measured, const ServingIntervals& extrapolated);
 
+// Of agents' replays, which stand for all contexts beyond kFittedContext; and that file's text.
+const ServingIntervals& long_context_intervals();
+std::string long_context_toml(const ServingIntervals& intervals);
+
 }  // namespace racktwin

@@ -86,6 +86,23 @@ void add_tiers(std::vector<std::string>& notes, const PricedDeployment& priced) 
   if (tiers.reaches_beyond_hbm()) notes.emplace_back("cache moves between tiers at the links' own rates");
 }
 
+void add_long_contexts(std::vector<std::string>& notes, const Service& service,
+                       const Measurement& measurement) {
+  const std::optional<AttentionKind> kind = attention_of(service.model);
+  if (!kind || measurement.input_tokens <= kFittedContext * measurement.completed) return;
+  const auto index = static_cast<std::size_t>(*kind);
+  const LongContextRatio& ratio = service.platform.long_contexts[index];
+  const std::string subject = fmt::format("{} attention beyond {} tokens", kAttentionKindNames[index],
+                                          show_count(std::llround(kFittedContext)));
+  notes.push_back(ratio.decode == 1 && ratio.prefill == 1
+                      ? subject +
+                            " takes its kernels' own time; no whole run on such GPUs shows it, and others "
+                            "took up to 3x that"
+                      : fmt::format("{} takes {}x its kernels' time in decode and {}x in prefill, as in "
+                                    "agents' replays on such GPUs, whatever the engine",
+                                    subject, show(ratio.decode), show(ratio.prefill)));
+}
+
 }  // namespace
 
 std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
@@ -159,6 +176,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
         "reused only up to there");
   }
   add_tiers(notes, priced);
+  add_long_contexts(notes, service, measurement);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
                               show(priced.decode().memory().runtime)));
   notes.emplace_back(kPowerAssumption);

@@ -110,6 +110,12 @@ std::optional<PerSecond> ServingResult::output_per_user() const {
   return measurement.tpot.empty() ? std::nullopt : std::optional(1 / measurement.tpot.mean());
 }
 
+const ServingIntervals& ServingResult::intervals() const {
+  return measurement.input_tokens > kFittedContext * measurement.completed
+             ? long_context_intervals()
+             : stored_intervals(!extrapolations.empty(), context.software);
+}
+
 std::optional<double> ServingResult::sessions() const {
   if (!load.has_turns()) return std::nullopt;
   if (load.concurrency && !load.rate && !load.requests) return *load.concurrency;
@@ -212,7 +218,8 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
   result.tier_cost = system.cpu.per_terabyte * result.tiers.host.value() * terabytes;
   if (system.ssd) result.tier_cost += system.ssd->per_terabyte * result.tiers.ssd.value() * terabytes;
   if (!result.extrapolations.empty())
-    result.assumptions.push_back("extrapolated: no fitted run is " + join(result.extrapolations, ", or "));
+    result.assumptions.push_back("extrapolated: no run in the engines' fit is " +
+                                 join(result.extrapolations, ", or "));
   for (const std::string& doubt : result.start.doubts) result.assumptions.push_back(doubt);
   for (const auto& lines :
        {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})

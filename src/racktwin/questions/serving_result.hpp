@@ -77,9 +77,7 @@ struct ServingResult {
   bool is_closed_loop() const { return load.concurrency && !load.rate && !load.has_turns(); }
 
   // For mean TTFT, mean TPOT and output.
-  const ServingIntervals& intervals() const {
-    return stored_intervals(!extrapolations.empty(), context.software);
-  }
+  const ServingIntervals& intervals() const;
   int gpus() const { return deployment.gpus(); }
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   PerSecond output_per_gpu() const { return output() / gpus(); }

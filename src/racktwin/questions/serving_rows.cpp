@@ -57,7 +57,7 @@ std::size_t choice(const TableReader& row, std::string_view column, const std::v
 // A row's cells as the options that they stand for.
 class RowOptions {
  public:
-  RowOptions(const TableReader& row, const Schema& schema)
+  RowOptions(const TableReader& row, const Schema& schema, bool is_overloaded = false)
       : row_(row), speculates_(optional_count(row, "spec_tokens", 0, kMostDraftTokens) > 0) {
     for (TableReader::Column column = 0; column < row.header().size(); ++column) {
       const Schema::Option* option = schema.find(row.header()[column]);
@@ -67,7 +67,7 @@ class RowOptions {
       if (row.has(column)) add_cell(row.column(column), *schema.find(option));
     }
     add_pools();
-    if (schema.find("--isl") != nullptr) add_load();
+    if (schema.find("--isl") != nullptr) add_load(is_overloaded);
   }
 
   void add(std::string option, std::string text) {
@@ -107,10 +107,10 @@ class RowOptions {
     if (is_split) add("--prefill", to_string(read_pool(row_, "prefill_")));
   }
 
-  void add_load() {
+  void add_load(bool is_overloaded) {
     if (describes_sessions(row_)) {
       // A column that names the option itself counts for more.
-      for (auto& [option, text] : session_options(row_))
+      for (auto& [option, text] : session_options(row_, is_overloaded))
         given_.insert(given_.begin(), {std::move(option), std::move(text), row_.where()});
     } else if (row_.has("length_ratio")) {
       const double ratio = row_.number("length_ratio");
@@ -139,6 +139,16 @@ class RowOptions {
   std::vector<Given> given_;
 };
 
+// A replay that is cut off leaves each session part of a cycle c that is never counted: E[c^2] / 2 E[c].
+double uncounted_share(const Measurement& steady, Seconds pause, Seconds duration) {
+  constexpr int kSlices = 50;
+  const Seconds cycle = steady.e2e.mean() + pause;
+  double squares = 0;
+  for (int at = 0; at < kSlices; ++at)
+    squares += std::pow((steady.e2e.quantile((at + 0.5) / kSlices) + pause) / cycle, 2) / kSlices;
+  return std::min(0.5, squares * cycle / (2 * duration));
+}
+
 }  // namespace
 
 std::vector<std::string> ServingRowReader::columns() {
@@ -164,12 +174,16 @@ ServingRow ServingRowReader::read(const TableReader& row) const {
     if (!row.has(column)) throw InputError("{}: {} has no value; give one in each row", row.where(), column);
   }
   ServingRow read{.setup = {.system = system_}, .origin = row.where()};
-  Schema schema;
-  declare_row(schema, read.setup);
-  declare_load(schema, read.load);
-  RowOptions options(row, schema);
-  options.add("--engine", engine_of(row));
-  schema.read(options.given());
+  const auto read_into = [&](LoadChoice& load, bool is_overloaded) {
+    Schema schema;
+    declare_row(schema, read.setup);
+    declare_load(schema, load);
+    RowOptions options(row, schema, is_overloaded);
+    options.add("--engine", engine_of(row));
+    schema.read(options.given());
+  };
+  read_into(read.load, false);
+  if (describes_sessions(row)) read_into(read.overloaded, true);
   if (choice(row, "statistic", {"mean", "median"}) == 1) read.percentile = 50;
   if (describes_sessions(row) && row.has("duration_s") && row.number("duration_s") > 0)
     read.duration = row.number("duration_s") * kSecond;
@@ -188,7 +202,7 @@ ServingSetup ServingRowReader::read_setup(const TableReader& row) const {
 
 ServingRun resolve(const ServingRow& row, Loader& loader) {
   return {with_origin(row.origin, [&] { return resolve(row.setup, resolve_load(row.load), loader); }),
-          row.percentile, row.duration};
+          row.percentile, row.duration, resolve_load(row.overloaded)};
 }
 
 Service with_timing(Service service, const std::optional<EngineTiming>& timing) {
@@ -200,23 +214,18 @@ ServingFigures predict(const ServingRun& run, const std::optional<EngineTiming>&
   const Service service = with_timing(*run.service, timing);
   const PricedDeployment priced(service, run.deployment, typical_lengths(run.load));
   const Measurement steady = serve(priced, run.load);
-  if (!run.duration || !run.load.concurrency) return figures_of(run, steady);
-  // A replay that is cut off leaves each session part of a cycle that is never counted: E[c^2] / 2 E[c]. That
-  // lowers its output, and is part of the idle time that was derived from it.
-  constexpr double kNegligible = 0.02;
-  const Seconds cycle = steady.e2e.mean() + run.load.mean_pause();
-  constexpr int kSlices = 50;
-  double squares = 0;
-  for (int at = 0; at < kSlices; ++at)
-    squares +=
-        std::pow((steady.e2e.quantile((at + 0.5) / kSlices) + run.load.mean_pause()) / cycle, 2) / kSlices;
-  const double uncounted = std::min(0.5, squares * cycle / (2 * *run.duration));
-  Workload load = run.load;
-  load.turns.delay.mean =
-      std::max(Seconds(), load.turns.delay.mean *
-                              (1 - cycle * uncounted / (1 - uncounted) / (load.mean_pause() + kNanosecond)));
+  if (run.overloaded.input.most == 0 || !run.load.concurrency) return figures_of(run, steady);
+  const bool is_overloaded = steady.waiting_time > steady.running_time / 2;
+  const Seconds pause = run.load.mean_pause();
+  const double uncounted = run.duration ? uncounted_share(steady, pause, *run.duration) : 0;
+  // It lowers the replay's output, and is part of the idle time that was derived from that.
+  Workload load = is_overloaded ? run.overloaded : run.load;
+  load.turns.delay.mean *=
+      std::max(0.0, 1 - (steady.e2e.mean() + pause) * uncounted / (1 - uncounted) / (pause + kNanosecond));
   load.sessions.reset();
-  ServingFigures figures = figures_of(run, uncounted < kNegligible ? steady : serve(priced, load));
+  constexpr double kNegligible = 0.02;
+  ServingFigures figures =
+      figures_of(run, is_overloaded || uncounted > kNegligible ? serve(priced, load) : steady);
   figures.output_per_gpu *= 1 - uncounted;
   return figures;
 }

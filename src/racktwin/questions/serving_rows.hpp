@@ -11,7 +11,9 @@ struct ServingRow {
   ServingSetup setup;
   LoadChoice load;
   std::optional<double> percentile;  // of the reported latencies; empty for the mean
-  std::optional<Seconds> duration;   // of a replay of sessions
+  // Of a replay of sessions: its length, and its load if it turns out to be overloaded.
+  std::optional<Seconds> duration;
+  LoadChoice overloaded;
   std::string origin;
 };
 
@@ -19,6 +21,7 @@ struct ServingRow {
 struct ServingRun : ServingQuestion {
   std::optional<double> percentile;
   std::optional<Seconds> duration;
+  Workload overloaded;
 };
 
 struct ServingFigures {

@@ -56,14 +56,14 @@ bool describes_sessions(const TableReader& row) {
 
 // A session of n turns has a first prompt f and adds a tokens to each later one. Its prompts then have a mean
 // of f + (n - 1)(a + osl) / 2, and f + (n - 1) a of its tokens are new, of which f is a known share.
-std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row) {
+std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row, bool is_overloaded) {
   const Settings dataset = dataset_of(row);
   const double hit_rate = row.has("ideal_hit_rate") ? number_in(row, "ideal_hit_rate", 0, 0.999)
                                                     : dataset.number("ideal_hit_rate", 0, 0.999);
   const double prompt = number_in(row, "isl", 1, kLongestSequence);
   // Sessions with short prompts send more of them, so the histories that are held are longer than the mean
   // prompt.
-  const double input = prompt * dataset.number("held_ratio", 1, 2);
+  const double input = prompt * dataset.number(is_overloaded ? "overloaded_held_ratio" : "held_ratio", 1, 2);
   const double output = number_in(row, "osl", 1, kLongestSequence);
   const double fresh = (1 - hit_rate) * prompt;
   const double pause = row.has("turn_delay_s") ? number_in(row, "turn_delay_s", 0, 1e6) : 0;

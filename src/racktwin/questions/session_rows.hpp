@@ -12,6 +12,6 @@ namespace racktwin {
 bool describes_sessions(const TableReader& row);
 
 // The options, and their texts, that ask for such sessions and their cache.
-std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row);
+std::vector<std::pair<std::string, std::string>> session_options(const TableReader& row, bool is_overloaded);
 
 }  // namespace racktwin
