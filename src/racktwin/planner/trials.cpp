@@ -26,6 +26,7 @@ constexpr double kSafeDeviations = 3.2;
 constexpr double kLuckyRate = 1.03;
 constexpr double kLuckyLongRate = 1.02;
 constexpr int kConfirmingSeeds = 8;
+constexpr int kSessionSeeds = 4;
 // What an overload counts as, since how far it goes does not show.
 constexpr double kOverloadMiss = 1.2;
 
@@ -139,7 +140,8 @@ bool Trials::confirms(const Deployment& deployment, const Workload& load) {
 }
 
 bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long) {
-  std::vector<std::uint64_t> seeds(!load.has_chance() ? 1 : (is_long ? 2 : kConfirmingSeeds));
+  std::vector<std::uint64_t> seeds(
+      !load.has_chance() ? 1 : (load.has_turns() ? kSessionSeeds : (is_long ? 2 : kConfirmingSeeds)));
   Random others(load.seed, "confirmation");
   for (std::uint64_t& seed : seeds) seed = others.bits();
   // A closed loop's glance was cut short, and that of sessions had a hint, so its own seed is run again.

@@ -62,7 +62,7 @@ std::vector<std::pair<std::string, std::string>> session_options(const TableRead
                                                     : dataset.number("ideal_hit_rate", 0, 0.999);
   const double prompt = number_in(row, "isl", 1, kLongestSequence);
   // Sessions with short prompts send more of them, so the histories that are held are longer than the mean
-  // prompt.
+  // prompt. A long queue evens their pace.
   const double input = prompt * dataset.number(is_overloaded ? "overloaded_held_ratio" : "held_ratio", 1, 2);
   const double output = number_in(row, "osl", 1, kLongestSequence);
   const double fresh = (1 - hit_rate) * prompt;

@@ -17,6 +17,7 @@ constexpr int kEvenEnough = 50;
 
 // Requests that wait, for each that runs.
 constexpr double kSwampingQueue = 2;
+constexpr double kShortQueue = 100;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 // Of the sessions, that the context limit may end early.
@@ -86,6 +87,13 @@ Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopele
   return result;
 }
 
+// The population of a stable queue wanders by about the root of its size; an unstable one climbs.
+bool is_climbing(const Measurement& run) {
+  const double population = (run.running_time + run.waiting_time) / run.duration;
+  return run.submitted - run.completed - run.all_rejected() >
+         0.01 * run.completed + 4 * std::sqrt(population);
+}
+
 Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
   const Lengths typical = typical_lengths(load);
   const double slots =
@@ -95,11 +103,8 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   // By Little's law, such a queue waits three times the TTFT target.
   OpenLoopWindow window(is_hopeless, run.targets.ttft ? 3 * *load.rate * run.targets.ttft->limit : slots);
   Measurement result = run.record(clients, &window);
-  // The population of a stable queue wanders by about the root of its size; an unstable one climbs.
   const double population = (result.running_time + result.waiting_time) / result.duration;
-  const double climb = result.submitted - result.completed;
-  result.overloaded =
-      clients.is_holding_back() || climb > 0.01 * result.completed + 4 * std::sqrt(population);
+  result.overloaded = clients.is_holding_back() || is_climbing(result);
   // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more clients.
   if (!result.overloaded && !window.has_given_up() && result.waiting_time > 0.15 * result.running_time) {
     Workload pressed = load;
@@ -142,8 +147,8 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
     // Under arrivals at a rate, a queue that outgrows the running requests does not level off.
     bool is_swamped = false;
     const Hopeless stops = [&](const Measurement& so_far, double parts) {
-      is_swamped =
-          !load.concurrency && starts > 2 && so_far.waiting_time > kSwampingQueue * so_far.running_time;
+      is_swamped = !load.concurrency &&
+                   so_far.waiting_time > kSwampingQueue * so_far.running_time + kShortQueue * so_far.duration;
       return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
     };
     SessionWindow window(load, response, starts, stops);
@@ -161,7 +166,9 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
     }
     result.simulated = simulated;
     result.unsettled = other.has_value();
-    result.overloaded = is_swamped || (!load.concurrency && other > kStillGrowing * response);
+    result.overloaded = is_swamped || (!load.concurrency &&
+                                       (other > kStillGrowing * response ||
+                                        (result.waiting_time > result.running_time && is_climbing(result))));
     // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
     if (!load.concurrency && !result.overloaded)
       result.duration = (result.completed + result.all_rejected()) / (*load.rate * load.mean_turns());

@@ -148,7 +148,10 @@ bool SessionWindow::closes(const Measurement& so_far) {
   const Seconds found = first_token + (so_far.e2e.mean() - first_token) * means_.lengths.output *
                                           (so_far.completed / so_far.output_tokens);
   // Sessions in long pauses do not come back within a run, so only the brief ones make up for it.
-  const double drift = (found - response_) / (means_.brief_pause + found);
+  // And a run forgets its start once the sessions that it started with have ended.
+  const double remembered =
+      std::min(1.0, so_far.per_second(so_far.completed) * (means_.pause + found) * means_.turns / wanted_);
+  const double drift = remembered * (found - response_) / (means_.brief_pause + found);
   const double tolerance =
       (is_guess_ ? kFirstFlowTolerance : kFlowTolerance) * std::sqrt(1.0 * kOpenChecks / checks_);
   // A run that started from too long a response time has too much load, and proves nothing.
