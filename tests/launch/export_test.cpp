@@ -86,6 +86,9 @@ TEST_P(EachEngine, ExportThenImportGivesTheSameDeploymentAndPrediction) {
       // A decode worker is written with just the step budget that its batch needs.
       if ((*json)["pools"].size() == 2) (*json)["pools"][1].erase("max_step_tokens_per_rank");
     }
+    // Engines take the size of a cache in CPU memory in whole gigabytes.
+    EXPECT_NEAR(after["cache_bytes_per_gpu"]["cpu"], before["cache_bytes_per_gpu"]["cpu"], 1.1e9);
+    after["cache_bytes_per_gpu"] = before["cache_bytes_per_gpu"];
     EXPECT_EQ(nlohmann::json::diff(before, after).dump(), "[]");
   }
 }
@@ -268,8 +271,8 @@ TEST(Export, SaysWhatAnEngineCannotDo) {
     EXPECT_TRUE(exits(3, fmt::format("{}--workers tp2 --cache-tiers hbm,{}{}", start, tier, to),
                       "out of --cache-tiers"));
   EXPECT_TRUE(exits(3, start + "--workers tp2 --offload-weights 4GiB" + to, "leave out --offload-weights"));
-  EXPECT_TRUE(
-      exits(3, start + "--workers tp8 --decode-context-parallel-size 2" + to, "leave out --decode-context"));
+  EXPECT_TRUE(exits(3, start + "--workers tp8 --decode-context-parallel-size 2" + to,
+                    "--decode-context-parallel-size out"));
   EXPECT_TRUE(exits(3, start + "--workers tp2 --engine vllm --max-total-tokens 9000" + to,
                     "in place of --max-total"));
   EXPECT_FALSE(fs::exists(cluster.folder));

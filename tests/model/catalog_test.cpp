@@ -109,8 +109,8 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
         EXPECT_EQ(std::ranges::count(entry.assumptions, line), 1);
     }
   }
-  EXPECT_EQ(unchecked,
-            (std::set<std::string>{"gpt-moe-1.8t", "llama-2-70b", "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
+  EXPECT_EQ(unchecked, (std::set<std::string>{"gpt-moe-1.8t", "kimi-k2.7-code", "llama-2-70b",
+                                              "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
 }
 
 TEST(Catalog, EveryAliasFindsItsOwnEntry) {

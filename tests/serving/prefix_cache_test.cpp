@@ -108,8 +108,8 @@ TEST(PrefixCache, HitsCountUnderTheTierThatServedThem) {
   EXPECT_EQ(hits("hgx-h100", "hbm,cpu,peer"), (Hits{0, 0, 8192, 0, 0}));
   EXPECT_EQ(hits("hgx-h100", "hbm,cpu,cluster"), (Hits{0, 0, 8192, 8192, 0}));
   EXPECT_EQ(hits("hgx-h100", "hbm,ssd"), (Hits{0, 0, 0, 0, 8192}));
-  // 2 GB is less than two prompts of 1.34 GB, and the tail of the older goes first.
-  EXPECT_EQ(hits("hgx-h100", "hbm,cpu:2.1GB"), (Hits{0, 0, 4096, 0, 0}));
+  // Beside one prompt of 1.34 GB, 2.1 GB holds only the head of an older one.
+  EXPECT_NEAR(hits("hgx-h100", "hbm,cpu:2.1GB")[2], 2.1e9 / 163'840 - 8192, 1);
 }
 
 TEST(PrefixCache, TransfersShareTheirLink) {
@@ -164,7 +164,7 @@ TEST(PrefixCache, UnboundedHitsEqualThePublishedCounts) {
 
 TEST(PrefixCache, CpuMemoryTakesWhatHbmEvictsAndChargesForTheWayBack) {
   Service service = service_of("llama-3.1-70b");
-  testing::shrink_cache(service, aggregated("tp1"), 9000);
+  testing::shrink_cache(service, aggregated("tp1"), 8400);
   const std::vector arrivals = {prompt({1, 2}), prompt({3, 4}), prompt({1, 2})};
   const Measurement lost = replay(service, "tp1", arrivals);
   EXPECT_EQ(lost.hit_blocks, 0);

@@ -60,8 +60,10 @@ TEST(Simulator, ConservesRequestsAndCacheUnderPressure) {
                         .seed = random.bits()};
     SCOPED_TRACE(fmt::format("trial {}: {}", trial, to_string(deployment)));
     Ledger ledger;
-    const Measurement measured =
-        serve(PricedDeployment(service, deployment, typical_lengths(load)), load, {}, {&ledger});
+    const PricedDeployment priced(service, deployment, typical_lengths(load));
+    // Shrinking the HBM may leave another stage of a pipeline with no room.
+    if (!priced.holds({4000, 900})) continue;
+    const Measurement measured = serve(priced, load, {}, {&ledger});
     EXPECT_EQ(measured.completed, 150);
     EXPECT_TRUE(ledger.open.empty());
     preemptions += measured.preemptions;

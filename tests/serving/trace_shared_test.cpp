@@ -56,7 +56,8 @@ TEST(SharedTraces, CountsTotalsAndBlockHitsAreThePublishedOnes) {
     EXPECT_EQ(read.duration, published.duration);
     EXPECT_EQ(summary.duration / kSecond, published.duration);
     EXPECT_EQ(std::pair(read.hits, read.blocks), std::pair(published.hits, published.blocks));
-    EXPECT_EQ(summary.notes, std::vector<std::string>{});
+    // Bailian has sessions, and a note on their timing.
+    EXPECT_EQ(summary.notes.size(), published.format == "Bailian" ? 1U : 0U);
   }
 }
 

@@ -72,7 +72,7 @@ export interface Serving {
   requests_per_s: number;
   running: number;
   waiting: number;
-  sessions: number | null;
+  open_sessions: number | null;
   prefix_hit_ratio: number;
   prefix_hit_ratio_by_tier: Record<string, number>;
   lost: number;

@@ -175,6 +175,13 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
         "windows and recurrent state are cached where a request ends and where prompts part, and a prefix is "
         "reused only up to there");
   }
+  const ServingOptions& options = service.options;
+  if (priced.deployment().is_split() && options.prefill_need &&
+      !options.memory_of(WorkerRole::prefill).memory_utilization)
+    notes.push_back(
+        fmt::format("the prefill workers' memory fraction is {}, as in recipes, or more if the longest "
+                    "request needs it; set --prefill-gpu-memory-utilization",
+                    service.platform.engine.cache.prefill_fraction.value_or(1)));
   add_tiers(notes, priced);
   add_long_contexts(notes, service, measurement);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",

@@ -110,15 +110,7 @@ void tune_memory_fraction(Service& service, const Deployment& deployment, const 
     return PricedDeployment(service, deployment, typical_lengths(load))
         .holds(load.recording ? typical_lengths(load) : longest_lengths(load));
   };
-  if (fraction) return;
-  if (fits()) {
-    if (deployment.is_split() && service.options.prefill_need && !service.options.prefill.memory_utilization)
-      assumptions.push_back(
-          fmt::format("the prefill workers' memory fraction is {}, as in recipes, or more if the longest "
-                      "request needs it; set --prefill-gpu-memory-utilization",
-                      service.platform.engine.cache.prefill_fraction.value_or(1)));
-    return;
-  }
+  if (fraction || fits()) return;
   for (const double raised : tuning_figures().raised_fractions) {
     fraction = raised;
     if (!fits()) continue;

@@ -130,12 +130,14 @@ bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, dou
 SessionWindow::SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless)
     : means_(load.sessions->means()),
       response_(response),
+      is_closed_(load.concurrency),
       is_guess_(start == 1 && !load.likely_response),
       is_last_(start == kMostStarts),
       is_hopeless_(std::move(is_hopeless)) {}
 
 bool SessionWindow::opens(Population population) {
-  const double present = population.running + population.waiting;
+  // Under arrivals at a rate, a queue may outgrow any number of completions.
+  const double present = population.running + (is_closed_ ? population.waiting : 0);
   wanted_ = std::max(kSessionCompletions, kOpenChecks * present / 2);
   return warmed_ >= std::max(kLeastSessionWarmUp, kWarmUpWaves * present);
 }

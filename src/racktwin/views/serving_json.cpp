@@ -128,7 +128,7 @@ Json serving_json(const ServingResult& result) {
       {"output_tok_s_per_user", in_units(result.output_per_user(), PerSecond(1))},
       {"requests_per_s", rate(result.requests())},
       {"goodput_requests_per_s", rate(result.goodput())},
-      {"sessions", result.sessions() ? Json(rounded(*result.sessions())) : Json()},
+      {"open_sessions", result.sessions() ? Json(rounded(*result.sessions())) : Json()},
       {"running", rounded(result.running())},
       {"waiting", rounded(result.waiting())},
       {"preemptions_per_request", rounded(result.preemptions_per_request())},

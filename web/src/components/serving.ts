@@ -52,7 +52,7 @@ export function servingFigures(serving: Serving): Child {
       ["Output", quantity(serving.output_tok_s, "tok/s"), span(intervals.output_tok_s, number)],
       ["Mean TTFT", milliseconds(serving.ttft_ms?.mean), span(intervals.mean_ttft_ms, milliseconds)],
       ["Mean TPOT", milliseconds(serving.tpot_ms?.mean), span(intervals.mean_tpot_ms, milliseconds)],
-      serving.sessions !== null && ["Sessions", number(serving.sessions), "open at once"],
+      serving.open_sessions !== null && ["Sessions", number(serving.open_sessions), "open at once"],
       ["GPUs", number(serving.gpus), `${number(serving.output_tok_s_per_gpu)} tok/s each`],
       ["Power", kilowatts(serving.power_kw), `${number(serving.joules_per_output_token)} J per output token`],
       [

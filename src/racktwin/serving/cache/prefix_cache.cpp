@@ -104,7 +104,8 @@ void PrefixCache::unpin(const Arrival& prompt, Pinned pinned, int answer) {
     Block& block = blocks_.at(prompt.blocks[at]);
     if (at == tail && pinned.tokens >= prompt.tokens_in(at + 1)) {
       block.state_at = prompt.tokens_in(at + 1);
-      if (prompt.reused && pinned.tokens == prompt.input)
+      // Ids may stop at the last whole block.
+      if (prompt.reused && (prompt.block_ends.empty() || pinned.tokens == prompt.input))
         block.end = std::max(block.end, prompt.input + answer);
     }
     if (--block.pins > 0) continue;
