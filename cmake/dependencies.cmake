@@ -39,11 +39,11 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
 
-# For the server: Asio and Beast, which are only headers.
+# Only headers: Asio and Beast for the server, and Intrusive, which Beast brings, for the prefix cache.
 set(BOOST_INCLUDE_LIBRARIES asio beast)
 racktwin_need(Boost boostorg/boost boost-1.81.0)
-add_library(racktwin_beast INTERFACE)
-target_link_libraries(racktwin_beast INTERFACE $<IF:$<TARGET_EXISTS:Boost::beast>,Boost::beast,Boost::headers>)
+add_library(racktwin_boost INTERFACE)
+target_link_libraries(racktwin_boost INTERFACE $<IF:$<TARGET_EXISTS:Boost::beast>,Boost::beast,Boost::headers>)
 
 # For patterns and Unicode. Distributions ship these two without CMake packages.
 find_package(PkgConfig REQUIRED)

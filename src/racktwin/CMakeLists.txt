@@ -36,7 +36,7 @@ racktwin_folder(cost USES placement fabric engine)
 # Loading as a pair two numbers that were just stored one by one stalls the processor.
 racktwin_folder(emulator USES placement fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 
-racktwin_folder(serving USES cost workload)
+racktwin_folder(serving USES cost workload PRIVATE racktwin_boost)
 racktwin_folder(training USES cost)
 racktwin_folder(jobs USES training COLD)
 

@@ -70,6 +70,25 @@ TEST(PrefixCache, ATurnFindsItsHistoryWithTheAnswerUpToAnEdit) {
             1000 + 600 + 900);
 }
 
+TEST(PrefixCache, WhatAnEditCutOffTakesNoRoom) {
+  History history(1);
+  PrefixCache cache;
+  cache.set_sizes({.token = 1}, 1'000'000);
+  cache.keep(turn(history, 9000, 1, 0), 0);
+  cache.keep(turn(history, 3000, 1, 1000), 0);
+  EXPECT_EQ(cache.idle_bytes(), 3000);
+}
+
+TEST(PrefixCache, APoolLosesWhatAStoppedWorkerHeld) {
+  PrefixCache pool;
+  pool.set_sizes({.token = 1}, 1'000'000);
+  pool.keep(prompt({1, 2}), 0, 3);
+  pool.keep(prompt({5}), 0, 4);
+  pool.forget(0, 4);
+  EXPECT_EQ(pool.match(prompt({1, 2})).tokens, 0);
+  EXPECT_EQ(pool.match(prompt({5})).tokens, 4096);
+}
+
 TEST(PrefixCache, AnAnswerIsFoundBesideBlockIdsAndIsNotCountedAmongThem) {
   const Arrival first{.input = 330, .output = 40, .blocks = {1, 2, 3, 4, 5}, .block_tokens = 64, .reused = 0};
   const Arrival second{

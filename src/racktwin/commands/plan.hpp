@@ -79,6 +79,7 @@ struct SystemPlans {
   std::vector<AfterLoss> after_loss;
   std::vector<Gain> gains;  // the largest first
   std::vector<PlanReport> frontier;
+  std::optional<bool> recovers_from_cold;
   std::vector<CliffCurve> cliff;  // of the best plan, where the load has sessions
   std::string no_fit;             // why there is no plan at all
   std::string mend;               // of requests beyond the context limit

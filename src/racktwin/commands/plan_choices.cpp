@@ -90,7 +90,7 @@ Routings routings_for(const ServingSetup& setup, const Searched& searched, const
     std::ranges::reverse(routings.tiers);
   }
   if (searched.router) routings.routers.insert(routings.routers.begin(), "round-robin");
-  if (searched.router && load.has_turns()) routings.routers.insert(routings.routers.begin(), "session");
+
   if ((has_histories || load.prefix_tokens > 0) && (searched.router || open.router))
     routings.routers.insert(routings.routers.begin(), "cache-aware");
   // Where nothing is shared, the plain router is the likeliest to win.

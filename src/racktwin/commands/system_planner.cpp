@@ -107,8 +107,10 @@ class SystemPlanner {
       tasks.emplace_back([&] { add_losses(*best); });
       tasks.emplace_back([&] { add_gains(*best, among); });
       if (const std::optional<double> sessions = plans_.best->sessions())
-        tasks.emplace_back(
-            [&, sessions] { plans_.cliff = cliff_of(service(), *best, *sessions, asked_.targets); });
+        tasks.emplace_back([&, sessions] {
+          plans_.cliff = cliff_of(service(), *best, *sessions, asked_.targets);
+          plans_.recovers_from_cold = recovers_from_cold(service(), *best, *sessions);
+        });
     }
     parallel_for(tasks.size(), [&](std::size_t at) { tasks[at](); });
     add_hints(*chosen);

@@ -24,7 +24,9 @@ void check_worker_count(const Deployment& deployment) {
 }
 
 // An engine by itself keeps prefixes only in its own GPUs and CPUs.
-void check_tiers(const CacheTiers& tiers, std::string_view engine) {
+void check_routing(const ServingOptions& options, std::string_view engine) {
+  if (options.router == "session") refuse_unwritten(engine, "routing by session", "use --router cache-aware");
+  const CacheTiers& tiers = options.tiers;
   for (const auto& [is_priced, name] :
        {std::pair{tiers.peer, "peer"}, {tiers.cluster, "cluster"}, {tiers.ssd, "ssd"}}) {
     if (is_priced)
@@ -71,7 +73,7 @@ Bundle serving_files(const ServingOrder& order) {
   check_worker_count(order.deployment);
   const Writer& writer = *writer_of(order.service.platform.engine);
   DecidedLaunch launch{order, writer, written_for(order.service.platform.engine)};
-  check_tiers(order.service.options.tiers, launch.written_for);
+  check_routing(order.service.options, launch.written_for);
   Bundle bundle;
   for (const WorkerOrder& pool : order.pools) {
     launch.settings.push_back(writer.decide(pool));

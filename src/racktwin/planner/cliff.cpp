@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/serving/serve.hpp"
@@ -15,6 +14,17 @@ namespace {
 constexpr std::array kSessionMultiples = {0.25, 0.5, 1.0, 1.5, 2.0, 3.0};
 constexpr double kCliffEighths = 3;
 constexpr Seconds kOverTheEdge = 60 * kSecond;
+
+Workload closed_loop_of(const Plan& plan, double sessions) {
+  const int replicas = plan.deployment.replicas;
+  Workload load = plan.load;
+  load.concurrency = replicas * static_cast<int>(std::clamp<double>(std::round(sessions / replicas), 1,
+                                                                    1.0 * kMostClients / replicas));
+  load.rate.reset();
+  load.requests.reset();
+  load.likely_response = plan.measurement.e2e.mean();
+  return load;
+}
 
 }  // namespace
 
@@ -29,34 +39,42 @@ std::vector<CacheTiers> tier_ladder(const System& system) {
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets) {
   std::vector<CliffCurve> curves;
-  for (const CacheTiers& tiers : tier_ladder(service.platform.system)) curves.push_back({tiers});
+  for (CacheTiers tiers : tier_ladder(service.platform.system)) {
+    if (tiers.host) tiers.host_size = service.options.tiers.host_size;
+    if (tiers.ssd) tiers.ssd_size = service.options.tiers.ssd_size;
+    curves.push_back({tiers});
+  }
   parallel_for(curves.size(), [&](std::size_t at) {
     Service tiered = service;
     tiered.options.tiers = curves[at].tiers;
     const PricedDeployment priced(tiered, plan.deployment, typical_lengths(plan.load));
-    const int replicas = plan.deployment.replicas;
-    Workload load = plan.load;
-    load.rate.reset();
-    load.requests.reset();
-    load.likely_response = plan.measurement.e2e.mean();
+    Seconds response = plan.measurement.e2e.mean();
     for (const double times : kSessionMultiples) {
-      const int count =
-          replicas * static_cast<int>(std::clamp<double>(std::round(times * sessions / replicas), 1,
-                                                         1.0 * kMostClients / replicas));
+      Workload load = closed_loop_of(plan, times * sessions);
+      load.likely_response = response;
+      const int count = *load.concurrency;
       if (!curves[at].points.empty() && curves[at].points.back().sessions == count) continue;
-      load.concurrency = count;
       const Measurement run = serve(priced, load, targets, {}, [](const Measurement& so_far, double eighths) {
         return eighths >= kCliffEighths || so_far.ttft.mean() > kOverTheEdge;
       });
-      curves[at].points.push_back(
-          {count, run.ttft.mean(), statistic(run.tpot, std::nullopt).value_or(Seconds()),
-           std::reduce(run.hit_tokens.begin(), run.hit_tokens.end()) / run.input_tokens,
-           target_ratio(run, targets) <= 1});
+      curves[at].points.push_back({count, run.ttft.mean(),
+                                   statistic(run.tpot, std::nullopt).value_or(Seconds()), run.hit_ratio(),
+                                   target_ratio(run, targets) <= 1});
       if (run.ttft.mean() > kOverTheEdge) break;
-      load.likely_response = run.e2e.mean();
+      response = run.e2e.mean();
     }
   });
   return curves;
+}
+
+bool recovers_from_cold(const Service& service, const Plan& plan, double sessions) {
+  // Of the tokens that the plan computes for each request.
+  constexpr double kRecoveredMisses = 2;
+  Workload load = closed_loop_of(plan, sessions);
+  load.has_lost_caches = true;
+  const Measurement run = serve(PricedDeployment(service, plan.deployment, typical_lengths(load)), load, {},
+                                {}, [](const Measurement& /*so_far*/, double /*eighths*/) { return true; });
+  return 1 - run.hit_ratio() <= kRecoveredMisses * (1 - plan.measurement.hit_ratio());
 }
 
 }  // namespace racktwin

@@ -25,4 +25,8 @@ std::vector<CacheTiers> tier_ladder(const System& system);
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets);
 
+// Whether so many sessions get their hits back after every cache has been lost. They may not: misses slow the
+// turns, so that each history is dropped before its session comes back.
+bool recovers_from_cold(const Service& service, const Plan& plan, double sessions);
+
 }  // namespace racktwin

@@ -107,7 +107,10 @@ std::vector<Plan> Planner::frontier(const Plan& chosen) const {
   const int levels = chosen.measurement.simulated > kLongFrontierRun ? kFewFrontierLevels : kFrontierLevels;
   std::vector<Seconds> speeds;
   if (question_.load.has_arrivals()) {
-    for (const double speedup : kFrontierSpeedups) speeds.push_back(chosen.token_time() / speedup);
+    // With a prefix cache each run costs several times as much.
+    const std::size_t step = chosen.measurement.blocks > 0 ? 2 : 1;
+    for (std::size_t at = 0; at < kFrontierSpeedups.size(); at += step)
+      speeds.push_back(chosen.token_time() / kFrontierSpeedups[at]);
   } else if (std::optional<Plan> slowest = asked.tpot ? rough(first_token) : chosen) {
     const Seconds fastest = 1.2 * least_miss(curves_, {.tpot = Target{kSecond}}) * kSecond;
     for (int level = 0; level < levels; ++level)

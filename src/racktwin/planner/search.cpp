@@ -77,7 +77,7 @@ class Search {
       // First tokens wander several times as far as the others.
       const bool is_decode_short = verdict.decode_miss > std::pow(verdict.strain - verdict.decode_miss, 0.2);
       int& workers = (is_decode_short ? best_->decoding() : best_->entry()).pool.workers;
-      workers += std::max(1, workers * care_.stride / 100);
+      workers += std::max(1, workers * care_.stride * (1 + round / 2) / 100);
     }
     best_.reset();
   }

@@ -27,6 +27,9 @@ constexpr double kLuckyRate = 1.03;
 constexpr double kLuckyLongRate = 1.02;
 constexpr int kConfirmingSeeds = 8;
 constexpr int kSessionSeeds = 4;
+constexpr double kSessionSurge = 1.2;
+// Times the share of the prompts' tokens that was computed without it.
+constexpr double kTippedMisses = 2;
 // What an overload counts as, since how far it goes does not show.
 constexpr double kOverloadMiss = 1.2;
 
@@ -38,6 +41,10 @@ double first_token_miss(const Measurement& measured, const Targets& targets) {
 
 double token_miss(const Measurement& measured, const Targets& targets) {
   return target_ratio(measured, {.tpot = targets.tpot});
+}
+
+double misses_of(const Measurement& run) {
+  return 1 - run.hit_ratio();
 }
 
 // Of a ratio that is log-normal over seeds.
@@ -170,6 +177,15 @@ bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload
         !is_safe(token_miss, kLeastTokenWander) ||
         (targets_.ttft && !is_safe(first_token_miss, kLeastFirstTokenWander)))
       return false;
+  }
+  // Once sessions outgrow their cache, misses can sustain themselves. So a surge must not tip them over.
+  if (load.has_turns()) {
+    Workload surge = load.times(kSessionSurge);
+    surge.likely_response = runs.front().e2e.mean();
+    const auto has_tipped = [&](const Measurement& run, double /*parts*/) {
+      return misses_of(run) > kTippedMisses * misses_of(runs.front());
+    };
+    if (has_tipped(measure(priced, surge, has_tipped), 0)) return false;
   }
   if (load.concurrency) return true;
   const Measurement pressed = measure(priced, load.times(is_long ? kLuckyLongRate : kLuckyRate), {});

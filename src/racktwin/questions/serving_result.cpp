@@ -117,9 +117,10 @@ const ServingIntervals& ServingResult::intervals() const {
 }
 
 std::optional<double> ServingResult::sessions() const {
-  if (!load.has_turns()) return std::nullopt;
-  if (load.concurrency && !load.rate && !load.requests) return *load.concurrency;
-  return requests() * (measurement.e2e.mean() + load.mean_pause());
+  if (!load.has_turns() || load.requests) return std::nullopt;
+  if (load.concurrency && !load.rate) return *load.concurrency;
+  return std::min<double>(requests() * (measurement.e2e.mean() + load.mean_pause()),
+                          load.concurrency.value_or(kMostRequests));
 }
 
 double ServingResult::prefix_hit_ratio(Tier tier) const {
@@ -127,8 +128,7 @@ double ServingResult::prefix_hit_ratio(Tier tier) const {
 }
 
 double ServingResult::prefix_hit_ratio() const {
-  return std::reduce(measurement.hit_tokens.begin(), measurement.hit_tokens.end()) /
-         std::max(1.0, measurement.input_tokens);
+  return measurement.hit_ratio();
 }
 
 std::vector<std::string> ServingResult::shortfalls() const {

@@ -106,7 +106,8 @@ struct ServingResult {
   // Empty where nothing came out.
   std::optional<Dollars> cost_per_million() const;
   std::optional<Joules> energy_per_token() const;
-  // Open at once, on average: with a request under way, or in a pause. Empty where there are no turns.
+  // Open at once, on average: with a request under way, or in a pause. Empty without turns, or for a finite
+  // run.
   std::optional<double> sessions() const;
   double prefix_hit_ratio() const;
   double prefix_hit_ratio(Tier tier) const;

@@ -1,7 +1,6 @@
 #include "racktwin/questions/serving_rows.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
@@ -235,12 +234,12 @@ ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
     throw Infeasible("the deployment carries only {} requests a second; lower request_rate",
                      show(measured.per_second(measured.completed).value()));
   }
-  const double hits = std::reduce(measured.hit_tokens.begin(), measured.hit_tokens.end());
+
   return {statistic(measured.ttft, run.percentile).value_or(Seconds()),
           statistic(measured.tpot, run.percentile),
           measured.per_second(measured.output_tokens) / run.deployment.gpus(),
           measured.hit_tokens[0] / measured.input_tokens,
-          (hits - measured.hit_tokens[0]) / measured.input_tokens};
+          std::max(0.0, measured.hit_ratio() - measured.hit_tokens[0] / measured.input_tokens)};
 }
 
 }  // namespace racktwin

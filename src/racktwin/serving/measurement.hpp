@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
 #include <optional>
 
 #include "racktwin/core/histogram.hpp"
@@ -63,6 +65,10 @@ struct Measurement {
 
   const PoolActivity& of(WorkerRole role) const { return by_role[static_cast<std::size_t>(role)]; }
 
+  // Of the prompts' tokens, in any tier.
+  double hit_ratio() const {
+    return std::reduce(hit_tokens.begin(), hit_tokens.end()) / std::max(1.0, input_tokens);
+  }
   double all_rejected() const { return rejected[0] + rejected[1]; }
   PerSecond per_second(double count) const { return duration > Seconds() ? count / duration : PerSecond(); }
   double lost() const { return rejected[static_cast<std::size_t>(Rejection::lost)]; }

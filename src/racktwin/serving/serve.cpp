@@ -138,7 +138,7 @@ Seconds quick_response(const PricedDeployment& priced, const Workload& load) {
 Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
   Seconds response = load.likely_response.value_or(quick_response(run.priced, load));
   double simulated = 0;
-  for (int starts = 1;; ++starts) {
+  for (int starts = load.has_lost_caches ? SessionWindow::kMostStarts : 1;; ++starts) {
     const auto measure = [&](const Run& some, SessionWindow& window) {
       SyntheticClients clients(load, kMostClients);
       clients.start_steady(response);
@@ -206,9 +206,10 @@ void check_lengths(const Workload& load, const Model& model) {
       (is_bounded ? (turns.count.most - std::int64_t{1}) * (turns.added.most + load.output.most) : 0);
   if (longest > model.max_context) {
     throw InputError(
-        "requests of up to {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
+        "requests of {} {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
         "--max-model-len",
-        show_count(longest), show_count(model.max_context), model.name);
+        turns.compacted ? "at least" : "up to", show_count(longest), show_count(model.max_context),
+        model.name);
   }
 }
 
@@ -224,6 +225,10 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
     return serve(priced, load.within(priced.service().model.max_context), targets, observers, is_hopeless);
   if (!load.concurrency && !load.rate)
     throw InputError("no arrivals are given; add --concurrency 64 or --request-rate 10/s");
+  if (longest_lengths(load).input == 0)
+    throw InputError(
+        "every request of the trace passes the model's limit of {} tokens; raise it with --max-model-len",
+        show_count(priced.service().model.max_context));
   priced.require_room_for(longest_lengths(load));
   const Division division = division_of(priced, load, !observers.empty());
   Workload share = load;

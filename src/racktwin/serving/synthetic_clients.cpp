@@ -94,6 +94,7 @@ void SyntheticClients::leave_old_histories(PerSecond flow, Seconds horizon) {
 }
 
 void SyntheticClients::recall(const std::function<void(const Submission&)>& tell) {
+  if (load_.has_lost_caches) past_.clear();
   std::vector<std::pair<Seconds, std::size_t>> by_age;
   by_age.reserve(past_.size());
   for (const Past& each : past_) by_age.emplace_back(-1 * each.age, by_age.size());
@@ -168,7 +169,7 @@ Submission SyntheticClients::send(Instant now) {
     arrival.input = load_.input.draw(lengths_);
     arrival.output = load_.output.draw(lengths_);
     if (load_.prefix_tokens > 0) {
-      arrival.blocks = {0};
+      arrival.blocks = {History::kSharedPrefix};
       arrival.block_ends = {load_.prefix_tokens};
     }
   }

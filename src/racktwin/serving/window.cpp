@@ -40,6 +40,7 @@ constexpr double kLittleTolerance = 0.01;
 // Sessions have long tails, and one's turns resemble one another.
 constexpr double kSessionCompletions = 6000;
 constexpr double kLeastSessionWarmUp = 300;
+constexpr double kRecoveryWaves = 3;
 // By how much a wrong response time may move the flow of requests, once all are measured. One that a run
 // found is off by chance, and to either side; the first guess is too short.
 constexpr double kFlowTolerance = 0.05;
@@ -130,6 +131,9 @@ bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, dou
 SessionWindow::SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless)
     : means_(load.sessions->means()),
       response_(response),
+      least_warm_up_(load.has_lost_caches
+                         ? kSessionCompletions / 2 + kRecoveryWaves * load.concurrency.value_or(0)
+                         : kLeastSessionWarmUp),
       is_closed_(load.concurrency),
       is_guess_(start == 1 && !load.likely_response),
       is_last_(start == kMostStarts),
@@ -139,7 +143,7 @@ bool SessionWindow::opens(Population population) {
   // Under arrivals at a rate, a queue may outgrow any number of completions.
   const double present = population.running + (is_closed_ ? population.waiting : 0);
   wanted_ = std::max(kSessionCompletions, kOpenChecks * present / 2);
-  return warmed_ >= std::max(kLeastSessionWarmUp, kWarmUpWaves * present);
+  return warmed_ >= std::max(least_warm_up_, kWarmUpWaves * present);
 }
 
 bool SessionWindow::closes(const Measurement& so_far) {
@@ -157,7 +161,7 @@ bool SessionWindow::closes(const Measurement& so_far) {
   const double tolerance =
       (is_guess_ ? kFirstFlowTolerance : kFlowTolerance) * std::sqrt(1.0 * kOpenChecks / checks_);
   // A run that started from too long a response time has too much load, and proves nothing.
-  has_given_up_ = drift > -tolerance && is_hopeless_ && is_hopeless_(so_far, checks_);
+  has_given_up_ = (drift > -tolerance || is_last_) && is_hopeless_ && is_hopeless_(so_far, checks_);
   other_response_ = std::abs(drift) > tolerance && !has_given_up_ ? std::optional(found) : std::nullopt;
   return has_given_up_ || checks_ == kOpenChecks || (other_response_ && !is_last_);
 }

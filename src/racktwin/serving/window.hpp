@@ -89,6 +89,7 @@ class SessionWindow : public Window {
  private:
   const Sessions::Means& means_;
   Seconds response_;
+  double least_warm_up_;
   bool is_closed_;
   bool is_guess_;
   bool is_last_;

@@ -65,6 +65,7 @@ Json to_json(const PlanResult& result) {
              {"after_loss", Json::array()},
              {"gains", Json::array()},
              {"cliff", Json::array()},
+             {"recovers_from_cold", plans.recovers_from_cold},
              {"refusal", plans.best ? Json() : Json(plans.refusal())},
              {"frontier", Json::array()},
              {"error", or_null(plans.no_fit)},

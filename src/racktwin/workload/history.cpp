@@ -6,12 +6,6 @@
 
 namespace racktwin {
 
-namespace {
-
-constexpr std::uint64_t kSharedPrefix = 0;
-
-}  // namespace
-
 void History::describe(Arrival& next, int reused) {
   reused = std::min(reused, next.input);
   if (ends_.empty() && reused > 0) {

@@ -11,6 +11,8 @@ namespace racktwin {
 // Gives one session's prompts their blocks, where no ids are known. A history that only grows is one block.
 class History {
  public:
+  static constexpr std::uint64_t kSharedPrefix = 0;
+
   History() = default;
   explicit History(std::uint64_t key) : key_(Random::mix(key)) {}
 

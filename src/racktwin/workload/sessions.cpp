@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <unordered_set>
 
 #include "racktwin/workload/distribution.hpp"
 #include "racktwin/workload/recording.hpp"
@@ -149,14 +150,21 @@ Sessions::Sessions(const Workload& load, int max_context) {
 Sessions::Sessions(std::shared_ptr<const Recording> trace, int max_context) : trace_(std::move(trace)) {
   std::vector<std::vector<Turn>> sessions;
   const Arrival* last = nullptr;
+  // By its ids, what of a first prompt an earlier first prompt had.
+  std::unordered_set<std::uint64_t> openings;
+  const auto shared_by = [&](const Arrival& first) {
+    if (!first.block_ends.empty()) return first.reused.value_or(0);
+    return first.tokens_in(static_cast<int>(std::ranges::count_if(
+        first.blocks, [&](std::uint64_t key) { return !openings.insert(key).second; })));
+  };
   for (const Arrival& arrival : trace_->held()) {
     if (!arrival.pause) sessions.emplace_back();
-    sessions.back().push_back({.input = arrival.input,
-                               .output = arrival.output,
-                               .reused = arrival.pause && last != nullptr ? reused_after(*last, arrival)
-                                                                          : arrival.reused.value_or(0),
-                               .opens = !arrival.pause,
-                               .pause = arrival.pause.value_or(Seconds())});
+    sessions.back().push_back(
+        {.input = arrival.input,
+         .output = arrival.output,
+         .reused = arrival.pause && last != nullptr ? reused_after(*last, arrival) : shared_by(arrival),
+         .opens = !arrival.pause,
+         .pause = arrival.pause.value_or(Seconds())});
     last = &arrival;
   }
   hold(sessions, max_context);

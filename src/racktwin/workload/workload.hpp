@@ -72,6 +72,7 @@ struct Workload {
   std::shared_ptr<const Sessions> sessions;
   // About how long a request will take, where a search knows. It saves some false starts.
   std::optional<Seconds> likely_response;
+  bool has_lost_caches = false;  // just before its steady state is measured
   // Replaces all of the above.
   std::shared_ptr<const Recording> recording;
   double pace = 1;  // at which it is played

@@ -52,12 +52,18 @@ LoadFile recorded_requests(const Recording& recording) {
 std::int64_t sessions_to_draw(const Workload& load) {
   constexpr double kMostLines = 200'000, kLifetimes = 5, kFewestRounds = 2;
   const double turns = load.mean_turns();
+  if (load.concurrency.value_or(0) * turns > 10 * kMostLines)
+    throw InputError(
+        "--export: the benchmark of so many sessions would have over 2 million lines; export one replica "
+        "with its share of them");
   if (load.requests) return std::llround(std::min(std::ceil(1.0 * *load.requests / turns), kMostLines));
   if (load.concurrency)
-    return std::llround(std::max({kFewestRequests, *load.concurrency * kFewestRounds,
-                                  std::min(*load.concurrency * kRoundsOfClients, kMostLines) / turns}));
+    return std::llround(std::max(
+        {kFewestRequests,
+         std::min(*load.concurrency * kFewestRounds, std::max<double>(*load.concurrency, kMostLines / turns)),
+         std::min(*load.concurrency * kRoundsOfClients, kMostLines) / turns}));
   const double seconds = std::max(kSecondsOfArrivals, kLifetimes * turns * load.mean_pause().value());
-  return std::llround(std::clamp(load.rate->value() * seconds, kFewestRequests, kMostLines / turns));
+  return std::llround(std::max(kFewestRequests, std::min(load.rate->value() * seconds, kMostLines / turns)));
 }
 
 // The shared prefix is one block. The client puts the earlier turns and their answers before each later one.

@@ -43,10 +43,12 @@ OuterCache::OuterCache(const PricedDeployment& priced, std::span<Worker> workers
     token_time_ = computing_time(model_, model_.max_step_tokens(), 0) / model_.max_step_tokens();
 }
 
-void OuterCache::equip(Worker& worker) const {
+void OuterCache::equip(Worker& worker) {
+  const int first = worker.index() * width_;
+  if (!pools_.empty()) pools_[first / reach_].forget(first, first + width_);
   for (int at = 0; at < width_; ++at) {
     worker.lane(at).host.set_sizes(cache_sizes_of(model_), pools_.empty() ? in_whole_bytes(sizes_.host) : 0);
-    if (!pools_.empty()) worker.lane(at).pool = &pools_[(worker.index() * width_ + at) / reach_];
+    if (!pools_.empty()) worker.lane(at).pool = &pools_[first / reach_];
     worker.lane(at).ssd.set_sizes(cache_sizes_of(model_), in_whole_bytes(sizes_.ssd));
   }
 }
@@ -125,7 +127,7 @@ OuterCache::Fetched OuterCache::fetch(const Request& request, Instant now) {
   take_from_hbm(holder_in_hbm(prompt, lane, fetched.match));
   if (!pools_.empty()) {
     const PrefixCache::Match pooled = pools_[lane / reach_].match(prompt);
-    if (pooled.tokens > fetched.match.tokens && !workers_[pooled.home / width_].is_stopped()) {
+    if (pooled.tokens > fetched.match.tokens) {
       take_from_hbm(pooled.home);
       take(fetched, pooled, lane, pooled.home, Tier::host, now);
     }

@@ -15,8 +15,8 @@ class OuterCache {
   // So many neighbouring workers share an NVLink domain (0 where one is wider), and so many a router.
   OuterCache(const PricedDeployment& priced, std::span<Worker> workers, int per_domain, int per_router);
 
-  // Gives the worker's lanes their own CPU memory and SSD, empty.
-  void equip(Worker& worker) const;
+  // Gives the worker's lanes their own CPU memory and SSD, empty, and drops what they held of a pool.
+  void equip(Worker& worker);
 
   struct Fetched {
     PrefixCache::Match match;

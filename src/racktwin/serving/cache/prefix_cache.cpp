@@ -1,7 +1,13 @@
 #include "racktwin/serving/cache/prefix_cache.hpp"
 
 #include <algorithm>
+#include <boost/intrusive/unordered_set.hpp>
+#include <deque>
 #include <span>
+#include <utility>
+#include <vector>
+
+#include "racktwin/workload/history.hpp"
 
 namespace racktwin {
 
@@ -17,14 +23,72 @@ int tail_of(const Arrival& prompt) {
 
 }  // namespace
 
+// Places are counted in tokens from the prompt's start.
+struct PrefixCache::Block
+    : boost::intrusive::unordered_set_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+  std::uint64_t key = 0;
+  int begin = 0;
+  int end = 0;
+  int pinned_end = 0;
+  int state_at = 0;  // 0 where none is saved
+  int pins = 0;
+  int home = 0;
+  Block* older = nullptr;
+  Block* newer = nullptr;
+};
+
+// Most blocks are added and dropped without ever being found, so neither allocates.
+class PrefixCache::Table {
+ public:
+  Block* find(std::uint64_t key) {
+    const auto found = index_.find(key);
+    return found == index_.end() ? nullptr : &*found;
+  }
+
+  Block& add(std::uint64_t key, int begin) {
+    if (spare_.empty()) spare_.push_back(&blocks_.emplace_back());
+    Block& block = *spare_.back();
+    spare_.pop_back();
+    block = {{}, key, begin, begin, begin};
+    if (2 * index_.size() >= buckets_.size()) {
+      std::vector<Index::bucket_type> more(4 * buckets_.size());
+      index_.rehash({more.data(), more.size()});
+      buckets_ = std::move(more);
+    }
+    index_.insert(block);
+    return block;
+  }
+
+  void drop(Block& block) {
+    index_.erase(index_.iterator_to(block));
+    spare_.push_back(&block);
+  }
+
+ private:
+  struct KeyOf {
+    using type = std::uint64_t;
+    type operator()(const Block& block) const { return block.key; }
+  };
+  using Index = boost::intrusive::unordered_set<Block, boost::intrusive::key_of_value<KeyOf>,
+                                                boost::intrusive::power_2_buckets<true>>;
+
+  std::deque<Block> blocks_;
+  std::vector<Block*> spare_;
+  std::vector<Index::bucket_type> buckets_ = std::vector<Index::bucket_type>(64);
+  Index index_{{buckets_.data(), buckets_.size()}};
+};
+
+PrefixCache::PrefixCache() = default;
+PrefixCache::PrefixCache(PrefixCache&&) noexcept = default;
+PrefixCache::~PrefixCache() = default;
+
 void PrefixCache::set_sizes(Sizes sizes, std::int64_t capacity) {
   sizes_ = sizes;
   capacity_ = capacity;
 }
 
-const PrefixCache::Block* PrefixCache::find(std::uint64_t key) const {
-  const auto found = blocks_.find(key);
-  return found == blocks_.end() ? nullptr : &found->second;
+PrefixCache::Block* PrefixCache::find(std::uint64_t key) const {
+  return blocks_ ? blocks_->find(key) : nullptr;
 }
 
 std::int64_t PrefixCache::bytes_of(const Block& block) const {
@@ -76,21 +140,25 @@ std::int64_t PrefixCache::pinned_among(const Arrival& prompt) const {
 }
 
 std::int64_t PrefixCache::pin(const Arrival& prompt, Pinned& pinned, int tokens) {
+  if (!blocks_) blocks_ = std::make_unique<Table>();
   const int before = pinned.tokens;
   Block* known = nullptr;  // the block before, if an earlier request added it
   for (int at = std::max(0, pinned.blocks - 1);
        at < std::ssize(prompt.blocks) && prompt.tokens_in(at) < tokens; ++at) {
     const int begin = prompt.tokens_in(at);
     const int own_end = prompt.tokens_in(at + 1);
-    const auto [entry, is_new] =
-        blocks_.try_emplace(prompt.blocks[at], Block{prompt.blocks[at], begin, begin, begin});
-    Block& block = entry->second;
+    Block* const found = find(prompt.blocks[at]);
+    const bool is_new = found == nullptr;
+    Block& block = is_new ? blocks_->add(prompt.blocks[at], begin) : *found;
     if (at == pinned.blocks && block.pins++ == 0 && !is_new) make_busy(block);
     if (is_new && known != nullptr && known->state_at == 0) known->state_at = begin;
     known = is_new ? nullptr : &block;
     pinned = {at + 1, std::min(tokens, own_end)};
-    // An answer that lay behind this block is now in the ones that follow.
-    if (prompt.block_ends.empty() && prompt.reused > own_end) block.end = std::min(block.end, own_end);
+    // An answer that lay behind this block is now in the ones that follow, and what an edit cut off is dead.
+    const bool is_edited = prompt.session && block.key != History::kSharedPrefix && own_end < prompt.input;
+    if (prompt.block_ends.empty() ? prompt.reused > own_end : is_edited)
+      block.end = std::min(block.end, own_end);
+    if (block.state_at > block.end) block.state_at = 0;
     block.end = std::max(block.end, pinned.tokens);
     pinned_ += sizes_.token * std::max(0, pinned.tokens - block.pinned_end);
     block.pinned_end = std::max(block.pinned_end, pinned.tokens);
@@ -101,7 +169,7 @@ std::int64_t PrefixCache::pin(const Arrival& prompt, Pinned& pinned, int tokens)
 void PrefixCache::unpin(const Arrival& prompt, Pinned pinned, int answer) {
   const int tail = pinned.blocks > 0 ? tail_of(prompt) : 0;
   for (int at = pinned.blocks; at-- > 0;) {
-    Block& block = blocks_.at(prompt.blocks[at]);
+    Block& block = *find(prompt.blocks[at]);
     if (at == tail && pinned.tokens >= prompt.tokens_in(at + 1)) {
       block.state_at = prompt.tokens_in(at + 1);
       // Ids may stop at the last whole block.
@@ -139,7 +207,16 @@ void PrefixCache::shrink_idle_to(std::int64_t room) {
       return;
     }
     make_busy(block);
-    blocks_.erase(std::uint64_t{block.key});
+    blocks_->drop(block);
+  }
+}
+
+void PrefixCache::forget(int first, int end) {
+  for (Block* next = oldest_; next != nullptr;) {
+    Block& block = *std::exchange(next, next->newer);
+    if (block.home < first || block.home >= end) continue;
+    make_busy(block);
+    blocks_->drop(block);
   }
 }
 

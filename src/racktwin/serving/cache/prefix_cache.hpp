@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
+#include <memory>
 
 #include "racktwin/workload/arrival.hpp"
 
@@ -18,9 +18,10 @@ class PrefixCache {
     std::int64_t state = 0;
   };
 
-  PrefixCache() = default;
+  PrefixCache();
   PrefixCache(const PrefixCache&) = delete;
-  PrefixCache(PrefixCache&&) = default;
+  PrefixCache(PrefixCache&&) noexcept;
+  ~PrefixCache();
   // `capacity` bounds what keep() leaves.
   void set_sizes(Sizes sizes, std::int64_t capacity);
 
@@ -30,7 +31,7 @@ class PrefixCache {
     int home = 0;    // as keep() last had it
   };
   Match match(const Arrival& prompt) const;
-  bool holds(std::uint64_t key) const { return blocks_.contains(key); }
+  bool holds(std::uint64_t key) const { return find(key) != nullptr; }
   // The bytes of this prompt that requests already pin.
   std::int64_t pinned_among(const Arrival& prompt) const;
 
@@ -46,33 +47,25 @@ class PrefixCache {
   // As if the request had run here. Returns the bytes that were new.
   std::int64_t keep(const Arrival& prompt, int answer, int home = 0);
   void shrink_idle_to(std::int64_t room);
+  // Drops the idle blocks whose home is from `first` up to `end`.
+  void forget(int first, int end);
 
   std::int64_t capacity() const { return capacity_; }
   std::int64_t pinned_bytes() const { return pinned_; }
   std::int64_t idle_bytes() const { return idle_; }
 
  private:
-  // Places are counted in tokens from the prompt's start.
-  struct Block {
-    std::uint64_t key = 0;
-    int begin = 0;
-    int end = 0;
-    int pinned_end = 0;
-    int state_at = 0;  // 0 where none is saved
-    int pins = 0;
-    int home = 0;
-    Block* older = nullptr;
-    Block* newer = nullptr;
-  };
+  struct Block;
+  class Table;
 
-  const Block* find(std::uint64_t key) const;
+  Block* find(std::uint64_t key) const;
   std::int64_t bytes_of(const Block& block) const;
   void make_idle(Block& block);
   void make_busy(Block& block);
 
   Sizes sizes_;
   std::int64_t capacity_ = 0;
-  std::unordered_map<std::uint64_t, Block> blocks_;
+  std::unique_ptr<Table> blocks_;
   Block* oldest_ = nullptr;
   Block* newest_ = nullptr;
   std::int64_t idle_ = 0;

@@ -37,8 +37,11 @@ void Prompts::by_opening_ids(Arrival& next, std::string_view ids, const Turn& tu
 }
 
 int Prompts::reused_without_ids(int input, const Turn& turn, const Session& session) {
-  // What a first turn read from a cache, it shares with other sessions.
-  if (session.input == 0) return turn.continues ? 0 : std::max(turn.cache_read, 0);
+  // What a first turn read from a cache, it shares with other sessions; unless that is more than a system
+  // prompt, and so its own history from before the log.
+  constexpr int kLongestSystemPrompt = 32'768;
+  if (session.input == 0)
+    return turn.continues || turn.cache_read > kLongestSystemPrompt ? 0 : std::max(turn.cache_read, 0);
   if (session.has_ids) return 0;
   const int whole = session.input + session.output;
   if (turn.cache_read != Turn::kUnknown) return std::min(turn.cache_read, whole);
