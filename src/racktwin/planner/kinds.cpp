@@ -65,7 +65,7 @@ void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, 
   kinds.push_back(kind);
   // A tight limit trades the slowest tokens for a wait before the first.
   if (limits.decode_max_batch || !targets.tpot || loose == batch ||
-      !(targets.tpot->percentile || traffic.clients))
+      !(targets.tpot->percentile || (traffic.clients && !traffic.sessions)))
     return;
   kind.settings.max_batch = batch;
   kinds.push_back(kind);

@@ -12,6 +12,7 @@ namespace {
 constexpr double kRoughEffort = 0.05;
 constexpr double kAsideEffort = 0.25;
 constexpr double kUsualMargin = 0.985;
+constexpr double kSessionMargin = 0.92;
 constexpr Care kRough{.confirms = false, .stride = 4};
 // Where each simulation is long, the frontier has fewer points.
 constexpr int kFrontierLevels = 7;
@@ -54,7 +55,8 @@ std::optional<Plan> Planner::rough(const Targets& targets) const {
 double Planner::rough_merit() const {
   const std::optional<Plan> plan =
       search(service_, question_, curves_, among_,
-             {eased(question_.targets, kUsualMargin), kRough, 0, kRoughEffort, true})
+             {eased(question_.targets, question_.load.has_turns() ? kSessionMargin : kUsualMargin), kRough, 0,
+              kRoughEffort, true})
           .plan;
   return plan ? plan->merit : 0;
 }

@@ -19,6 +19,7 @@ constexpr int kMostRounds = 15;
 constexpr int kRoughShapes = 4;
 constexpr int kHurriedShapes = 1;
 constexpr int kDeferredStride = 3;
+constexpr double kDeferredEffort = 0.6;
 // Requests in one replica, and its workers of each pool.
 constexpr double kCrowd = 15'000;
 constexpr int kFewestOfEach = 8;
@@ -39,7 +40,9 @@ class Search {
         defers_(order.care.confirms && question.load.has_turns()),
         care_(defers_ ? Care{.confirms = false, .stride = std::max(kDeferredStride, order.care.stride)}
                       : order.care),
-        trials_(service, order.targets, order.care.confirms),
+        trials_(service, order.targets,
+                defers_ ? Trials::Glances::wary
+                        : (order.care.confirms ? Trials::Glances::plain : Trials::Glances::rough)),
         kinds_(kinds_within(service, curves, order.targets, question.limits)),
         shapes_(shapes_of(service, kinds_, among)),
         load_(question.load.times(1 + question.headroom)) {}
@@ -151,7 +154,7 @@ class Search {
     std::array<int, 2> simulated{};
     for (const auto& [score, shape] : ranked) {
       int& of_its_sort = simulated[shape->prefill != nullptr ? 1 : 0];
-      const bool is_hurried = trials_.effort() > order_.effort;
+      const bool is_hurried = trials_.effort() > order_.effort * (defers_ ? kDeferredEffort : 1);
       const int before = trials_.count();
       if (of_its_sort >= most_shapes) continue;
       if (of_its_sort < (is_hurried ? kHurriedShapes : (is_rough() ? kRoughShapes : kMostGpus))) {

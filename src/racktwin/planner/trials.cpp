@@ -27,6 +27,9 @@ constexpr double kLuckyRate = 1.03;
 constexpr double kLuckyLongRate = 1.02;
 constexpr int kConfirmingSeeds = 8;
 constexpr int kSessionSeeds = 4;
+// What a confirmation of sessions usually takes.
+constexpr double kTokenMargin = 1.06;
+constexpr double kFirstTokenMargin = 1.15;
 constexpr double kSessionSurge = 1.2;
 // Times the share of the prompts' tokens that was computed without it.
 constexpr double kTippedMisses = 2;
@@ -79,12 +82,13 @@ Plan Trials::run(const Deployment& deployment, const Workload& load) {
 }
 
 // Requests beyond the model's context are left out: no deployment serves them.
-TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measurement& measured) const {
+TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measurement& measured,
+                                bool is_wary) const {
   const bool falls_behind = measured.overloaded || measured.unsent > 0 ||
                             measured.rejected[static_cast<std::size_t>(Rejection::beyond_cache)] > 0;
-  const double first_token = first_token_miss(measured, targets_);
+  const double first_token = first_token_miss(measured, targets_) * (is_wary ? kFirstTokenMargin : 1);
   const double queues = std::max(first_token, falls_behind ? kOverloadMiss : 0);
-  TrialVerdict verdict{.decode_miss = token_miss(measured, targets_),
+  TrialVerdict verdict{.decode_miss = token_miss(measured, targets_) * (is_wary ? kTokenMargin : 1),
                        .completed = measured.per_second(measured.completed),
                        .is_long = measured.simulated > kLongRun};
   verdict.strain = first_token + verdict.decode_miss;
@@ -121,7 +125,7 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
   const auto is_plain = [&](const Measurement& so_far, double parts) {
     if (load.concurrency && !load.has_turns())
       return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
-    if (load.has_turns() && !is_careful_ && parts >= 4) return true;
+    if (load.has_turns() && glances_ == Glances::rough && parts >= 4) return true;
     // The rest of a trace may be much easier than its start.
     if (load.recording)
       return std::max(first_token_miss(so_far, targets_), token_miss(so_far, targets_)) > 8 / parts;
@@ -131,7 +135,7 @@ TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) 
   Workload hinted = load;
   hinted.likely_response = last_response_;
   const Measurement measured = measure(priced, hinted, is_plain);
-  verdict = verdict_on(priced, measured);
+  verdict = verdict_on(priced, measured, glances_ == Glances::wary);
   if (verdict->holds) last_response_ = measured.e2e.mean();
   return *verdict;
 }

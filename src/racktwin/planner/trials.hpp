@@ -20,9 +20,11 @@ struct TrialVerdict {
 // A search's simulations, and what they have cost.
 class Trials {
  public:
-  // Without `is_careful`, a glance at sessions is half as long.
-  Trials(const Service& service, const Targets& targets, bool is_careful = true)
-      : service_(service), targets_(targets), is_careful_(is_careful) {}
+  // A glance at sessions is half as long where it is rough. Where it is wary, it leaves about the margin that
+  // a confirmation will take.
+  enum class Glances { plain, rough, wary };
+  Trials(const Service& service, const Targets& targets, Glances glances = Glances::plain)
+      : service_(service), targets_(targets), glances_(glances) {}
 
   // As `estimate` would.
   Plan run(const Deployment& deployment, const Workload& load);
@@ -49,11 +51,12 @@ class Trials {
   Remembered& remembered(const Deployment& deployment, const Workload& load);
   bool holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long);
   Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_hopeless);
-  TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured) const;
+  TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured,
+                          bool is_wary = false) const;
 
   const Service& service_;
   Targets targets_;
-  bool is_careful_;
+  Glances glances_;
   std::vector<Remembered> remembered_;
   std::optional<Seconds> last_response_;  // of a glance that held
   // A confirmation runs its seeds on several threads.

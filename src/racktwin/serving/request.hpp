@@ -36,6 +36,7 @@ struct Request : Submission, Holding {
   int generated = 0;
   int preemptions = 0;
   int retries = 0;
+  int expected_hit = 0;  // tokens that are left out of its lane's backlog until it is admitted
   int hit_blocks = 0;
   std::array<int, kTiers> hit_tokens{};
 

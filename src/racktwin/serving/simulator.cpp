@@ -233,6 +233,7 @@ int Simulation::route(Request& request, PoolState& pool) {
       pool.routers[group]->route(request, std::span(workers_).subspan(first, size));
   request.worker = first + destination.worker;
   request.lane = destination.lane;
+  request.expected_hit = destination.cached;
   workers_[request.worker].expect(request);
   return request.worker;
 }

@@ -28,11 +28,16 @@ Cost wait_on(const Lane& lane, const Arrival& arrival) {
           lane.prefix.idle_bytes() + lane.host.idle_bytes()};
 }
 
+int cached_on(const Lane& lane, const Arrival& arrival) {
+  return std::max({lane.prefix.match(arrival).tokens,
+                   (lane.pool != nullptr ? *lane.pool : lane.host).match(arrival).tokens,
+                   lane.ssd.match(arrival).tokens});
+}
+
 Cost wait_and_misses_on(const Lane& lane, const Arrival& arrival) {
   Cost cost = wait_on(lane, arrival);
   const int at_hand = lane.prefix.match(arrival).tokens;
-  const int cached = std::max({at_hand, (lane.pool != nullptr ? *lane.pool : lane.host).match(arrival).tokens,
-                               lane.ssd.match(arrival).tokens});
+  const int cached = cached_on(lane, arrival);
   cost.first += kMissWeight * (arrival.input - cached) + kFetchWeight * (cached - at_hand);
   return cost;
 }
@@ -68,7 +73,8 @@ class CacheAware : public Router {
     }
     if (best.lane == kAnywhere) return fallback_->route(request, pool);
     recall(arrival, best.lane, lanes);
-    return {best.lane / width, best.lane % width};
+    return {best.lane / width, best.lane % width,
+            cached_on(pool[best.lane / width].lanes()[best.lane % width], arrival)};
   }
 
   int recall(const Arrival& past, int lane, int lanes) override {

@@ -12,6 +12,7 @@ namespace racktwin {
 struct Destination {
   int worker = 0;        // within the pool
   int lane = kAnywhere;  // kAnywhere leaves it to the worker
+  int cached = 0;        // tokens that the router expects to be found there
 };
 
 // Chooses among the workers of one pool that are not stopped. There is at least one.

@@ -9,7 +9,7 @@
 namespace racktwin {
 void Worker::expect(const Request& request) {
   ++load_;
-  if (!request.arrives_prefilled) add_backlog(request, request.context());
+  if (!request.arrives_prefilled) add_backlog(request, request.context() - request.expected_hit);
 }
 
 void Worker::add_backlog(const Request& request, std::int64_t tokens) {
@@ -142,6 +142,7 @@ void Worker::admit(RequestId id, Lane& lane, Instant now) {
 // Takes the longest cached prefix that is worth its transfer, and returns when all of it will be here.
 Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
   request.computed = 0;
+  add_backlog(request, std::exchange(request.expected_hit, 0));
   if (!caches(request.arrival)) return now;
   const OuterCache::Fetched fetched = host_->outer_cache().fetch(request, now);
   pin(request, lane, fetched.match.tokens);

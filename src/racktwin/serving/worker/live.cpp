@@ -16,7 +16,7 @@ void Worker::drop_abandoned() {
   const auto leaves_queue = [&](RequestId id) {
     if (!host_->is_abandoned(id)) return false;
     const Request& request = host_->request(id);
-    if (!request.arrives_prefilled) add_backlog(request, -request.context());
+    if (!request.arrives_prefilled) add_backlog(request, request.expected_hit - request.context());
     dropped.push_back(id);
     return true;
   };

@@ -82,7 +82,7 @@ class Worker {
   const std::optional<StepRecord>& step() const { return step_; }
   // Routed here and not yet done.
   int load() const { return load_; }
-  // Their prompt tokens that are still to compute, as if nothing more were cached.
+  // Their prompt tokens that are still to compute, as if no more were cached than a router expects.
   std::int64_t prefill_backlog() const { return prefill_backlog_; }
 
  private:
