@@ -78,7 +78,8 @@ class Search {
       if (!fits(*best_, system_, question_) || order_.least_merit * gpus_of(*best_) > 1 + 1e-6) break;
       if (verdict.holds && trials_.confirms(*best_, load_)) return;
       // First tokens wander several times as far as the others.
-      const bool is_decode_short = verdict.decode_miss > std::pow(verdict.strain - verdict.decode_miss, 0.2);
+      const bool is_decode_short = !(verdict.holds && trials_.has_tipped()) &&
+                                   verdict.decode_miss > std::pow(verdict.strain - verdict.decode_miss, 0.2);
       int& workers = (is_decode_short ? best_->decoding() : best_->entry()).pool.workers;
       workers += std::max(1, workers * care_.stride * (1 + round / 2) / 100);
     }

@@ -153,6 +153,7 @@ bool Trials::confirms(const Deployment& deployment, const Workload& load) {
 bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long) {
   std::vector<std::uint64_t> seeds(
       !load.has_chance() ? 1 : (load.has_turns() ? kSessionSeeds : (is_long ? 2 : kConfirmingSeeds)));
+  has_tipped_ = false;
   Random others(load.seed, "confirmation");
   for (std::uint64_t& seed : seeds) seed = others.bits();
   // A closed loop's glance was cut short, and that of sessions had a hint, so its own seed is run again.
@@ -186,10 +187,11 @@ bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload
   if (load.has_turns()) {
     Workload surge = load.times(kSessionSurge);
     surge.likely_response = runs.front().e2e.mean();
-    const auto has_tipped = [&](const Measurement& run, double /*parts*/) {
+    const auto tips = [&](const Measurement& run, double /*parts*/) {
       return misses_of(run) > kTippedMisses * misses_of(runs.front());
     };
-    if (has_tipped(measure(priced, surge, has_tipped), 0)) return false;
+    has_tipped_ = tips(measure(priced, surge, tips), 0);
+    if (has_tipped_) return false;
   }
   if (load.concurrency) return true;
   const Measurement pressed = measure(priced, load.times(is_long ? kLuckyLongRate : kLuckyRate), {});

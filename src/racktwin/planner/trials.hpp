@@ -34,6 +34,9 @@ class Trials {
   // After a glance: on other seeds, with a margin for how far they differ.
   bool confirms(const Deployment& deployment, const Workload& load);
 
+  // Whether the last confirmation of sessions that was run failed because a surge tipped their cache over.
+  bool has_tipped() const { return has_tipped_; }
+
   int count() const { return count_; }
   // Whether each has been so long that a search should take larger strides.
   bool are_costly() const { return requests_ > 200'000.0 * std::max(1, count_.load()); }
@@ -57,6 +60,7 @@ class Trials {
   const Service& service_;
   Targets targets_;
   Glances glances_;
+  bool has_tipped_ = false;
   std::vector<Remembered> remembered_;
   std::optional<Seconds> last_response_;  // of a glance that held
   // A confirmation runs its seeds on several threads.
