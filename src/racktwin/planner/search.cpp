@@ -19,7 +19,9 @@ constexpr int kMostRounds = 15;
 constexpr int kRoughShapes = 4;
 constexpr int kHurriedShapes = 1;
 constexpr int kDeferredStride = 3;
+constexpr double kNotableLoss = 0.05;
 constexpr double kDeferredEffort = 0.6;
+constexpr double kSecondEffort = 0.2;
 // Requests in one replica, and its workers of each pool.
 constexpr double kCrowd = 15'000;
 constexpr int kFewestOfEach = 8;
@@ -50,16 +52,28 @@ class Search {
   SearchResult run() {
     if (order_.like != nullptr)
       std::erase_if(shapes_, [&](const PoolKinds& shape) { return !shape.has_kinds_of(*order_.like); });
+    if (order_.splits)
+      std::erase_if(shapes_,
+                    [&](const PoolKinds& shape) { return (shape.prefill != nullptr) != *order_.splits; });
     if (shapes_.empty()) return result_;
     is_for_cheapest() ? find_cheapest() : find_most_output();
-    if (best_ && defers_) confirm_best();
+    if (best_ && defers_) {
+      const bool was_split = best_->is_split();
+      const double glanced = merit();
+      confirm_best();
+      if (merit() < (1 - kNotableLoss) * glanced) shrunken_split_ = was_split;
+    }
     if (best_ && !is_rough() && !defers_) choose_easiest_limits();
     if (best_) result_.plan = finished();
     result_.simulated = trials_.count();
     return std::move(result_);
   }
 
+  // Where the winner lost much in its confirmation: whether it was split.
+  std::optional<bool> shrunken_split() const { return shrunken_split_; }
+
  private:
+  double merit() const { return !best_ ? 0 : (is_for_cheapest() ? 1.0 / gpus_of(*best_) : rate_.value()); }
   bool is_for_cheapest() const { return question_.load.has_arrivals(); }
   int rate_stride() const { return care_.stride * (trials_.are_costly() ? 2 : 1); }
   bool is_rough() const { return !order_.care.confirms; }
@@ -112,7 +126,7 @@ class Search {
     // Goodput is counted against the question's own targets.
     Plan plan =
         order_.wants_only_merit ? Plan{whole, load} : Trials(service_, question_.targets).run(whole, load);
-    plan.merit = is_for_cheapest() ? 1.0 / whole.gpus() : rate_.value();
+    plan.merit = merit();
     return plan;
   }
 
@@ -355,13 +369,25 @@ class Search {
   std::optional<Deployment> best_;  // without its spares
   PerSecond rate_;                  // that it carries, where the search is for the most output
   SearchResult result_;
+  std::optional<bool> shrunken_split_;
 };
 
 }  // namespace
 
 SearchResult search(const Service& service, const PlanQuestion& question, const WorkerCurves& curves,
                     Among among, const SearchOrder& order) {
-  return Search(service, question, curves, among, order).run();
+  Search first(service, question, curves, among, order);
+  SearchResult result = first.run();
+  if (!first.shrunken_split() || order.like != nullptr) return result;
+  // The other sort of shape was held to what the winner only seemed to carry.
+  SearchOrder again = order;
+  again.splits = !*first.shrunken_split();
+  again.effort *= kSecondEffort;
+  if (result.plan) again.least_merit = 1.01 * result.plan->merit;
+  SearchResult second = Search(service, question, curves, among, again).run();
+  if (second.plan) result.plan = std::move(second.plan);
+  result.simulated += second.simulated;
+  return result;
 }
 
 }  // namespace racktwin

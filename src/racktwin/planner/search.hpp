@@ -13,6 +13,7 @@ struct SearchOrder {
   double effort = 1;  // as Trials counts it
   bool wants_only_merit = false;
   const Deployment* like = nullptr;  // only pools of its kinds are tried
+  std::optional<bool> splits;        // only split shapes are tried, or only aggregated ones
 };
 
 struct SearchResult {
