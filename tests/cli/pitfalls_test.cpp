@@ -6,12 +6,6 @@
 namespace racktwin::testing {
 namespace {
 
-nlohmann::json answer(const std::string& arguments) {
-  const Outcome outcome = racktwin(arguments + " --json");
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return outcome.json();
-}
-
 TEST(Pitfalls, AnUnknownArchitectureGetsNoGenericFormula) {
   const ScratchFolder folder;
   const std::string config =

@@ -45,4 +45,10 @@ inline ::testing::AssertionResult exits(int status, const std::string& arguments
   return contains(outcome.err, message);
 }
 
+inline nlohmann::json answer(const std::string& arguments) {
+  const Outcome outcome = racktwin(arguments + " --json");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return outcome.json();
+}
+
 }  // namespace racktwin::testing

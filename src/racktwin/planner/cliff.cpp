@@ -47,6 +47,8 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
   parallel_for(curves.size(), [&](std::size_t at) {
     Service tiered = service;
     tiered.options.tiers = curves[at].tiers;
+    // A cache that is not shared is of no use unless sessions come back to it.
+    if (!curves[at].tiers.peer && service.options.router != "session") tiered.options.router = "cache-aware";
     const PricedDeployment priced(tiered, plan.deployment, typical_lengths(plan.load));
     Seconds response = plan.measurement.e2e.mean();
     for (const double times : kSessionMultiples) {
@@ -68,13 +70,15 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
 }
 
 bool recovers_from_cold(const Service& service, const Plan& plan, double sessions) {
-  // Of the tokens that the plan computes for each request.
-  constexpr double kRecoveredMisses = 2;
+  constexpr Seconds kOutage = 600 * kSecond;
+  // Of the hits that the plan has.
+  constexpr double kRecovered = 0.9;
   Workload load = closed_loop_of(plan, sessions);
   load.has_lost_caches = true;
+  load.likely_response = kOutage;
   const Measurement run = serve(PricedDeployment(service, plan.deployment, typical_lengths(load)), load, {},
                                 {}, [](const Measurement& /*so_far*/, double /*eighths*/) { return true; });
-  return 1 - run.hit_ratio() <= kRecoveredMisses * (1 - plan.measurement.hit_ratio());
+  return run.hit_ratio() >= kRecovered * plan.measurement.hit_ratio();
 }
 
 }  // namespace racktwin

@@ -25,8 +25,9 @@ std::vector<CacheTiers> tier_ladder(const System& system);
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets);
 
-// Whether so many sessions get their hits back after every cache has been lost. They may not: misses slow the
-// turns, so that each history is dropped before its session comes back.
+// Whether so many sessions get their hits back after an outage of ten minutes, in which every cache is lost
+// and their turns pile up. They may not: misses slow the turns, so that each history is dropped before its
+// session comes back.
 bool recovers_from_cold(const Service& service, const Plan& plan, double sessions);
 
 }  // namespace racktwin

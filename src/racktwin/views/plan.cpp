@@ -166,11 +166,10 @@ void print_answer(Report& out, const PlanResult& result, const SystemPlans& plan
       table.row({fmt::format("If a {} fails", name_of(loss.part)), describe_loss(loss)});
   }
   if (plans.recovers_from_cold)
-    table.row(
-        {"If the caches are lost",
-         *plans.recovers_from_cold
-             ? "they fill again under the whole load"
-             : "misses sustain themselves; readmit sessions gradually, or add a tier that holds them all"});
+    table.row({"After an outage", *plans.recovers_from_cold
+                                      ? "the caches fill again under the whole load"
+                                      : "cache misses sustain themselves; readmit sessions gradually, or add "
+                                        "a tier that holds them all"});
   table.row({"Limited by", describe_limit(plan)});
   std::vector<std::string> gains;
   gains.reserve(plans.gains.size());
