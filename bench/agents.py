@@ -1,4 +1,4 @@
-"""Times the sizing of agents' sessions and of Mooncake's conversations, with the router and the tiers searched.
+"""Times the sizing of agents and of Mooncake's conversations, with the router and the tiers searched.
 
 The DeepSeek search of bench/scaling.py is timed beside them, as this machine's yardstick.
 """

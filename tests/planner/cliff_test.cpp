@@ -25,7 +25,8 @@ TEST(Cliff, MissesSustainThemselvesUnlessATierHoldsEverySession) {
     return recovers_from_cold(service, plan, 100);
   };
   EXPECT_FALSE(recovers());
-  service.options.tiers = parse_cache_tiers("ssd");
+  service.platform.system.cpu.memory *= 4;
+  service.options.tiers.host = true;
   EXPECT_TRUE(recovers());
 }
 
