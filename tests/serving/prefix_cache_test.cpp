@@ -109,6 +109,13 @@ TEST(PrefixCache, RecurrentStateResumesOnlyWhereItWasSaved) {
   EXPECT_EQ(replay(service_of("qwen3-30b-a3b"), "tp1", arrivals).hit_blocks, 1 + 1 + 2);
 }
 
+TEST(PrefixCache, AnEditedTurnResumesFromTheStateOfAnEarlierOne) {
+  History history(1);
+  const std::vector turns = {turn(history, 5000, 1, 0), turn(history, 6000, 1, 5001),
+                             turn(history, 6100, 1, 5900)};
+  EXPECT_EQ(hits_in(replay(service_of("qwen3.5-35b-a3b"), "tp1", turns), Tier::local), 5000 + 5000);
+}
+
 TEST(PrefixCache, HitsCountUnderTheTierThatServedThem) {
   // Each worker's HBM holds one prompt. The fourth request finds the first's in the other worker's CPU
   // memory.

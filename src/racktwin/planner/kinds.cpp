@@ -64,9 +64,8 @@ void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, 
   kind.settings.max_batch = limits.decode_max_batch.value_or(loose);
   kinds.push_back(kind);
   // A tight limit trades the slowest tokens for a wait before the first.
-  if (limits.decode_max_batch || !targets.tpot || loose == batch ||
-      !(targets.tpot->percentile || (traffic.clients && !traffic.sessions)))
-    return;
+  if (limits.decode_max_batch || !targets.tpot || loose == batch) return;
+  if (!targets.tpot->percentile && (!traffic.clients || traffic.sessions)) return;
   kind.settings.max_batch = batch;
   kinds.push_back(kind);
 }

@@ -167,7 +167,8 @@ bool SessionWindow::closes(const Measurement& so_far) {
 }
 
 bool ReplayWindow::closes(const Measurement& so_far) {
-  return so_far.completed >= requests_ * (checks_ + 1) / kOpenChecks && is_hopeless_(so_far, ++checks_);
+  if (so_far.completed < requests_ * (checks_ + 1) / kOpenChecks) return false;
+  return is_hopeless_(so_far, ++checks_);
 }
 
 }  // namespace racktwin

@@ -1,6 +1,7 @@
 #include "racktwin/serving/cache/prefix_cache.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/intrusive/unordered_set.hpp>
 #include <deque>
 #include <span>
@@ -31,6 +32,9 @@ struct PrefixCache::Block
   int end = 0;
   int pinned_end = 0;
   int state_at = 0;  // 0 where none is saved
+  // Those of the turns before, the latest first. They are soon the oldest in the cache, and are not charged
+  // for.
+  std::array<int, 4> earlier_states{};
   int pins = 0;
   int home = 0;
   Block* older = nullptr;
@@ -121,9 +125,14 @@ PrefixCache::Match PrefixCache::match(const Arrival& prompt) const {
     // Ids do not cover an answer, which lies behind the block; and a block that grows is new at its end.
     const int wanted = prompt.block_ends.empty() ? std::max(own_end, prompt.reused.value_or(0))
                                                  : std::min(own_end, prompt.reused.value_or(own_end));
-    if (block == nullptr || (sizes_.state > 0 && (block->state_at == 0 || block->state_at > wanted)))
-      continue;
-    const int tokens = std::min({block->end, wanted, prompt.input});
+    if (block == nullptr) continue;
+    int tokens = std::min({block->end, wanted, prompt.input});
+    if (sizes_.state > 0 && (block->state_at == 0 || block->state_at > wanted)) {
+      const auto* earlier =
+          std::ranges::find_if(block->earlier_states, [&](int place) { return place <= tokens; });
+      if (earlier == block->earlier_states.end() || *earlier == 0) continue;
+      tokens = *earlier;
+    }
     return {tokens, blocks - (tokens < own_end ? 1 : 0), block->home};
   }
   return {};
@@ -171,7 +180,11 @@ void PrefixCache::unpin(const Arrival& prompt, Pinned pinned, int answer) {
   for (int at = pinned.blocks; at-- > 0;) {
     Block& block = *find(prompt.blocks[at]);
     if (at == tail && pinned.tokens >= prompt.tokens_in(at + 1)) {
-      block.state_at = prompt.tokens_in(at + 1);
+      if (const int earlier = std::exchange(block.state_at, prompt.tokens_in(at + 1));
+          earlier > 0 && earlier < block.state_at) {
+        std::shift_right(block.earlier_states.begin(), block.earlier_states.end(), 1);
+        block.earlier_states.front() = earlier;
+      }
       // Ids may stop at the last whole block.
       if (prompt.reused && (prompt.block_ends.empty() || pinned.tokens == prompt.input))
         block.end = std::max(block.end, prompt.input + answer);
