@@ -23,7 +23,8 @@ TEST(Agents, AnSsdIsPaidFor) {
       answer("estimate" + kAgents + "--workers 2xtp1 --sessions 4 --requests 20 --cache-tiers ssd:3.65TB");
   // $10 a terabyte for a month of 730 hours.
   EXPECT_NEAR(result["cache_usd_per_hour"], 2 * 3.65 * 10 / 730, 1e-4);
-  EXPECT_NEAR(result["usd_per_hour"], 2 * result["usd_per_gpu_hour"].get<double>() + 0.1, 1e-3);
+  // The tray is paid for whole.
+  EXPECT_NEAR(result["usd_per_hour"], 4 * result["usd_per_gpu_hour"].get<double>() + 0.1, 1e-3);
 }
 
 TEST(Agents, ATracesSessionsKeepWhatTheyShare) {
