@@ -36,6 +36,7 @@ interface SystemPlans {
   after_loss: { part: string; deployment: string | null; meets_targets: boolean }[];
   gains: { option: string; value: string; gain_ratio: number }[];
   cliff: CliffCurve[];
+  recovers_from_cold: boolean | null;
   refusal: string | null;
   frontier: Plan[];
   error: string | null;
@@ -78,6 +79,8 @@ function margins(plans: SystemPlans, best: Plan): Child {
     plans.fails_when_spread && "With lengths spread as real traffic's are, it misses the targets at any rate.",
     spread &&
       `With lengths spread as real traffic's are, it carries ${counted(spread.requests_per_s, "request")} a second${spread.meets_targets ? "" : ", and misses the targets"}.`,
+    plans.recovers_from_cold === false &&
+      "After an outage, cache misses sustain themselves; readmit sessions gradually, or add a tier that holds them all.",
     ...losses.map(({ part, deployment, meets_targets }) =>
       deployment === null
         ? `If a ${part} fails, nothing serves until its workers restart.`
