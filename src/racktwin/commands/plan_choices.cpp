@@ -52,7 +52,7 @@ void declare_choices(Schema& schema, Searched& searched, LeftOpen& open) {
 }
 
 std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,
-                                           const LeftOpen& open, const Workload& load, Loader& loader) {
+                                           const Routings& routings, Loader& loader) {
   std::vector setups = {setup};
   if (same_name(setup.model.precision, "fastest")) {
     vary(setups, fast_precisions(loader.model(setup.model.model), loader.system(setup.system).gpu),
@@ -67,7 +67,6 @@ std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Sear
     vary(setups, engines_of(loader.system(setup.system)),
          [](ServingSetup& each) -> auto& { return each.engine; });
 
-  const Routings routings = routings_for(setup, searched, open, load, loader);
   for (ServingSetup& each : setups) {
     each.options.tiers = routings.tiers.front();
     each.options.router = routings.routers.front();

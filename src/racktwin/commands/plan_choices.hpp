@@ -34,7 +34,7 @@ Routings routings_for(const ServingSetup& setup, const Searched& searched, const
 
 // Every combination of the other searched settings, the likeliest winner first, each with the first routing.
 std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Searched& searched,
-                                           const LeftOpen& open, const Workload& load, Loader& loader);
+                                           const Routings& routings, Loader& loader);
 
 struct OtherChoice {
   std::string option, value;

@@ -83,8 +83,7 @@ class SystemPlanner {
     plans_.budget = question_.budget;
     progress(0.7);
 
-    const Among among = request_.layouts.takes_untried ? Among::starting : Among::tried;
-    const Planner planner(service(), asked_, among);
+    const Planner planner(service(), asked_, allowed());
     const std::optional<Plan> chosen = best ? best : nearest(planner);
     if (!chosen) {
       if (!plans_.untried)
@@ -105,7 +104,7 @@ class SystemPlanner {
     if (plans_.best) {
       tasks.emplace_back([&] { add_capacity(*best); });
       tasks.emplace_back([&] { add_losses(*best); });
-      tasks.emplace_back([&] { add_gains(*best, among); });
+      tasks.emplace_back([&] { add_gains(*best); });
       if (const std::optional<double> sessions = plans_.best->sessions())
         tasks.emplace_back([&, sessions] {
           plans_.cliff = cliff_of(service(), *best, *sessions, asked_.targets);
@@ -129,8 +128,7 @@ class SystemPlanner {
       ServingSetup setup = question_.setup;
       change(setup.options);
       const ServingQuestion question = resolved(setup, asked_.load);
-      const Among among = request_.layouts.takes_untried ? Among::starting : Among::tried;
-      std::optional<Plan> plan = counted(Planner(*question.service, asked_, among).match(best), false);
+      std::optional<Plan> plan = counted(Planner(*question.service, asked_, allowed()).match(best), false);
       if (!plan) return false;
       best = std::move(*plan);
       question_ = question;
@@ -166,6 +164,8 @@ class SystemPlanner {
       plans_.untried_gain = best ? plan->merit / best->merit : 0;
     }
   }
+
+  Among allowed() const { return request_.layouts.takes_untried ? Among::starting : Among::tried; }
 
   // Among the layouts that could be best, if any holds the model.
   std::optional<Plan> nearest(const Planner& planner) const {
@@ -213,7 +213,7 @@ class SystemPlanner {
     }
   }
 
-  void add_gains(const Plan& best, Among among) {
+  void add_gains(const Plan& best) {
     const std::vector<OtherChoice> alternatives =
         alternatives_to(question_.setup, request_.left_open, loader_);
 
@@ -222,7 +222,7 @@ class SystemPlanner {
       const auto& [option, value, setup] = alternatives[at];
       plans_.gains[at] = {
           option, value,
-          Planner(*resolved(setup, asked_.load).service, asked_, among).rough_merit() / best.merit};
+          Planner(*resolved(setup, asked_.load).service, asked_, allowed()).rough_merit() / best.merit};
     });
     std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
   }
@@ -275,9 +275,9 @@ class SystemPlanner {
     LoadChoice load = request_.load;
     if (!plan.load.recording) load.rate = plan.load.rate;
     if (!plan.load.requests) load.requests.reset();
-    if (!load.trace.path.empty() && !plan.load.recording) load.concurrency = plan.load.concurrency;
     // A rate that is given sets aside the arrivals in a workload's file.
-    if (load.rate && !plan.load.recording) load.concurrency = plan.load.concurrency;
+    if ((load.rate || !load.trace.path.empty()) && !plan.load.recording)
+      load.concurrency = plan.load.concurrency;
     if (plan.load.input.tail != asked_.load.input.tail) load.input = plan.load.input;
     if (plan.load.output.tail != asked_.load.output.tail) load.output = plan.load.output;
     return {serving_result(question, load,
@@ -305,8 +305,9 @@ SystemPlans plan_on_system(const PlanRequest& request, ServingSetup setup, const
   setup.options.chunked_prefill = true;
   Budget& budget = setup.machine.budget;
   if (!load.has_arrivals() && !budget.gpus && !budget.racks) budget.gpus = kDefaultBudget;
-  return SystemPlanner(request, setups_to_search(setup, request.searched, request.left_open, load, loader),
-                       routings_for(setup, request.searched, request.left_open, load, loader), load, loader)
+  const Routings routings = routings_for(setup, request.searched, request.left_open, load, loader);
+  return SystemPlanner(request, setups_to_search(setup, request.searched, routings, loader), routings, load,
+                       loader)
       .run(progress);
 }
 

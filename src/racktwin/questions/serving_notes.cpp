@@ -89,7 +89,7 @@ void add_tiers(std::vector<std::string>& notes, const PricedDeployment& priced) 
 void add_long_contexts(std::vector<std::string>& notes, const Service& service,
                        const Measurement& measurement) {
   const std::optional<AttentionKind> kind = attention_of(service.model);
-  if (!kind || measurement.input_tokens <= kFittedContext * measurement.completed) return;
+  if (!kind || !has_long_prompts(measurement)) return;
   const auto index = static_cast<std::size_t>(*kind);
   const LongContextRatio& ratio = service.platform.long_contexts[index];
   const std::string subject = fmt::format("{} attention beyond {} tokens", kAttentionKindNames[index],
@@ -104,6 +104,10 @@ void add_long_contexts(std::vector<std::string>& notes, const Service& service,
 }
 
 }  // namespace
+
+bool has_long_prompts(const Measurement& measurement) {
+  return measurement.input_tokens > kFittedContext * measurement.completed;
+}
 
 std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
                                            Lengths longest) {

@@ -8,6 +8,9 @@
 // What a serving result rests on, in words.
 namespace racktwin {
 
+// Whether its mean prompt is longer than those that the timing is fitted to.
+bool has_long_prompts(const Measurement& measurement);
+
 // The ways in which the question lies outside the runs that the timing is fitted to.
 std::vector<std::string> extrapolations_of(const ServingQuestion& question, const Measurement& measurement,
                                            Lengths longest);

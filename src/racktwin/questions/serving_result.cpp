@@ -111,9 +111,8 @@ std::optional<PerSecond> ServingResult::output_per_user() const {
 }
 
 const ServingIntervals& ServingResult::intervals() const {
-  return measurement.input_tokens > kFittedContext * measurement.completed
-             ? long_context_intervals()
-             : stored_intervals(!extrapolations.empty(), context.software);
+  return has_long_prompts(measurement) ? long_context_intervals()
+                                       : stored_intervals(!extrapolations.empty(), context.software);
 }
 
 std::optional<double> ServingResult::sessions() const {

@@ -6,10 +6,6 @@ namespace racktwin {
 
 namespace {
 
-std::int64_t in_whole_bytes(Bytes size) {
-  return static_cast<std::int64_t>(std::clamp(size.value(), 0.0, 1e18));
-}
-
 Seconds computing_time(const WorkerModel& model, int tokens, int cached) {
   Batch batch;
   batch.add_prefill(tokens, cached, false);
@@ -18,6 +14,10 @@ Seconds computing_time(const WorkerModel& model, int tokens, int cached) {
 }
 
 }  // namespace
+
+std::int64_t in_whole_bytes(Bytes size) {
+  return static_cast<std::int64_t>(std::clamp(size.value(), 0.0, 1e18));
+}
 
 PrefixCache::Sizes cache_sizes_of(const WorkerModel& worker) {
   const CacheFootprint& footprint = worker.memory().footprint;

@@ -46,6 +46,8 @@ class OuterCache {
   Seconds token_time_;  // of prefill at its quickest
 };
 
+// As caches count them.
+std::int64_t in_whole_bytes(Bytes size);
 PrefixCache::Sizes cache_sizes_of(const WorkerModel& worker);
 
 }  // namespace racktwin

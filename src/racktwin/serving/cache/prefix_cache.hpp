@@ -50,7 +50,6 @@ class PrefixCache {
   // Drops the idle blocks whose home is from `first` up to `end`.
   void forget(int first, int end);
 
-  std::int64_t capacity() const { return capacity_; }
   std::int64_t pinned_bytes() const { return pinned_; }
   std::int64_t idle_bytes() const { return idle_; }
 

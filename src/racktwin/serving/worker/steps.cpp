@@ -14,10 +14,6 @@ namespace {
 constexpr double kMostStrideGrowth = 0.02;
 constexpr double kShortestStrideLimit = 16;
 
-std::int64_t whole(Bytes size) {
-  return static_cast<std::int64_t>(std::clamp(size.value(), 0.0, 1e18));
-}
-
 }  // namespace
 
 Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
@@ -27,10 +23,10 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
       rules_(&model().service().platform.engine.scheduler),
       growth_(rules_->admission == Scheduler::Admission::whole_output
                   ? 0
-                  : whole(model().memory().footprint.per_token() * model().accept_length())) {
+                  : in_whole_bytes(model().memory().footprint.per_token() * model().accept_length())) {
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {
-    lane.capacity = whole(model().memory().cache);
+    lane.capacity = in_whole_bytes(model().memory().cache);
     lane.prefix.set_sizes(cache_sizes_of(model()), lane.capacity);
   }
 }
