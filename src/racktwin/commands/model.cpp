@@ -20,8 +20,12 @@ std::string describe(const Indexer& indexer) {
 }
 
 std::string describe(const Attention& block) {
-  return fmt::format("{} heads of {}, {} KV{}", block.heads, block.head_dim, block.kv_heads,
-                     clause(block.chunked ? "chunk" : "window", block.window));
+  return fmt::format("{} heads of {}, {}{}{}", block.heads, block.head_dim,
+                     block.keys == Attention::Keys::earlier_layer
+                         ? "shared cache"
+                         : fmt::format("{} KV{}", block.kv_heads,
+                                       block.keys == Attention::Keys::image ? " of an image" : ""),
+                     clause(block.chunked ? "chunk" : "window", block.window), describe(block.indexer));
 }
 
 std::string describe(const LatentAttention& block) {
@@ -35,9 +39,9 @@ std::string describe(const CompressedAttention& block) {
 }
 
 std::string describe(const Recurrent& block) {
-  return fmt::format("{}, {} heads of {}, state {}",
-                     block.rule == Recurrent::Rule::mamba2 ? "Mamba-2" : "DeltaNet", block.heads,
-                     block.head_dim, block.state_dim);
+  constexpr std::array kRules = {"DeltaNet", "Mamba-2", "Kimi delta", "Mamba", "Convolution"};
+  return fmt::format("{}, {} heads of {}, state {}", kRules[static_cast<std::size_t>(block.rule)],
+                     block.heads, block.head_dim, block.state_dim);
 }
 
 std::string describe(const DenseFfn& block) {
@@ -50,13 +54,17 @@ std::string describe(const Experts& block) {
                      block.routing.hashed ? ", hashed" : "");
 }
 
+std::string describe(const Lookup& block) {
+  return fmt::format("{} of {} rows, width {}", block.reads, show_count(block.rows), block.width);
+}
+
 ModelPart part_of(const Block& block, int count, const ModelResult& result) {
   ModelPart part{.kind = block_kinds()[block.shape.index()],
                  .shape = std::visit([](const auto& shape) { return describe(shape); }, block.shape),
                  .count = count,
                  .cache = count * cache_of(block.shape, result.subject.cache_format).at(result.context)};
   std::map<std::string, std::int64_t> shares;
-  for (const TensorShape& tensor : tensors_of(block.shape, result.subject.model.hidden)) {
+  for (const TensorShape& tensor : tensors_of(block.shape, result.subject.model)) {
     const WeightFormat format = block.formats[tensor.role];
     const std::int64_t elements = count * tensor.elements();
     part.parameters += elements;

@@ -49,6 +49,8 @@ double count_rows(Rows rows, const Batch& batch, const Layout& layout) {
       return divided(batch.prefill_cached, layout.dcp);
     case Rows::prefix:
       return batch.prefill_cached;
+    case Rows::merged:
+      return batch.merged_tokens;
     case Rows::worker:
     case Rows::routed:
       break;

@@ -19,6 +19,8 @@ struct Batch {
   double prefill_ending = 0;   // prompts that end in this step, and so need logits
   double prefill_deepest = 0;  // the most that any one prompt has cached
 
+  double merged_tokens = 0;  // that a vision tower makes of the patches that it prefills
+
   // On all lanes together. Never taken as less than this lane's.
   double worker_tokens = 0;
 

@@ -42,10 +42,10 @@ BlockCache block_cache(const CompressedAttention& block, Format format, const Ca
   BlockCache cache{.entries = {.per_window_token = entry * layout.state_page_ratio, .window = block.window},
                    .window_pool = entry * layout.compressed_window_pool,
                    .is_grouped = false};
-  if (block.ratio == 0) return cache;
+  if (!block.compresses()) return cache;
   cache.entries.per_token = (entry + index_entry(block.indexer)) / block.ratio;
   // A value and a gate in FP32. Indexed layers overlap their groups, which doubles the width and the tokens.
-  const int overlap = block.indexer.top_k > 0 ? 2 : 1;
+  const int overlap = block.overlap();
   const int width = 2 * overlap * (block.head_dim + (block.indexer.runs() ? block.indexer.head_dim : 0));
   cache.compressor = {.per_window_token = width * bytes_per_element(Format::fp32) * layout.state_page_ratio,
                       .window = overlap * block.ratio};
@@ -88,7 +88,8 @@ double group_padding(const BlockCache& block, const std::vector<BlockCache>& all
 }  // namespace
 
 Bytes index_entry(const Indexer& indexer) {
-  return indexer.runs() ? indexer.head_dim * kByte + bytes_per_element(Format::fp32) : Bytes();
+  return indexer.keeps_keys() ? (indexer.head_dim * kByte + bytes_per_element(Format::fp32)) / indexer.pool
+                              : Bytes();
 }
 
 CacheFootprint::CacheFootprint(const Program& program, const CacheLayout& layout, bool frees_outside_window) {

@@ -10,7 +10,7 @@
 namespace racktwin {
 namespace {
 
-constexpr std::size_t kFormats = static_cast<std::size_t>(Format::int4) + 1;
+constexpr std::size_t kFormats = static_cast<std::size_t>(Format::int8) + 1;
 
 template <typename Fit>
 struct ByCache {

@@ -45,22 +45,12 @@ LoadedWeights loaded_slice(WeightSlice slice, const Op& op, const Segment& segme
   return loaded;
 }
 
-// Hyper-connections give each block an FP32 matrix, from all n streams to n * (n + 2) mixing weights.
-Bytes stream_mixing(const Segment& segment) {
-  const Op& first = segment.ops.front();
-  if (first.weights.empty() || first.weights.front().role != Role::input_norm) return {};
-  const int residual = segment.ops.back().width;
-  const int streams = residual / first.width;
-  return streams > 1 ? bytes_per_element(Format::fp32) * residual * streams * (streams + 2) : Bytes();
-}
-
 }  // namespace
 
 LoadedWeights loaded_weights(const Program& program, const WeightLayout& layout) {
-  LoadedWeights total;
-  for (const Pass* pass : {&program.forward, &program.draft}) {
+  LoadedWeights total{.elements = program.small_weights};
+  for (const Pass* pass : {&program.forward, &program.draft, &program.vision}) {
     for (const Segment& segment : pass->segments) {
-      total.elements += stream_mixing(segment) * segment.repeats;
       for (const Op& op : segment.ops) {
         for (const WeightSlice& slice : op.weights) {
           if (slice.borrowed) continue;

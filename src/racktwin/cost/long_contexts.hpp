@@ -19,7 +19,8 @@ inline std::optional<AttentionKind> kind_of(const auto& /*block*/) {
   return std::nullopt;
 }
 inline std::optional<AttentionKind> kind_of(const Attention& block) {
-  return block.window == 0 ? std::optional(AttentionKind::grouped) : std::nullopt;
+  if (block.indexer.top_k > 0) return AttentionKind::sparse;
+  return block.window == 0 && block.causal ? std::optional(AttentionKind::grouped) : std::nullopt;
 }
 inline std::optional<AttentionKind> kind_of(const LatentAttention& block) {
   return block.indexer.top_k > 0 ? AttentionKind::sparse : AttentionKind::latent;

@@ -79,6 +79,7 @@ RowList Step::rows(Rows kind, Rank rank) const {
       return own_prefix(rank);
     case Rows::prefix:
       return joined(Rows::own_prefix, rank, Group::cache);
+    case Rows::merged:
     case Rows::routed:
       break;
   }

@@ -17,10 +17,13 @@ BlockShape checked(const Config& config, const BlockShape& shape,
 
 BlockShape read_attention(const Config& config, int hidden, std::string_view layer_type) {
   const bool is_full = layer_type == "full_attention";
-  Attention block{.heads = config.count("num_attention_heads", kMostHeads),
-                  .output_gate = config.flag("attn_output_gate"),
-                  .shared_kv = is_full && config.flag("attention_k_eq_v"),
-                  .qk_norm = config.flag("use_qk_norm")};
+  Attention block{
+      .heads = config.count("num_attention_heads", kMostHeads),
+      .output_gate = config.flag("attn_output_gate"),
+      .shared_kv = is_full && config.flag("attention_k_eq_v"),
+      .qk_norm = config.flag("use_qk_norm"),
+      .norm_spans_heads = config.flag("use_qk_norm") && config.text("qk_norm_type", "") == "per_layer",
+      .sinks = config.flag("attention_sinks")};
   const auto kv_key = config.first_of(
       {block.shared_kv ? "num_global_key_value_heads" : "num_key_value_heads", "num_key_value_heads"});
   block.kv_heads = config.count_or(kv_key, kMostHeads, block.heads);
@@ -138,7 +141,9 @@ BlockShape read_experts(const Config& config, bool hashed) {
                 .width = config.count(width_key, kWidestFfn),
                 .gated = is_gated(config),
                 .latent_dim = config.count_or_zero("moe_latent_size", kWidestHidden),
-                .routing = read_routing(config, hashed)};
+                .routing = read_routing(config, hashed),
+                .shared_gate = config.count_or_zero("shared_expert_intermediate_size", kWidestFfn) > 0,
+                .beside_dense = config.flag("enable_moe_block")};
   block.shared_width = config.has(shared_key)
                            ? config.count_or_zero(shared_key, kWidestFfn)
                            : config.count_or_zero("n_shared_experts", kMostSmall) * block.width;

@@ -67,6 +67,7 @@ Model read_shape(const Config& config, const Family& family) {
               .max_context = read_max_context(config),
               .tied_embeddings = config.flag("tie_word_embeddings"),
               .residual_streams = config.count_or("hc_mult", kMostSmall, 1),
+              .output_norms = config.flag("output_norms"),
               .recipe = family.recipe};
   read_blocks(config, family, model);
   if (config.has("vision_config")) model.assumptions.emplace_back("the vision tower is not modelled");

@@ -33,6 +33,9 @@ constexpr auto kQuantisable = std::to_array<RoleRow>({
     {Role::index_key, "index_key", "indexer", "indexer.wk indexer.compressor.wkv"},
     {Role::recurrent_input, "recurrent_input", "recurrent", "in_proj in_proj_qkv in_proj_qkvz"},
     {Role::recurrent_output, "recurrent_output", "recurrent", "out_proj"},
+    {Role::lookup_table, "lookup_table", "lookup", "engram.embed"},
+    {Role::lookup_gate, "lookup_gate", "lookup", "engram.wkv"},
+    {Role::lookup_output, "lookup_output", "lookup", "engram.wkv"},
     {Role::gate, "gate", "dense", "gate_proj gate_up_proj w1"},
     {Role::up, "up", "dense", "up_proj gate_up_proj w3"},
     {Role::down, "down", "dense", "down_proj w2"},
@@ -60,7 +63,7 @@ bool set_in_blocks(std::vector<Block>& blocks, std::string_view part, WeightForm
 
 const std::vector<std::string>& block_kinds() {
   static const std::vector<std::string> kinds = {
-      "attention", "latent_attention", "compressed_attention", "recurrent", "dense", "experts"};
+      "attention", "latent_attention", "compressed_attention", "recurrent", "dense", "experts", "lookup"};
   return kinds;
 }
 
@@ -86,8 +89,8 @@ std::vector<std::string_view> checkpoint_modules(Role role) {
 
 const std::vector<std::string>& part_names() {
   static const std::vector<std::string> names = [] {
-    std::vector<std::string> all = {"weights", "attention",     "indexer", "recurrent",
-                                    "dense",   "shared_expert", "experts", "latent"};
+    std::vector<std::string> all = {"weights",       "attention", "indexer", "recurrent", "dense",
+                                    "shared_expert", "experts",   "latent",  "lookup"};
     for (const RoleRow& row : kQuantisable) all.emplace_back(row.name);
     all.insert(all.end(), {"head", "draft"});
     return all;

@@ -15,7 +15,7 @@ const std::vector<std::string>& block_kinds();
 // Norms, routers and convolutions are not among them: they stay 16 bits or wider.
 std::vector<Role> quantisable_roles(const BlockShape& shape, std::string_view part = "weights");
 
-// "attention", "indexer", "recurrent", "dense", "shared_expert", "experts" or "latent".
+// "attention", "indexer", "recurrent", "dense", "shared_expert", "experts", "latent" or "lookup".
 std::string_view group_of(const BlockShape& shape, Role role);
 
 // What checkpoints call a role that can be quantised, transformers' name first. Expert 0 stands for all.

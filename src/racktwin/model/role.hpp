@@ -16,6 +16,8 @@ enum class Role {
   draft_input,  // joins the last hidden state and the next embedding, in each draft layer
   // Every block
   input_norm,
+  output_norm,
+  stream_mix,  // of hyper-connections
   // Attention of any kind
   query,
   key,
@@ -24,6 +26,7 @@ enum class Role {
   attention_output,
   query_norm,
   key_norm,
+  sinks,
   query_down,
   query_up,
   kv_down,
@@ -35,12 +38,22 @@ enum class Role {
   // Recurrent
   recurrent_input,
   convolution,
+  decay_down,
+  decay_up,
   recurrent_output,
   // Dense FFN, or the shared expert of an Experts block
   gate,
   up,
   down,
+  // Lookup
+  lookup_table,
+  lookup_gate,
+  lookup_output,
+  // A vision tower's own
+  patch_embedding,
+  projector,
   // Experts
+  shared_gate,
   router,
   router_bias,
   expert_gate,

@@ -20,6 +20,8 @@ struct TensorShape {
 };
 
 std::vector<TensorShape> tensors_of(const BlockShape& shape, int hidden);
+// With those that the model gives to each of its blocks.
+std::vector<TensorShape> tensors_of(const BlockShape& shape, const Model& model);
 // Those that are in no block.
 std::vector<TensorShape> tensors_of(const Model& model);
 

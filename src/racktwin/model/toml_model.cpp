@@ -21,6 +21,19 @@ int size_or(const Settings& table, std::string_view key, int most, int fallback)
   return table.has(key) ? static_cast<int>(table.count(key, std::min(fallback, 1), most)) : fallback;
 }
 
+Indexer toml_indexer(const Settings& block) {
+  if (!block.has("indexer")) return {};
+  const Settings table = block.table("indexer");
+  return {.heads = size(table, "heads", kMostHeads),
+          .head_dim = size(table, "head_dim", kWidestHead),
+          .top_k = size(table, "top_k", kLongestContext),
+          .reused = table.flag("reused", false),
+          .shares_keys = table.flag("shares_keys", false),
+          .pool = size_or(table, "pool", kWidestHead, 1),
+          .block = size_or(table, "block", kWidestHead, 1),
+          .candidates = size_or(table, "candidates", kLongestContext, 0)};
+}
+
 BlockShape toml_attention(const Settings& table) {
   const int heads = size(table, "heads", kMostHeads);
   return Attention{.heads = heads,
@@ -30,16 +43,13 @@ BlockShape toml_attention(const Settings& table) {
                    .chunked = table.flag("chunked", false),
                    .output_gate = table.flag("output_gate", false),
                    .shared_kv = table.flag("shared_kv", false),
-                   .qk_norm = table.flag("qk_norm", false)};
-}
-
-Indexer toml_indexer(const Settings& block) {
-  if (!block.has("indexer")) return {};
-  const Settings table = block.table("indexer");
-  return {.heads = size(table, "heads", kMostHeads),
-          .head_dim = size(table, "head_dim", kWidestHead),
-          .top_k = size(table, "top_k", kLongestContext),
-          .reused = table.flag("reused", false)};
+                   .qk_norm = table.flag("qk_norm", false),
+                   .norm_spans_heads = table.flag("norm_spans_heads", false),
+                   .gates_whole_heads = table.flag("gates_whole_heads", false),
+                   .sinks = table.flag("sinks", false),
+                   .value_dim = size_or(table, "value_dim", kWidestHead, 0),
+                   .keys = read_choice<Attention::Keys>(table, "keys", {"own", "earlier_layer", "image"}),
+                   .indexer = toml_indexer(table)};
 }
 
 BlockShape toml_latent_attention(const Settings& table) {
@@ -49,7 +59,8 @@ BlockShape toml_latent_attention(const Settings& table) {
                          .nope_dim = size(table, "nope_dim", kWidestHead),
                          .rope_dim = size(table, "rope_dim", kWidestHead),
                          .value_dim = size(table, "value_dim", kWidestHead),
-                         .indexer = toml_indexer(table)};
+                         .indexer = toml_indexer(table),
+                         .output_gate = table.flag("output_gate", false)};
 }
 
 BlockShape toml_compressed_attention(const Settings& table) {
@@ -60,17 +71,34 @@ BlockShape toml_compressed_attention(const Settings& table) {
                              .output_groups = size(table, "output_groups", kMostHeads),
                              .window = size(table, "window", kLongestContext),
                              .ratio = size_or(table, "ratio", kLongestContext, 0),
-                             .indexer = toml_indexer(table)};
+                             .indexer = toml_indexer(table),
+                             .shares_entries = table.flag("shares_entries", false),
+                             .overlapping = table.flag("overlapping", true)};
 }
 
 BlockShape read_recurrent(const Settings& table) {
-  if (!table.has("rule")) table.fail("rule", "this is missing; give gated_delta or mamba2");
-  return Recurrent{.rule = read_choice<Recurrent::Rule>(table, "rule", {"gated_delta", "mamba2"}),
-                   .heads = size(table, "heads", kMostHeads),
-                   .head_dim = size(table, "head_dim", kWidestHead),
-                   .groups = size(table, "groups", kMostHeads),
-                   .state_dim = size(table, "state_dim", kWidestHead),
-                   .conv_kernel = size(table, "conv_kernel", kMostSmall)};
+  const std::vector<std::string> rules = {"gated_delta", "mamba2", "kimi_delta", "mamba", "convolution"};
+  if (!table.has("rule")) table.fail("rule", "this is missing; give one of " + join(rules, ", "));
+  const auto rule = read_choice<Recurrent::Rule>(table, "rule", rules);
+  const bool has_state = rule != Recurrent::Rule::convolution;
+  const bool has_rank = rule == Recurrent::Rule::kimi_delta || rule == Recurrent::Rule::mamba;
+  return Recurrent{
+      .rule = rule,
+      .heads = size(table, "heads", kMostHeads),
+      .head_dim = size(table, "head_dim", kWidestHead),
+      .groups = has_state ? size(table, "groups", kMostHeads) : 1,
+      .state_dim = has_state ? size(table, "state_dim", kWidestHead) : 0,
+      .conv_kernel = size(table, "conv_kernel", kMostSmall),
+      .gate_rank = has_rank ? size(table, "gate_rank", kWidestHead) : 0,
+      .full_rank_gate = rule == Recurrent::Rule::kimi_delta && table.flag("full_rank_gate", false)};
+}
+
+BlockShape toml_lookup(const Settings& table) {
+  return Lookup{.rows = size(table, "rows", kLongestContext),
+                .width = size(table, "width", kWidestHead),
+                .reads = size_or(table, "reads", kMostSmall, 1),
+                .ngram = size_or(table, "ngram", kMostSmall, 1),
+                .keys = size_or(table, "keys", kMostSmall, 1)};
 }
 
 BlockShape toml_dense(const Settings& table) {
@@ -93,14 +121,20 @@ BlockShape toml_experts(const Settings& table) {
                              .groups = groups,
                              .top_groups = size_or(table, "top_groups", kMostExperts, groups),
                              .hashed = table.flag("hashed", false),
-                             .scales_input = table.flag("scales_input", false)}};
+                             .scales_input = table.flag("scales_input", false)},
+                 .shared_gate = table.flag("shared_gate", false),
+                 .beside_dense = table.flag("beside_dense", false)};
 }
 
 BlockShape read_block(const Settings& table, const std::string& name) {
   // In the order of block_kinds().
-  constexpr std::array kReaders = {
-      toml_attention, toml_latent_attention, toml_compressed_attention, read_recurrent,
-      toml_dense,     toml_experts};
+  constexpr std::array kReaders = {toml_attention,
+                                   toml_latent_attention,
+                                   toml_compressed_attention,
+                                   read_recurrent,
+                                   toml_dense,
+                                   toml_experts,
+                                   toml_lookup};
   const std::string kind = table.text("kind", name);
   const BlockShape shape =
       kReaders[with_origin(table.where("kind"), [&] { return find_name("kind", kind, block_kinds()); })](
@@ -129,8 +163,7 @@ void toml_blocks(const Settings& file, Model& model) {
   if (file.text("draft", "").empty()) return;
   model.draft_blocks =
       file.parsed("draft", [&](std::string_view pattern) { return expand(pattern, model.layers()); });
-  if (model.draft_blocks.back().layer != model.layers())
-    file.fail("draft", "give one layer, as in \"attention + experts\"");
+  model.drafts_at_once = file.flag("drafts_at_once", false);
 }
 
 void toml_formats(const Settings& table, Model& model) {
@@ -161,6 +194,7 @@ Model read_toml_model(const std::string& name_or_path) {
               .max_context = size(file, "max_context", kLongestContext),
               .tied_embeddings = file.flag("tied_embeddings", false),
               .residual_streams = size_or(file, "residual_streams", kMostSmall, 1),
+              .output_norms = file.flag("output_norms", false),
               .recipe = read_recipe(file, family_recipe(file)),
               .assumptions = file.texts("assumptions")};
   toml_blocks(file, model);

@@ -12,7 +12,7 @@ namespace racktwin {
 namespace {
 
 // In the order of Format.
-constexpr std::array<FormatTraits, 9> kFormats = {{
+constexpr std::array<FormatTraits, 10> kFormats = {{
     {"fp32", 32, 1, 1, 0, Arithmetic::fp32, Element::fp32, std::nullopt, false},
     {"fp16", 16, 1, 1, 0, Arithmetic::bf16, Element::fp16, std::nullopt, false},
     {"bf16", 16, 1, 1, 0, Arithmetic::bf16, Element::bf16, std::nullopt, false},
@@ -23,6 +23,8 @@ constexpr std::array<FormatTraits, 9> kFormats = {{
     // Engines multiply MXFP4 weights by MXFP8 activations.
     {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8, Element::e2m1, Element::e8m0, false},
     {"int4", 4, 1, 32, 16, Arithmetic::bf16, Element::int4, Element::bf16, false},
+    // A scale for each output, which is too few to count. Integer products run at FP8's rate.
+    {"int8", 8, 1, 1, 0, Arithmetic::fp8, Element::e4m3, std::nullopt, true},
 }};
 
 // Worked out ahead, because pricing a step asks for dozens.

@@ -8,7 +8,7 @@
 
 namespace racktwin {
 
-enum class Format { fp32, fp16, bf16, fp8, fp8_block, mxfp8, nvfp4, mxfp4, int4 };
+enum class Format { fp32, fp16, bf16, fp8, fp8_block, mxfp8, nvfp4, mxfp4, int4, int8 };
 
 // The tensor-core rate that a format's products run at, where the GPU has it.
 enum class Arithmetic { fp32, bf16, fp8, fp4 };

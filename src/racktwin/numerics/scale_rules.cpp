@@ -99,6 +99,7 @@ void ScaleRule::apply(std::span<float> blocks, std::uint8_t* scales) const {
     case Format::fp32:
     case Format::fp16:
     case Format::bf16:
+    case Format::int8:
     case Format::fp8:
       std::ranges::fill(blocks, encode_scale_);
   }

@@ -5,6 +5,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/model/tower.hpp"
 #include "racktwin/sharding/segment_builder.hpp"
 
 namespace racktwin {
@@ -26,9 +27,12 @@ bool splits(const auto& /*feed_forward*/, int /*tp*/) {
   return true;
 }
 
-bool splits_heads(const Model& model, int tp) {
-  return std::ranges::all_of(model.blocks, [&](const Block& block) {
-    return std::visit([&](const auto& shape) { return splits(shape, tp); }, block.shape);
+// Such an indexer reads neighbouring positions together, so one rank must have them all.
+bool indexes_runs(const Model& model) {
+  return std::ranges::any_of(model.blocks, [](const Block& block) {
+    const auto* plain = std::get_if<Attention>(&block.shape);
+    const auto* latent = std::get_if<LatentAttention>(&block.shape);
+    return (plain != nullptr && plain->indexer.top_k > 0) || (latent != nullptr && latent->indexer.pool > 1);
   });
 }
 
@@ -91,13 +95,13 @@ class PassBuilder {
     SegmentBuilder builder = for_own_tensors();
     const Value wanted = options_.for_training ? kResidual : builder.take_rows(kResidual, Rows::sampled);
     const Value normed = builder.norm(wanted, Role::final_norm, {0, model_.hidden});
-    WeightSlice weights =
-        builder.outputs(model_.tied_embeddings ? Role::embedding : Role::head, own_vocabulary());
+    WeightSlice weights = builder.outputs(model_.tied_embeddings ? Role::embedding : Role::head,
+                                          share_of(head_rows(), layout_.tp, rank_.tp));
     weights.borrowed = borrowed;
     if (options_.for_training) {
       builder.linear(builder.gather_rows(normed, Group::tensor, Rows::local), {weights}, Work::head);
     } else {
-      builder.gather_columns(builder.linear(normed, {weights}, Work::head), Group::tensor, model_.vocabulary);
+      builder.gather_columns(builder.linear(normed, {weights}, Work::head), Group::tensor, head_rows());
     }
     append(builder.finish());
   }
@@ -106,16 +110,18 @@ class PassBuilder {
 
  private:
   Range own_vocabulary() const { return share_of(model_.vocabulary, layout_.tp, rank_.tp); }
+  int head_rows() const { return model_.draft_vocabulary > 0 ? model_.draft_vocabulary : model_.vocabulary; }
 
   SegmentBuilder for_own_tensors() const {
-    return {model_,
+    return {model_.hidden,
+            model_.residual_streams,
             layout_,
             rank_,
             options_,
             {{Role::embedding, model_.vocabulary, model_.hidden},
-             {Role::head, model_.vocabulary, model_.hidden},
+             {Role::head, head_rows(), model_.hidden},
              {Role::final_norm, model_.hidden, 1},
-             {Role::draft_input, model_.hidden, 2 * model_.hidden}},
+             {Role::draft_input, model_.hidden, std::max(2, model_.joined_states) * model_.hidden}},
             model_.formats};
   }
 
@@ -128,13 +134,9 @@ class PassBuilder {
   }
 
   std::vector<Op> ops_of(const Block& block) const {
-    SegmentBuilder builder(model_, layout_, rank_, options_, tensors_of(block.shape, model_.hidden),
-                           block.formats);
-    const Value normed = builder.norm(kResidual, Role::input_norm, {0, model_.hidden});
-    const Value update =
-        std::visit([&](const auto& shape) { return lower_block(builder, shape, normed); }, block.shape);
-    builder.pointwise(Pointwise::Kind::add, kResidual, update, builder.residual_width);
-    return builder.finish();
+    return block_ops({model_.hidden, model_.residual_streams, layout_, rank_, options_,
+                      tensors_of(block.shape, model_), block.formats},
+                     block.shape);
   }
 
   int append(std::vector<Op> ops, int block = Visit::kNoBlock) {
@@ -172,8 +174,29 @@ Pass forward_pass(const Model& model, const Layout& layout, Rank rank, const Low
   return pass.finish();
 }
 
+// Another checkpoint is split as its target is, if its heads allow that; or else each tensor rank has it
+// whole.
+Pass drafter_pass(const Model& drafter, Layout layout, Rank rank, const LoweringOptions& options) {
+  if (!splits_heads(drafter.blocks, layout.tp)) {
+    layout = {};
+    rank = {};
+  }
+  layout.dcp = usable_dcp(drafter, layout, layout.dcp);
+  PassBuilder pass(drafter, layout, rank, options);
+  const bool is_head = drafter.joined_states > 0;
+  if (is_head) {
+    pass.join_draft_input();
+  } else {
+    pass.embed(false);
+  }
+  pass.blocks(drafter.blocks, {0, drafter.layers()});
+  pass.head(is_head ? drafter.draft_vocabulary == 0 : drafter.tied_embeddings);
+  return pass.finish();
+}
+
 // A model without a draft layer is given one like its own last layer.
 Pass draft_pass(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options) {
+  if (model.drafter) return drafter_pass(*model.drafter, layout, rank, options);
   PassBuilder pass(model, layout, rank, options);
   pass.join_draft_input();
   if (model.draft_blocks.empty()) {
@@ -187,8 +210,14 @@ Pass draft_pass(const Model& model, const Layout& layout, Rank rank, const Lower
 
 }  // namespace
 
+bool splits_heads(const std::vector<Block>& blocks, int tp) {
+  return std::ranges::all_of(blocks, [&](const Block& block) {
+    return std::visit([&](const auto& shape) { return splits(shape, tp); }, block.shape);
+  });
+}
+
 int usable_dcp(const Model& model, const Layout& layout, int wanted) {
-  int dcp = layout.cp > 1 ? 1 : std::gcd(wanted, layout.tp);
+  int dcp = layout.cp > 1 || indexes_runs(model) ? 1 : std::gcd(wanted, layout.tp);
   if (dcp == 1) return 1;
   for (const auto* blocks : {&model.blocks, &model.draft_blocks}) {
     for (const Block& block : *blocks) {
@@ -202,10 +231,10 @@ int usable_dcp(const Model& model, const Layout& layout, int wanted) {
 
 std::string layout_obstacle(const Model& model, const Layout& layout) {
   constexpr int kWidestSuggestion = 128;
-  if (!splits_heads(model, layout.tp)) {
+  if (!splits_heads(model.blocks, layout.tp)) {
     std::vector<std::string> valid;
     for (int tp = 1; tp <= kWidestSuggestion; ++tp) {
-      if (splits_heads(model, tp)) valid.push_back(std::to_string(tp));
+      if (splits_heads(model.blocks, tp)) valid.push_back(std::to_string(tp));
     }
     return fmt::format("tp={} does not split the heads of {}; use a tp of {}", layout.tp, model.name,
                        join(valid, ", "));
@@ -215,6 +244,9 @@ std::string layout_obstacle(const Model& model, const Layout& layout) {
   }
   if (layout.cp > 1 && has_block<Recurrent>(model)) {
     return fmt::format("the recurrent blocks of {} read a sequence in order; leave cp out", model.name);
+  }
+  if (layout.cp > 1 && indexes_runs(model)) {
+    return fmt::format("the indexer of {} reads neighbouring positions together; leave cp out", model.name);
   }
   if (const int dcp = usable_dcp(model, layout, layout.dcp); dcp != layout.dcp)
     return fmt::format("{} ranks do not hold the same cache of {}; divide it among {}", layout.dcp,
@@ -230,12 +262,18 @@ Program lower(const Model& model, const Layout& layout, Rank rank, const Lowerin
   if (const std::string obstacle = layout_obstacle(model, layout); !obstacle.empty())
     throw InputError("{}", obstacle);
   const bool drafts = options.with_draft && rank.pp == layout.pp - 1;
+  const bool sees = options.with_vision && model.vision && rank.pp == 0;
+  const std::int64_t small =
+      (rank.pp == 0 ? model.small_parameters : 0) + (sees ? model.vision->small_parameters : 0);
   return {.layout = layout,
           .rank = rank,
           .activations = options.activations,
           .cache = options.cache,
           .forward = forward_pass(model, layout, rank, options),
-          .draft = drafts ? draft_pass(model, layout, rank, options) : Pass{}};
+          .draft = drafts ? draft_pass(model, layout, rank, options) : Pass{},
+          .vision = sees ? vision_pass(*model.vision, layout.tp, rank, options) : Pass{},
+          .drafts_at_once = (model.drafter ? *model.drafter : model).drafts_at_once,
+          .small_weights = static_cast<double>(small) * bytes_per_element(Format::bf16)};
 }
 
 std::vector<Program> lower_stages(const Model& model, const Layout& layout, const LoweringOptions& options) {

@@ -9,6 +9,7 @@ struct LoweringOptions {
   Format activations = Format::bf16;
   Format cache = Format::bf16;
   bool with_draft = false;
+  bool with_vision = false;
   // Slots beyond one for each expert, over the whole expert group.
   int redundant_experts = 0;
   // Every rank sees every token, even where they could travel to their experts alone.

@@ -1,4 +1,4 @@
-// Blocks that treat each token by itself: dense FFNs and experts.
+// Blocks that treat each token by itself: dense FFNs, experts and look-ups.
 #include "racktwin/sharding/segment_builder.hpp"
 
 namespace racktwin {
@@ -18,7 +18,11 @@ Value partial_ffn(SegmentBuilder& builder, Value input, bool gated, int parts, i
 Value with_shared_expert(SegmentBuilder& builder, const Experts& block, Value routed, Value input, int parts,
                          int index) {
   if (block.shared_width == 0) return routed;
-  const Value shared = partial_ffn(builder, input, block.gated, parts, index);
+  Value shared = partial_ffn(builder, input, block.gated, parts, index);
+  if (block.shared_gate) {
+    const Value gate = builder.linear(input, {builder.whole(Role::shared_gate)});
+    shared = builder.pointwise(Pointwise::Kind::sigmoid_gate, shared, gate, builder.hidden);
+  }
   return builder.pointwise(Pointwise::Kind::add, routed, shared, builder.hidden);
 }
 
@@ -96,6 +100,28 @@ Value lower_block(SegmentBuilder& builder, const Experts& block, Value input) {
       builder.reduce_scatter(routed_experts(builder, block, all, false), Group::data, Rows::local);
   return builder.all_reduce(with_shared_expert(builder, block, routed, input, layout.tp, builder.rank.tp),
                             Group::tensor);
+}
+
+// The table's rows are spread over the stage, so every rank looks up every token.
+Value lower_block(SegmentBuilder& builder, const Lookup& block, Value input) {
+  const Layout& layout = builder.layout;
+  const int width = block.reads * block.width;
+  const Range rows =
+      share_of(block.rows, layout.stage_ranks(), index_of(layout, builder.rank) % layout.stage_ranks());
+  const Value part = builder.add({LookUp{block},
+                                  Work::pointwise,
+                                  {kNothing, kNothing},
+                                  group_size(layout, Group::data) > 1 ? Rows::worker : Rows::local,
+                                  width,
+                                  {builder.outputs(Role::lookup_table, rows)}});
+  const Value read =
+      builder.all_reduce(builder.reduce_scatter(part, Group::data, Rows::local), Group::tensor);
+  const Value gates = builder.linear(block.ngram > 1 ? read : input, {builder.whole(Role::lookup_gate)});
+  const auto gated = [&](Value value) {
+    return builder.pointwise(Pointwise::Kind::sigmoid_gate, value, gates, builder.width_of(value));
+  };
+  const WeightSlice output = builder.whole(Role::lookup_output);
+  return block.ngram > 1 ? gated(builder.linear(read, {output})) : builder.linear(gated(read), {output});
 }
 
 }  // namespace racktwin

@@ -23,30 +23,61 @@ Value project_out(SegmentBuilder& builder, Value mixed, Role role, Range columns
   return builder.all_reduce(builder.linear(mixed, {builder.inputs(role, columns)}), Group::tensor);
 }
 
+// Each rank keeps the index heads that choose for its own KV heads, and `indexer` is cut down to them.
+Value choose_runs(SegmentBuilder& builder, Indexer& indexer, Value input) {
+  if (!indexer.runs()) return kNothing;
+  const Range heads = indexer.block > 1 ? own_kv_heads(builder, indexer.heads) : Range{0, indexer.heads};
+  indexer.heads = heads.size();
+  const Value keys = builder.linear(input, {builder.whole(Role::index_key)});
+  const Value queries =
+      builder.linear(input, {builder.outputs(Role::index_query, scaled(heads, indexer.head_dim))});
+  const int choices =
+      indexer.block > 1 ? indexer.heads * divide_up(indexer.top_k, indexer.block) : indexer.top_k;
+  return builder.add({Select{indexer}, Work::attention, {queries, keys}, builder.rows_of(queries), choices});
+}
+
 }  // namespace
 
 Value lower_block(SegmentBuilder& builder, const Attention& block, Value input) {
-  const Range queries = scaled(own_heads(builder, block.heads), block.head_dim);
-  const Range keys = scaled(own_kv_heads(builder, block.kv_heads), block.head_dim);
+  const Range heads = own_heads(builder, block.heads);
+  const Range kv_heads = own_kv_heads(builder, block.kv_heads);
+  const Range queries = scaled(heads, block.head_dim);
+  const Range keys = scaled(kv_heads, block.head_dim);
+  const Range results = scaled(heads, block.value_width());
   Attention shard = block;
-  shard.heads = queries.size() / block.head_dim;
-  shard.kv_heads = keys.size() / block.head_dim;
+  shard.heads = heads.size();
+  shard.kv_heads = kv_heads.size();
 
-  std::vector weights = {builder.outputs(Role::query, queries), builder.outputs(Role::key, keys)};
-  if (!block.shared_kv) weights.push_back(builder.outputs(Role::value, keys));
-  if (block.output_gate) weights.push_back(builder.outputs(Role::attention_gate, queries));
+  std::vector weights = {builder.outputs(Role::query, queries)};
+  if (builder.has(Role::key)) weights.push_back(builder.outputs(Role::key, keys));
+  if (builder.has(Role::value))
+    weights.push_back(builder.outputs(Role::value, scaled(kv_heads, block.value_width())));
+  Range entry{queries.size(), 0};
+  for (const WeightSlice& slice : weights) entry.end += slice.outputs.size();
+  if (block.output_gate)
+    weights.push_back(builder.outputs(Role::attention_gate, block.gates_whole_heads ? heads : results));
   const Value projected = builder.linear(input, std::move(weights));
+  // Without an image, there is nothing to attend over.
+  if (block.keys == Attention::Keys::image)
+    return project_out(builder, builder.view(projected, Rows::local, {0, results.size()}),
+                       Role::attention_output, results);
 
   const SplitAttention split(builder, block.window == 0);
-  const Range entry{queries.size(), queries.size() + keys.size() * (block.shared_kv ? 1 : 2)};
   std::vector<WeightSlice> norms;
-  if (block.qk_norm) norms = {builder.whole(Role::query_norm), builder.whole(Role::key_norm)};
+  if (block.qk_norm && block.norm_spans_heads) {
+    norms = {builder.outputs(Role::query_norm, queries), builder.outputs(Role::key_norm, keys)};
+  } else if (block.qk_norm) {
+    norms = {builder.whole(Role::query_norm), builder.whole(Role::key_norm)};
+  }
   const Value written =
       split.write_cache(shard, {projected, kNothing}, queries.size(), entry, std::move(norms));
-  Value mixed = split.attend(written, {shard, shard.heads, block.head_dim});
+  const Value chosen = choose_runs(builder, shard.indexer, input);
+  std::vector<WeightSlice> sinks;
+  if (block.sinks) sinks = {builder.outputs(Role::sinks, heads)};
+  Value mixed = split.attend(written, {shard, shard.heads, block.value_width(), chosen, std::move(sinks)});
   if (block.output_gate)
-    mixed = builder.pointwise(Pointwise::Kind::sigmoid_gate, mixed, projected, queries.size());
-  return project_out(builder, mixed, Role::attention_output, queries);
+    mixed = builder.pointwise(Pointwise::Kind::sigmoid_gate, mixed, projected, results.size());
+  return project_out(builder, mixed, Role::attention_output, results);
 }
 
 Value lower_block(SegmentBuilder& builder, const LatentAttention& block, Value input) {
@@ -67,10 +98,15 @@ Value lower_block(SegmentBuilder& builder, const LatentAttention& block, Value i
   const Value queries =
       split.write_cache(shard, {raw_queries, latents}, query_rows.size(),
                         {block.query_rank, builder.width_of(latents)}, {builder.whole(Role::key_norm)});
-  const Value chosen = split.choose_entries(block.indexer, 1, input, query_source);
+  const Value chosen = split.choose_entries(block.indexer, block.indexer.pool, input, query_source);
   const WeightSlice kv_up = builder.outputs(Role::kv_up, scaled(heads, block.nope_dim + block.value_dim));
-  const Value mixed = split.attend_latents(queries, shard, chosen, kv_up);
-  return project_out(builder, mixed, Role::attention_output, scaled(heads, block.value_dim));
+  Value mixed = split.attend_latents(queries, shard, chosen, kv_up);
+  const Range results = scaled(heads, block.value_dim);
+  if (block.output_gate) {
+    const Value gates = builder.linear(input, {builder.outputs(Role::attention_gate, results)});
+    mixed = builder.pointwise(Pointwise::Kind::sigmoid_gate, mixed, gates, results.size());
+  }
+  return project_out(builder, mixed, Role::attention_output, results);
 }
 
 Value lower_block(SegmentBuilder& builder, const CompressedAttention& block, Value input) {
@@ -104,9 +140,21 @@ Value lower_block(SegmentBuilder& builder, const Recurrent& block, Value input) 
   };
   const int width = shard.heads * block.head_dim;
   const Value projected = builder.linear(input, {own_outputs(Role::recurrent_input)});
+  Value decays = kNothing;
+  if (block.rule == Recurrent::Rule::kimi_delta) {
+    const Value low_rank = builder.linear(input, {builder.whole(Role::decay_down)});
+    decays = builder.linear(builder.view(low_rank, builder.rows_of(low_rank), {0, block.gate_rank}),
+                            {own_outputs(Role::decay_up)});
+  } else if (block.rule == Recurrent::Rule::mamba) {
+    const Value low_rank = project_out(builder, builder.view(projected, Rows::local, {0, width}),
+                                       Role::decay_down, scaled(heads, block.head_dim));
+    decays = builder.linear(
+        builder.view(low_rank, builder.rows_of(low_rank), {0, block.gate_rank + block.state_dim}),
+        {own_outputs(Role::decay_up)});
+  }
   const Value mixed = builder.add({Mix{shard},
                                    Work::attention,
-                                   {projected, kNothing},
+                                   {projected, decays},
                                    Rows::local,
                                    width,
                                    {own_outputs(Role::convolution)}});

@@ -26,6 +26,8 @@ enum class Rows {
   prefilling,  // the other local rows
   own_prefix,  // of the tokens that the prefilling sequences had before this step, those in this rank's cache
   prefix,      // the own_prefix rows of the cache group, in member order
+
+  merged,  // in a vision tower, whose local rows are patches: the tokens that those become
 };
 
 // Where a step's time goes, for reports.
@@ -37,6 +39,32 @@ inline constexpr std::size_t kWorkKinds = kWorkNames.size();
 // The rows of weights[0] for each token; zeros for a token outside the slice.
 struct Embed {
   friend bool operator==(const Embed&, const Embed&) = default;
+};
+
+// The rows of weights[0] that each token's id or n-grams choose, side by side; zeros for those outside the
+// slice.
+struct LookUp {
+  Lookup block;
+  friend bool operator==(const LookUp&, const LookUp&) = default;
+};
+
+// The pixels of each patch.
+struct TakePatches {
+  friend bool operator==(const TakePatches&, const TakePatches&) = default;
+};
+
+// Lays neighbouring patches side by side, or pools them, into Rows::merged.
+struct JoinPatches {
+  friend bool operator==(const JoinPatches&, const JoinPatches&) = default;
+};
+
+// Hyper-connections. `read` weighs the residual's streams into one. `write` mixes the streams of its first
+// input, and adds the second to each.
+struct MixStreams {
+  enum class Side { read, write };
+  Side side = Side::read;
+  int streams = 1;
+  friend bool operator==(const MixStreams&, const MixStreams&) = default;
 };
 
 // RMS norm of these columns of the input.
@@ -178,7 +206,8 @@ struct Relay {
 };
 
 using Action = std::variant<Embed, Norm, Linear, Pointwise, TakeRows, View, WriteCache, ReadCache, Select,
-                            Mix, Fold, Merge, Weigh, Route, RunExperts, Exchange, Communicate, Relay>;
+                            Mix, Fold, Merge, Weigh, Route, RunExperts, Exchange, Communicate, Relay, LookUp,
+                            TakePatches, JoinPatches, MixStreams>;
 
 // An op's index in its segment, which names its output.
 using Value = int;
@@ -207,7 +236,7 @@ struct Visit {
   static constexpr int kNoBlock = -1;
 
   int segment = 0;
-  int block = kNoBlock;  // in Model::blocks, or Model::draft_blocks: whose weights and cache
+  int block = kNoBlock;  // in Model::blocks, or the draft's or the tower's: whose weights and cache
 };
 
 struct Pass {
@@ -223,6 +252,9 @@ struct Program {
   Format cache = Format::bf16;
   Pass forward;  // ends in the logits, or in a Relay
   Pass draft;    // one speculative token; only on the last stage, and only if asked for
+  Pass vision;   // from patches to tokens; only on the first stage, and only if asked for
+  bool drafts_at_once = false;
+  Bytes small_weights;  // that no op names
 };
 
 }  // namespace racktwin

@@ -4,14 +4,14 @@
 
 namespace racktwin {
 
-SegmentBuilder::SegmentBuilder(const Model& model, const Layout& worker_layout, Rank own_rank,
+SegmentBuilder::SegmentBuilder(int hidden_width, int streams, const Layout& worker_layout, Rank own_rank,
                                const LoweringOptions& lowering, std::vector<TensorShape> tensors,
                                const RoleFormats& formats)
     : layout(worker_layout),
       rank(own_rank),
       options(lowering),
-      hidden(model.hidden),
-      residual_width(model.hidden * model.residual_streams),
+      hidden(hidden_width),
+      residual_width(hidden_width * streams),
       tensors_(std::move(tensors)),
       formats_(formats) {}
 
@@ -112,6 +112,31 @@ Value SegmentBuilder::alltoall(Value input, Group group, Rows rows) {
   const int width = width_of(input);
   return communicate(input, {Collective::alltoall, group, rows_of(input), width}, rows,
                      width * group_size(layout, group));
+}
+
+std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape) {
+  const int streams = builder.residual_width / builder.hidden;
+  const auto mix_streams = [&](MixStreams::Side side, Value update, int width) {
+    WeightSlice weights = builder.whole(Role::stream_mix);
+    weights.format = {Format::fp32};
+    weights.borrowed = side == MixStreams::Side::write;
+    return builder.add({MixStreams{side, streams},
+                        Work::pointwise,
+                        {kResidual, update},
+                        builder.residual_rows(),
+                        width,
+                        {weights}});
+  };
+  const Value read = streams > 1 ? mix_streams(MixStreams::Side::read, kNothing, builder.hidden) : kResidual;
+  const Value normed = builder.norm(read, Role::input_norm, {0, builder.hidden});
+  Value update = std::visit([&](const auto& block) { return lower_block(builder, block, normed); }, shape);
+  if (builder.has(Role::output_norm)) update = builder.norm(update, Role::output_norm, {0, builder.hidden});
+  if (streams > 1) {
+    mix_streams(MixStreams::Side::write, update, builder.residual_width);
+  } else {
+    builder.pointwise(Pointwise::Kind::add, kResidual, update, builder.hidden);
+  }
+  return builder.finish();
 }
 
 }  // namespace racktwin

@@ -8,7 +8,7 @@ namespace racktwin {
 // Writes the ops of one segment for one rank. A collective over a group of one writes nothing.
 class SegmentBuilder {
  public:
-  SegmentBuilder(const Model& model, const Layout& worker_layout, Rank own_rank,
+  SegmentBuilder(int hidden_width, int streams, const Layout& worker_layout, Rank own_rank,
                  const LoweringOptions& lowering, std::vector<TensorShape> tensors,
                  const RoleFormats& formats);
 
@@ -58,5 +58,13 @@ Value lower_block(SegmentBuilder& builder, const CompressedAttention& block, Val
 Value lower_block(SegmentBuilder& builder, const Recurrent& block, Value input);
 Value lower_block(SegmentBuilder& builder, const DenseFfn& block, Value input);
 Value lower_block(SegmentBuilder& builder, const Experts& block, Value input);
+Value lower_block(SegmentBuilder& builder, const Lookup& block, Value input);
+
+// A whole block: from the residual stream, and back into it.
+std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape);
+bool splits_heads(const std::vector<Block>& blocks, int tp);
+
+// Tensor ranks take whole heads, or else each runs all of it.
+Pass vision_pass(const Tower& tower, int tp, Rank rank, const LoweringOptions& options);
 
 }  // namespace racktwin
