@@ -6,6 +6,7 @@
 #include "racktwin/io/files.hpp"
 #include "racktwin/model/config_blocks.hpp"
 #include "racktwin/model/config_formats.hpp"
+#include "racktwin/model/config_tower.hpp"
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/tensors.hpp"
 
@@ -70,7 +71,7 @@ Model read_shape(const Config& config, const Family& family) {
               .output_norms = config.flag("output_norms"),
               .recipe = family.recipe};
   read_blocks(config, family, model);
-  if (config.has("vision_config")) model.assumptions.emplace_back("the vision tower is not modelled");
+
   if (config.has("audio_config")) model.assumptions.emplace_back("the audio tower is not modelled");
   return model;
 }
@@ -97,6 +98,7 @@ Model read_config_model(const std::string& path) {
   read_formats(config, family.modules, model);
   // A config saved under another name may lie beside some other model's files.
   const std::string folder = path.substr(0, path.rfind('/') + 1);
+  read_tower(outer, path == folder + "config.json" ? (folder.empty() ? "./" : folder) : "", model);
   const std::string side_path = folder + "hf_quant_config.json";
   if (path == folder + "config.json" && is_file(side_path)) {
     const Json side_file = read_json_file(side_path);
