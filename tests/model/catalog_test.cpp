@@ -109,8 +109,10 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
         EXPECT_EQ(std::ranges::count(entry.assumptions, line), 1);
     }
   }
-  EXPECT_EQ(unchecked, (std::set<std::string>{"gpt-moe-1.8t", "kimi-k2.7-code", "llama-2-70b",
-                                              "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
+  EXPECT_EQ(unchecked,
+            (std::set<std::string>{"deepseek-v4.1-flash", "glm-5.3", "kimi-k3", "minimax-m3",
+                                   "muse-glimmer-30b", "qwen3.8-2.4t-a95b", "gpt-moe-1.8t", "kimi-k2.7-code",
+                                   "llama-2-70b", "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
 }
 
 TEST(Catalog, EveryAliasFindsItsOwnEntry) {

@@ -126,6 +126,10 @@ std::vector<std::pair<std::string, Config>> Config::children(std::string_view ke
   return found;
 }
 
+bool Config::has_list(std::string_view key) const {
+  return has(key) && require(key).is_array();
+}
+
 bool Config::has_child(std::string_view key) const {
   return has(key) && require(key).is_object();
 }

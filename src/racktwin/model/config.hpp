@@ -40,6 +40,7 @@ class Config {
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::pair<std::string, Config>> children(std::string_view key) const;
 
+  bool has_list(std::string_view key) const;
   bool has_child(std::string_view key) const;
   Config child(std::string_view key) const;
 

@@ -42,6 +42,15 @@ BlockShape read_attention(const Config& config, int hidden, std::string_view lay
     block.window = config.count_or("attention_chunk_size", kLongestContext, 0);
     block.chunked = block.window > 0;
   }
+  if (layer_type == "indexed_attention") {
+    const int run = config.count(config.first_of({"index_block_size", "sparse_block_size"}), kWidestHead);
+    block.indexer = {
+        .heads = config.count(config.first_of({"index_n_heads", "sparse_num_index_heads"}), kMostHeads),
+        .head_dim = config.count(config.first_of({"index_head_dim", "sparse_index_dim"}), kWidestHead),
+        .top_k =
+            run * config.count(config.first_of({"index_topk_blocks", "sparse_topk_blocks"}), kWidestHead),
+        .block = run};
+  }
   return checked(config, block, {{"kv_heads", kv_key}});
 }
 
@@ -50,7 +59,8 @@ Indexer read_indexer(const Config& config, bool reused) {
   return {.heads = config.count("index_n_heads", kMostHeads),
           .head_dim = config.count("index_head_dim", kWidestHead),
           .top_k = config.count("index_topk", kLongestContext),
-          .reused = reused};
+          .reused = reused,
+          .pool = config.count_or("index_kpool", kWidestHead, 1)};
 }
 
 BlockShape read_latent_attention(const Config& config, bool reuses_indexer) {
@@ -59,9 +69,10 @@ BlockShape read_latent_attention(const Config& config, bool reuses_indexer) {
                          .query_rank = config.count_or_zero("q_lora_rank", kWidestHead),
                          .kv_rank = config.count("kv_lora_rank", kWidestHead),
                          .nope_dim = config.count("qk_nope_head_dim", kWidestHead),
-                         .rope_dim = config.count("qk_rope_head_dim", kWidestHead),
+                         .rope_dim = config.count_or_zero("qk_rope_head_dim", kWidestHead),
                          .value_dim = config.count("v_head_dim", kWidestHead),
-                         .indexer = read_indexer(config, reuses_indexer)};
+                         .indexer = read_indexer(config, reuses_indexer),
+                         .output_gate = config.flag("mla_use_output_gate")};
 }
 
 BlockShape read_compressed_attention(const Config& config, int ratio) {
@@ -89,6 +100,21 @@ BlockShape read_gated_delta(const Config& config) {
   return checked(config, block, {{"groups", "linear_num_key_heads"}});
 }
 
+BlockShape read_kimi_delta(const Config& config) {
+  const bool nested = config.has("linear_attn_config");
+  const Config sizes = nested ? config.child("linear_attn_config") : config;
+  const int heads = sizes.count(nested ? "num_heads" : "linear_num_heads", kMostHeads);
+  const int width = sizes.count(nested ? "head_dim" : "linear_head_dim", kWidestHead);
+  return Recurrent{Recurrent::Rule::kimi_delta,
+                   heads,
+                   width,
+                   heads,
+                   width,
+                   sizes.count(nested ? "short_conv_kernel_size" : "linear_conv_kernel_dim", kMostSmall),
+                   width,
+                   sizes.flag("use_full_rank_gate")};
+}
+
 BlockShape read_mamba(const Config& config) {
   const Recurrent block{.rule = Recurrent::Rule::mamba2,
                         .heads = config.count("mamba_num_heads", kMostHeads),
@@ -104,8 +130,8 @@ bool is_gated(const Config& config) {
 }
 
 BlockShape read_dense(const Config& config) {
-  const std::string_view key =
-      config.has("intermediate_size_mlp") ? "intermediate_size_mlp" : "intermediate_size";
+  std::string_view key = config.first_of({"intermediate_size_mlp", "dense_intermediate_size"});
+  if (!config.has(key)) key = "intermediate_size";
   return DenseFfn{.width = config.count(key, kWidestFfn), .gated = is_gated(config)};
 }
 
@@ -129,7 +155,8 @@ Routing read_routing(const Config& config, bool hashed) {
 }
 
 BlockShape read_experts(const Config& config, bool hashed) {
-  const auto top_key = config.first_of({"num_experts_per_tok", "top_k_experts", "experts_per_token"});
+  const auto top_key =
+      config.first_of({"num_experts_per_tok", "top_k_experts", "experts_per_token", "num_experts_per_token"});
   const auto width_key =
       config.first_of({"moe_intermediate_size", "expert_intermediate_size", "intermediate_size"});
   const auto shared_key = config.first_of(
@@ -140,13 +167,16 @@ BlockShape read_experts(const Config& config, bool hashed) {
                 .top_k = config.count(top_key, kMostExperts),
                 .width = config.count(width_key, kWidestFfn),
                 .gated = is_gated(config),
-                .latent_dim = config.count_or_zero("moe_latent_size", kWidestHidden),
+                .latent_dim = config.count_or_zero(
+                    config.first_of({"moe_latent_size", "routed_expert_hidden_size"}), kWidestHidden),
                 .routing = read_routing(config, hashed),
                 .shared_gate = config.count_or_zero("shared_expert_intermediate_size", kWidestFfn) > 0,
                 .beside_dense = config.flag("enable_moe_block")};
-  block.shared_width = config.has(shared_key)
-                           ? config.count_or_zero(shared_key, kWidestFfn)
-                           : config.count_or_zero("n_shared_experts", kMostSmall) * block.width;
+  block.shared_width =
+      config.has(shared_key)
+          ? config.count_or_zero(shared_key, kWidestFfn)
+          : config.count_or_zero(config.first_of({"num_shared_experts", "n_shared_experts"}), kMostSmall) *
+                block.width;
   return checked(config, block, {{"top_k", top_key}, {"groups", "n_group"}, {"top_groups", "topk_group"}});
 }
 
@@ -158,15 +188,17 @@ class LayerReader {
         family_(family),
         hidden_(hidden),
         layers_(config.count("num_hidden_layers", kMostLayers)),
-        layer_types_(types("layer_types", {"full_attention", "sliding_attention", "chunked_attention",
-                                           "linear_attention", "deepseek_sparse_attention"})),
+        layer_types_(
+            types("layer_types", {"full_attention", "sliding_attention", "chunked_attention",
+                                  "linear_attention", "deepseek_sparse_attention", "indexed_attention",
+                                  "compressed_sparse_attention", "heavily_compressed_attention"})),
         indexer_types_(types("indexer_types", {"full", "shared"})),
-        ffn_types_(types("mlp_layer_types", {"dense", "sparse"})),
+        ffn_types_(types("mlp_layer_types", {"dense", "sparse", "moe", "hash_moe"})),
         ratios_(config.counts("compress_ratios", kLongestContext)),
         uses_rope_(config.counts("no_rope_layers", 1)),
         expert_layers_(config.counts("moe_layers", kMostLayers)),
         dense_layers_(config.counts("mlp_only_layers", kMostLayers)) {
-    if (family.mixer == Family::Mixer::compressed_attention)
+    if (family.mixer == Family::Mixer::compressed_attention && layer_types_.empty())
       need_every_layer("compress_ratios", ratios_.size());
     if (!uses_rope_.empty()) need_every_layer("no_rope_layers", uses_rope_.size());
     if (config.count_or("index_topk_freq", kMostLayers, 1) > 1 || config.has("index_topk_pattern")) {
@@ -185,8 +217,10 @@ class LayerReader {
     if (both && !config_.has("expert_intermediate_size")) config_.need("moe_intermediate_size");
     if (!experts) blocks.push_back({read_dense(config_), layer});
     if (experts || both) {
-      blocks.push_back(
-          {read_experts(config_, layer < config_.count_or_zero("num_hash_layers", kMostLayers)), layer});
+      blocks.push_back({read_experts(config_, layer < config_.count_or_zero("num_hash_layers", kMostLayers) ||
+                                                  (!ffn_types_.empty() && layer < layers_ &&
+                                                   ffn_types_[layer] == "hash_moe")),
+                        layer});
     }
   }
 
@@ -207,8 +241,15 @@ class LayerReader {
   }
 
   std::string layer_type(int layer) const {
+    if (config_.has("sparse_attention_freq") &&
+        config_.counts("sparse_attention_freq", 1).at(std::min(layer, layers_ - 1)) == 1)
+      return "indexed_attention";
     if (layer == layers_) return "full_attention";
     if (!layer_types_.empty()) return layer_types_[layer];
+    if (config_.has("linear_attn_config")) {
+      const auto listed = config_.child("linear_attn_config").counts("kda_layers", kMostLayers);
+      return std::ranges::count(listed, layer + 1) > 0 ? "linear_attention" : "full_attention";
+    }
     if (!uses_rope_.empty()) return uses_rope_[layer] == 1 ? "chunked_attention" : "full_attention";
     const auto interval_key = config_.first_of({"no_rope_layer_interval", "full_attention_interval"});
     if (config_.has(interval_key)) {
@@ -222,19 +263,31 @@ class LayerReader {
 
   BlockShape mixer(int layer) const {
     if (family_.mixer == Family::Mixer::latent_attention) {
+      if (layer_type(layer) == "linear_attention") return read_kimi_delta(config_);
       const bool listed = layer < layers_ && !indexer_types_.empty();
       return read_latent_attention(config_, listed && indexer_types_[layer] == "shared");
     }
     if (family_.mixer == Family::Mixer::compressed_attention) {
+      if (ratios_.empty()) {
+        const std::string type = layer_type(layer);
+        return read_compressed_attention(
+            config_, config_.child("compress_rates").count_or_zero(type, kLongestContext));
+      }
       return read_compressed_attention(config_, layer < std::ssize(ratios_) ? ratios_[layer] : 0);
     }
     const std::string type = layer_type(layer);
     if (type == "deepseek_sparse_attention") config_.fail("layer_types", "this model_type has no " + type);
+    for (auto [name, own] : config_.children("per_layer_config")) {
+      if (std::atoi(name.c_str()) != layer) continue;
+      own.fall_back_on(config_);
+      return read_attention(own, hidden_, type);
+    }
     return type == "linear_attention" ? read_gated_delta(config_) : read_attention(config_, hidden_, type);
   }
 
   bool has_experts(int layer) const {
-    if (!ffn_types_.empty()) return ffn_types_[layer] == "sparse";
+    if (!ffn_types_.empty()) return ffn_types_[layer] != "dense";
+    if (config_.has_list("moe_layer_freq")) return config_.counts("moe_layer_freq", 1).at(layer) == 1;
     if (config_.has("moe_layers")) return std::ranges::count(expert_layers_, layer) > 0;
     const auto step_key = config_.first_of({"interleave_moe_layer_step", "decoder_sparse_step"});
     return layer >= config_.count_or_zero("first_k_dense_replace", kMostLayers) &&
@@ -269,8 +322,9 @@ std::vector<Block> read_pattern(const Config& config, int hidden, const std::str
     config.fail(key, fmt::format("give 1 to {} layers", kMostLayers));
   }
   const auto read = [&](const std::string& kind) {
-    if (kind == "M" || kind == "mamba") return read_mamba(config);
-    if (kind == "*" || kind == "attention") return read_attention(config, hidden, "full_attention");
+    if (kind == "M" || kind == "mamba" || kind == "linear_attention") return read_mamba(config);
+    if (kind == "*" || kind == "attention" || kind == "full_attention")
+      return read_attention(config, hidden, "full_attention");
     if (kind == "-" || kind == "mlp") return read_dense(config);
     if (kind == "E" || kind == "moe") {
       config.need("moe_shared_expert_intermediate_size");

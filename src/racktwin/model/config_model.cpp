@@ -50,7 +50,8 @@ void refuse_unmodelled(const Config& config) {
 
 // Engines serve the length that YaRN stretches to, even where max_position_embeddings was left as it was.
 int read_max_context(const Config& config) {
-  const int stated = config.count("max_position_embeddings", kLongestContext);
+  const int stated =
+      config.count(config.first_of({"max_position_embeddings", "model_max_length"}), kLongestContext);
   const auto rope_key = config.first_of({"rope_scaling", "rope_parameters"});
   if (!config.has_child(rope_key)) return stated;
   const Config rope = config.child(rope_key);
@@ -72,6 +73,9 @@ Model read_shape(const Config& config, const Family& family) {
               .recipe = family.recipe};
   read_blocks(config, family, model);
 
+  if (config.has("attn_res_block_size"))
+    model.assumptions.emplace_back(
+        "attention residuals are not modelled: each block is taken to add to one stream");
   if (config.has("audio_config")) model.assumptions.emplace_back("the audio tower is not modelled");
   return model;
 }
@@ -81,7 +85,8 @@ Model read_shape(const Config& config, const Family& family) {
 Model read_config_model(const std::string& path) {
   const Json file = read_json_file(path);
   const Config outer(file, path);
-  const Family family = require_family(outer);
+  const bool wraps = outer.has("text_config") && !find_family(outer.text("model_type"));
+  const Family family = require_family(wraps ? outer.child("text_config") : outer);
   const Json defaults = defaults_of(family);
   Config config = outer;
   if (outer.has("text_config")) {
@@ -89,6 +94,7 @@ Model read_config_model(const std::string& path) {
     if (config.has("model_type")) require_family(config);
     config.fall_back_on(outer);
   }
+  if (config.has("sparse_attention_config")) config.fall_back_on(config.child("sparse_attention_config"));
   config.fall_back_on(Config(defaults, path));
 
   Model model = read_shape(config, family);
