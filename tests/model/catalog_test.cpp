@@ -32,8 +32,9 @@ TEST(Catalog, SizesMatchIndependentArithmetic) {
            {"qwen3.5-397b-a17b", 396.35, 17.35, 30'720, 192'061'440},
            {"deepseek-v3", 671.03, 37.55, 70'272, 0},
            {"deepseek-v3.2", 671.88, 38.40, 85'888, 0},
-           {"deepseek-v4-flash", 284.30, 13.76, 6'880, 5'636'096},
-           {"deepseek-v4-pro", 1572.91, 49.69, 9'848, 7'995'392},
+           // With 24 x 4h hyper-connection weights for each block.
+           {"deepseek-v4-flash", 284.33, 13.79, 6'880, 5'636'096},
+           {"deepseek-v4-pro", 1572.99, 49.77, 9'848, 7'995'392},
            {"kimi-k2.5", 1026.41, 32.86, 70'272, 0},
            {"glm-5", 743.91, 41.78, 109'824, 0},
            {"gpt-oss-120b", 116.79, 5.71, 36'864, 4'718'592},

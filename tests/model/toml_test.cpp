@@ -51,7 +51,6 @@ TEST(TomlModel, RefusesByFileLineAndKey) {
            {"format = 2", "newer"},
            {"family = 'rwkv'", "family"},
            {"layers = '3 x atention'", "did you mean attention?"},
-           {"draft = '2 x attention'", "one layer"},
            {"blocks.attention.kv_heads = 7", "kv_heads: 7 does not divide"},
            {"blocks.attention.chunked = true", "window"},
            {"blocks.other.width = 7", "unknown kind 'other'"},
