@@ -45,6 +45,14 @@ racktwin_need(Boost boostorg/boost boost-1.81.0)
 add_library(racktwin_boost INTERFACE)
 target_link_libraries(racktwin_boost INTERFACE $<IF:$<TARGET_EXISTS:Boost::beast>,Boost::beast,Boost::headers>)
 
+# One header, for the size of an image that is sent to the server.
+find_path(STB_INCLUDE stb_image.h PATH_SUFFIXES stb)
+if(NOT STB_INCLUDE)
+  racktwin_need(stb nothings/stb f75e8d1cad7d90d72ef7a4661f1b994ef78b4e31)
+endif()
+add_library(racktwin_stb INTERFACE)
+target_include_directories(racktwin_stb SYSTEM INTERFACE $<IF:$<BOOL:${STB_INCLUDE}>,${STB_INCLUDE},${stb_SOURCE_DIR}>)
+
 # For patterns and Unicode. Distributions ship these two without CMake packages.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)

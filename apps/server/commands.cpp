@@ -84,6 +84,7 @@ class UpCommand {
       add_once(model_.names, rack.service().model.name);
     }
     model_.seed = request_.load.seed;
+    model_.image_size = request_.load.media.size.value_or(model_.image_size);
     model_.natural_length = request_.load.output;
     if (!tokenizer_.empty()) {
       with_origin("--tokenizer", [&] { model_.tokenizer.emplace(tokenizer_); });

@@ -76,7 +76,8 @@ void OpenAi::complete(const CompletionRequest& request, Exchange& exchange) {
   std::size_t held = 0;
   for (const Prompt& prompt : request.prompts) {
     if (model_.tokenizer) exchange.require_room(held + bytes_to_tokenize(prompt.text));
-    const Arrival arrival = arrival_of(prompt, model_.tokenizer);
+    Arrival arrival = arrival_of(prompt, model_.tokenizer);
+    add_images(arrival, prompt, rack_.service().model, model_.image_size);
     held += request.choices_per_prompt * FrontDesk::held_for(arrival);
     exchange.require_room(held);
     for (int choice = 0; choice < request.choices_per_prompt; ++choice)

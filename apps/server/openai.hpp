@@ -14,6 +14,7 @@ struct ServedModel {
   // Where an answer ends by itself. If empty, only one without max_tokens does.
   std::optional<LengthRange> natural_length;
   std::uint64_t seed = 0;
+  Pixels image_size = MediaChoice::kUsualSize;
 };
 
 // The routes under /v1.

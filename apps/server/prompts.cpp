@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "racktwin/core/random.hpp"
+#include "server/message.hpp"
 
 namespace racktwin::server {
 namespace {
@@ -33,6 +34,19 @@ Arrival from_ids(const std::vector<int>& ids) {
 Arrival arrival_of(const Prompt& prompt, const std::optional<Tokenizer>& tokenizer) {
   if (!prompt.ids.empty()) return from_ids(prompt.ids);
   return tokenizer ? from_ids(tokenizer->encode(prompt.text)) : from_bytes(prompt.text, kBytesPerToken);
+}
+
+void add_images(Arrival& arrival, const Prompt& prompt, const Model& model, Pixels usual) {
+  if (prompt.images.empty()) return;
+  try {
+    for (const std::optional<Pixels>& size : prompt.images)
+      arrival.visual += one_image(model, size.value_or(usual));
+  } catch (const InputError& error) {
+    throw Refusal(400, error.what(), "", "messages");
+  }
+  arrival.blocks.resize(arrival.blocks.size() * prompt.text_before_images /
+                        std::max<std::size_t>(1, prompt.text.size()));
+  arrival.input += static_cast<int>(std::min<double>(arrival.visual.tokens, kLongestSequence));
 }
 
 std::string_view filler_word(int place) {

@@ -7,6 +7,7 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/json.hpp"
 #include "racktwin/model/load.hpp"
+#include "server/image_header.hpp"
 #include "server/message.hpp"
 
 namespace racktwin::server {
@@ -88,16 +89,23 @@ std::string typed(const Json& value, const std::string& name) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-void add_content(const Json& content, std::string& prompt) {
+void add_content(const Json& content, Prompt& prompt) {
   if (!content.is_array()) {
-    prompt += text(content, "content");
+    prompt.text += text(content, "content");
     return;
   }
   for (const Json& part : content) {
+    if (const Json* image = part.is_object() ? field(part, "image_url") : nullptr) {
+      if (prompt.images.empty()) prompt.text_before_images = prompt.text.size();
+      prompt.images.push_back(
+          size_in_url(text(image->is_object() ? required(*image, "url") : *image, "url")));
+      continue;
+    }
     const Json* words = part.is_object() ? field(part, "text") : &part;
     if (words == nullptr)
-      refuse("messages", "holds a part that is not text; images and sound are not modelled");
-    prompt += text(*words, "text");
+      refuse("messages",
+             "holds a part that is neither text nor an image_url; video and sound are not taken here");
+    prompt.text += text(*words, "text");
   }
 }
 
@@ -110,7 +118,7 @@ Prompt chat_prompt(const Json& request) {
     if (!message.is_object()) refuse("messages", "must hold objects, each with a role and its content");
     text(required(message, "role"), "role");
     if (!prompt.text.empty()) prompt.text += '\n';
-    if (const Json* content = field(message, "content")) add_content(*content, prompt.text);
+    if (const Json* content = field(message, "content")) add_content(*content, prompt);
     if (const Json* calls = field(message, "tool_calls")) prompt.text += calls->dump();
   }
   return prompt;

@@ -7,6 +7,7 @@
 
 #include "racktwin/core/units.hpp"
 #include "racktwin/options/schema.hpp"
+#include "racktwin/questions/media_choice.hpp"
 #include "racktwin/workload/workload.hpp"
 
 // The bodies of requests. Each reader throws Refusal or InputError.
@@ -18,6 +19,8 @@ inline constexpr int kMostChoices = 128;
 struct Prompt {
   std::string text;
   std::vector<int> ids;
+  std::vector<std::optional<Pixels>> images;  // empty where the size does not show
+  std::size_t text_before_images = 0;
 };
 
 enum class Endpoint { chat, text };

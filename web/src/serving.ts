@@ -2,7 +2,7 @@
 import type { Shape } from "./components/rack";
 import { counted, dollars, joined, milliseconds, number } from "./format";
 
-export type Role = "prefill" | "decode" | "aggregated";
+export type Role = "prefill" | "decode" | "aggregated" | "encode";
 
 export interface Latency {
   mean: number;

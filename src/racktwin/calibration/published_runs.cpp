@@ -68,7 +68,7 @@ EvidenceRecord record_of(const std::vector<PublishedRun>& runs, Software softwar
     const Deployment deployment = row.setup.deployment.resolve();
     for (const PoolSettings& pool : deployment.pools) record.add(engine, {by, pool.role, pool.pool.layout});
     if (by != Evidence::fitted) continue;
-    const Workload load = resolve_load(row.load);
+    const Workload load = resolve_load(row.load, {});
     record.systems.insert(row.setup.system);
     record.families.insert(loader.model(row.setup.model.model).family);
     record.longest_input = std::max(record.longest_input, load.input.most);

@@ -31,7 +31,7 @@ void declare(Schema& schema, EstimateRequest& request) {
 EstimateResult estimate(const EstimateRequest& request) {
   EstimateRequest asked{request.setup, request.load};
   Loader loader;
-  const Workload load = resolve_load(request.load);
+  const Workload load = resolve_load(request.load, loader.model(request.setup.model.model));
   asked.setup = with_fastest_precision(asked.setup, load, loader);
   if (request.launch.imported) asked.setup = as_launched(asked.setup, load, loader);
   const ServingQuestion question = resolve(asked.setup, load, loader);

@@ -67,7 +67,8 @@ PlanResult plan(const PlanRequest& request) {
   if (!request.export_to.folder.empty())
     check_exportable(loader.system(names.front()), request.survives == Part::rack);
   for (const std::string& name : names) loader.system(name);
-  PlanResult result{request, resolve_load(request.load, Replays::many_times)};
+  PlanResult result{request,
+                    resolve_load(request.load, loader.model(request.setup.model.model), Replays::many_times)};
   // Sessions are drawn once, for every system.
   const ModelChoice& model = request.setup.model;
   if (result.load.has_turns())

@@ -41,6 +41,7 @@ void declare(Schema& schema, ReplayRequest& request) {
   declare_trace(schema, request.load.trace);
   schema.add("--request-rate", "RATE", "Draw arrival times, or sessions' starts, at this rate",
              request.load.rate, parse_positive<PerSecond>);
+  declare_media(schema, request.load.media);
   schema.seed(request.load.seed);
   schema.text("--requests-csv", "FILE", "Write a row for each request", request.requests_csv);
   schema.text("--timeline", "FILE", "Write each worker's steps, for ui.perfetto.dev", request.timeline);
@@ -59,7 +60,7 @@ ReplayResult replay(const ReplayRequest& request) {
   }
   ServingQuestion question = resolve(asked.setup, {}, loader, RunClock::always);
   if (request.load.trace.path.empty()) throw InputError("TRACE: the name is empty; name a file");
-  const Workload load = resolve_load(request.load);
+  const Workload load = resolve_load(request.load, loader.model(request.setup.model.model));
   if (same_name(asked.setup.model.precision, "fastest"))
     question = resolve(with_fastest_precision(asked.setup, load, loader, RunClock::always), {}, loader,
                        RunClock::always);

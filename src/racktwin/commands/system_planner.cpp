@@ -156,6 +156,16 @@ class SystemPlanner {
     const bool may_win = request_.layouts.takes_untried;
     const double to_beat = best ? 1.01 * best->merit : 0;
     std::optional<Plan> plan = counted(Planner(service(), asked_, Among::untried).best(to_beat), may_win);
+    // No measured run or recipe has a pool of encoders.
+    if (asked_.load.mean_visual().patches > 0) {
+      PlanQuestion apart = asked_;
+      apart.encodes_apart = true;
+      if (auto other = counted(Planner(service(), apart, allowed()).best(plan ? 1.01 * plan->merit : to_beat),
+                               may_win)) {
+        plan = std::move(other);
+        asked_.encodes_apart = may_win;
+      }
+    }
     if (!plan) return;
     if (may_win) {
       best = std::move(plan);

@@ -53,6 +53,7 @@ void declare(Schema& schema, UpRequest& request) {
                request.load.concurrency, 1, kMostRequests);
   schema.add("--request-rate", "RATE", "Or for this rate, such as 500/s", request.load.rate,
              parse_positive<PerSecond>);
+  declare_image_size(schema, request.load.media);
   schema.seed(request.load.seed);
   declare_serving(schema, request.setup);
   schema.then([&] {

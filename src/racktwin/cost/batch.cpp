@@ -9,8 +9,9 @@ Batch Batch::split(int decode_parts, int prefill_parts) const {
   Batch part = *this;
   part.decode_sequences /= decode_parts;
   part.decode_context /= decode_parts;
-  for (double* amount : {&part.prefill_sequences, &part.prefill_tokens, &part.prefill_cached,
-                         &part.prefill_pairs, &part.prefill_ending}) {
+  for (double* amount :
+       {&part.prefill_sequences, &part.prefill_tokens, &part.prefill_cached, &part.prefill_pairs,
+        &part.prefill_ending, &part.patches, &part.pieces, &part.merged_tokens}) {
     *amount /= prefill_parts;
   }
   // Each piece of a prompt that is cut has all that came before it as its prefix.
@@ -28,6 +29,12 @@ Batch Batch::without_prefill() const {
           .decode_context = decode_context,
           .decode_queries = decode_queries,
           .worker_tokens = worker_tokens * decode_tokens() / tokens()};
+}
+
+Batch Batch::encoding() const {
+  Batch batch{.merged_tokens = merged_tokens};
+  batch.add_prefill(patches / pieces, 0, false, pieces);
+  return batch;
 }
 
 double count_rows(Rows rows, const Batch& batch, const Layout& layout) {

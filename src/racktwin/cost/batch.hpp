@@ -19,7 +19,12 @@ struct Batch {
   double prefill_ending = 0;   // prompts that end in this step, and so need logits
   double prefill_deepest = 0;  // the most that any one prompt has cached
 
-  double merged_tokens = 0;  // that a vision tower makes of the patches that it prefills
+  // What a vision tower encodes first: patches, in so many tiles or frames, which become so many tokens.
+  double patches = 0;
+  double pieces = 0;
+  double merged_tokens = 0;
+
+  double adapters = 0;  // different ones, among its requests
 
   // On all lanes together. Never taken as less than this lane's.
   double worker_tokens = 0;
@@ -40,6 +45,8 @@ struct Batch {
   // A micro-batch with one in so many of the decoding sequences, and of the prompts' tokens.
   Batch split(int decode_parts, int prefill_parts) const;
   Batch without_prefill() const;
+  // For the tower's pass, which prefills the patches.
+  Batch encoding() const;
 };
 
 // How many rows the heaviest rank has of each kind. `routed` is every token that might come.

@@ -75,6 +75,13 @@ Bytes activation_bytes(const Program& program, const MemoryLimits& limits, const
     for (const Segment& segment : pass->segments)
       peak = std::max(peak, peak_activations(segment, program, batch, rules.expanded_entries));
   }
+  // Engines profile a tower on as many image tokens as a step has, and commonly four patches make one.
+  constexpr double kUsualMerge = 4;
+  const Batch encoding =
+      Batch{.patches = kUsualMerge * batch.prefill_tokens, .pieces = 1, .merged_tokens = batch.prefill_tokens}
+          .encoding();
+  for (const Segment& segment : program.vision.segments)
+    peak = std::max(peak, peak_activations(segment, program, encoding, 0));
   const Bytes scratch = largest(program, [&](const Op& op) {
     if (const auto* select = std::get_if<Select>(&op.action))
       return index_entry(select->indexer) * rules.gathered_contexts * limits.context / select->ratio;
@@ -182,7 +189,7 @@ RankMemory rank_memory(const Program& program, const Platform& platform, const M
   const MemoryRules& rules = platform.memory;
   const LoadedWeights loaded = loaded_weights(program, rules.weights);
   const RuntimeParts runtime = runtime_parts(program, platform, limits);
-  RankMemory memory{.weights = loaded.elements,
+  RankMemory memory{.weights = loaded.elements + limits.adapters,
                     .scales = loaded.scales,
                     .offloaded = std::min(limits.most_offloaded, loaded.elements + loaded.scales),
                     .activations = activation_bytes(program, limits, rules),

@@ -44,6 +44,7 @@ struct MemoryLimits {
   Bytes most_offloaded;
   int context = 0;    // the limit
   int positions = 0;  // that the rotary tables cover
+  Bytes adapters;     // the slots for them
 };
 
 RankMemory rank_memory(const Program& program, const Platform& platform, const MemoryLimits& limits);

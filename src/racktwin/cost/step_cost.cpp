@@ -58,14 +58,16 @@ StepCost::StepCost(const Platform& platform, std::span<const Program> stages,
     : timing_(&platform.engine.timing),
       ops_(platform, stages.front()),
       stages_(static_cast<int>(stages.size())),
+      drafts_at_once_(stages.back().drafts_at_once),
       has_lanes_(stages.front().layout.dp > 1),
       splits_sequences_(stages.front().layout.cp > 1 || stages.front().layout.dcp > 1),
       largest_graph_(largest_graph) {
   for (int stage = 0; stage < stages_; ++stage) {
     collect(stages[stage].forward, stage, forward_);
     collect(stages[stage].draft, stage, draft_);
+    collect(stages[stage].vision, stage, vision_);
   }
-  for (Entries* entries : {&forward_, &draft_}) {
+  for (Entries* entries : {&forward_, &draft_, &vision_}) {
     for (const Entry& entry : entries->all) {
       if (OpCost::depends_on_contexts(entry.placed.op)) entries->contextual.push_back(entry);
     }
@@ -114,6 +116,7 @@ template <StepCost::Part part>
 void StepCost::add_passes(StepTime& step, std::vector<Entry> Entries::* which, const Batch& batch) const {
   add_pass<part>(step, forward_.*which, batch, 1);
   if (draft_.all.empty()) return;
+  if (drafts_at_once_) return add_pass<part>(step, draft_.*which, batch, 1);
   add_pass<part>(step, draft_.*which, drafting(batch, true), 1);
   const int further_drafts = batch.decode_queries - 2;
   if (further_drafts > 0 && batch.decode_sequences > 0) {
@@ -138,6 +141,18 @@ Seconds StepCost::host_work(const Batch& batch) const {
   return microseconds * kMicrosecond + (batch.prefill_tokens > 0 ? timing.host_prefill_ms : 0) * kMillisecond;
 }
 
+// A tower runs outside CUDA graphs, so with few patches the GPU waits for its launches.
+void StepCost::add_encoding(StepTime& step, const Batch& batch) const {
+  StepTime tower;
+  add_pass<&OpCost::for_tokens>(tower, vision_.all, batch.encoding(), 1);
+  add_pass<&OpCost::for_contexts>(tower, vision_.contextual, batch.encoding(), 1);
+  Seconds launching;
+  for (const Entry& entry : vision_.all) launching += entry.repeats * timing_->eager_launch_us * kMicrosecond;
+  tower.host = std::max(Seconds(), launching - tower.slowest_stage);
+  tower.slowest_stage += tower.host;
+  step.add(tower);
+}
+
 StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
   StepTime& step = tokens_part;
   add_passes<&OpCost::for_contexts>(step, &Entries::contextual, batch);
@@ -150,6 +165,7 @@ StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
                 (prefills ? timing_->prefill_stretch : timing_->decode_stretch);
   step.host = scheduling + starved * stages_;
   step.slowest_stage += scheduling + starved;
+  if (batch.patches > 0) add_encoding(step, batch);
   return step;
 }
 
@@ -160,6 +176,10 @@ std::vector<std::string> StepCost::assumptions(const Batch& batch) const {
     if (OpCost::depends_on_contexts(entry.placed.op))
       add_once(guesses, ops_.for_contexts(entry.placed, batch).assumption);
   }
+  for (const Entry& entry : vision_.contextual)
+    add_once(guesses, ops_.for_contexts(entry.placed,
+                                        {.prefill_sequences = batch.pieces, .prefill_tokens = batch.patches})
+                          .assumption);
   if (splits_sequences_)
     guesses.emplace_back(
         "context parallelism is unmeasured; its kernels and collectives are priced as others are");

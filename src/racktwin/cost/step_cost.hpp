@@ -45,6 +45,7 @@ class StepCost {
   template <Part part>
   void add_passes(StepTime& step, std::vector<Entry> Entries::* which, const Batch& batch) const;
 
+  void add_encoding(StepTime& step, const Batch& batch) const;
   Seconds host_work(const Batch& batch) const;
 
   const EngineTiming* timing_;
@@ -52,6 +53,8 @@ class StepCost {
   int stages_;
   Entries forward_;
   Entries draft_;
+  Entries vision_;
+  bool drafts_at_once_;
   double launches_ = 0;  // of one stage
   bool has_lanes_;
   bool splits_sequences_;

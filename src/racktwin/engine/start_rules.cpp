@@ -29,10 +29,12 @@ Traits read_traits(const Settings& rule, std::string_view key) {
                                                   "nvfp4",
                                                   "mxfp4",
                                                   "int4",
+                                                  "int8",
                                                   "split_fp8_block",
                                                   "split_fp8_expert_block",
 
                                                   "speculation",
+                                                  "adapters",
                                                   "batch_below_ranks",
                                                   "context_beyond_cache",
                                                   "context_beyond_checkpoint",

@@ -32,8 +32,16 @@ struct WorkerOrder {
   const Engine& engine() const { return service->platform.engine; }
   const System& system() const { return service->platform.system; }
   int drafts() const { return service->options.spec_tokens; }
-  // An EAGLE head, or empty for the checkpoint's own draft layer.
+  // An EAGLE head or a small model, or empty for the checkpoint's own draft layer.
   const std::string& draft_model() const { return service->options.spec_draft_model; }
+  // Of an engine's names for speculation, the one for this drafter. A head that was not read is EAGLE-3's.
+  const char* draft_method(const char* own_layer, const char* eagle, const char* eagle3,
+                           const char* whole_model) const {
+    if (draft_model().empty()) return own_layer;
+    const int states = service->model.drafter ? service->model.drafter->joined_states : 3;
+    return states == 0 ? whole_model : (states == 2 ? eagle : eagle3);
+  }
+  const AdapterOptions& adapters() const { return service->options.adapters; }
   int lane_batch() const;
   // Engines narrow FP32 unless they are told not to.
   bool keeps_fp32() const { return main_format(service->model) == Format::fp32; }

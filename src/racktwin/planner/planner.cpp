@@ -86,7 +86,8 @@ std::optional<Plan> Planner::all_of_the_budget() const {
   PlanQuestion open{.load = question_.load,
                     .usable = question_.usable,
                     .limits = question_.limits,
-                    .layouts = question_.layouts};
+                    .layouts = question_.layouts,
+                    .encodes_apart = question_.encodes_apart};
   if (open.usable.empty()) return std::nullopt;
   const auto [input, output] = curves_.traffic.typical;
   if (open.load.recording) open.load = {.input = {input, input}, .output = {output, output}};

@@ -38,7 +38,8 @@ struct PlanQuestion {
   LayoutScope layouts;
   double headroom = 0;  // the share of the load that must be to spare
   Part survives = Part::none;
-  int likely_gpus = 0;  // where another search has found what the load takes
+  bool encodes_apart = false;  // the vision tower has a pool of its own
+  int likely_gpus = 0;         // where another search has found what the load takes
 
   int budget() const { return usable.empty() ? kMostGpus : std::reduce(usable.begin(), usable.end()); }
 };

@@ -38,6 +38,7 @@ class Search {
         system_(service.platform.system),
         question_(question),
         traffic_(curves.traffic),
+        encoder_capacity_(curves.encoder_capacity),
         order_(order),
         defers_(order.care.confirms && question.load.has_turns()),
         care_(defers_ ? Care{.confirms = false, .stride = std::max(kDeferredStride, order.care.stride)}
@@ -139,12 +140,19 @@ class Search {
     return load.rate ? *load.rate * load.mean_turns() : *load.concurrency / cycle;
   }
 
+  // By square-root staffing, so that images seldom queue. The winner's pools are shrunk afterwards.
+  int encoders_for(PerSecond requests) const {
+    if (encoder_capacity_ == PerSecond()) return 0;
+    const double busy = requests / encoder_capacity_;
+    return static_cast<int>(std::min<double>(std::ceil(busy + std::sqrt(busy) / 2), kMostGpus));
+  }
+
   // What the closed forms expect of a shape in whole workers: GPUs for a demand, or requests from a room.
   double expected_gpus(const PoolKinds& shape) const {
     const auto pool = [&](const WorkerKind* kind) {
       return kind == nullptr ? 0 : std::ceil(demand(shape, load_) / kind->expected) * kind->width();
     };
-    return pool(shape.decode) + pool(shape.prefill);
+    return pool(shape.decode) + pool(shape.prefill) + encoders_for(demand(shape, load_));
   }
   static PerSecond expected_requests(const PoolKinds& shape, int room) {
     const WorkerKind& decode = *shape.decode;
@@ -185,9 +193,10 @@ class Search {
   using Adopt = std::function<bool(const Deployment&)>;
 
   // Whether a deployment of the shape carries the load in the division's room, and was adopted.
-  bool find(const PoolKinds& shape, Division division, const Workload& load, const Adopt& adopt) {
+  bool find(PoolKinds shape, Division division, const Workload& load, const Adopt& adopt) {
     ++result_.evaluated;
-    if (question_.survives == Part::tray) division.room -= gpus_of(shape.with(0, 0, 1));
+    shape.encoders = encoders_for(demand(shape, load) / division.replicas);
+    division.room -= question_.survives == Part::tray ? gpus_of(shape.with(0, 0, 1)) : shape.encoders;
     return find_between(shape, division, load, adopt, 1, division.room / shape.decode->width());
   }
 
@@ -358,6 +367,7 @@ class Search {
   const System& system_;
   const PlanQuestion& question_;
   const Traffic& traffic_;
+  PerSecond encoder_capacity_;
   const SearchOrder& order_;
   // Sessions' runs are long and noisy, so shapes are compared by glances, and only the winner is confirmed.
   bool defers_;

@@ -23,6 +23,7 @@ Deployment PoolKinds::with(int prefill_workers, int decode_workers, int replicas
   deployment.decoding().pool.workers = decode_workers;
   if (prefill != nullptr)
     deployment.pools.insert(deployment.pools.begin(), prefill->settings)->pool.workers = prefill_workers;
+  if (encoders > 0) deployment.pools.push_back({.pool = {encoders}, .role = WorkerRole::encode});
   return deployment;
 }
 
@@ -30,7 +31,9 @@ bool PoolKinds::has_kinds_of(const Deployment& deployment) const {
   const auto kind_of = [](const PoolSettings& each) {
     return std::pair(each.pool.layout, each.max_step_tokens);
   };
-  return std::ranges::equal(with(1, 1, 1).pools, deployment.pools, {}, kind_of, kind_of);
+  return std::ranges::equal(with(1, 1, 1).pools,
+                            std::span(deployment.pools).first(deployment.decoding_place() + 1), {}, kind_of,
+                            kind_of);
 }
 
 double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {

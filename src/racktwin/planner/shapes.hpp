@@ -8,6 +8,7 @@ namespace racktwin {
 struct PoolKinds {
   WorkerKind* decode = nullptr;
   WorkerKind* prefill = nullptr;
+  int encoders = 0;  // of one GPU each
 
   Deployment with(int prefill_workers, int decode_workers, int replicas) const;
   bool has_kinds_of(const Deployment& deployment) const;

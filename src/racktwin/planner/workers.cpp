@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/planner/layouts.hpp"
@@ -125,6 +126,10 @@ bool is_tried(const Service& service, const PoolSettings& pool) {
 
 WorkerCurves worker_curves(const Service& service, const PlanQuestion& question, Among among) {
   WorkerCurves all{traffic_of(question.load, question.targets, service.model.max_context)};
+  if (question.encodes_apart) {
+    const WorkerModel encoder(service, {.role = WorkerRole::encode}, 1);
+    all.encoder_capacity = encoder_capacity(encoder, std::exchange(all.traffic.visual, {}));
+  }
   const std::vector<Layout> layouts =
       candidate_layouts(service, question.budget(), all.traffic.longest.input, question.layouts);
   std::vector<WorkerCurves> each(layouts.size());

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::array<const char*, kRoleNames.size()> kPoolHelp = {
     "One pool for prefill and decode, such as 9xtp8", "A prefill pool, such as 10xdep4",
-    "Its decode pool, such as dep32"};
+    "Its decode pool, such as dep32", "A pool for the vision tower, such as 4xtp1"};
 
 }  // namespace
 
@@ -89,6 +89,10 @@ Deployment DeploymentChoice::resolve() const {
   if (1.0 * replicas_ * deployment.gpus_per_replica() > kMostGpus)
     throw InputError("{} has over {} GPUs; use fewer workers or --replicas", to_string(deployment),
                      show_count(kMostGpus));
+  if (const Layout& layout = deployment.pools.back().pool.layout;
+      deployment.has_encoders() && layout != Layout{.tp = layout.tp})
+    throw InputError("--encode: a tower is split only by tp; give workers such as {}xtp1",
+                     deployment.pools.back().pool.gpus());
   deployment = limited(deployment);
   if (!deployment.is_split() && of(WorkerRole::prefill).max_batch && !deployment.decoding().max_batch)
     throw InputError(

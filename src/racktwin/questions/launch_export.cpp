@@ -222,6 +222,11 @@ class ServingExport {
 
     add(options.spec_tokens > 0 && service_.model.draft_blocks.empty() && options.spec_draft_model.empty(),
         "speculation is written as MTP, but the model has no such layer; give --spec-draft-model");
+    add(options.adapters.count > 0,
+        "the servers have room for adapters; register your own with them, as the benchmark asks only for the "
+        "base model");
+    add(result_.measurement.image_tokens > 0,
+        "images were priced, and the benchmark sends as many tokens of text in their place");
     add(!setup_.faults.empty(), "faults were priced; the job asks for healthy nodes");
     add(setup_.machine.per_domain.has_value(),
         "a rewired system was priced, which `calibrate` needs as a system file");
@@ -336,6 +341,16 @@ ExportResult export_serving(const ExportRequest& to, const ServingQuestion& ques
   if (std::ranges::any_of(result.deployment.shapes(), [](const Pool& pool) { return pool.layout.cp > 1; }))
     throw Infeasible(
         "nothing is exported, as no engine's settings for context parallelism are written; leave cp out");
+  if (result.deployment.has_encoders())
+    throw Infeasible(
+        "nothing is exported, as no engine's settings for a pool of encoders are written; leave --encode "
+        "out");
+  const Service& service = *question.service;
+  if (service.options.spec_tokens > 0 &&
+      (service.model.drafter ? *service.model.drafter : service.model).drafts_at_once)
+    throw Infeasible(
+        "nothing is exported, as no engine's settings for drafts that come at once are written; leave "
+        "--spec-tokens out");
   return ServingExport(to, question, result, std::move(argv), recipe).write();
 }
 

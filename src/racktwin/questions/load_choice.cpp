@@ -24,12 +24,30 @@ std::string time_unit_name(Seconds unit) {
   return "s";
 }
 
-Workload recorded_load(const LoadChoice& choice, Replays replays) {
+// A trace of requests with images may still be played to a model that takes none.
+Visual traced_image(const Model& model, const MediaChoice& media) {
+  try {
+    return one_image(model, media.size.value_or(MediaChoice::kUsualSize));
+  } catch (const InputError& error) {
+    if (media.size) throw InputError("--image-size: {}", error.what());
+    return {};
+  }
+}
+
+Workload recorded_load(const LoadChoice& choice, const Model& model, Replays replays) {
   TraceOptions options = choice.trace;
+  MediaChoice added = choice.media;
+  added.images = added.images.value_or(0);
+  options.image = traced_image(model, choice.media);
+  options.added = visual_of(model, added);
   options.request_rate = choice.rate;
   options.seed = choice.seed;
   const auto recording = std::make_shared<Recording>(options);
   const TraceSummary& trace = recording->summary();
+  if (choice.media.size && trace.visual.tokens == 0)
+    throw InputError(
+        "--image-size: the trace has no images; name their column with --columns images=NAME, or add "
+        "--images");
   const bool has_scripts = trace.sessions > 0 && trace.timing == TraceTiming::sessions && !choice.rate;
   if (choice.concurrency && !has_scripts) {
     throw InputError("--sessions plays a trace's sessions again and again, and needs their pauses; {}",
@@ -83,6 +101,8 @@ void declare_load(Schema& schema, LoadChoice& load) {
   drawn(schema.add("--turn-delay", "TIME",
                    "The pause between turns: a mean, or a distribution such as p50=10s,p90=3min",
                    load.turn_delay, parse_pause));
+
+  declare_media(schema, load.media);
 
   schema
       .count("--concurrency", "Clients, each with one request under way", load.concurrency, 1, kMostRequests)
@@ -151,8 +171,8 @@ void declare_targets(Schema& schema, Targets& targets) {
       .remote();
 }
 
-Workload resolve_load(const LoadChoice& choice, Replays replays) {
-  if (!choice.trace.path.empty()) return recorded_load(choice, replays);
+Workload resolve_load(const LoadChoice& choice, const Model& model, Replays replays) {
+  if (!choice.trace.path.empty()) return recorded_load(choice, model, replays);
   Workload load = choice.workload.empty()
                       ? Workload()
                       : with_origin("--workload", [&] { return load_workload(choice.workload); });
@@ -172,6 +192,7 @@ Workload resolve_load(const LoadChoice& choice, Replays replays) {
   }
   if (choice.concurrency || choice.rate)
     std::tie(load.concurrency, load.rate) = std::tie(choice.concurrency, choice.rate);
+  load.visual = visual_of(model, choice.media);
   load.requests = choice.requests;
   load.seed = choice.seed;
   return load;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "racktwin/options/schema.hpp"
+#include "racktwin/questions/media_choice.hpp"
 #include "racktwin/serving/targets.hpp"
 #include "racktwin/workload/trace/trace.hpp"
 #include "racktwin/workload/workload.hpp"
@@ -17,6 +18,7 @@ struct LoadChoice {
   std::optional<PerSecond> rate;
   std::uint64_t seed = 0;
   TraceOptions trace;  // if it has a path
+  MediaChoice media;
 };
 
 // All but the trace, which none of the others but the rate and the seed can go with.
@@ -26,6 +28,7 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
 void declare_targets(Schema& schema, Targets& targets);
 
 enum class Replays { once, many_times };
-Workload resolve_load(const LoadChoice& choice, Replays replays = Replays::once);
+// Images and clips become the tokens that this model makes of them.
+Workload resolve_load(const LoadChoice& choice, const Model& model, Replays replays = Replays::once);
 
 }  // namespace racktwin

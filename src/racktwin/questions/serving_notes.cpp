@@ -7,6 +7,7 @@
 #include "racktwin/facility/serving_power.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/model/tower.hpp"
 #include "racktwin/serving/evidence.hpp"
 #include "racktwin/serving/starting.hpp"
 #include "racktwin/workload/distribution.hpp"
@@ -41,7 +42,7 @@ void add_scheduling(std::vector<std::string>& notes, const PricedDeployment& pri
                     "--spec-accept-length",
                     show(service.options.accept_length()), show_percent(kAssumedAcceptance)));
   }
-  if (service.model.draft_blocks.empty())
+  if (service.model.draft_blocks.empty() && !service.model.drafter)
     notes.emplace_back("the separate draft model is priced as one layer like the model's last");
 }
 
@@ -132,6 +133,9 @@ std::vector<std::string> extrapolations_of(const ServingQuestion& question, cons
   add(!load.concurrency && !fitted.has_open_arrivals, "under open arrivals");
   add((load.trace() != nullptr || load.has_tails()) && !fitted.has_long_tails, "with a long tail of lengths");
   add(measurement.blocks > 0 && !fitted.has_shared_prefixes, "with shared prefixes");
+  add(measurement.image_tokens > 0, "with images or video");
+  add(options.adapters.count > 0, "with adapters");
+  add(service.model.drafter != nullptr, "with a separate draft model");
   add(options.spec_tokens > fitted.most_drafts, fmt::format("with over {} drafts", fitted.most_drafts));
   for (const PoolSettings& pool : question.deployment.pools) {
     add(evidence_for(service, pool.role, pool.pool.layout) != Evidence::fitted,
@@ -186,6 +190,10 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
         fmt::format("the prefill workers' memory fraction is {}, as in recipes, or more if the longest "
                     "request needs it; set --prefill-gpu-memory-utilization",
                     service.platform.engine.cache.prefill_fraction.value_or(1)));
+  if (measurement.image_tokens > 0)
+    notes.emplace_back(
+        "every image is new, and is encoded once; fetching, decoding and resizing it on the CPU are not "
+        "priced");
   add_tiers(notes, priced);
   add_long_contexts(notes, service, measurement);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
@@ -198,8 +206,11 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
 std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load,
                                         const Measurement& measurement) {
   std::vector<std::string> notes;
+  if (measurement.image_tokens > 0 && !choice.media.size)
+    notes.push_back(
+        fmt::format("images and frames are {}; set --image-size", to_string(MediaChoice::kUsualSize)));
   if (load.recording) {
-    notes = load.recording->summary().notes;
+    std::ranges::copy(load.recording->summary().notes, std::back_inserter(notes));
     if (const auto note = drain_note(measurement)) notes.insert(notes.begin(), *note);
     return notes;
   }

@@ -26,7 +26,7 @@ PoolReport report_of(const WorkerModel& worker, Pool pool, int replicas, const P
           .max_batch = worker.max_batch(),
           .max_step_tokens = worker.max_step_tokens(),
           .memory = worker.memory(),
-          .cache_tokens = worker.cache_tokens(typical),
+          .cache_tokens = worker.role() == WorkerRole::encode ? 0 : worker.cache_tokens(typical),
           .busy = std::min(1.0, activity.busy() / available),
           .activity = activity};
 }

@@ -82,7 +82,9 @@ struct ServingResult {
   PerSecond output() const { return measurement.per_second(measurement.output_tokens); }
   PerSecond output_per_gpu() const { return output() / gpus(); }
   PerSecond output_per_gpu_paid() const { return output() / gpus_paid; }
-  PerSecond output_per_decode_gpu() const { return output() / pools.back().pool.gpus(); }
+  PerSecond output_per_decode_gpu() const {
+    return output() / pools[deployment.decoding_place()].pool.gpus();
+  }
   // With the input.
   PerSecond total_per_gpu() const {
     return measurement.per_second(measurement.input_tokens + measurement.output_tokens) / gpus();
@@ -96,9 +98,8 @@ struct ServingResult {
            std::max(1.0, measurement.completed - measurement.resumed);
   }
   double share_within_targets() const { return within_targets() / (measurement.completed + unserved()); }
-  double preemptions_per_request() const {
-    return measurement.preemptions / std::max(1.0, measurement.completed);
-  }
+  double per_request(double total) const { return total / std::max(1.0, measurement.completed); }
+  double preemptions_per_request() const { return per_request(measurement.preemptions); }
   // Requests, on average.
   double running() const { return measurement.per_second(measurement.running_time.value()).value(); }
   double waiting() const { return measurement.per_second(measurement.waiting_time.value()).value(); }

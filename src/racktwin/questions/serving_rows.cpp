@@ -200,8 +200,12 @@ ServingSetup ServingRowReader::read_setup(const TableReader& row) const {
 }
 
 ServingRun resolve(const ServingRow& row, Loader& loader) {
-  return {with_origin(row.origin, [&] { return resolve(row.setup, resolve_load(row.load), loader); }),
-          row.percentile, row.duration, resolve_load(row.overloaded)};
+  return {with_origin(row.origin,
+                      [&] {
+                        return resolve(row.setup, resolve_load(row.load, loader.model(row.setup.model.model)),
+                                       loader);
+                      }),
+          row.percentile, row.duration, resolve_load(row.overloaded, {})};
 }
 
 Service with_timing(Service service, const std::optional<EngineTiming>& timing) {

@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
+#include "racktwin/model/precision.hpp"
 #include "racktwin/placement/placement.hpp"
 #include "racktwin/questions/timed_faults.hpp"
 #include "racktwin/questions/tuning.hpp"
@@ -12,6 +14,9 @@
 
 namespace racktwin {
 namespace {
+
+constexpr int kHighestAdapterRank = 512;
+constexpr int kMostAdapterSlots = 4096;
 
 double parse_utilization(std::string_view text) {
   const double share = parse_fraction(text);
@@ -41,8 +46,24 @@ void declare_workers(Schema& schema, ServingOptions& options) {
       .remote();
   schema.add("--spec-accept-length", "X", "Tokens gained in each step, 1 to --spec-tokens + 1",
              options.spec_accept_length, parse_number);
-  schema.text("--spec-draft-model", "NAME", "An EAGLE head, for a checkpoint with no draft layer",
+  schema.text("--spec-draft-model", "NAME",
+              "An EAGLE head or a small model, in place of any draft layer of the checkpoint",
               options.spec_draft_model);
+  schema
+      .count("--lora-adapters", "LoRA adapters, of which every request names one", options.adapters.count, 0,
+             kMostAdapters)
+      .remote();
+  schema.count("--max-lora-rank", "Their rank", options.adapters.rank, 1, kHighestAdapterRank)
+      .needs({"--lora-adapters"})
+      .remote();
+  schema
+      .count("--max-loras", "Those that a GPU holds, and so that one batch may mix", options.adapters.slots,
+             1, kMostAdapterSlots)
+      .needs({"--lora-adapters"});
+  schema
+      .add("--lora-skew", "X", "Zipf exponent of their popularity; 0 is even", options.adapters.skew,
+           number_within(0, 4))
+      .needs({"--lora-adapters"});
   schema.count("--redundant-experts", "Extra expert slots, for replicas that level the skew",
                options.redundant_experts, 0, 100'000);
   schema.count("--prefill-redundant-experts", "The same, for the prefill pool",
@@ -65,7 +86,33 @@ void check_options(const ServingOptions& options) {
   }
 }
 
+// A name that is no path may be that of a head which only the cluster can reach.
+void load_drafter(Service& service, Loader& loader, std::vector<std::string>& assumptions) {
+  const std::string& name = service.options.spec_draft_model;
+  if (name.empty() || service.options.spec_tokens == 0) return;
+  Model& model = service.model;
+  try {
+    model.drafter = std::make_shared<Model>(narrowed(loader.model(name)));
+  } catch (const InputError& error) {
+    if (is_file(name) || is_file(name + "/config.json"))
+      throw InputError("--spec-draft-model: {}", error.what());
+    assumptions.push_back(
+        fmt::format("{} was not found, so it is taken for an EAGLE head; give its folder or its config.json",
+                    quote(name)));
+    return;
+  }
+  // Checkpoints of one family pad their vocabularies differently.
+  constexpr double kMostPadding = 0.01;
+  if (std::abs(model.drafter->vocabulary - model.vocabulary) > kMostPadding * model.vocabulary)
+    throw InputError(
+        "--spec-draft-model: {} has {} tokens and {} has {}; choose one with the same vocabulary",
+        model.drafter->name, show_count(model.drafter->vocabulary), model.name, show_count(model.vocabulary));
+}
+
 void check_drafts(const Service& service) {
+  if (service.model.joined_states > 0)
+    throw InputError("{} is a draft head; name its target as the model, and this with --spec-draft-model",
+                     service.model.name);
   const ServingOptions& options = service.options;
   if (options.spec_tokens == 0 || !service.model.draft_blocks.empty() || options.spec_accept_length ||
       !options.spec_draft_model.empty())
@@ -124,6 +171,8 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Subject subject = resolve_served_subject(checkpoint, setup.model, system.gpu);
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   check_drafts(service);
+  load_drafter(service, loader, question.assumptions);
+  tune_adapters(service, question.assumptions);
   question.load = question.load.within(service.model.max_context);
 
   if (setup.machine.power_cap) service.options.power_cap = serving_cap(system.gpu, *setup.machine.power_cap);
@@ -132,6 +181,10 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
 
   if (!deployment.pools.empty()) {
     for (const PoolSettings& pool : deployment.pools) {
+      if (pool.role == WorkerRole::encode) {
+        with_origin("--encode", [&] { return one_image(service.model, MediaChoice::kUsualSize); });
+        continue;
+      }
       const std::string obstacle = layout_obstacle(service.model, pool.pool.layout);
       if (!obstacle.empty()) throw InputError("{}: {}", pool_option(pool.role), obstacle);
     }

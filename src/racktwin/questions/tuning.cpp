@@ -5,8 +5,10 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/cost/adapters.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/serving/priced_deployment.hpp"
+#include "racktwin/sharding/lower.hpp"
 
 namespace racktwin {
 namespace {
@@ -101,6 +103,24 @@ void tune_cache_format(Service& service, std::vector<std::string>& assumptions) 
       service.platform.engine.name, service.platform.system.gpu.name, show(slowdown),
       name_of(service.cache_format)));
   service.cache_format = Format::bf16;
+}
+
+void tune_adapters(Service& service, std::vector<std::string>& assumptions) {
+  AdapterOptions& options = service.options.adapters;
+  if (options.count == 0) return;
+  service.adapters = std::make_shared<AdapterPopularity>(options);
+  const Bytes each = adapter_bytes(lower(service.model, {}, {}), options.rank);
+  const Bytes room = open_settings("tuning", "table", "default").number("adapter_memory_share", 0, 1) *
+                     service.platform.system.gpu.hbm;
+  options.slots = options.slots.value_or(static_cast<int>(std::clamp<double>(room / each, 1, options.count)));
+  assumptions.push_back(
+      fmt::format("each adapter is {} at rank {}, on every dense matrix of the blocks; a GPU holds {} "
+                  "(--max-loras), and loads others from CPU memory",
+                  show(each), options.rank, show_count(*options.slots)));
+  assumptions.push_back(
+      fmt::format("the adapters' popularity is Zipf's with exponent {} (--lora-skew), routers do not heed "
+                  "them, and their kernels are priced as batched products, which no run confirms",
+                  options.skew));
 }
 
 void tune_memory_fraction(Service& service, const Deployment& deployment, const Workload& load,

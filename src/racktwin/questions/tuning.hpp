@@ -9,6 +9,9 @@ namespace racktwin {
 // The measured runs show these settings, and --export writes them. Each adds a line to the assumptions.
 
 void tune_cache_format(Service& service, std::vector<std::string>& assumptions);
+
+// Draws up the adapters' popularity, and gives them slots if none were asked for.
+void tune_adapters(Service& service, std::vector<std::string>& assumptions);
 void tune_memory_fraction(Service& service, const Deployment& deployment, const Workload& load,
                           std::vector<std::string>& assumptions);
 // Prefill workers keep the engine's own where they have prefixes to cache.

@@ -34,12 +34,19 @@ Bottleneck find_bottleneck(const PricedDeployment& priced, const Measurement& me
   const double slots = blocked(deployment.decoding(), Blocked::batch_limit);
   const double cache = blocked(deployment.decoding(), Blocked::cache);
   const double prefill = blocked(deployment.entry(), Blocked::step_tokens);
+  const double adapters = std::max(blocked(deployment.entry(), Blocked::adapter_slots),
+                                   blocked(deployment.decoding(), Blocked::adapter_slots));
+  const double encode =
+      deployment.has_encoders() ? blocked(deployment.pools.back(), Blocked::step_tokens) : 0;
   const bool queues =
       measurement.waiting_time > kQueueingShare * (measurement.waiting_time + measurement.running_time);
-  if (queues && std::max({slots, cache, prefill}) > kBindingShare) {
-    return worst_of({{prefill, "prefill", "prompts queue for prefill {} of the time"},
-                     {slots, "batch_limit", "requests queue behind the batch limit {} of the time"},
-                     {cache, "kv_cache", "requests queue for room in the KV cache {} of the time"}});
+  if (queues && std::max({slots, cache, prefill, adapters, encode}) > kBindingShare) {
+    return worst_of(
+        {{prefill, "prefill", "prompts queue for prefill {} of the time"},
+         {encode, "encode", "images queue for the encoders {} of the time"},
+         {adapters, "adapter_slots", "requests queue for a slot for their adapter {} of the time"},
+         {slots, "batch_limit", "requests queue behind the batch limit {} of the time"},
+         {cache, "kv_cache", "requests queue for room in the KV cache {} of the time"}});
   }
   const PoolActivity& decoding = measurement.of(deployment.decoding().role);
   const StepTime work =

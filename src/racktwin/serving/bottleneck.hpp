@@ -7,8 +7,8 @@
 namespace racktwin {
 
 struct Bottleneck {
-  // prefill, batch_limit or kv_cache where requests queue for one; otherwise what takes most of the decode
-  // pool's time: memory_bandwidth, compute, communication or latency.
+  // prefill, batch_limit, kv_cache, adapter_slots or encode where requests queue for one; otherwise what
+  // takes most of the decode pool's time: memory_bandwidth, compute, communication or latency.
   std::string name;
   std::string reason;
 };

@@ -62,7 +62,8 @@ MemoryOptions ServingOptions::memory_of(WorkerRole role) const {
 std::string to_string(const Deployment& deployment) {
   std::string pools;
   for (const PoolSettings& each : deployment.pools)
-    pools += (pools.empty() ? "" : " + ") + to_string(each.pool);
+    pools += (pools.empty() ? "" : " + ") + std::string(each.role == WorkerRole::encode ? "encode " : "") +
+             to_string(each.pool);
   return deployment.replicas == 1 ? pools : fmt::format("{} x ({})", deployment.replicas, pools);
 }
 

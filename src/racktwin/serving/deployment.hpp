@@ -10,6 +10,7 @@
 #include "racktwin/cost/platform.hpp"
 #include "racktwin/cost/step_time.hpp"
 #include "racktwin/model/model.hpp"
+#include "racktwin/serving/adapters.hpp"
 #include "racktwin/serving/cache/tiers.hpp"
 #include "racktwin/sharding/layout.hpp"
 
@@ -18,9 +19,9 @@ namespace racktwin {
 inline constexpr int kLargestLimit = 10'000'000;
 inline constexpr int kMostDraftTokens = 64;
 
-// An aggregated worker both prefills and decodes.
-enum class WorkerRole { aggregated, prefill, decode };
-inline constexpr std::array kRoleNames = {"aggregated", "prefill", "decode"};
+// An aggregated worker both prefills and decodes. An encoder runs only the vision tower.
+enum class WorkerRole { aggregated, prefill, decode, encode };
+inline constexpr std::array kRoleNames = {"aggregated", "prefill", "decode", "encode"};
 inline const char* name_of(WorkerRole role) {
   return kRoleNames[static_cast<std::size_t>(role)];
 }
@@ -36,7 +37,7 @@ struct PoolSettings {
 };
 
 struct Deployment {
-  // In the order in which a request passes them.
+  // In the order in which a prompt passes them, and then any encoders.
   std::vector<PoolSettings> pools;
   // Copies of the pools, which share the load evenly. Caches are handed off inside a copy.
   int replicas = 1;
@@ -46,12 +47,14 @@ struct Deployment {
   static Deployment aggregated(PoolSettings pool, int replicas = 1);
   static Deployment split(PoolSettings prefill, PoolSettings decode, int replicas = 1);
 
+  bool has_encoders() const { return pools.back().role == WorkerRole::encode; }
+  std::size_t decoding_place() const { return pools.size() - (has_encoders() ? 2 : 1); }
   bool is_split() const { return decoding().role == WorkerRole::decode; }
   // The pool that prompts go to, and the one that answers come from.
   const PoolSettings& entry() const { return pools.front(); }
   PoolSettings& entry() { return pools.front(); }
-  const PoolSettings& decoding() const { return pools.back(); }
-  PoolSettings& decoding() { return pools.back(); }
+  const PoolSettings& decoding() const { return pools[decoding_place()]; }
+  PoolSettings& decoding() { return pools[decoding_place()]; }
   // What seating needs of each pool.
   std::vector<Pool> shapes() const;
   int gpus_per_replica() const;
@@ -91,7 +94,8 @@ struct ServingOptions {
   std::optional<int> max_cache_tokens;
   int spec_tokens = 0;
   std::optional<double> spec_accept_length;
-  std::string spec_draft_model;  // for a checkpoint with no draft layer
+  std::string spec_draft_model;  // in place of any draft layer of the checkpoint
+  AdapterOptions adapters;
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
   bool chunked_prefill = false;
   // Decode steps run outside CUDA graphs: all of them, or those with more sequences than this on a rank.
@@ -127,6 +131,7 @@ struct Service {
   Model model;
   Format cache_format = Format::bf16;
   ServingOptions options;
+  std::shared_ptr<const AdapterPopularity> adapters;  // null where there are none
 };
 
 // Such as "10xdep4 + dep32", with any replicas in front: "8 x (tp8)".

@@ -85,7 +85,7 @@ std::string to_toml(const EvidenceRecord& record) {
   for (auto [engine, pools] : record.pools) {
     std::ranges::sort(pools, {},
                       [](const auto& each) { return std::pair(each.layout.gpus(), to_string(each.layout)); });
-    for (std::size_t role = 0; role < kRoleNames.size(); ++role) {
+    for (std::size_t role = 0; role <= static_cast<std::size_t>(WorkerRole::decode); ++role) {
       text += fmt::format("\n[[pools]]\nengine = \"{}\"\nrole = \"{}\"\n", engine, kRoleNames[role]);
       std::array<std::vector<std::string>, kEvidenceKeys.size()> layouts;
       for (const auto& each : pools) {

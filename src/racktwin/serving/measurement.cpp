@@ -12,8 +12,9 @@ StepTime PoolActivity::work() const {
 }
 
 void Measurement::scale(double times) {
-  for (double* count : {&submitted, &completed, &within_targets, &resumed, &unsent, &input_tokens,
-                        &output_tokens, &preemptions, &blocks, &hit_blocks, &backlog, &most_waiting}) {
+  for (double* count :
+       {&submitted, &completed, &within_targets, &resumed, &unsent, &input_tokens, &output_tokens,
+        &image_tokens, &adapter_loads, &preemptions, &blocks, &hit_blocks, &backlog, &most_waiting}) {
     *count *= times;
   }
   for (double& count : rejected) count *= times;
@@ -106,6 +107,8 @@ void Recorder::completed(const Request& request, Instant now) {
   result_.drain = now - last_arrival_;
   result_.input_tokens += request.arrival.input;
   result_.output_tokens += request.arrival.output;
+  result_.image_tokens += request.arrival.visual.tokens;
+  result_.adapter_loads += request.adapter_loads;
   result_.longest = {std::max(result_.longest.input, request.arrival.input),
                      std::max(result_.longest.output, request.arrival.output)};
   result_.preemptions += request.preemptions;

@@ -45,6 +45,8 @@ struct Measurement {
   double unsent = 0;                 // of those that a rate asked for, since no client was free
   double input_tokens = 0;           // of completed requests
   double output_tokens = 0;
+  double image_tokens = 0;  // among the input
+  double adapter_loads = 0;
   Lengths longest;  // input and output, each by itself
   double preemptions = 0;
   double blocks = 0;

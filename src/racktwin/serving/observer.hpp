@@ -6,8 +6,8 @@
 namespace racktwin {
 
 // Why a worker left requests in its queue.
-enum class Blocked { nothing, step_tokens, batch_limit, cache };
-inline constexpr std::size_t kBlockedKinds = 4;
+enum class Blocked { nothing, step_tokens, batch_limit, cache, adapter_slots };
+inline constexpr std::size_t kBlockedKinds = 5;
 
 // A run of `steps` equal steps.
 struct StepRecord {

@@ -17,7 +17,7 @@ class PricedDeployment {
   // In the order of the deployment's pools.
   const std::vector<WorkerModel>& pools() const { return pools_; }
   const WorkerModel& entry() const { return pools_.front(); }
-  const WorkerModel& decode() const { return pools_.back(); }
+  const WorkerModel& decode() const { return pools_[deployment_.decoding_place()]; }
 
   bool hands_off_across_domains() const;
   TierSizes tier_sizes() const;

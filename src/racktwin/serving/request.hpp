@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "racktwin/core/event_queue.hpp"
+#include "racktwin/serving/adapters.hpp"
 #include "racktwin/serving/cache/prefix_cache.hpp"
 #include "racktwin/serving/cache/tiers.hpp"
 #include "racktwin/workload/arrival.hpp"
@@ -36,6 +37,9 @@ struct Request : Submission, Holding {
   int generated = 0;
   int preemptions = 0;
   int retries = 0;
+  int adapter = kNoAdapter;
+  int adapter_loads = 0;
+  bool is_encoded = false;
   int expected_hit = 0;  // tokens that are left out of its lane's backlog until it is admitted
   int hit_blocks = 0;
   std::array<int, kTiers> hit_tokens{};
@@ -52,6 +56,7 @@ struct Request : Submission, Holding {
   // Changes whenever it stops decoding, which voids the finish that was foreseen.
   std::uint32_t ticket = 0;
 
+  bool needs_encoding() const { return arrival.visual.patches > 0 && !is_encoded && head_start == 0; }
   // Tokens that need a cache entry before the next can be sampled.
   int context() const { return arrival.input + generated; }
 };

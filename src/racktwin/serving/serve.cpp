@@ -39,7 +39,7 @@ Division division_of(const PricedDeployment& priced, const Workload& load, bool 
     return is_even && !load.requests && !is_observed;
   };
   Cluster whole = whole_cluster(deployment);
-  const bool keeps_clients = !deployment.is_split() && !load.rate && !load.has_turns() &&
+  const bool keeps_clients = deployment.pools.size() == 1 && !load.rate && !load.has_turns() &&
                              priced.service().options.router == "least-loaded";
   if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
   if (divides(deployment.replicas)) return {whole_cluster({deployment.pools}), deployment.replicas};
@@ -97,7 +97,7 @@ bool is_climbing(const Measurement& run) {
 Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
   const Lengths typical = typical_lengths(load);
   const double slots =
-      1.0 * run.cluster.workers.back() *
+      1.0 * run.cluster.workers[run.priced.deployment().decoding_place()] *
       std::max(1, run.priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
   SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
   // By Little's law, such a queue waits three times the TTFT target.
@@ -202,14 +202,20 @@ void check_lengths(const Workload& load, const Model& model) {
   const bool is_bounded = !turns.compacted && (!load.has_tails() ||
                                                (load.sessions && load.sessions->limited() > kMostEndedEarly));
   const std::int64_t longest =
-      std::int64_t{turns.compacted ? load.input.least : load.input.most} + load.output.most +
-      (is_bounded ? (turns.count.most - std::int64_t{1}) * (turns.added.most + load.output.most) : 0);
+      std::int64_t{turns.compacted ? load.input.least : load.input.most} + load.visual.whole_tokens() +
+      load.output.most +
+      (is_bounded ? (turns.count.most - std::int64_t{1}) *
+                        (turns.added.most + load.visual.whole_tokens() + load.output.most)
+                  : 0);
   if (longest > model.max_context) {
     throw InputError(
-        "requests of {} {} tokens pass the limit of {} of {}; shorten --isl or --osl, or raise it with "
+        "requests of {} {} tokens pass the limit of {} of {}; shorten --isl{} or --osl, or raise it with "
         "--max-model-len",
         turns.compacted ? "at least" : "up to", show_count(longest), show_count(model.max_context),
-        model.name);
+        model.name,
+        load.visual.tokens > 0
+            ? fmt::format(", the {} tokens of images and video,", show_count(load.visual.whole_tokens()))
+            : "");
   }
 }
 

@@ -20,6 +20,7 @@ class Simulation : public ControlledHost {
   void wake_at(Instant time, int worker, std::uint32_t ticket) override;
   void receive_at(Instant time, RequestId id) override { events_.schedule(time, {Event::Kind::receive, id}); }
   void hand_off_at(Instant time, RequestId id) override;
+  void encoded(RequestId id, Instant now) override;
   void running_changed(int by) override { running_ += by; }
   void admitted(RequestId /*id*/) override {}
   bool is_abandoned(RequestId /*id*/) const override { return false; }
@@ -37,7 +38,7 @@ class Simulation : public ControlledHost {
 
  protected:
   struct Event {
-    enum class Kind { reach_worker, wake, hand_off, receive };
+    enum class Kind { reach_worker, wake, hand_off, receive, encoded };
 
     Kind kind;
     int subject;  // a request, or for `wake` a worker
@@ -82,7 +83,7 @@ class Simulation : public ControlledHost {
 
   RequestId adopt(Submission submission);
   void retire(RequestId id);
-  void recall(const Submission& past);
+  void recall(Submission past);
   void submit(Submission submission);
   int route(Request& request, PoolState& pool);
   void send_to_decode(RequestId id);

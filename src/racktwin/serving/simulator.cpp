@@ -39,7 +39,10 @@ Simulation::Simulation(const PricedDeployment& priced, const Cluster& cluster,
   }
   for (PoolState& pool : pools_) {
     pool.routers.resize(control_ ? 1 : cluster.groups);
-    std::ranges::generate(pool.routers, [&] { return make_router(priced.service().options.router); });
+    std::ranges::generate(pool.routers, [&] {
+      const bool encodes = pool.pricer.model().role() == WorkerRole::encode;
+      return make_router(encodes ? ServingOptions().router : priced.service().options.router);
+    });
   }
   const PoolState& first = pools_.front();
   outer_cache_.emplace(priced, std::span(workers_).first(first.count), per_domain,
@@ -62,6 +65,12 @@ void Simulation::wake_at(Instant time, int worker, std::uint32_t ticket) {
 
 void Simulation::hand_off_at(Instant time, RequestId id) {
   events_.schedule(time, {Event::Kind::hand_off, id});
+}
+
+void Simulation::encoded(RequestId id, Instant now) {
+  const Seconds passing =
+      priced_.entry().embedding_time(requests_[id].arrival.visual.tokens, priced_.hands_off_across_domains());
+  events_.schedule(now + passing, {Event::Kind::encoded, id});
 }
 
 void Simulation::dropped(RequestId id) {
@@ -176,6 +185,8 @@ RequestId Simulation::adopt(Submission submission) {
   request.ticket = ticket;
   request.generated = request.head_start;
   request.number = submitted_++;
+  if (const auto& adapters = priced_.service().adapters)
+    request.adapter = adapters->assign(request.arrival, request.number);
   ++in_flight_;
   return id;
 }
@@ -187,7 +198,8 @@ void Simulation::retire(RequestId id) {
 }
 
 // Sessions are dealt to the lanes in turn, unless the router has a place for each.
-void Simulation::recall(const Submission& past) {
+void Simulation::recall(Submission past) {
+  if (const auto& adapters = priced_.service().adapters) adapters->assign(past.arrival, 0);
   PoolState& pool = pools_.front();
   const int groups = static_cast<int>(pool.routers.size());
   const int width = priced_.entry().layout().dp;
@@ -214,6 +226,8 @@ void Simulation::submit(Submission submission) {
 }
 
 void Simulation::dispatch(RequestId id) {
+  if (priced_.deployment().has_encoders() && requests_[id].needs_encoding())
+    return workers_[route(requests_[id], pools_.back())].enqueue(id, now_);
   route(requests_[id], pools_.front());
   take_in(id);
 }
@@ -245,7 +259,7 @@ void Simulation::send_to_decode(RequestId id) {
     return;
   }
   requests_[id].arrives_prefilled = true;
-  workers_[route(requests_[id], pools_.back())].enqueue(id, now_);
+  workers_[route(requests_[id], pools_[priced_.deployment().decoding_place()])].enqueue(id, now_);
 }
 
 void Simulation::release_source(RequestId id) {
@@ -275,6 +289,10 @@ void Simulation::handle(const Event& event) {
       break;
     case Event::Kind::hand_off:
       hand_off(event.subject);
+      break;
+    case Event::Kind::encoded:
+      requests_[event.subject].worker = kAnywhere;
+      control_ ? control_->send(event.subject, now_) : dispatch(event.subject);
       break;
     case Event::Kind::receive:
       release_source(event.subject);

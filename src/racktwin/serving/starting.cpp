@@ -16,6 +16,8 @@ void add_traits_of_blocks(const Model& model, const Layout& layout, const auto& 
            width % (parts * traits(weights.format).block_columns) != 0;
   };
   for (const Block& block : model.blocks) {
+    for (const Role role : {Role::down, Role::expert_down})
+      add(Trait::int8, block.formats[role] == WeightFormat{Format::int8});
     if (const auto* dense = std::get_if<DenseFfn>(&block.shape))
       add(Trait::split_fp8_block, cuts_block(block.formats[Role::down], dense->width, layout.tp));
     const auto* experts = std::get_if<Experts>(&block.shape);
@@ -69,6 +71,7 @@ Traits traits_of_layout(const Service& service, WorkerRole role, const Layout& l
   add(Trait::pipeline, layout.pp > 1);
   add(Trait::expert_parallel, layout.ep > 1);
   add(Trait::spare_experts, layout.ep > 1 && service.options.memory_of(role).redundant_experts > 0);
+  add(Trait::adapters, service.options.adapters.count > 0);
   add(Trait::speculation, service.options.spec_tokens > 0);
   add(Trait::hopper, system.gpu.generation == Generation::hopper);
   add(Trait::beyond_domain, layout.stage_ranks() > system.gpus_per_domain());
@@ -118,6 +121,9 @@ bool holds_whole_context(const WorkerModel& worker) {
 
 Start check_start(const WorkerModel& worker, double decoding, int prefill_stages) {
   const Engine& engine = worker.service().platform.engine;
+  if (worker.role() == WorkerRole::encode)
+    return {.doubts = {
+                fmt::format("what {} needs in order to start a pool of encoders is not known", engine.name)}};
   if (engine.start_rules.empty())
     return {.doubts = {fmt::format("what {} needs in order to start is not known", engine.name)}};
   const PoolTraits pool = traits_of_pool(worker, decoding, prefill_stages);

@@ -133,8 +133,11 @@ int SyntheticClients::open_session(std::span<const Turn> turns) {
 Arrival SyntheticClients::arrival_of(Session& session, const Turn& turn) {
   History& history = turn.is_subagent ? session.of_subagent : session.own;
   if (turn.opens) history = History(++histories_);
-  Arrival arrival{
-      .input = turn.input, .output = turn.output, .session = session.number, .is_subagent = turn.is_subagent};
+  Arrival arrival{.input = turn.input,
+                  .output = turn.output,
+                  .session = session.number,
+                  .is_subagent = turn.is_subagent,
+                  .visual = turn.visual};
   history.describe(arrival, turn.reused);
   return arrival;
 }
@@ -166,7 +169,8 @@ Submission SyntheticClients::send(Instant now) {
     arrival = arrival_of(session, turn);
     session.turns = session.turns.subspan(1);
   } else {
-    arrival.input = load_.input.draw(lengths_);
+    arrival.visual = load_.visual;
+    arrival.input = load_.input.draw(lengths_) + load_.visual.whole_tokens();
     arrival.output = load_.output.draw(lengths_);
     if (load_.prefix_tokens > 0) {
       arrival.blocks = {History::kSharedPrefix};

@@ -132,6 +132,8 @@ Json serving_json(const ServingResult& result) {
       {"running", rounded(result.running())},
       {"waiting", rounded(result.waiting())},
       {"preemptions_per_request", rounded(result.preemptions_per_request())},
+      {"image_tokens", rounded(result.per_request(measured.image_tokens))},
+      {"adapter_loads_per_request", rounded(result.per_request(measured.adapter_loads))},
       {"prefix_hit_ratio", rounded(result.prefix_hit_ratio())},
       {"prefix_hit_ratio_by_tier",
        {{"hbm", hit_ratio(Tier::local)},

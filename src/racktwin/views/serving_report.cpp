@@ -63,6 +63,12 @@ void add_cache_and_goodput(TextTable& table, const ServingResult& result) {
         {"Goodput", show(result.goodput().value()) + "/s",
          show_percent(result.share_within_targets()) + " of requests are each within the targets' limits"});
   }
+  if (measured.image_tokens > 0)
+    table.row({"Image tokens", show(result.per_request(measured.image_tokens)),
+               "for each request, beside its text"});
+  if (measured.adapter_loads > 0)
+    table.row({"Adapter loads", show(result.per_request(measured.adapter_loads)),
+               "for each request, from CPU memory"});
   if (measured.preemptions > 0)
     table.row({"Preemptions", show(result.preemptions_per_request()), "for each request"});
 }
@@ -101,6 +107,7 @@ std::string describe(const ServingContext& context) {
 
 std::string describe(const Workload& load) {
   std::vector parts = {fmt::format("{} tokens in, {} out", show_range(load.input), show_range(load.output))};
+  if (load.visual.tokens > 0) parts.push_back(show_count(load.visual.whole_tokens()) + " more of images");
   if (load.prefix_tokens > 0) parts.push_back(show_count(load.prefix_tokens) + " shared");
   const bool has_turns = load.has_turns();
   if (load.sessions && (load.has_tails() || load.trace() != nullptr)) {
@@ -132,10 +139,11 @@ std::string describe(const Targets& targets) {
 }
 
 std::string describe(const Deployment& deployment) {
-  const std::string pools = deployment.is_split()
-                                ? fmt::format("prefill {} + decode {}", to_string(deployment.entry().pool),
-                                              to_string(deployment.decoding().pool))
-                                : to_string(deployment.decoding().pool);
+  std::string pools = deployment.is_split()
+                          ? fmt::format("prefill {} + decode {}", to_string(deployment.entry().pool),
+                                        to_string(deployment.decoding().pool))
+                          : to_string(deployment.decoding().pool);
+  if (deployment.has_encoders()) pools += " + encode " + to_string(deployment.pools.back().pool);
   return deployment.replicas == 1 ? pools : fmt::format("{} x ({})", deployment.replicas, pools);
 }
 
@@ -152,7 +160,8 @@ std::string in_words(const Deployment& deployment) {
   std::vector<std::string> pools;
   pools.reserve(deployment.pools.size());
   for (const PoolSettings& each : deployment.pools) {
-    const std::string noun = deployment.is_split() ? fmt::format("{} worker", name_of(each.role)) : "worker";
+    const std::string noun =
+        each.role != WorkerRole::aggregated ? fmt::format("{} worker", name_of(each.role)) : "worker";
     pools.push_back(fmt::format("{} of {} ({})", counted(each.pool.workers, noun),
                                 counted(each.pool.layout.gpus(), "GPU"), to_string(each.pool.layout)));
   }
@@ -254,10 +263,9 @@ void print_pools(Report& out, const ServingResult& result) {
   memory.header(
       {"", "busy", "batch limit", "weights", "scales", "activations", "buffers", "cache", "tokens/worker"});
   for (const PoolReport& pool : result.pools) {
-    const bool is_aggregated = pool.role == WorkerRole::aggregated;
-    add_step_row(steps,
-                 pool.role == WorkerRole::decode ? "recompute" : (is_aggregated ? "with prefill" : "prefill"),
-                 pool.activity.with_prefill);
+    constexpr std::array<const char*, kRoleNames.size()> kSteps = {"with prefill", "prefill", "recompute",
+                                                                   "encode"};
+    add_step_row(steps, kSteps[static_cast<std::size_t>(pool.role)], pool.activity.with_prefill);
     add_step_row(steps, "decode", pool.activity.decode_only);
     memory.row({to_string(pool.pool), show_percent(pool.busy), show_count(pool.max_batch),
                 show(pool.memory.weights), show(pool.memory.scales), show(pool.memory.activations),

@@ -9,6 +9,19 @@
 
 namespace racktwin {
 
+// Images and clips, as a model's processor cuts them.
+struct Visual {
+  double tokens = 0;   // in the prompt
+  double patches = 0;  // through the vision tower
+  double pieces = 0;   // tiles or frames, inside which the patches attend to each other
+
+  int whole_tokens() const { return static_cast<int>(tokens); }
+  Visual operator*(double times) const { return {tokens * times, patches * times, pieces * times}; }
+  Visual& operator+=(const Visual& other) {
+    return *this = {tokens + other.tokens, patches + other.patches, pieces + other.pieces};
+  }
+};
+
 // One request, as a trace or a synthetic workload describes it.
 struct Arrival {
   Seconds time;  // from the start of the run
@@ -28,6 +41,7 @@ struct Arrival {
   // In a session: the leading tokens that were sent or generated before. Its answers are then cached too.
   std::optional<int> reused;
   bool is_subagent = false;
+  Visual visual;  // what is new in this request; `input` counts its tokens
 
   int tokens_in(int leading_blocks) const {
     if (!block_ends.empty()) return leading_blocks == 0 ? 0 : block_ends[leading_blocks - 1];

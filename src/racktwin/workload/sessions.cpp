@@ -36,18 +36,22 @@ class SessionDrawer {
       input_share = normal_below(tie * normal_score(count_share) +
                                  std::sqrt(1 - tie * tie) * normal_score(input_share));
     }
-    Turn turn{.input = length_at(load.input, input_share), .reused = load.prefix_tokens, .opens = true};
+    Turn turn{.input = length_at(load.input, input_share) + load.visual.whole_tokens(),
+              .reused = load.prefix_tokens,
+              .opens = true};
     bool is_limited = turns.compacted && turn.input > room;
     if (is_limited) turn.input = compacted(load, room);
     for (int left = length_at(turns.count, count_share); left > 0; --left) {
       turn.output = load.output.draw(random_);
+      turn.visual = load.visual;
       session.push_back(turn);
       if (turns.subagent && subagents_.uniform() < turns.subagent_rate)
         add_subagent(*turns.subagent, session);
       const int last = turn.input;
       const int history = last + static_cast<int>(std::lround(turns.answer_reuse * turn.output));
       const bool is_edited = happens(turns.edit_rate);
-      turn = {.input = history + (last < turns.early_until ? turns.early_added : turns.added).draw(random_),
+      turn = {.input = history + load.visual.whole_tokens() +
+                       (last < turns.early_until ? turns.early_added : turns.added).draw(random_),
               .reused = history,
               .pause = (is_edited && turns.edit_delay ? *turns.edit_delay : turns.delay).draw(random_)};
       const bool overflows = left > 1 && turn.input > room;
@@ -164,7 +168,8 @@ Sessions::Sessions(std::shared_ptr<const Recording> trace, int max_context) : tr
          .output = arrival.output,
          .reused = arrival.pause && last != nullptr ? reused_after(*last, arrival) : shared_by(arrival),
          .opens = !arrival.pause,
-         .pause = arrival.pause.value_or(Seconds())});
+         .pause = arrival.pause.value_or(Seconds()),
+         .visual = arrival.visual});
     last = &arrival;
   }
   hold(sessions, max_context);

@@ -15,6 +15,7 @@ struct Turn {
   bool opens = false;  // a history: the session's, or a sub-agent's
   bool is_subagent = false;
   Seconds pause;  // before it
+  Visual visual;
 };
 
 // A fixed set of whole sessions, from the shortest prompts to the longest, which clients play again and

@@ -24,11 +24,12 @@ Workload Workload::within(int max_context) const {
   // Of a context that is too short, the answer keeps at least this share.
   constexpr int kAnswerShare = 4;
   Workload load = *this;
-  if (is_cut_to_context && input.most + output.most > max_context) {
+  if (const int room = max_context - visual.whole_tokens();
+      is_cut_to_context && input.most + output.most > room) {
     if (output.tail)
-      load.output.most = std::clamp(std::max(max_context - input.most, max_context / kAnswerShare),
-                                    output.least, output.most);
-    if (input.tail) load.input.most = std::clamp(max_context - load.output.most, input.least, input.most);
+      load.output.most =
+          std::clamp(std::max(room - input.most, room / kAnswerShare), output.least, output.most);
+    if (input.tail) load.input.most = std::clamp(room - load.output.most, input.least, input.most);
   }
   if (sessions && sessions->trace() && sessions->longest().input + sessions->longest().output > max_context)
     load.sessions = std::make_shared<Sessions>(sessions->trace(), max_context);
@@ -49,13 +50,19 @@ Seconds Workload::mean_pause() const {
   return sessions ? sessions->means().pause : Seconds();
 }
 
+Visual Workload::mean_visual() const {
+  if (trace() == nullptr) return visual;
+  return trace()->summary().visual * (1 / static_cast<double>(trace()->summary().requests));
+}
+
 Lengths longest_lengths(const Workload& load) {
-  return load.sessions ? load.sessions->longest() : Lengths{load.input.most, load.output.most};
+  return load.sessions ? load.sessions->longest()
+                       : Lengths{load.input.most + load.visual.whole_tokens(), load.output.most};
 }
 
 Lengths typical_lengths(const Workload& load) {
   if (load.sessions) return load.sessions->means().lengths;
-  if (!load.recording) return {load.input.mean(), load.output.mean()};
+  if (!load.recording) return {load.input.mean() + load.visual.whole_tokens(), load.output.mean()};
   const TraceSummary& trace = load.recording->summary();
   const std::int64_t requests = std::max<std::int64_t>(1, trace.requests);
   return {static_cast<int>(divide_up(trace.input_tokens, requests)),

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "racktwin/core/units.hpp"
+#include "racktwin/workload/arrival.hpp"
 #include "racktwin/workload/lengths.hpp"
 
 namespace racktwin {
@@ -56,9 +57,10 @@ struct Lengths {
 // A source of sessions. They arrive in a closed loop, at a rate, or as recorded. With several turns,
 // `concurrency` and `rate` count sessions.
 struct Workload {
-  LengthRange input;
+  LengthRange input;  // of text
   LengthRange output;
   int prefix_tokens = 0;  // of the input, shared by all requests
+  Visual visual;          // that each request adds to its text
   Turns turns;
   std::optional<int> concurrency;
   std::optional<PerSecond> rate;
@@ -95,6 +97,7 @@ struct Workload {
   // Requests in a session, and the pause for each request.
   double mean_turns() const;
   Seconds mean_pause() const;
+  Visual mean_visual() const;
 };
 
 Lengths typical_lengths(const Workload& load);

@@ -16,7 +16,7 @@ export interface RackParts {
   switches?: Child;
 }
 
-const ROLE_LETTERS: Record<Role, string> = { prefill: "P", decode: "D", aggregated: "W" };
+const ROLE_LETTERS: Record<Role, string> = { prefill: "P", decode: "D", aggregated: "W", encode: "E" };
 // An NVL72 has ten compute trays on one side of its switch trays and eight on the other.
 const SHARE_ABOVE_SWITCHES = 10 / 18;
 

@@ -104,7 +104,7 @@ std::string calibration_runs(const BenchmarkLoad& first, const std::string& comm
 
 bool is_plain_load(const Workload& load) {
   return !load.recording && load.input.is_fixed() && load.output.is_fixed() && load.prefix_tokens == 0 &&
-         !load.has_turns() && !(load.rate && load.concurrency);
+         load.visual.tokens == 0 && !load.has_turns() && !(load.rate && load.concurrency);
 }
 
 void add_benchmark(Bundle& bundle, const DecidedLaunch& launch) {

@@ -133,10 +133,16 @@ EngineSettings decide(const WorkerOrder& order) {
   if (order.role != WorkerRole::prefill) set_graphs(settings, order);
   if (order.max_context) settings.set("context-length", *order.max_context);
   set_memory(settings, order);
+  if (const AdapterOptions& adapters = order.adapters(); adapters.count > 0) {
+    settings.set("enable-lora", true);
+    settings.set("max-loras-per-batch", adapters.slots.value_or(1));
+    settings.set("max-lora-rank", adapters.rank);
+    settings.set("lora-target-modules", "all");
+  }
   // Before 1.0 a pipeline does not speculate, so recipes leave the drafts to the decode pool.
   const bool may_draft = order.layout.pp == 1 || !order.engine().is_before("1.0");
   if (order.drafts() > 0 && may_draft) {
-    settings.set("speculative-algorithm", order.draft_model().empty() ? "EAGLE" : "EAGLE3");
+    settings.set("speculative-algorithm", order.draft_method("EAGLE", "EAGLE", "EAGLE3", "STANDALONE"));
     if (!order.draft_model().empty()) settings.set("speculative-draft-model-path", order.draft_model());
     settings.set("speculative-num-steps", order.drafts());
     settings.set("speculative-eagle-topk", 1);

@@ -51,8 +51,11 @@ EngineSettings decide(const WorkerOrder& order) {
     settings.set("cuda_graph_config.max_batch_size", order.graph_batch);
     settings.set("cuda_graph_config.enable_padding", true);
   }
+  if (order.adapters().count > 0)
+    refuse_unwritten("TensorRT-LLM", "adapters", "export with --engine vllm or sglang");
   if (order.drafts() > 0) {
-    settings.set("speculative_config.decoding_type", order.draft_model().empty() ? "MTP" : "Eagle");
+    settings.set("speculative_config.decoding_type",
+                 order.draft_method("MTP", "Eagle", "Eagle", "DraftTarget"));
     if (!order.draft_model().empty())
       settings.set("speculative_config.speculative_model_dir", order.draft_model());
     settings.set("speculative_config.max_draft_len", order.drafts());

@@ -89,18 +89,34 @@ void set_connectors(EngineSettings& settings, const WorkerOrder& order) {
   settings.set("kv-transfer-config", connector.dump());
 }
 
+void set_adapters(EngineSettings& settings, const AdapterOptions& adapters) {
+  if (adapters.count == 0) return;
+  constexpr std::array kRanks = {1, 8, 16, 32, 64, 128, 256, 320, 512};
+  if (std::ranges::count(kRanks, adapters.rank) == 0)
+    refuse_unwritten("vLLM", fmt::format("adapters of rank {}", adapters.rank),
+                     fmt::format("give --max-lora-rank {}, to which it pads them",
+                                 *std::ranges::lower_bound(kRanks, adapters.rank)));
+  const int slots = adapters.slots.value_or(1);
+  settings.set("enable-lora", true);
+  settings.set("max-loras", slots);
+  settings.set("max-lora-rank", adapters.rank);
+  settings.set("max-cpu-loras", std::max(slots, adapters.count));
+}
+
 EngineSettings decide(const WorkerOrder& order) {
   EngineSettings settings;
   set_layout(settings, order);
   set_limits(settings, order);
   set_memory(settings, order);
   if (order.drafts() > 0)
-    settings.set(
-        "speculative-config",
-        fmt::format(R"({{"method":{},"num_speculative_tokens":{}}})",
-                    order.draft_model().empty() ? R"("mtp")"
-                                                : R"("eagle3","model":)" + json_string(order.draft_model()),
-                    order.drafts()));
+    settings.set("speculative-config",
+                 fmt::format(R"({{"method":"{}",{}"num_speculative_tokens":{}}})",
+                             order.draft_method("mtp", "eagle", "eagle3", "draft_model"),
+                             order.draft_model().empty()
+                                 ? ""
+                                 : fmt::format(R"("model":{},)", json_string(order.draft_model())),
+                             order.drafts()));
+  set_adapters(settings, order.adapters());
   set_connectors(settings, order);
   if (order.balance_steps() > 0) settings.set("prefill-schedule-interval", order.balance_steps());
   settings.turn_on_if(order.trusts_code, "trust-remote-code");

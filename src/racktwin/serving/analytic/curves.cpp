@@ -62,6 +62,7 @@ Prefilling prefilling(const WorkerModel& worker, const Traffic& traffic, double 
     batch.add_prefill(chunk, traffic.depth.value_or(traffic.cached) + (tokens - chunk) * progress, ends,
                       on_lane / steps / chunk);
     batch.worker_tokens += prompts * tokens / steps;
+    add_encoding(batch, traffic.visual * (on_lane / tokens / steps));
     return worker.round_of(batch);
   };
   Round round = round_at(0.5, true);
@@ -212,6 +213,14 @@ PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settin
     requests *= std::sqrt(curve.capacity() / requests);
   }
   return curve;
+}
+
+PerSecond encoder_capacity(const WorkerModel& encoder, const Visual& visual) {
+  const double together = std::ceil(encoder.max_step_tokens() / visual.tokens);
+  Batch batch;
+  batch.add_prefill(visual.tokens, 0, true, together);
+  add_encoding(batch, visual * together);
+  return together / encoder.round_of(batch).period;
 }
 
 // A worker that is idle between prompts starts each at once. A busier one batches those that come during a

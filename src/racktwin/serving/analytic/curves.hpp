@@ -47,5 +47,7 @@ struct PrefillCurve {
 // `worker` is the model of `settings`, and holds the longest request.
 DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
 PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
+// The most requests that each bring `visual`.
+PerSecond encoder_capacity(const WorkerModel& encoder, const Visual& visual);
 
 }  // namespace racktwin

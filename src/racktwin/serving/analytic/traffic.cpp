@@ -23,8 +23,9 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
                   .clients = load.concurrency,
                   .is_bunched = !load.rate && load.output.is_fixed() && !load.has_turns()};
   traffic.cached = std::min(traffic.cached, traffic.typical.input - 1);
-  const double tail =
-      percentile && !load.has_turns() ? load.input.quantile(*percentile / 100) : traffic.typical.input;
+  const double tail = percentile && !load.has_turns()
+                          ? load.input.quantile(*percentile / 100) + load.visual.tokens
+                          : traffic.typical.input;
   traffic.tail_input = std::max(1, static_cast<int>(tail) - traffic.cached);
   traffic.sessions = load.sessions;
   if (load.rate) traffic.rate = *load.rate * load.mean_turns();
@@ -89,8 +90,10 @@ Traffic Traffic::in_cache(double tokens, PerSecond requests) const {
 
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context) {
   const std::optional<double> percentile = targets.ttft.value_or(Target()).percentile;
-  return load.recording ? of_trace(load.recording->held(), load.pace, max_context, percentile)
-                        : of_load(load, percentile);
+  Traffic traffic = load.recording ? of_trace(load.recording->held(), load.pace, max_context, percentile)
+                                   : of_load(load, percentile);
+  traffic.visual = load.mean_visual();
+  return traffic;
 }
 
 }  // namespace racktwin

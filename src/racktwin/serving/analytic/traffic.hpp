@@ -14,6 +14,7 @@ struct Traffic {
   int cached = 0;      // of the typical prompt, if the prefix cache never lost a block
   int shared = 0;      // of those, the ones that all requests share
   int tail_input = 0;  // the prompt length at the TTFT target's statistic
+  Visual visual;       // that a worker encodes for the typical request
   Seconds pause;       // between a client's requests
   std::optional<PerSecond> rate;
   std::optional<Seconds> span;  // of a trace's arrivals

@@ -55,6 +55,7 @@ void ControlLoop::retry(RequestId id, Instant now) {
   }
   Request fresh;
   fresh.number = request.number;
+  fresh.adapter = request.adapter;
   fresh.retries = request.retries + 1;
   fresh.ticket = request.ticket + 1;
   static_cast<Submission&>(fresh) = std::move(static_cast<Submission&>(request));

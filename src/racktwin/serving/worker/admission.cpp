@@ -17,7 +17,13 @@ void Worker::add_backlog(const Request& request, std::int64_t tokens) {
   if (request.lane != kAnywhere) lanes_[request.lane].prefill_backlog += tokens;
 }
 
-void Worker::change_running(Lane& lane, int by) {
+void Worker::change_running(Request& request, int by) {
+  Lane& lane = lanes_[request.lane];
+  if (model().adapter_slots() > 0 && by < 0) lane.adapters.release(request.adapter);
+  if (model().adapter_slots() > 0 && by > 0 && lane.adapters.take(request.adapter)) {
+    ++request.adapter_loads;
+    lane.adapter_loading += model().adapter_load_time();
+  }
   lane.running += by;
   running_ += by;
   host_->running_changed(by);
@@ -30,10 +36,11 @@ void Worker::enqueue(RequestId id, Instant now) {
   (has_lane ? lanes_[request.lane].queue : queue_).push_back(id);
   queued_on_lanes_ += has_lane ? 1 : 0;
   // A cache transfer starts without waiting for the step to end.
-  if (request.arrives_prefilled && !has_lane && queue_.size() == 1) {
+  const bool may_be_next = queue_.size() == 1 || blocked_ == Blocked::adapter_slots;
+  if (request.arrives_prefilled && !has_lane && may_be_next) {
     admit_from(queue_, lanes_, now);
     if (!queue_.empty() && step_) step_->blocked = blocked_;
-  } else if (running_ < model().max_batch() && (has_lane || queue_.size() == 1)) {
+  } else if (running_ < model().max_batch() && (has_lane || may_be_next)) {
     nudge(now);
   }
 }
@@ -59,10 +66,11 @@ void Worker::admit_waiting(Instant now) {
 }
 
 // First come, first served, each to the lane that has the least prefill in this step and then the fewest
-// requests.
+// requests. One whose adapter has no slot lets others pass.
 void Worker::admit_from(std::deque<RequestId>& queue, std::span<Lane> lanes, Instant now) {
-  while (!queue.empty()) {
-    const Request& request = host_->request(queue.front());
+  constexpr int kMostPassed = 256;
+  for (int place = 0; place < std::min<std::int64_t>(std::ssize(queue), kMostPassed);) {
+    const Request& request = host_->request(queue[place]);
     const auto busyness = [&](const Lane& lane) {
       return std::pair(request.arrives_prefilled ? 0 : lane.prefill.prefill_tokens, lane.running);
     };
@@ -75,16 +83,20 @@ void Worker::admit_from(std::deque<RequestId>& queue, std::span<Lane> lanes, Ins
       }
       if (chosen == nullptr) {
         blocked_ = blocked;
-        return;
+        if (blocked != Blocked::adapter_slots) return;
+        ++place;
+        continue;
       }
     }
-    admit(queue.front(), *chosen, now);
-    queue.pop_front();
+    admit(queue[place], *chosen, now);
+    queue.erase(queue.begin() + place);
   }
 }
 
 Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
   if (running_ >= model().max_batch() || lane.running >= model().lane_slots()) return Blocked::batch_limit;
+  if (model().adapter_slots() > 0 && !lane.adapters.has_room_for(request.adapter))
+    return Blocked::adapter_slots;
   const bool is_cached = caches(request.arrival);
   if (!request.arrives_prefilled) {
     if (lane.tokens_left < 1) return Blocked::step_tokens;
@@ -125,7 +137,7 @@ void Worker::admit(RequestId id, Lane& lane, Instant now) {
   request.held = bytes_at_admission(request);
   request.pinned = {};
   lane.held += request.held;
-  change_running(lane, 1);
+  change_running(request, 1);
   host_->admitted(id);
 
   if (request.arrives_prefilled) {
@@ -156,10 +168,15 @@ Instant Worker::claim_prefix(Request& request, Lane& lane, Instant now) {
 
 void Worker::take_chunk(Request& request, Lane& lane) const {
   const int left = request.context() - request.computed;
-  request.chunk = std::clamp(lane.tokens_left, 0, left);
+  const bool only_encodes = model().role() == WorkerRole::encode;
+  request.chunk = only_encodes ? left : std::clamp(lane.tokens_left, 0, left);
   if (request.chunk == 0) return;
-  lane.tokens_left -= request.chunk;
-  lane.prefill.add_prefill(request.chunk, request.computed, request.chunk == left);
+  const int tokens = only_encodes ? request.arrival.visual.whole_tokens() : request.chunk;
+  lane.tokens_left -= tokens;
+  lane.prefill.add_prefill(tokens, request.computed, request.chunk == left);
+  // Its images are encoded with its first chunk.
+  if (request.needs_encoding()) add_encoding(lane.prefill, request.arrival.visual);
+  request.is_encoded = true;
 }
 
 bool Worker::caches(const Arrival& prompt) const {
@@ -220,7 +237,7 @@ bool Worker::preempt_for_growth() {
       stop_decoding(id);
       Request& request = host_->request(id);
       free_cache(request, request);
-      change_running(lane, -1);
+      change_running(request, -1);
       ++request.preemptions;
       if (request.arrival.reused) request.arrival.reused = request.arrival.input;
       request.lane = kAnywhere;

@@ -23,9 +23,9 @@ void Worker::set_pricer(StepPricer* pricing, Instant now) {
 
 void Worker::withdraw(RequestId id, Instant now) {
   if (std::erase(queue_, id) == 0) {
-    const Request& request = host_->request(id);
+    Request& request = host_->request(id);
     free_cache(request, request);
-    change_running(lanes_[request.lane], -1);
+    change_running(request, -1);
   }
   --load_;
   nudge(now);

@@ -30,6 +30,9 @@ struct Lane {
   PrefixCache host, ssd;
   const PrefixCache* pool = nullptr;  // of CPU memory, in place of its own
 
+  AdapterSlots adapters;
+  Seconds adapter_loading;  // that the step being planned waits for
+
   // When the links that carry its cache are next free.
   Instant fabric_free;
   Instant host_link_free;

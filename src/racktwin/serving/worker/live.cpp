@@ -22,9 +22,9 @@ void Worker::drop_abandoned() {
   };
   const auto leaves_batch = [&](RequestId id) {
     if (!host_->is_abandoned(id)) return false;
-    const Request& request = host_->request(id);
+    Request& request = host_->request(id);
     free_cache(request, request);
-    change_running(lanes_[request.lane], -1);
+    change_running(request, -1);
     dropped.push_back(id);
     return true;
   };

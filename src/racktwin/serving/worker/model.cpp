@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "racktwin/core/random.hpp"
+#include "racktwin/cost/adapters.hpp"
 #include "racktwin/serving/starting.hpp"
 #include "racktwin/sharding/lower.hpp"
 
@@ -19,11 +20,20 @@ constexpr Bytes kLargeGpu = 160 * kGibibyte;
 std::vector<Program> lower_pool(const Service& service, const PoolSettings& settings) {
   const ServingOptions& options = service.options;
   Layout layout = settings.pool.layout;
+  if (settings.role == WorkerRole::encode) {
+    // The tower is split by its own heads, whatever the text model's are.
+    Model tower_only{
+        .hidden = service.model.hidden, .blocks = {{DenseFfn{layout.tp}}}, .vision = service.model.vision};
+    Program encoder = lower(tower_only, layout, {}, {.with_vision = true});
+    encoder.forward = {};
+    return {encoder};
+  }
   if (settings.role != WorkerRole::prefill)
     layout.dcp = usable_dcp(service.model, layout, options.cache_shards);
   return lower_stages(service.model, layout,
                       {.cache = service.cache_format,
                        .with_draft = options.spec_tokens > 0,
+                       .with_vision = true,
                        .redundant_experts = options.memory_of(settings.role).redundant_experts.value_or(0),
                        .gathers_tokens = gathers_tokens(service, settings.role, settings.pool.layout),
                        .gathers_keys = settings.role != WorkerRole::decode,
@@ -42,11 +52,13 @@ WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, i
       layout_(settings.pool.layout),
       accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
+      adapter_bytes_(adapter_bytes(stages.front(), service.options.adapters.rank)),
       cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
       memory_(tightest_stage(stages, service.platform,
                              {largest_step(), service.options.memory_of(role_).memory_utilization,
                               service.options.offloaded_weights, service.model.max_context,
-                              std::max(service.model.max_context, service.model.checkpoint_context)},
+                              std::max(service.model.max_context, service.model.checkpoint_context),
+                              adapter_bytes_ * adapter_slots()},
                              typical_tokens)) {
   if (const auto& need = service.options.prefill_need;
       need && role_ == WorkerRole::prefill && !service.options.memory_of(role_).memory_utilization) {
@@ -82,7 +94,8 @@ WorkerModel::Limits WorkerModel::limits_of(const Service& service, const PoolSet
   return {.max_batch = static_cast<int>(std::min<std::int64_t>(batch, std::int64_t{lane_slots} * layout.dp)),
           .lane_slots = lane_slots,
           .step_tokens = step_tokens,
-          .chunks = rules.chunks_prefill || service.options.chunked_prefill || !settings.max_step_tokens};
+          .chunks = rules.chunks_prefill || service.options.chunked_prefill || !settings.max_step_tokens ||
+                    settings.role == WorkerRole::encode};
 }
 
 Batch WorkerModel::largest_step() const {
@@ -137,7 +150,14 @@ StepTime WorkerModel::slowed(const StepTime& micro_batch) const {
 // micro-batches in turn. A prompt is cut only where it passes the step's budget, so a shorter one weighs on
 // one micro-batch alone. A prefill worker starts its next chunk as soon as the first stage is free.
 template <typename Price>
-Round WorkerModel::round_of(const Batch& batch, const Price& price) const {
+Round WorkerModel::round_of(const Batch& batch, const Price& price_of) const {
+  const auto price = [&](const Batch& part) {
+    if (adapter_slots() == 0) return price_of(part);
+    Batch mixed = part;
+    mixed.adapters = std::min<double>(
+        adapter_slots(), service_->adapters->among(part.decode_sequences + part.prefill_sequences));
+    return price_of(mixed);
+  };
   if (layout_.pp == 1) {
     const StepTime one = slowed(price(batch));
     return {one, one.total(), Seconds()};
@@ -178,6 +198,12 @@ Seconds WorkerModel::handoff_time(const WorkerModel& receiver, int tokens, bool 
   const std::int64_t pieces = std::int64_t{pages} * memory_.footprint.layers();
   return service_->platform.fabric.send(std::max(arriving, leaving), crosses_domains, pieces).time *
          timing().handoff_ratio;
+}
+
+Seconds WorkerModel::embedding_time(double tokens, bool crosses_domains) const {
+  const Bytes size = tokens * service_->model.hidden * bytes_per_element(Format::bf16);
+  return service_->platform.fabric.send(size, crosses_domains).time * timing().handoff_ratio +
+         handoff_delay(Seconds());
 }
 
 Round RoundPricer::price(const Batch& batch) {

@@ -39,6 +39,9 @@ class WorkerModel {
   // A prompt that could never fit a step is chunked whatever the engine's rule.
   bool may_chunk(double tokens) const { return limits_.chunks || tokens > round_tokens(); }
   int decode_queries() const { return service_->options.spec_tokens + 1; }
+  int adapter_slots() const {
+    return role_ == WorkerRole::encode ? 0 : service_->options.adapters.slots.value_or(0);
+  }
   bool mixes_prefill_and_decode() const {
     return service_->platform.engine.scheduler.mixes_prefill_and_decode;
   }
@@ -78,6 +81,10 @@ class WorkerModel {
 
   // One GPU's share of the link to CPU memory, one way.
   BytesPerSecond host_bandwidth() const;
+  // A rank copies its part of an adapter from CPU memory, and its step waits.
+  Seconds adapter_load_time() const { return adapter_bytes_ / host_bandwidth(); }
+  // Of so many tokens that an encoder has made, on their way to a worker.
+  Seconds embedding_time(double tokens, bool crosses_domains) const;
   // Of one prompt's cache, from a rank of this worker to one of `receiver`.
   Seconds handoff_time(const WorkerModel& receiver, int tokens, bool crosses_domains) const;
 
@@ -98,16 +105,23 @@ class WorkerModel {
   double paged_tokens(int tokens) const;
   StepTime slowed(const StepTime& micro_batch) const;
   template <typename Price>
-  Round round_of(const Batch& batch, const Price& price) const;
+  Round round_of(const Batch& batch, const Price& price_of) const;
 
   const Service* service_;
   WorkerRole role_;
   Layout layout_;
   double accept_length_;
   Limits limits_;
+  Bytes adapter_bytes_;
   StepCost cost_;
   RankMemory memory_;
 };
+
+inline void add_encoding(Batch& batch, const Visual& visual) {
+  batch.patches += visual.patches;
+  batch.pieces += visual.pieces;
+  batch.merged_tokens += visual.tokens;
+}
 
 // Prices rounds, and remembers the part of each price that does not depend on contexts.
 class RoundPricer {

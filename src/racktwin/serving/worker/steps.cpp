@@ -4,6 +4,7 @@
 
 #include "racktwin/serving/worker/worker.hpp"
 
+#include <tuple>
 #include "racktwin/serving/cache/outer_cache.hpp"
 
 namespace racktwin {
@@ -26,6 +27,7 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
                   : in_whole_bytes(model().memory().footprint.per_token() * model().accept_length())) {
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {
+    lane.adapters = AdapterSlots(model().adapter_slots());
     lane.capacity = in_whole_bytes(model().memory().cache);
     lane.prefix.set_sizes(cache_sizes_of(model()), lane.capacity);
   }
@@ -85,10 +87,14 @@ void Worker::start_step(Instant now) {
   if (!is_awake_) return;
 
   Batch batch = heaviest_batch(decodes);
-  const int steps = prefills || preempted ? 1 : stride_length(batch);
+  Seconds loading;
+  for (Lane& lane : lanes_) loading = std::max(loading, std::exchange(lane.adapter_loading, Seconds()));
+  const int steps = prefills || preempted || loading > Seconds() ? 1 : stride_length(batch);
   batch.decode_context += batch.decode_sequences * model().accept_length() * (steps - 1) / 2;
-  const Round round = pipeline_.enter(
+  Round round = pipeline_.enter(
       model(), batch, own_pricer_ == nullptr ? pricer_->price(batch) : own_pricer_->price(batch), now);
+  round.period += loading;
+  round.work.host += loading;
   step_ = StepRecord{.worker = index_,
                      .role = model().role(),
                      .start = now,
@@ -137,6 +143,9 @@ Batch Worker::heaviest_batch(bool decodes) const {
         pricer_->price(rival).period > pricer_->price(batch).period)
       batch = rival;
   }
+  if (const Batch most = with_most(&Batch::patches); most.patches > batch.patches)
+    std::tie(batch.patches, batch.pieces, batch.merged_tokens) =
+        std::tie(most.patches, most.pieces, most.merged_tokens);
   return batch;
 }
 
@@ -203,11 +212,17 @@ void Worker::end_prefill_chunks(Lane& lane, Instant now) {
     add_backlog(request, -request.chunk);
     request.computed += std::exchange(request.chunk, 0);
     if (request.computed < request.context()) return false;
+    if (model().role() == WorkerRole::encode) {
+      --load_;
+      change_running(request, -1);
+      host_->encoded(id, now);
+      return true;
+    }
     pin(request, lane, request.arrival.input);
     if (request.generated++ == 0) request.first_token = now;
     if (model().role() == WorkerRole::prefill) {
       --load_;
-      change_running(lane, -1);
+      change_running(request, -1);
       host_->hand_off_at(now + step_->round.drain, id);
     } else if (request.generated == request.arrival.output) {
       finish(id, now);
@@ -258,10 +273,10 @@ void Worker::stop_decoding(RequestId id) {
 }
 
 void Worker::finish(RequestId id, Instant now) {
-  const Request& request = host_->request(id);
+  Request& request = host_->request(id);
   keep_cache(request, request, now);
   --load_;
-  change_running(lanes_[request.lane], -1);
+  change_running(request, -1);
   host_->complete(id, now);
 }
 

@@ -25,6 +25,8 @@ class WorkerHost {
   virtual void receive_at(Instant time, RequestId id) = 0;
   // The prompt is done on a prefill worker, and leaves its pipeline at `time`.
   virtual void hand_off_at(Instant time, RequestId id) = 0;
+  // An encoder has made its image tokens.
+  virtual void encoded(RequestId id, Instant now) = 0;
   // A decode worker has room for the request: returns when its cache will have arrived.
   virtual Instant pull_cache(RequestId id, Instant now) = 0;
   virtual OuterCache& outer_cache() = 0;
@@ -127,7 +129,8 @@ class Worker {
 
   bool preempt_for_growth();
   void add_backlog(const Request& request, std::int64_t tokens);
-  void change_running(Lane& lane, int by);
+  // Of a request that starts or stops running here.
+  void change_running(Request& request, int by);
 
   int index_;
   RoundPricer* pricer_;

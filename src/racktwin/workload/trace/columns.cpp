@@ -14,9 +14,9 @@ constexpr std::string_view kExample = "time=ts,input=prompt_len,output=gen_len";
 
 const std::vector<std::string>& field_names() {
   static const std::vector<std::string> names = {
-      "time",          "input",    "output", "blocks",   "date",        "cache_read",
-      "cache_written", "requests", "end",    "session",  "parent",      "spawner",
-      "pause",         "latency",  "reused", "id_scope", "context_mode"};
+      "time",     "input",   "output", "blocks",       "date",        "cache_read", "cache_written",
+      "requests", "end",     "images", "image_tokens", "session",     "parent",     "spawner",
+      "pause",    "latency", "reused", "id_scope",     "context_mode"};
   return names;
 }
 
@@ -41,6 +41,8 @@ std::vector<std::string_view> usual_names(Field field) {
        "cache_creation_tokens "
        "cache_write_tokens",
        "num_model_requests num_requests n_requests request_count total_requests requests", "end_time end",
+       "num_images image_count n_images number_of_images images",
+       "image_tokens num_image_tokens vision_tokens",
        "session_id session x_correlation_id conversation_id conv_id chat_id", "parent_chat_id", "spawned_by",
        "delay think_time think pause",
        "api_time api request_latency e2e_latency latency elapsed_time elapsed response_time duration",

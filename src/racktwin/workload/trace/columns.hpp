@@ -23,6 +23,8 @@ enum class Field {
   cache_written,
   requests,  // that a row of totals counts
   end,       // of the period that it covers
+  images,
+  image_tokens,
   session,
   // These are read only beside a session.
   parent,  // the turn before, where `session` names each turn

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
+#include <tuple>
 
 #include "racktwin/workload/trace/sorted_rows.hpp"
 
@@ -29,14 +29,18 @@ std::string Counts::read(const RowSource& source, bool has_turns) {
     const bool has_totals = source.columns().has(Field::requests);
     if (const auto fault = has_totals ? read_count(source, Field::requests, requests) : ""; !fault.empty())
       return fmt::format("count of requests is {}", fault);
-    for (const auto& [field, count] :
-         {std::pair(Field::cache_read, &cache_read), std::pair(Field::cache_written, &cache_written)}) {
+    for (const auto& [field, count, name] :
+         {std::tuple(Field::cache_read, &cache_read, "cached tokens"),
+          std::tuple(Field::cache_written, &cache_written, "cached tokens"),
+          std::tuple(Field::images, &images, "images"),
+          std::tuple(Field::image_tokens, &image_tokens, "image tokens")}) {
       const auto fault = source.text(field).empty() ? "" : read_count(source, field, *count, requests);
-      if (!fault.empty() && fault != "zero") return fmt::format("count of cached tokens is {}", fault);
+      if (!fault.empty() && fault != "zero") return fmt::format("count of {} is {}", name, fault);
     }
   }
   if (const auto fault = read_count(source, Field::input, input, requests);
-      !fault.empty() && (fault != "zero" || std::max(cache_read, cache_written) < requests))
+      !fault.empty() &&
+      (fault != "zero" || std::max({cache_read, cache_written, images, image_tokens}) < requests))
     return fmt::format("input length is {}", fault);
   if (const auto fault = read_count(source, Field::output, output, requests); !fault.empty())
     return fmt::format("output length is {}", fault);

@@ -14,6 +14,8 @@ struct Counts {
   std::int64_t output = 0;
   std::int64_t cache_read = 0;
   std::int64_t cache_written = 0;
+  std::int64_t images = 0;
+  std::int64_t image_tokens = 0;
 
   // Returns why the row is of no use, or nothing.
   std::string read(const RowSource& source, bool has_turns);

@@ -43,14 +43,16 @@ class Loader {
         file_(file),
         timeline_(options, source, file),
         vote_(options.block_size),
-        has_turns_(std::ranges::any_of(
-            std::array{Field::session, Field::requests, Field::cache_read, Field::cache_written},
-            [&](Field field) { return columns_.has(field); })) {}
+        has_turns_(options.added.tokens > 0 || has_images() ||
+                   std::ranges::any_of(
+                       std::array{Field::session, Field::requests, Field::cache_read, Field::cache_written},
+                       [&](Field field) { return columns_.has(field); })) {}
 
   LoadedTrace load(TraceSummary summary) {
     summary_ = std::move(summary);
     while (source_.next()) take_row();
     if (summary_.skipped_rows() == summary_.rows) refuse();
+    note_images();
     seen_.all_start_at_zero = sessions_.all_start_at_zero();
     TimedRows timed = timeline_.finish(summary_.notes);
     if (timed.missing_zeros > 0) skip("time is zero among dates", timed.first_zero_line, timed.missing_zeros);
@@ -67,6 +69,30 @@ class Loader {
   }
 
  private:
+  bool has_images() const { return columns_.has(Field::images) || columns_.has(Field::image_tokens); }
+
+  Visual visual_of(const Counts& counts, std::int64_t request) const {
+    const Visual& image = options_.image;
+    Visual visual = image * counts.share(counts.images, request);
+    if (const int tokens = counts.share(counts.image_tokens, request); tokens > 0 && image.tokens > 0) {
+      const Visual scaled = image * (tokens / image.tokens);
+      visual = {1.0 * tokens, scaled.patches,
+                std::max({1.0, visual.pieces, image.pieces > 1 || counts.images == 0 ? scaled.pieces : 0})};
+    }
+    return visual += options_.added;
+  }
+
+  void note_images() {
+    if (!has_images()) return;
+    const std::string column =
+        quote(columns_.names.of(columns_.has(Field::image_tokens) ? Field::image_tokens : Field::images));
+    summary_.notes.push_back(
+        options_.image.tokens == 0
+            ? column + " is left out, as no images are priced for this model"
+            : fmt::format("{} is taken to count only text, and the tokens of {} are added to it",
+                          quote(columns_.names.of(Field::input)), column));
+  }
+
   void skip(std::string_view reason, std::int64_t line, std::int64_t count = 1) {
     const auto known = std::ranges::find(summary_.skipped, reason, &SkippedRows::reason);
     if (known != summary_.skipped.end()) {
@@ -111,6 +137,8 @@ class Loader {
       turn.period = stated_period();
     }
     for (std::int64_t request = 0; request < counts.requests; ++request) {
+      turn.visual = visual_of(counts, request);
+      if (turn.visual.tokens > kLongestLength) return "its images have over 100,000,000 tokens";
       const Row row{0, counts.share(counts.input, request), counts.share(counts.output, request),
                     packed_ids_};
       if (!source_.text(Field::cache_read).empty())

@@ -72,6 +72,7 @@ struct TraceReader::State {
     TraceSummary& summary = loaded.summary;
     trace::Turn turn = trace::take_turn(row);
     turn.micros = micros;
+    summary.visual += turn.visual;
     row.time = static_cast<double>(summary.requests);
     if (turn.session != trace::Turn::kUnknown) {
       Place& place = places[turn.session];
@@ -163,6 +164,7 @@ std::optional<Arrival> TraceReader::next() {
   if (turn.pause != trace::Turn::kUnknown)
     arrival.pause = from_micros(std::llround(turn.pause)) / state.options.speedup;
   arrival.is_subagent = turn.is_subagent;
+  arrival.visual = turn.visual;
   state.prompts->describe(arrival, row.blocks, turn);
   ++state.given;
   return arrival;

@@ -36,6 +36,9 @@ struct TraceOptions {
   bool spread = false;
   // By default `sessions` where the file has pauses, or turns without times.
   std::optional<TraceTiming> timing;
+  // One image, for columns that count them or their tokens. Nothing, where the model reads none.
+  Visual image;
+  Visual added;  // to each request
   // Rows beyond this go to a temporary file.
   Bytes sort_memory = 16 * kMebibyte;
 };
@@ -59,6 +62,7 @@ struct TraceSummary {
   std::int64_t requests = 0;
   std::int64_t input_tokens = 0;
   std::int64_t output_tokens = 0;
+  Visual visual;                   // whose tokens are among the input
   Seconds duration;                // first to last, before any speedup
   std::vector<std::string> notes;  // what was assumed
   std::int64_t sessions = 0;       // sub-agents included

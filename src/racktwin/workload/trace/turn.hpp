@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string>
 
+#include "racktwin/workload/arrival.hpp"
 #include "racktwin/workload/trace/sorted_rows.hpp"
 
 namespace racktwin::trace {
@@ -17,6 +18,7 @@ struct Turn {
   int reusable = kUnknown;
   int cache_read = kUnknown;
   int cache_written = 0;
+  Visual visual;
   bool is_subagent = false;
   bool has_local_ids = false;      // which mean nothing outside the family
   bool has_only_full_ids = false;  // none for a partial block

@@ -39,6 +39,7 @@ class Unfolder {
     row.time = recorded;
     const int cached = std::max(turn.cache_read, 0) + turn.cache_written;
     row.input = meaning_.input_lacks_cached ? row.input + cached : std::max(row.input, cached);
+    row.input = std::max(1, row.input + turn.visual.whole_tokens());
     if (turn.session != Turn::kUnknown) {
       follow_session(row, turn);
     } else if (starts_) {
