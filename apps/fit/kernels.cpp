@@ -23,20 +23,21 @@ void refit(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
     parallel_for(gpus.size(), [&](std::size_t at) { fit_kernels(gpus[at], fits[at]); });
   }
   for (std::size_t at = 0; at < gpus.size(); ++at) {
-    write_file(gpus[at].gpu.kernels, kernel_fits_text(fits[at]));
+    const double int8_share = load_kernel_file(load_system(gpus[at].system).gpu.kernels).int8_share;
+    write_file(gpus[at].gpu.kernels, to_toml(KernelFile{fits[at], int8_share}));
   }
 }
 
 void print_scores(const std::string& measurements, std::vector<MeasuredGpu>& gpus) {
   fmt::print(
       "Median error on the rows held out, in percent: all rows / typical rows (their signed median)\n\n");
-  fmt::print("{:20}", "");
+  fmt::print("{:21}", "");
   for (const MeasuredGpu& each : gpus) fmt::print("{:>21}", each.system);
   for (const std::string& table : kernel_tables()) {
     read_kernel_table(measurements, table, gpus);
     std::vector<KernelScore> scores(gpus.size());
     parallel_for(gpus.size(), [&](std::size_t at) { scores[at] = score_kernels(gpus[at]); });
-    fmt::print("\n{:20}", table);
+    fmt::print("\n{:21}", table);
     for (const KernelScore& score : scores) {
       const std::string cell = fmt::format("{:.1f} / {:4.1f} ({:+.1f})", 100 * score.all.median,
                                            100 * score.typical.median, 100 * score.typical.bias);

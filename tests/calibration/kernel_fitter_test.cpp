@@ -40,6 +40,23 @@ TEST(KernelAccuracy, Experts) {
   expect_held_out_error_below("experts", 0.15);
 }
 
+TEST(KernelAccuracy, BlockSparseAttention) {
+  expect_held_out_error_below("block_sparse_decode", 0.15);
+  expect_held_out_error_below("block_sparse_prefill", 0.15);
+}
+
+TEST(KernelAccuracy, KimiDelta) {
+  expect_held_out_error_below("kimi_delta", 0.15);
+}
+
+TEST(KernelAccuracy, HyperConnections) {
+  expect_held_out_error_below("streams", 0.15);
+}
+
+TEST(KernelAccuracy, EncoderAttention) {
+  expect_held_out_error_below("encoder_attention", 0.15);
+}
+
 TEST(KernelFitter, RecoversCoefficientsAndIgnoresRowsHeldOutOrNotServed) {
   MeasuredGpu measured = only_gb200().front();
   GemmFit truth;

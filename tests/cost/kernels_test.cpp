@@ -6,6 +6,7 @@
 
 #include "racktwin/core/random.hpp"
 #include "racktwin/cost/expert_load.hpp"
+#include "racktwin/cost/kernel_fits.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -38,12 +39,12 @@ struct Draw {
 
 Draw draw_from(Random& random) {
   const auto up_to = [&](double most) { return std::pow(most, random.uniform()); };
-  const auto any_format = [&] {
-    return static_cast<Format>(random.between(0, static_cast<int>(Format::int4)));
+  const auto format_up_to = [&](Format last) {
+    return static_cast<Format>(random.between(0, static_cast<int>(last)));
   };
   return {.sizes = {up_to(1000), up_to(8000), up_to(1e5) - 1, up_to(64), 32 * up_to(500), 32 * up_to(500)},
-          .weights = {any_format(), random.uniform() < 0.3},
-          .cache = any_format(),
+          .weights = {format_up_to(Format::int8), random.uniform() < 0.3},
+          .cache = format_up_to(Format::int4),
           .window = random.between(0, 1) * random.between(1, 4096),
           .ratio = std::array{0, 1, 4, 128}[random.between(0, 3)],
           .dispatched = random.uniform() < 0.5};
@@ -66,7 +67,21 @@ std::vector<KernelCost> price_all(const Kernels& kernels, const Draw& draw) {
     costs.push_back(kernels.sparse_attention(phase, {latent, 128, draw.ratio, draw.window}));
     costs.push_back(kernels.index(phase, {batch, {heads, 128, 2048}, std::max(draw.ratio, 1), draw.cache}));
     costs.push_back(kernels.scan(phase, {batch, {Recurrent::Rule::gated_delta, heads, 128, 4, 128, 4}}));
+    for (const auto rule :
+         {Recurrent::Rule::kimi_delta, Recurrent::Rule::mamba, Recurrent::Rule::convolution})
+      costs.push_back(kernels.scan(phase, {batch, {rule, heads, 128, heads, 128, 4}}));
+    costs.push_back(kernels.block_sparse_attention(
+        phase, {{batch, 2 * heads, 2, 128, 128, draw.window, draw.cache}, 2048, 128}));
+    for (const int run : {1, 128}) {
+      const Indexer indexer{
+          .heads = heads, .head_dim = 128, .top_k = 2048, .block = run, .candidates = draw.window};
+      costs.push_back(kernels.index(phase, {batch, indexer, std::max(draw.ratio, 1), draw.cache}));
+    }
   }
+  for (const int dim : {64, 72})
+    costs.push_back(
+        kernels.encoder_attention({batch.sequences, batch.queries, heads, heads, dim, dim, draw.window}));
+  for (const bool writes : {false, true}) costs.push_back(kernels.mix_streams({tokens, width, 4, writes}));
   return costs;
 }
 
@@ -193,6 +208,22 @@ TEST(Kernels, HopperMultipliesFourBitWeightsInSixteenBits) {
   EXPECT_TRUE(contains(cost.assumption, "nvfp4_weight_only is unmeasured"));
 }
 
+TEST(Kernels, Int8RunsAtTheGpusIntegerRate) {
+  const auto rate = [](const char* system, WeightFormat weights) {
+    const Kernels kernels(load_system(system).gpu, "vllm");
+    const KernelCost gemm = kernels.gemm({1000, 1000, 1000, weights});
+    const KernelCost experts = kernels.experts({{1000, 1000, 1, 1000}, 1000, 500, false, weights});
+    EXPECT_NEAR(experts.arithmetic_bound / gemm.arithmetic_bound, 1, 1e-12);
+    EXPECT_TRUE(contains(gemm.assumption, weights.weight_only ? "in bf16 stands in" : "in fp8 stands in"));
+    return 2e9 / gemm.arithmetic_bound.value() / 1e12;
+  };
+  EXPECT_NEAR(rate("hgx-h100", {Format::int8}), 1979, 1);
+  EXPECT_NEAR(rate("hgx-b200", {Format::int8}), 4500, 1);
+  EXPECT_NEAR(rate("hgx-b300", {Format::int8}), 150, 2);
+  EXPECT_NEAR(rate("gb300-nvl72", {Format::int8}), 165, 2);
+  EXPECT_NEAR(rate("gb300-nvl72", {Format::int8, true}), 2500, 1);
+}
+
 TEST(Kernels, OnlyWhatIsUnmeasuredIsAnAssumption) {
   const LatentShape latent{{8, 1, 1000}, 16, 576, 512, Format::fp8};
   EXPECT_EQ(trtllm().latent_decode(latent).assumption, "");
@@ -202,6 +233,21 @@ TEST(Kernels, OnlyWhatIsUnmeasuredIsAnAssumption) {
   EXPECT_TRUE(
       contains(vllm.scan(Phase::decode, {{1, 1, 0}, {Recurrent::Rule::mamba2, 8, 64, 1, 128, 4}}).assumption,
                "Mamba-2"));
+  const auto scan = [](const Kernels& kernels, Recurrent::Rule rule) {
+    return kernels.scan(Phase::decode, {{1, 1, 0}, {rule, 8, 128, 8, 128, 4}}).assumption;
+  };
+  EXPECT_EQ(scan(vllm, Recurrent::Rule::kimi_delta), "");
+  EXPECT_TRUE(contains(scan(trtllm(), Recurrent::Rule::kimi_delta), "sglang's"));
+  EXPECT_TRUE(contains(scan(vllm, Recurrent::Rule::mamba), "Mamba's"));
+  EXPECT_TRUE(contains(scan(vllm, Recurrent::Rule::convolution), "gated convolution"));
+  const AttentionShape grouped{{8, 1, 9000}, 16, 1, 128, 128, 0, Format::fp8};
+  EXPECT_EQ(vllm.block_sparse_attention(Phase::decode, {grouped, 2048, 128}).assumption, "");
+  EXPECT_TRUE(
+      contains(vllm.block_sparse_attention(Phase::decode, {grouped, 2048, 1}).assumption, "runs of 128"));
+  EXPECT_TRUE(contains(trtllm().block_sparse_attention(Phase::decode, {grouped, 2048, 128}).assumption,
+                       "bf16 cache"));
+  EXPECT_TRUE(
+      contains(trtllm().block_sparse_attention(Phase::prefill, {grouped, 2048, 128}).assumption, "vllm's"));
 }
 
 TEST(Kernels, AUsersFileOverridesItsBase) {
@@ -215,6 +261,21 @@ TEST(Kernels, AUsersFileOverridesItsBase) {
   EXPECT_TRUE(refuses([&] { Kernels(gpu, "trtllm"); }, "slip.toml:2"));
   gpu.kernels = folder.write("empty.toml", "");
   EXPECT_TRUE(refuses([&] { Kernels(gpu, "trtllm"); }, "as base"));
+}
+
+TEST(Kernels, AUsersFileNeedNotHaveTheRarerKernels) {
+  KernelFile file = load_kernel_file("gb200");
+  std::erase_if(file.fits, [](const auto& entry) {
+    const std::string& kind = entry.first.kind;
+    return kind.starts_with("block") || kind.starts_with("kimi") || kind.starts_with("streams") ||
+           kind.starts_with("encoder");
+  });
+  const testing::ScratchFolder folder;
+  Gpu gpu = gb200();
+  gpu.kernels = folder.write("mine.toml", to_toml(file));
+  const Kernels mine(gpu, "trtllm");
+  EXPECT_EQ(mine.gemm({64, 4096, 4096}).time, trtllm().gemm({64, 4096, 4096}).time);
+  EXPECT_TRUE(contains(mine.mix_streams({64, 4096, 4}).assumption, "b200's stands in"));
 }
 
 TEST(Kernels, UnknownNamesAreRefusedWithTheChoices) {

@@ -43,6 +43,7 @@ TEST(Element, TiesGoToTheEvenCodeAndLargeValuesSaturate) {
 TEST(Element, TheFirstOfAPairIsTheLowNibble) {
   EXPECT_EQ(encoded(Element::e2m1, {0.5, -6, 3}), (Codes{0xF1, 0x05}));
   EXPECT_EQ(encoded(Element::int4, {-8, 7.9, 0.5, 1.5}), (Codes{0xF0, 0xA8}));
+  EXPECT_EQ(encoded(Element::int8, {-300, 127.6, -1.5, 2.5}), (Codes{0x80, 0x7F, 0xFE, 0x02}));
 }
 
 TEST(Element, SpecialCodesDecode) {

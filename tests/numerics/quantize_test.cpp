@@ -14,8 +14,8 @@ namespace {
 using Codes = std::vector<std::uint8_t>;
 using Values = std::vector<float>;
 
-constexpr std::array kScaled = {Format::fp8,   Format::fp8_block, Format::mxfp8,
-                                Format::nvfp4, Format::mxfp4,     Format::int4};
+constexpr std::array kScaled = {Format::fp8,   Format::fp8_block, Format::mxfp8, Format::nvfp4,
+                                Format::mxfp4, Format::int4,      Format::int8};
 
 Values gaussian(std::size_t count) {
   Random random(1, "quantize");
@@ -27,6 +27,18 @@ Values gaussian(std::size_t count) {
 Values after_round_trip(Values values, std::size_t columns, const Quantization& how) {
   round_trip({values.data(), values.size() / columns, columns}, how);
   return values;
+}
+
+TEST(Quantize, Int8HasOneScaleForEachRow) {
+  // The rows' largest magnitudes are 127 and 127 / 4, so the scales are exact.
+  const Values rows = {127, -0.5, 1.5, -126.5, -31.75, 0.125, 0.375, 10.1, 0, 0, 0, 0};
+  for (const Operand operand : {Operand::weights, Operand::activations}) {
+    const Quantized packed = quantize({rows.data(), 3, 4}, {Format::int8, operand});
+    EXPECT_EQ(packed.elements, (Codes{0x7F, 0, 2, 0x82, 0x81, 0, 2, 40, 0, 0, 0, 0}));
+    EXPECT_EQ(packed.scales.size(), 3 * sizeof(float));
+    EXPECT_EQ(after_round_trip(rows, 4, packed.how),
+              (Values{127, 0, 2, -126, -31.75, 0, 0.5, 10, 0, 0, 0, 0}));
+  }
 }
 
 TEST(Quantize, Nvfp4GivesTheBytesThatFourLibrariesAgreeOn) {
@@ -54,8 +66,9 @@ TEST(Quantize, TakesTheBytesThatCostCharges) {
   const Values values = gaussian(256 * 384);
   for (const Format format : kScaled) {
     const Quantized packed = quantize({values.data(), 256, 384}, {format});
+    const Bytes uncounted(format == Format::int8 ? 256 * sizeof(float) : 0);
     EXPECT_EQ(Bytes(packed.elements.size() + packed.scales.size()),
-              bytes_per_element(format) * (256.0 * 384));
+              bytes_per_element(format) * (256.0 * 384) + uncounted);
   }
 }
 

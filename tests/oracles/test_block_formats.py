@@ -103,6 +103,16 @@ def test_int4_equals_torchao(values):
     assert_array_equal(restored, elements * scales.float().repeat_interleave(32, dim=1))
 
 
+def test_int8_equals_torchao(values):
+    row = (1, values.shape[1])
+    scales, zeros = choose_qparams_affine(
+        values, MappingType.SYMMETRIC, row, torch.int8, -127, 127, 2.0**-126, torch.float32
+    )
+    elements = quantize_affine(values, row, scales, zeros, torch.int8, -127, 127)
+    restored = check(values, "int8", [], elements, scales)
+    assert_array_equal(restored, elements * scales.reshape(-1, 1))
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "history", "margin"), [("e4m3", formulas.E4M3, 4, 0), ("e5m2", formulas.E5M2, 1, 2)]
 )

@@ -9,8 +9,7 @@ namespace racktwin {
 namespace {
 
 void project(BlockCall& call, WeightFormat weights, int outputs, int inputs, int copies = 1) {
-  const Sequences& batch = call.attention.latent.batch;
-  call.projections.push_back({batch.sequences * batch.queries, outputs, inputs, weights, copies});
+  call.projections.push_back({call.tokens, outputs, inputs, weights, copies});
 }
 
 void add_indexer(BlockCall& call, const BlockSetup& setup, const Indexer& indexer, int query_rank, int keys) {
@@ -21,9 +20,12 @@ void add_indexer(BlockCall& call, const BlockSetup& setup, const Indexer& indexe
 
 BlockCall latent_call(const BlockSetup& setup, int hidden, const LatentAttention& block) {
   const int entry = block.kv_rank + block.rope_dim;
-  BlockCall call{.attention = {.latent = {setup.batch, setup.heads, entry, block.kv_rank, setup.cache},
+  BlockCall call{
+      .attention = SparseShape{.latent = {setup.batch, setup.heads, entry, block.kv_rank, setup.cache},
                                .top_k = block.indexer.top_k},
-                 .hidden = hidden};
+      .tokens = setup.batch.sequences * setup.batch.queries,
+      .hidden = hidden,
+      .query_width = setup.heads * entry};
   project(call, setup.weights, block.query_rank + entry, hidden);
   project(call, setup.weights, setup.heads * (block.nope_dim + block.rope_dim), block.query_rank);
   project(call, {}, block.kv_rank, block.nope_dim, setup.heads);
@@ -35,12 +37,14 @@ BlockCall latent_call(const BlockSetup& setup, int hidden, const LatentAttention
 
 // Blocks with an indexer compress overlapping spans, which doubles their compressors.
 BlockCall compressed_call(const BlockSetup& setup, int hidden, const CompressedAttention& block) {
-  BlockCall call{
-      .attention = {.latent = {setup.batch, setup.heads, block.head_dim, block.head_dim, setup.cache},
-                    .window = block.window,
-                    .ratio = setup.ratio,
-                    .top_k = setup.indexed ? block.indexer.top_k : 0},
-      .hidden = hidden};
+  BlockCall call{.attention = SparseShape{.latent = {setup.batch, setup.heads, block.head_dim, block.head_dim,
+                                                     setup.cache},
+                                          .window = block.window,
+                                          .ratio = setup.ratio,
+                                          .top_k = setup.indexed ? block.indexer.top_k : 0},
+                 .tokens = setup.batch.sequences * setup.batch.queries,
+                 .hidden = hidden,
+                 .query_width = setup.heads * block.head_dim};
   const int groups = std::max(1, block.output_groups * setup.heads / block.heads);
   project(call, setup.weights, block.query_rank + block.head_dim, hidden);
   project(call, setup.weights, setup.heads * block.head_dim, block.query_rank);
@@ -48,6 +52,25 @@ BlockCall compressed_call(const BlockSetup& setup, int hidden, const CompressedA
   project(call, setup.weights, block.output_rank, setup.heads * block.head_dim / groups, groups);
   project(call, setup.weights, hidden, groups * block.output_rank);
   if (setup.indexed) add_indexer(call, setup, block.indexer, block.query_rank, 4);
+  return call;
+}
+
+// KV heads keep their ratio to the query heads, and each has an index head.
+BlockCall grouped_call(const BlockSetup& setup, int hidden, const Attention& block) {
+  const int kv_heads = std::max(1, setup.heads * block.kv_heads / block.heads);
+  Indexer indexer = block.indexer;
+  indexer.heads = kv_heads;
+  BlockCall call{.attention = BlockSparseShape{{setup.batch, setup.heads, kv_heads, block.head_dim,
+                                                block.head_dim, 0, setup.cache},
+                                               indexer.top_k,
+                                               indexer.block},
+                 .index = {setup.batch, indexer},
+                 .tokens = setup.batch.sequences * setup.batch.queries,
+                 .hidden = hidden,
+                 .query_width = setup.heads * block.head_dim};
+  project(call, setup.weights, (setup.heads + 2 * kv_heads) * block.head_dim, hidden);
+  project(call, {}, (indexer.heads + 1) * indexer.head_dim, hidden);
+  project(call, setup.weights, hidden, call.query_width);
   return call;
 }
 
@@ -62,6 +85,13 @@ BlockCall block_call(const BlockSetup& setup) {
     return compressed_call(setup, 7168, {128, 512, 1536, 1024, 16, 128, 0, {64, 128, 1024}});
   if (is("DeepSeek-V4-Flash"))
     return compressed_call(setup, 4096, {64, 512, 1024, 1024, 8, 128, 0, {64, 128, 512}});
+  if (is("MiniMax-M3")) {
+    return grouped_call(setup, 6144,
+                        {.heads = 64,
+                         .kv_heads = 4,
+                         .head_dim = 128,
+                         .indexer = {.heads = 4, .head_dim = 128, .top_k = 2048, .block = 128}});
+  }
   throw InputError("the attention block of {} is not known to the fitter", quote(setup.model));
 }
 

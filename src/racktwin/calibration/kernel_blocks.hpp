@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "racktwin/cost/kernel_shapes.hpp"
@@ -9,9 +10,11 @@ namespace racktwin {
 
 // A whole sparse or compressed attention block, as the `*_block_*` tables time it.
 struct BlockCall {
-  SparseShape attention;
+  std::variant<SparseShape, BlockSparseShape> attention;
   IndexShape index;  // without heads where the block runs no indexer
+  double tokens = 0;
   int hidden = 0;
+  int query_width = 0;
   std::vector<GemmShape> projections;
 };
 

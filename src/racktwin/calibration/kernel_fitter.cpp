@@ -11,7 +11,7 @@
 namespace racktwin {
 namespace {
 
-constexpr std::size_t kFewestRows = 40;
+constexpr std::size_t kFewestRows = 20;
 // A fit sees at most about this many typical rows, and fewer others, to be unbiased where it is used.
 constexpr double kTypicalRows = 1200;
 constexpr double kOthersPerTypicalRow = 0.6;
@@ -82,6 +82,7 @@ std::map<KernelKey, KernelRows> rows_to_fit(const MeasuredGpu& measured) {
 }
 
 KernelCost price(const Gpu& gpu, const GemmFit& fit, const KernelRow& row) {
+  if (const auto* streams = std::get_if<StreamsShape>(&row.call)) return streams_cost(gpu, fit, *streams);
   return gemm_cost(gpu, fit, std::get<GemmShape>(row.call));
 }
 
@@ -90,6 +91,7 @@ KernelCost price(const Gpu& gpu, const ExpertFit& fit, const KernelRow& row) {
 }
 
 KernelCost price(const Gpu& gpu, const TiledAttentionFit& fit, const KernelRow& row) {
+  if (const auto* encoder = std::get_if<EncoderShape>(&row.call)) return encoder_cost(gpu, fit, *encoder);
   return prefill_cost(gpu, fit, std::get<AttentionShape>(row.call));
 }
 
@@ -100,23 +102,48 @@ KernelCost price(const Gpu& gpu, const RowAttentionFit& fit, const KernelRow& ro
 
 KernelCost price(const Gpu& gpu, const ScanFit& fit, const KernelRow& row) {
   const auto& shape = std::get<ScanShape>(row.call);
-  return row.key.kind.starts_with("convolution") ? convolution_cost(gpu, fit, shape)
-                                                 : recurrence_cost(gpu, fit, shape);
+  const bool convolves = row.key.kind.find("convolution") != std::string::npos;
+  return convolves ? convolution_cost(gpu, fit, shape) : recurrence_cost(gpu, fit, row.phase, shape);
+}
+
+Seconds fused_convolution(const Gpu& gpu, const KernelFits& fits, const KernelRow& row) {
+  if (!row.fused) return {};
+  const KernelFit fit = nearest_fit(fits, {row.key.libraries, "kimi_convolution_decode", row.key.format});
+  return convolution_cost(gpu, std::get<ScanFit>(fit), std::get<ScanShape>(row.call)).time;
 }
 
 template <typename Fit>
-void fit_kernel(const Gpu& gpu, const KernelRows& rows, Fit& fit) {
+void fit_kernel(const Gpu& gpu, const KernelRows& rows, const KernelFits& fits, Fit& fit) {
   std::vector<std::string_view> held;
+  if constexpr (std::is_same_v<Fit, GemmFit>) {
+    // Streams are read and written in one proportion, and have few products.
+    if (std::holds_alternative<StreamsShape>(rows.front()->call)) {
+      held = {"peak_share", "write_share", "input_passes"};
+      fit.peak_share = fit.write_share = 1;
+      fit.input_passes = 0;
+    }
+  }
+  if constexpr (std::is_same_v<Fit, TiledAttentionFit>) {
+    // Only one such width was timed.
+    if (rows.front()->key.kind.ends_with("unaligned")) held = {"softmax_dims"};
+  }
   if constexpr (std::is_same_v<Fit, ScanFit>) {
-    // Every decode row has one token, so the state's bytes alone set its time.
-    if (rows.front()->phase == Phase::decode) held = {"peak_share", "softness", "tile_tokens", "depth_ns"};
+    // Where every row has one token, the state's bytes alone set the time.
+    const auto has_one_token = [](const KernelRow* row) {
+      return std::get<ScanShape>(row->call).batch.queries == 1;
+    };
+    if (std::ranges::all_of(rows, has_one_token))
+      held = {"peak_share", "softness", "tile_tokens", "depth_ns"};
+    const bool decodes = rows.front()->phase == Phase::decode;
     fit.peak_share = 0.03;  // the rate of FP32 without tensor cores
-    fit.tile_tokens = held.empty() ? 32 : 0;
+    fit.tile_tokens = decodes ? 0 : 32;
     fit.depth_ns = held.empty() ? 5 : 0;
   }
   std::vector<Unknown> unknowns;
   add_unknowns(unknowns, fit, held);
-  fit_rows(unknowns, rows, [&](std::size_t at) { return price(gpu, fit, *rows[at]).time; });
+  std::vector<Seconds> beside;
+  for (const KernelRow* row : rows) beside.push_back(fused_convolution(gpu, fits, *row));
+  fit_rows(unknowns, rows, [&](std::size_t at) { return price(gpu, fit, *rows[at]).time + beside[at]; });
 }
 
 // What a block benchmark spends outside projections, attention and index: norms, rotations, cache writes,
@@ -130,14 +157,19 @@ struct BlockOverhead {
   std::vector<Unknown> unknowns(const KernelRows& rows) {
     const auto fastest = std::ranges::min(rows, {}, [](const KernelRow* row) { return row->time; });
     host_us = 0.9 * fastest->time / kMicrosecond;
-    return {{&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
+    std::vector<Unknown> all = {
+        {&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
+    // These ran in a CUDA graph, so all their fixed time is the GPU's, and belongs to the kernels.
+    if (rows.front()->key.kind == "block_sparse_decode") {
+      fixed_us = host_us = 0;
+      return {all[1], all[2]};
+    }
+    return all;
   }
 
   Seconds around(const Gpu& gpu, const BlockCall& block, Seconds kernels) const {
-    const LatentShape& latent = block.attention.latent;
-    const double values = hidden_passes * block.hidden + head_passes * latent.heads * latent.key_dim;
-    const Bytes moved =
-        bytes_per_element(Format::bf16) * (latent.batch.sequences * latent.batch.queries * values);
+    const double values = hidden_passes * block.hidden + head_passes * block.query_width;
+    const Bytes moved = bytes_per_element(Format::bf16) * (block.tokens * values);
     return std::max(kernels + fixed_us * kMicrosecond + moved / gpu.hbm_bandwidth,
                     (1 + host_us) * kMicrosecond);
   }
@@ -190,8 +222,54 @@ void fit_blocks(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, 
   fit_rows(unknowns, rows, [&](std::size_t at) {
     const auto& block = std::get<BlockCall>(rows[at]->call);
     return overhead.around(gpu, block,
-                           projections[at] + sparse_cost(gpu, *attention[at], block.attention).time +
+                           projections[at] +
+                               sparse_cost(gpu, *attention[at], std::get<SparseShape>(block.attention)).time +
                                index_cost(gpu, *index, block.index).time);
+  });
+}
+
+// Attention takes the floor of dense decode. So does the index in prefill, where the host's time hides it.
+void fit_block_sparse(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, KernelFits& fits) {
+  const bool decode = rows.front()->phase == Phase::decode;
+  BlockSparseFit start;
+  start.floor_us =
+      std::get<RowAttentionFit>(nearest_fit(fits, {group.libraries, "attention_decode", "bf16"})).floor_us;
+  start.peak_share = 0.1;
+  std::vector<Unknown> unknowns;
+  const auto fit_at = [&](const KernelKey& key, const std::vector<std::string_view>& held) {
+    const auto [entry, is_new] = fits.try_emplace(key, start);
+    auto* fit = &std::get<BlockSparseFit>(entry->second);
+    if (is_new) add_unknowns(unknowns, *fit, held);
+    return fit;
+  };
+  std::vector<const BlockSparseFit*> attention;
+  attention.reserve(rows.size());
+  // TensorRT-LLM has only a reference kernel for Hopper, which masks the keys that were not chosen.
+  const bool may_mask = group.libraries == "trtllm" && gpu.generation == Generation::hopper;
+  for (const KernelRow* row : rows)
+    attention.push_back(fit_at(row->key, {"floor_us", "softness", may_mask ? "" : "masked_share"}));
+  start.tile_rows = 2;
+  start.block_us = 0;
+  KernelKey index_key{group.libraries, "block_index_decode", "bf16"};
+  std::vector<std::string_view> held = {"softness", "masked_share", "block_us"};
+  if (!decode) {
+    // Few prompts were timed with long prefixes, which are read as fast as in decode.
+    start.bandwidth_share = std::get<BlockSparseFit>(nearest_fit(fits, index_key)).bandwidth_share;
+    index_key.kind = "block_index_prefill";
+    held = {"softness", "masked_share", "floor_us", "bandwidth_share"};
+  }
+  const BlockSparseFit* index = fit_at(index_key, held);
+  BlockOverhead overhead;
+  for (const Unknown& each : overhead.unknowns(rows)) unknowns.push_back(each);
+
+  const std::vector<Seconds> projections = projection_times(gpu, fits, rows);
+  fit_rows(unknowns, rows, [&](std::size_t at) {
+    const auto& block = std::get<BlockCall>(rows[at]->call);
+    return overhead.around(
+        gpu, block,
+        projections[at] +
+            block_sparse_cost(gpu, *attention[at], std::get<BlockSparseShape>(block.attention)).time +
+            block_index_cost(gpu, *index, block.index).time);
   });
 }
 
@@ -208,11 +286,19 @@ struct Pricer {
   Seconds operator()(const LatentShape& shape) const { return kernels.latent_decode(shape).time; }
   // Kernels gives only the sum of the convolution and the recurrence, which are timed apart.
   Seconds operator()(const ScanShape&) const {
-    return price(gpu, std::get<ScanFit>(nearest_fit(fits, row.key)), row).time;
+    return price(gpu, std::get<ScanFit>(nearest_fit(fits, row.key)), row).time +
+           fused_convolution(gpu, fits, row);
+  }
+  Seconds operator()(const EncoderShape& shape) const { return kernels.encoder_attention(shape).time; }
+  Seconds operator()(const StreamsShape& shape) const { return kernels.mix_streams(shape).time; }
+  Seconds operator()(const SparseShape& shape) const {
+    return kernels.sparse_attention(row.phase, shape).time;
+  }
+  Seconds operator()(const BlockSparseShape& shape) const {
+    return kernels.block_sparse_attention(row.phase, shape).time;
   }
   Seconds operator()(const BlockCall& block) const {
-    Seconds time = kernels.sparse_attention(row.phase, block.attention).time +
-                   kernels.index(row.phase, block.index).time;
+    Seconds time = std::visit(*this, block.attention) + kernels.index(row.phase, block.index).time;
     for (const GemmShape& shape : block.projections) time += kernels.gemm(shape).time;
     return time;
   }
@@ -237,17 +323,23 @@ void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& time
 void fit_kernels(const MeasuredGpu& measured, KernelFits& fits) {
   for (const auto& group : rows_to_fit(measured)) {
     const KernelRows& rows = group.second;
-    if (is_block(*rows.front())) {
+    if (group.first.kind.starts_with("block_sparse")) {
+      fit_block_sparse(measured.gpu, group.first, rows, fits);
+    } else if (is_block(*rows.front())) {
       fit_blocks(measured.gpu, group.first, rows, fits);
     } else {
       KernelFit& fit = fits[group.first] = unfitted(group.first.kind);
-      std::visit([&](auto& each) { fit_kernel(measured.gpu, rows, each); }, fit);
+      std::visit(
+          [&]<typename Fit>(Fit& each) {
+            if constexpr (!std::is_same_v<Fit, BlockSparseFit>) fit_kernel(measured.gpu, rows, fits, each);
+          },
+          fit);
     }
   }
 }
 
 std::vector<Seconds> predict_kernels(const MeasuredGpu& measured) {
-  const KernelFits fits = load_kernel_fits(measured.gpu.kernels);
+  const KernelFits fits = load_kernel_file(measured.gpu.kernels).fits;
   std::map<std::string, Kernels> engines;
   std::vector<Seconds> times;
   for (const KernelRow& row : measured.rows) {

@@ -134,23 +134,54 @@ void read_latent(Cells& cells, const Gpu&, KernelRow& row) {
   row.served = cells.text("kernel_source") != "flash_attention";
 }
 
-void read_scan(Cells& cells, KernelRow& row, const Recurrent& block) {
-  row.phase = cells.text("phase") == "generation" ? Phase::decode : Phase::prefill;
+void read_scan(Cells& cells, KernelRow& row, Recurrent::Rule rule) {
+  constexpr int kMost = 1024;
+  const Recurrent block{rule,
+                        cells.size("num_v_heads", 1, kMost),
+                        cells.size("head_v_dim", 1, kMost),
+                        cells.size("num_k_heads", 1, kMost),
+                        cells.size("head_k_dim", 1, kMost),
+                        cells.size("d_conv")};
+  const bool one_token = cells.text("phase") == "generation";
+  row.phase = one_token || cells.text("phase") == "verify" ? Phase::decode : Phase::prefill;
   const double sequences = cells.size("batch_size");
-  row.call = ScanShape{{sequences, row.phase == Phase::decode ? 1.0 : cells.size("seq_len"), 0}, block};
+  row.call = ScanShape{{sequences, one_token ? 1.0 : cells.size("seq_len"), 0}, block};
   row.key.kind = cells.holds("kernel_source", "conv1d") ? "convolution" : "recurrence";
   row.key.kind += row.phase == Phase::decode ? "_decode" : "_prefill";
   row.key.format = "bf16";
+}
+
+void read_gated_delta(Cells& cells, const Gpu&, KernelRow& row) {
+  read_scan(cells, row, Recurrent::Rule::gated_delta);
   // Its largest convolutions are timed at several times the bandwidth of HBM.
   row.served = !(row.key.libraries == "trtllm" && row.key.kind.starts_with("convolution"));
 }
 
-void read_gated_delta(Cells& cells, const Gpu&, KernelRow& row) {
-  constexpr int kMost = 1024;
-  read_scan(
-      cells, row,
-      {Recurrent::Rule::gated_delta, cells.size("num_v_heads", 1, kMost), cells.size("head_v_dim", 1, kMost),
-       cells.size("num_k_heads", 1, kMost), cells.size("head_k_dim", 1, kMost), cells.size("d_conv")});
+void read_kimi_delta(Cells& cells, const Gpu&, KernelRow& row) {
+  read_scan(cells, row, Recurrent::Rule::kimi_delta);
+  // The smallest takes a millisecond, which is the host's.
+  row.served = !(row.key.libraries == "vllm" && row.key.kind == "convolution_prefill");
+  row.key.kind.insert(0, "kimi_");
+  row.fused = cells.holds("kernel_source", "fused_kda_decode") || cells.holds("kernel_source", "kda_fused");
+}
+
+// A row times `num_sites` calls: a layer's attention and its feed-forward each have one.
+void read_streams(Cells& cells, const Gpu&, KernelRow& row) {
+  const StreamsShape shape{1.0 * cells.size("num_tokens"), cells.size("hidden_size"),
+                           cells.size("hc_mult", 1, 64), cells.text("op_name") == "post"};
+  row.call = shape;
+  row.time = row.time / cells.size("num_sites");
+  row.key.kind = shape.writes ? "streams_write" : "streams_read";
+  row.key.format = "bf16";
+}
+
+void read_encoder(Cells& cells, const Gpu&, KernelRow& row) {
+  EncoderShape shape{1.0 * cells.size("batch_size"), 1.0 * cells.size("isl")};
+  shape.heads = shape.kv_heads = cells.size("num_heads");
+  shape.key_dim = shape.value_dim = cells.size("head_dim");
+  row.call = shape;
+  if (!shape.is_aligned()) row.key.kind += "_unaligned";
+  row.key.format = name_of(cells.format("attn_dtype"));
 }
 
 void read_block(Cells& cells, KernelRow& row, int ratio, bool indexed) {
@@ -175,6 +206,19 @@ void read_compressed(Cells& cells, const Gpu&, KernelRow& row) {
   read_block(cells, row, cells.size("compress_ratio"), cells.holds("op_name", "csa"));
 }
 
+void read_block_sparse(Cells& cells, const Gpu&, KernelRow& row) {
+  constexpr int kLargestGraph = 256;
+  read_block(cells, row, 1, true);
+  const auto* sparse = std::get_if<BlockSparseShape>(&std::get<BlockCall>(row.call).attention);
+  if (sparse == nullptr) throw InputError("this model has no block-sparse attention");
+  const AttentionShape& shape = sparse->attention;
+  // TensorRT-LLM's prefill is the host's time, up to half a second. With one KV head it was timed with all
+  // four index heads, which is no shard that we price.
+  if (cells.holds("kernel_source", "msa_fmha")) row.served = row.phase == Phase::decode && shape.kv_heads > 1;
+  if (row.key.libraries == "sglang" && row.phase == Phase::decode)
+    row.served = shape.batch.sequences <= kLargestGraph;
+}
+
 struct Table {
   std::string name;
   std::vector<std::string_view> files;
@@ -195,6 +239,11 @@ const std::vector<Table>& tables() {
       {"sparse_prefill", {"dsa_block_prefill"}, Phase::prefill, read_sparse},
       {"compressed_decode", {"csa_block_decode", "hca_block_decode"}, Phase::decode, read_compressed},
       {"compressed_prefill", {"csa_block_prefill", "hca_block_prefill"}, Phase::prefill, read_compressed},
+      {"block_sparse_decode", {"msa_block_decode"}, Phase::decode, read_block_sparse},
+      {"block_sparse_prefill", {"msa_block_prefill"}, Phase::prefill, read_block_sparse},
+      {"kimi_delta", {"kda"}, Phase::decode, read_kimi_delta},
+      {"streams", {"hyper_connections"}, Phase::decode, read_streams},
+      {"encoder_attention", {"encoder_attention"}, Phase::prefill, read_encoder},
   };
   return all;
 }
@@ -206,8 +255,8 @@ void read_file(const std::string& path, const Table& table, std::vector<Measured
     if (measured == gpus.end()) continue;
     KernelRow row{.key = {cells.text("engine"), table.name}, .phase = table.phase};
     try {
-      table.read(cells, measured->gpu, row);
       row.time = cells.time();
+      table.read(cells, measured->gpu, row);
     } catch (const InputError& error) {
       if (std::string_view(error.what()).starts_with(path)) throw;
       throw InputError("{}: {}", cells.where(), error.what());
@@ -243,7 +292,13 @@ struct IsTypical {
   }
   bool operator()(const LatentShape& shape) const { return (*this)(shape.batch) && shape.heads >= 8; }
   bool operator()(const ScanShape& shape) const { return fits_a_step(shape.batch); }
-  bool operator()(const BlockCall& block) const { return (*this)(block.attention.latent); }
+  bool operator()(const SparseShape& shape) const { return (*this)(shape.latent); }
+  bool operator()(const BlockSparseShape& shape) const { return (*this)(shape.attention); }
+  bool operator()(const BlockCall& block) const { return std::visit(*this, block.attention); }
+  bool operator()(const StreamsShape& shape) const { return shape.tokens <= 32768; }
+  bool operator()(const EncoderShape& shape) const {
+    return within(shape.patches, 64, 17000) && within(shape.pieces * shape.patches, 512, 65536);
+  }
 };
 
 }  // namespace

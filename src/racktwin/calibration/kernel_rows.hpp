@@ -9,7 +9,8 @@
 
 namespace racktwin {
 
-using KernelCall = std::variant<GemmShape, ExpertShape, AttentionShape, LatentShape, ScanShape, BlockCall>;
+using KernelCall = std::variant<GemmShape, ExpertShape, AttentionShape, LatentShape, ScanShape, BlockCall,
+                                EncoderShape, StreamsShape>;
 
 // One measurement of one call.
 struct KernelRow {
@@ -22,6 +23,8 @@ struct KernelRow {
   bool served = true;
   // A fifth of the shapes, the same for every GPU, engine and format.
   bool held_out = false;
+  // For a recurrence: the same kernel also ran the convolution.
+  bool fused = false;
 };
 
 struct MeasuredGpu {

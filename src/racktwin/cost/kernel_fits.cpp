@@ -44,6 +44,15 @@ constexpr auto kTiledAttention = with_roofline<TiledAttentionFit>(
     Tiled{"passes", &TiledAttentionFit::passes, 0, 20,
           "rotating, quantising and caching Q, K and V, in reads"});
 
+using Runs = Coefficient<BlockSparseFit>;
+constexpr auto kBlockSparse = with_roofline<BlockSparseFit>(
+    Runs{"tile_rows", &BlockSparseFit::tile_rows, 1, 128, "fewer query rows cost as much as this many"},
+    Runs{"block_us", &BlockSparseFit::block_us, 0, 60, "starting and ending a wave of thread blocks"},
+    Runs{"depth_ns", &BlockSparseFit::depth_ns, 0, 100,
+         "one query's time for each key, however idle the GPU"},
+    Runs{"masked_share", &BlockSparseFit::masked_share, 0, 1,
+         "of the keys not chosen, those multiplied all the same"});
+
 using Scan = Coefficient<ScanFit>;
 constexpr auto kScan = with_roofline<ScanFit>(
     Scan{"tile_tokens", &ScanFit::tile_tokens, 0, 256, "a shorter sequence costs as much as this one"},
@@ -63,7 +72,7 @@ constexpr std::string_view kWeightOnly = "_weight_only";
 std::string_view next_format(std::string_view format) {
   if (format == "nvfp4_weight_only" || format == "mxfp4_weight_only") return "int4";
   if (format == "mxfp4" || format == "mxfp8") return "fp8_block";
-  if (format == "nvfp4" || format == "fp8_block" || format == "bf16") return "fp8";
+  if (format == "nvfp4" || format == "fp8_block" || format == "int8" || format == "bf16") return "fp8";
   return "bf16";
 }
 
@@ -107,6 +116,18 @@ const std::map<std::string, KernelFit>& kinds() {
       {"convolution_prefill", ScanFit()},
       {"recurrence_decode", ScanFit()},
       {"recurrence_prefill", ScanFit()},
+      {"block_sparse_decode", BlockSparseFit()},
+      {"block_sparse_prefill", BlockSparseFit()},
+      {"block_index_decode", BlockSparseFit()},
+      {"block_index_prefill", BlockSparseFit()},
+      {"kimi_convolution_decode", ScanFit()},
+      {"kimi_convolution_prefill", ScanFit()},
+      {"kimi_recurrence_decode", ScanFit()},
+      {"kimi_recurrence_prefill", ScanFit()},
+      {"streams_read", GemmFit()},
+      {"streams_write", GemmFit()},
+      {"encoder_attention", TiledAttentionFit()},
+      {"encoder_attention_unaligned", TiledAttentionFit()},
   };
   return all;
 }
@@ -146,6 +167,10 @@ Coefficients<TiledAttentionFit> coefficients_of(const TiledAttentionFit&) {
   return kTiledAttention;
 }
 
+Coefficients<BlockSparseFit> coefficients_of(const BlockSparseFit&) {
+  return kBlockSparse;
+}
+
 Coefficients<ScanFit> coefficients_of(const ScanFit&) {
   return kScan;
 }
@@ -173,6 +198,9 @@ KernelFit nearest_fit(const KernelFits& fits, const KernelKey& key) {
   std::string_view format = key.format;
   for (int step = 0; step < kLongestChain; ++step, format = next_format(format)) {
     auto found = fits.find({key.libraries, key.kind, std::string(format)});
+    // TensorRT-LLM and vLLM have one library for block-sparse attention.
+    if (found == fits.end() && key.kind.starts_with("block_"))
+      found = fits.find({"vllm", key.kind, std::string(format)});
     for (const std::string_view other : kKernelLibraries) {
       if (found == fits.end()) found = fits.find({std::string(other), key.kind, std::string(format)});
     }
@@ -191,7 +219,7 @@ KernelFit nearest_fit(const KernelFits& fits, const KernelKey& key) {
   throw InputError("no {} kernel is fitted; add one, or name a built-in file as base", key.kind);
 }
 
-KernelFits load_kernel_fits(const std::string& name_or_path) {
+KernelFile load_kernel_file(const std::string& name_or_path) {
   const Settings file = open_settings("kernels", "set of kernels", name_or_path);
   KernelFits fits;
   for (const std::string_view libraries : kKernelLibraries) {
@@ -208,19 +236,27 @@ KernelFits load_kernel_fits(const std::string& name_or_path) {
       }
     }
   }
+  const double int8_share = file.has("int8_share") ? file.number("int8_share", 0.001, 4) : 1;
   file.reject_unknown_keys();
-  return fits;
+  return {std::move(fits), int8_share};
 }
 
-std::string kernel_fits_text(const KernelFits& fits) {
+std::string to_toml(const KernelFile& file) {
   std::string text = "# Written by racktwin-fit-kernels. The formulas are in docs/kernels.md.\n#\n" +
-                     legend<GemmFit>("Every kernel", 0) + legend<GemmFit>("gemm", 4) +
+                     legend<GemmFit>("Every kernel", 0) + legend<GemmFit>("gemm and streams", 4) +
                      legend<ExpertFit>("experts", 4) +
-                     legend<TiledAttentionFit>("attention_prefill and latent_prefill", 4) +
+                     legend<TiledAttentionFit>("attention_prefill, latent_prefill and encoder_attention", 4) +
+                     legend<BlockSparseFit>("block_sparse and block_index", 4) +
                      legend<RowAttentionFit>("Other attention, and index", 4) +
                      legend<ScanFit>("convolution and recurrence", 4, 2) + "\nformat = 1\n";
+  if (file.int8_share != 1) {
+    text += fmt::format(
+        "# Not fitted: the dense INT8 rate over FP8's, from NVIDIA's specification table, second-hand.\n"
+        "int8_share = {}\n",
+        file.int8_share);
+  }
   std::string_view libraries;
-  for (const auto& [key, fit] : fits) {
+  for (const auto& [key, fit] : file.fits) {
     if (key.libraries != libraries) text += fmt::format("\n[{}]\n", libraries = key.libraries);
     text += fmt::format("{}.{} = {}\n", key.kind, key.format,
                         std::visit([](const auto& each) { return inline_table(each); }, fit));

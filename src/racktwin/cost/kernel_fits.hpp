@@ -23,12 +23,14 @@ struct KernelKey {
   friend auto operator<=>(const KernelKey&, const KernelKey&) = default;
 };
 
-using KernelFit = std::variant<GemmFit, RowAttentionFit, TiledAttentionFit, ScanFit, ExpertFit>;
+using KernelFit =
+    std::variant<GemmFit, RowAttentionFit, TiledAttentionFit, BlockSparseFit, ScanFit, ExpertFit>;
 using KernelFits = std::map<KernelKey, KernelFit>;
 
 Coefficients<GemmFit> coefficients_of(const GemmFit& fit);
 Coefficients<RowAttentionFit> coefficients_of(const RowAttentionFit& fit);
 Coefficients<TiledAttentionFit> coefficients_of(const TiledAttentionFit& fit);
+Coefficients<BlockSparseFit> coefficients_of(const BlockSparseFit& fit);
 Coefficients<ScanFit> coefficients_of(const ScanFit& fit);
 Coefficients<ExpertFit> coefficients_of(const ExpertFit& fit);
 
@@ -42,8 +44,13 @@ std::string weight_key(const Gpu& gpu, WeightFormat weights);
 // libraries, then the next format in the same way.
 KernelFit nearest_fit(const KernelFits& fits, const KernelKey& key);
 
+struct KernelFile {
+  KernelFits fits;
+  double int8_share = 1;  // the dense INT8 rate, over FP8's
+};
+
 // A name in data/kernels, or a TOML file.
-KernelFits load_kernel_fits(const std::string& name_or_path);
-std::string kernel_fits_text(const KernelFits& fits);
+KernelFile load_kernel_file(const std::string& name_or_path);
+std::string to_toml(const KernelFile& file);
 
 }  // namespace racktwin

@@ -42,6 +42,14 @@ struct TiledAttentionFit : Roofline {
   double passes = 1;
 };
 
+// Attention over runs of the cache, and the index that chooses them.
+struct BlockSparseFit : Roofline {
+  double tile_rows = 16;
+  double block_us = 0.5;
+  double depth_ns = 1;
+  double masked_share = 0;
+};
+
 struct ScanFit : Roofline {
   double tile_tokens = 0;
   double depth_ns = 0;
@@ -61,8 +69,12 @@ KernelCost prefill_cost(const Gpu& gpu, const TiledAttentionFit& fit, const Atte
 KernelCost latent_cost(const Gpu& gpu, const RowAttentionFit& fit, const LatentShape& shape);
 KernelCost sparse_cost(const Gpu& gpu, const RowAttentionFit& fit, const SparseShape& shape);
 KernelCost index_cost(const Gpu& gpu, const RowAttentionFit& fit, const IndexShape& shape);
+KernelCost block_sparse_cost(const Gpu& gpu, const BlockSparseFit& fit, const BlockSparseShape& shape);
+KernelCost block_index_cost(const Gpu& gpu, const BlockSparseFit& fit, const IndexShape& shape);
+KernelCost encoder_cost(const Gpu& gpu, const TiledAttentionFit& fit, const EncoderShape& shape);
+KernelCost streams_cost(const Gpu& gpu, const GemmFit& fit, const StreamsShape& shape);
 KernelCost convolution_cost(const Gpu& gpu, const ScanFit& fit, const ScanShape& shape);
-KernelCost recurrence_cost(const Gpu& gpu, const ScanFit& fit, const ScanShape& shape);
+KernelCost recurrence_cost(const Gpu& gpu, const ScanFit& fit, Phase phase, const ScanShape& shape);
 KernelCost stream_cost(const Gpu& gpu, const Roofline& fit, Bytes traffic);
 
 }  // namespace racktwin

@@ -40,6 +40,28 @@ struct AttentionShape {
   Format cache = Format::bf16;
 };
 
+// Attention that is not causal, and keeps no cache: each of a piece's `patches` sees all of them, or only its
+// own chunk of `window`.
+struct EncoderShape {
+  double pieces = 0;
+  double patches = 0;
+  int heads = 0;
+  int kv_heads = 0;
+  int key_dim = 0;
+  int value_dim = 0;
+  int window = 0;
+
+  // Some libraries have no tuned kernel for other widths, such as SigLIP's 72.
+  bool is_aligned() const { return key_dim % 16 == 0; }
+};
+
+// Each query reads `top_k` cached tokens for each KV head, in runs of `run` that an indexer chose.
+struct BlockSparseShape {
+  AttentionShape attention;
+  int top_k = 0;
+  int run = 1;
+};
+
 // All heads read one cached vector for each token, whose first `value_dim` entries are also the value.
 struct LatentShape {
   Sequences batch;
@@ -58,7 +80,7 @@ struct SparseShape {
   int top_k = 0;
 };
 
-// Scoring one entry for every `ratio` tokens, and choosing the best.
+// Scoring one entry for every `ratio` tokens, or only the indexer's candidates, and choosing the best.
 struct IndexShape {
   Sequences batch;
   Indexer indexer;
@@ -70,6 +92,14 @@ struct IndexShape {
 struct ScanShape {
   Sequences batch;
   Recurrent block;
+};
+
+// Hyper-connections: weighing a token's streams into one, or mixing them and adding a block's result to each.
+struct StreamsShape {
+  double tokens = 0;
+  int hidden = 0;
+  int streams = 1;
+  bool writes = false;
 };
 
 // What routing leaves on the busiest rank of an expert group.

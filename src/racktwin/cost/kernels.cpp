@@ -31,7 +31,9 @@ struct ByWeights {
 
 struct PhaseFits {
   ByCache<RowAttentionFit> sparse, index, compressed, compressed_index;
-  ScanFit convolution, recurrence;
+  ByCache<BlockSparseFit> block_sparse;
+  BlockSparseFit block_index;
+  ScanFit convolution, recurrence, kimi_convolution, kimi_recurrence;
 };
 
 struct ExpertFits {
@@ -62,13 +64,32 @@ struct Chooser {
     return table;
   }
 
+  // Engines differ a hundredfold here, so an engine's own kernel for a 16-bit cache is the nearest.
+  ByCache<BlockSparseFit> block_sparse(const std::string& kind) const {
+    ByCache<BlockSparseFit> table = by_cache<BlockSparseFit>(kind);
+    if (!fits.contains({libraries, kind, "bf16"}) || fits.contains({libraries, kind, "fp8"})) return table;
+    BlockSparseFit wide = table[Format::bf16];
+    if (wide.assumption.empty()) {
+      wide.assumption =
+          fmt::format("{}'s {} kernel is measured only on a bf16 cache, which stands in", libraries, kind);
+    }
+    for (std::size_t at = 0; at < kFormats; ++at) {
+      if (traits(static_cast<Format>(at)).element_bits < 16) table.fits[at] = wide;
+    }
+    return table;
+  }
+
   PhaseFits phase(const std::string& name) const {
     return {by_cache<RowAttentionFit>("sparse_" + name),
             by_cache<RowAttentionFit>("index_" + name),
             by_cache<RowAttentionFit>("compressed_" + name),
             by_cache<RowAttentionFit>("compressed_index_" + name),
+            block_sparse("block_sparse_" + name),
+            nearest<BlockSparseFit>("block_index_" + name, "bf16"),
             nearest<ScanFit>("convolution_" + name, "bf16"),
-            nearest<ScanFit>("recurrence_" + name, "bf16")};
+            nearest<ScanFit>("recurrence_" + name, "bf16"),
+            nearest<ScanFit>("kimi_convolution_" + name, "bf16"),
+            nearest<ScanFit>("kimi_recurrence_" + name, "bf16")};
   }
 
   // On Blackwell TensorRT-LLM has grouped GEMMs for large batches and fused kernels for small ones. The
@@ -93,17 +114,56 @@ struct Chooser {
   }
 };
 
+// A user's file need not have the kernels that few models run. Those of a built-in GPU then stand in.
+void add_rarer_kinds(KernelFits& fits, Generation generation) {
+  const auto is_rarer = [](std::string_view kind) {
+    return std::ranges::any_of(std::array{"block_", "kimi_", "streams_", "encoder_"},
+                               [&](const char* family) { return kind.starts_with(family); });
+  };
+  if (std::ranges::any_of(fits, [&](const auto& entry) { return is_rarer(entry.first.kind); })) return;
+  const std::string lender = generation == Generation::hopper ? "h200" : "b200";
+  for (auto [key, fit] : load_kernel_file(lender).fits) {
+    if (!is_rarer(key.kind)) continue;
+    const std::string assumption =
+        fmt::format("the set of kernels has no {}; {}'s stands in", key.kind, lender);
+    std::visit([&](Roofline& each) { each.assumption = assumption; }, fit);
+    fits.emplace(key, std::move(fit));
+  }
+}
+
+std::string_view stand_in_for(Recurrent::Rule rule) {
+  switch (rule) {
+    case Recurrent::Rule::mamba2:
+      return "Mamba-2's recurrence is unmeasured; it takes the gated delta rule's coefficients";
+    case Recurrent::Rule::mamba:
+      return "Mamba's recurrence is unmeasured; it takes the gated delta rule's coefficients";
+    case Recurrent::Rule::convolution:
+      return "a gated convolution is unmeasured; it takes the coefficients of the gated delta rule's "
+             "convolution";
+    case Recurrent::Rule::gated_delta:
+    case Recurrent::Rule::kimi_delta:
+      break;
+  }
+  return {};
+}
+
 }  // namespace
 
 struct KernelCoefficients {
-  explicit KernelCoefficients(const Chooser& choose)
+  KernelCoefficients(const Chooser& choose, double int8_share)
       : attention_decode(choose.by_cache<RowAttentionFit>("attention_decode")),
         latent_decode(choose.by_cache<RowAttentionFit>("latent_decode")),
         attention_prefill(choose.by_cache<TiledAttentionFit>("attention_prefill")),
         latent_prefill(choose.by_cache<TiledAttentionFit>("latent_prefill")),
         decode(choose.phase("decode")),
         prefill(choose.phase("prefill")),
-        stream(choose.nearest<GemmFit>("gemm", "bf16")) {
+        encoder(choose.nearest<TiledAttentionFit>("encoder_attention", "bf16")),
+        unaligned_encoder(choose.nearest<TiledAttentionFit>("encoder_attention_unaligned", "bf16")),
+        streams_read(choose.nearest<GemmFit>("streams_read", "bf16")),
+        streams_write(choose.nearest<GemmFit>("streams_write", "bf16")),
+        stream(choose.nearest<GemmFit>("gemm", "bf16")),
+        in_int8(choose.gpu) {
+    in_int8.fp8 *= int8_share;
     for (std::size_t at = 0; at < gemm.fits.size(); ++at) {
       const std::string format = weight_key(choose.gpu, ByWeights<GemmFit>::weights_at(at));
       gemm.fits[at] = choose.nearest<GemmFit>("gemm", format);
@@ -119,19 +179,27 @@ struct KernelCoefficients {
   ByCache<RowAttentionFit> attention_decode, latent_decode;
   ByCache<TiledAttentionFit> attention_prefill, latent_prefill;
   PhaseFits decode, prefill;
-  GemmFit stream;
+  TiledAttentionFit encoder, unaligned_encoder;
+  GemmFit streams_read, streams_write, stream;
+  Gpu in_int8;  // with the INT8 rate in place of FP8's
 };
 
 Kernels::Kernels(const Gpu& gpu, const std::string& libraries) : gpu_(gpu) {
   const std::vector<std::string> names(kKernelLibraries.begin(), kKernelLibraries.end());
-  const Chooser chooser{gpu, load_kernel_fits(gpu.kernels),
+  KernelFile file = load_kernel_file(gpu.kernels);
+  add_rarer_kinds(file.fits, gpu.generation);
+  const Chooser chooser{gpu, std::move(file.fits),
                         names[find_name("set of kernel libraries", libraries, names)]};
-  coefficients_ =
-      with_origin(gpu.kernels, [&] { return std::make_shared<const KernelCoefficients>(chooser); });
+  coefficients_ = with_origin(
+      gpu.kernels, [&] { return std::make_shared<const KernelCoefficients>(chooser, file.int8_share); });
+}
+
+const Gpu& Kernels::gpu_for(WeightFormat weights) const {
+  return weights.format == Format::int8 ? coefficients_->in_int8 : gpu_;
 }
 
 KernelCost Kernels::gemm(const GemmShape& shape) const {
-  return gemm_cost(gpu_, coefficients_->gemm[shape.weights], shape);
+  return gemm_cost(gpu_for(shape.weights), coefficients_->gemm[shape.weights], shape);
 }
 
 KernelCost Kernels::attention(Phase phase, const AttentionShape& shape) const {
@@ -148,33 +216,57 @@ KernelCost Kernels::latent_decode(const LatentShape& shape) const {
 
 KernelCost Kernels::sparse_attention(Phase phase, const SparseShape& shape) const {
   const PhaseFits& fits = coefficients_->in(phase);
-  return sparse_cost(gpu_, (shape.ratio == 1 ? fits.sparse : fits.compressed)[shape.latent.cache], shape);
+  const bool is_plain = shape.ratio == 1 && shape.window == 0;
+  return sparse_cost(gpu_, (is_plain ? fits.sparse : fits.compressed)[shape.latent.cache], shape);
+}
+
+KernelCost Kernels::block_sparse_attention(Phase phase, const BlockSparseShape& shape) const {
+  constexpr int kMeasuredRun = 128;
+  KernelCost cost =
+      block_sparse_cost(gpu_, coefficients_->in(phase).block_sparse[shape.attention.cache], shape);
+  if (shape.run < kMeasuredRun) {
+    cost.assumption =
+        "sparse attention with grouped queries is measured only on runs of 128 tokens, which stand in for "
+        "shorter ones";
+  }
+  return cost;
+}
+
+KernelCost Kernels::encoder_attention(const EncoderShape& shape) const {
+  return encoder_cost(gpu_, shape.is_aligned() ? coefficients_->encoder : coefficients_->unaligned_encoder,
+                      shape);
 }
 
 KernelCost Kernels::index(Phase phase, const IndexShape& shape) const {
   const PhaseFits& fits = coefficients_->in(phase);
+  if (shape.indexer.block > 1) return block_index_cost(gpu_, fits.block_index, shape);
   return index_cost(gpu_, (shape.ratio == 1 ? fits.index : fits.compressed_index)[shape.cache], shape);
 }
 
 KernelCost Kernels::scan(Phase phase, const ScanShape& shape) const {
   const PhaseFits& fits = coefficients_->in(phase);
-  KernelCost cost = recurrence_cost(gpu_, fits.recurrence, shape);
-  const KernelCost convolution = convolution_cost(gpu_, fits.convolution, shape);
+  const bool is_kimi = shape.block.rule == Recurrent::Rule::kimi_delta;
+  KernelCost cost = recurrence_cost(gpu_, is_kimi ? fits.kimi_recurrence : fits.recurrence, phase, shape);
+  const KernelCost convolution =
+      convolution_cost(gpu_, is_kimi ? fits.kimi_convolution : fits.convolution, shape);
   cost.time += convolution.time;
   cost.floor += convolution.floor;
   cost.memory_bound += convolution.memory_bound;
   cost.arithmetic_bound += convolution.arithmetic_bound;
-  if (shape.block.rule == Recurrent::Rule::mamba2) {
-    cost.assumption = "Mamba-2's recurrence is unmeasured; it takes the gated delta rule's coefficients";
-  }
+  if (cost.assumption.empty()) cost.assumption = convolution.assumption;
+  if (const std::string_view own = stand_in_for(shape.block.rule); !own.empty()) cost.assumption = own;
   return cost;
+}
+
+KernelCost Kernels::mix_streams(const StreamsShape& shape) const {
+  return streams_cost(gpu_, shape.writes ? coefficients_->streams_write : coefficients_->streams_read, shape);
 }
 
 KernelCost Kernels::experts(const ExpertShape& shape) const {
   const ExpertFits& fits = coefficients_->experts[shape.weights];
-  const KernelCost usual = expert_cost(gpu_, fits.usual, shape);
+  const KernelCost usual = expert_cost(gpu_for(shape.weights), fits.usual, shape);
   if (!fits.second || (fits.second_needs_dispatch && !shape.dispatched)) return usual;
-  const KernelCost second = expert_cost(gpu_, *fits.second, shape);
+  const KernelCost second = expert_cost(gpu_for(shape.weights), *fits.second, shape);
   return second.time < usual.time ? second : usual;
 }
 

@@ -23,13 +23,18 @@ class Kernels {
   KernelCost attention(Phase phase, const AttentionShape& shape) const;
   KernelCost latent_decode(const LatentShape& shape) const;
   KernelCost sparse_attention(Phase phase, const SparseShape& shape) const;
+  KernelCost block_sparse_attention(Phase phase, const BlockSparseShape& shape) const;
+  KernelCost encoder_attention(const EncoderShape& shape) const;
   KernelCost index(Phase phase, const IndexShape& shape) const;
   KernelCost scan(Phase phase, const ScanShape& shape) const;
+  KernelCost mix_streams(const StreamsShape& shape) const;
   KernelCost experts(const ExpertShape& shape) const;
   // A norm, an activation or a copy that reads and writes `traffic` in all.
   KernelCost stream(Bytes traffic) const;
 
  private:
+  const Gpu& gpu_for(WeightFormat weights) const;
+
   Gpu gpu_;
   std::shared_ptr<const KernelCoefficients> coefficients_;
 };

@@ -41,6 +41,20 @@ Sequences prefilling(const Batch& batch, int query_parts, int cache_parts) {
           .most_cached = batch.prefill_deepest / cache_parts};
 }
 
+// Without the causal mask a query sees twice as many keys, so unequal pieces still make their own products.
+EncoderShape without_mask(const AttentionShape& shape) {
+  const Sequences& batch = shape.batch;
+  if (batch.queries <= 0) return {};
+  const double patches = batch.queries + 2 * batch.cached;
+  return {batch.sequences * batch.queries / patches,
+          patches,
+          shape.heads,
+          shape.kv_heads,
+          shape.key_dim,
+          shape.value_dim,
+          shape.window};
+}
+
 // Of a Mix that holds kv_up.
 const LatentAttention* latent_mixer(const Op& op) {
   const auto* mix = std::get_if<Mix>(&op.action);
@@ -238,6 +252,10 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
     add_fold(sum, op, *fold, rows);
   } else if (std::holds_alternative<Mix>(op.action)) {
     add_absorption(sum, op, batch);
+  } else if (const auto* streams = std::get_if<MixStreams>(&op.action)) {
+    const bool writes = streams->side == MixStreams::Side::write;
+    sum.add(platform_->kernels.mix_streams(
+        {rows, writes ? op.width / streams->streams : op.width, streams->streams, writes}));
   } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
     const Bytes traffic = rows * (placed.read_width + op.width) * bytes_per_element(activations_);
     sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
@@ -249,13 +267,20 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
 
 KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequences sequences,
                          Format cache) {
-  if (const auto* select = std::get_if<Select>(&op.action))
-    return kernels.index(phase, {sequences, select->indexer, select->ratio, cache});
   const auto per_rank = [&](int entries) { return divide_up(entries, cache_parts(op)); };
+  if (const auto* select = std::get_if<Select>(&op.action)) {
+    IndexShape shape{sequences, select->indexer, std::max(select->ratio, select->indexer.pool), cache};
+    shape.indexer.candidates = per_rank(shape.indexer.candidates);
+    return kernels.index(phase, shape);
+  }
   const MixerShard& shard = std::get<Mix>(op.action).shard;
   if (const auto* full = std::get_if<Attention>(&shard)) {
-    return kernels.attention(phase, {sequences, full->heads, full->kv_heads, full->head_dim, full->head_dim,
-                                     per_rank(full->window), cache});
+    const AttentionShape shape{sequences,      full->heads,         full->kv_heads,
+                               full->head_dim, full->value_width(), per_rank(full->window),
+                               cache};
+    if (!full->causal) return kernels.encoder_attention(without_mask(shape));
+    if (full->indexer.top_k == 0) return kernels.attention(phase, shape);
+    return kernels.block_sparse_attention(phase, {shape, per_rank(full->indexer.top_k), full->indexer.block});
   }
   if (const auto* recurrent = std::get_if<Recurrent>(&shard))
     return kernels.scan(phase, {sequences, *recurrent});

@@ -99,8 +99,18 @@ struct Int4 {
   HWY_INLINE Floats decode(Ints codes) const { return hn::ConvertTo(kFloats, codes - all(8)); }
 };
 
+struct Int8 {
+  using Code = std::uint8_t;
+  HWY_INLINE Ints encode(Floats values) const {
+    return hn::NearestInt(hn::Min(hn::Max(values, hn::Set(kFloats, -128)), hn::Set(kFloats, 127)));
+  }
+  HWY_INLINE Floats decode(Ints codes) const {
+    return hn::ConvertTo(kFloats, hn::Xor(codes, all(128)) - all(128));
+  }
+};
+
 // In the order of Element.
-constexpr std::array<ElementTraits, 8> kElements = {{
+constexpr std::array<ElementTraits, 9> kElements = {{
     {32, 23, 127, std::numeric_limits<float>::max()},
     {16, 10, 15, 65504},
     {16, 7, 127, 0x1.FEp127F},
@@ -109,6 +119,7 @@ constexpr std::array<ElementTraits, 8> kElements = {{
     {4, 1, 1, 6},
     {8, 0, 127, 0x1p127F},
     {4, 0, 0, 7},
+    {8, 0, 0, 127},
 }};
 
 // FP16, E4M3, E5M2 and E2M1.
@@ -167,6 +178,8 @@ HWY_INLINE void with_codec(Element element, const Action& action) {
       return action(E8m0{});
     case Element::int4:
       return action(Int4{});
+    case Element::int8:
+      return action(Int8{});
   }
 }
 

@@ -6,8 +6,8 @@
 
 namespace racktwin {
 
-// How one number is stored. int4 holds -8 to 7 as the value plus 8.
-enum class Element { fp32, fp16, bf16, e4m3, e5m2, e2m1, e8m0, int4 };
+// How one number is stored. int4 holds -8 to 7 as the value plus 8, and int8 is in two's complement.
+enum class Element { fp32, fp16, bf16, e4m3, e5m2, e2m1, e8m0, int4, int8 };
 
 struct ElementTraits {
   int bits;
@@ -33,7 +33,7 @@ struct BlockFactors {
 };
 
 // Multiplies, then rounds once to nearest, ties to even (E8M0: away), and saturates at the largest finite
-// value. NaN stays NaN, which the 4-bit types lack: the caller keeps it from them.
+// value. NaN stays NaN, which int8 and the 4-bit types lack: the caller keeps it from them.
 void encode(Element element, std::span<const float> values, std::uint8_t* codes, BlockFactors scale = {});
 // Widens exactly, then multiplies. `codes` need no alignment.
 void decode(Element element, const std::uint8_t* codes, std::span<float> values, BlockFactors scale = {});

@@ -23,8 +23,8 @@ constexpr std::array<FormatTraits, 10> kFormats = {{
     // Engines multiply MXFP4 weights by MXFP8 activations.
     {"mxfp4", 4, 1, 32, 8, Arithmetic::fp8, Element::e2m1, Element::e8m0, false},
     {"int4", 4, 1, 32, 16, Arithmetic::bf16, Element::int4, Element::bf16, false},
-    // A scale for each output, which is too few to count. Integer products run at FP8's rate.
-    {"int8", 8, 1, 1, 0, Arithmetic::fp8, Element::e4m3, std::nullopt, true},
+    // Its products run at the share of FP8's rate that the GPU's file in data/kernels gives.
+    {"int8", 8, 1, 1, 0, Arithmetic::fp8, Element::int8, Element::fp32, false},
 }};
 
 // Worked out ahead, because pricing a step asks for dozens.
@@ -37,7 +37,7 @@ constexpr auto kElementBytes = [] {
   return sizes;
 }();
 
-constexpr std::array<std::pair<std::string_view, Format>, 7> kOtherSpellings = {{
+constexpr std::array<std::pair<std::string_view, Format>, 9> kOtherSpellings = {{
     {"float32", Format::fp32},
     {"float16", Format::fp16},
     {"half", Format::fp16},
@@ -45,6 +45,8 @@ constexpr std::array<std::pair<std::string_view, Format>, 7> kOtherSpellings = {
     {"fp8_e4m3", Format::fp8},
     {"e4m3", Format::fp8},
     {"fp4", Format::nvfp4},
+    {"w8a8_int8", Format::int8},
+    {"int8_sq", Format::int8},
 }};
 
 }  // namespace

@@ -18,7 +18,7 @@ struct FormatTraits {
   std::string_view name;
   int element_bits;
   // One scale of `scale_bits` covers this many outputs by this many inputs. A scale for the whole
-  // tensor counts as none.
+  // tensor, or for each whole row, counts as none.
   int block_rows;
   int block_columns;
   int scale_bits;
@@ -27,11 +27,13 @@ struct FormatTraits {
   Element element;
   std::optional<Element> scale;
   bool has_tensor_scale;
+
+  bool scales_whole_rows() const { return scale && scale_bits == 0; }
 };
 
 const FormatTraits& traits(Format format);
 std::string_view name_of(Format format);
-// Takes the usual other spellings too: bfloat16, fp8_e4m3, fp4.
+// Takes the usual other spellings too: bfloat16, fp8_e4m3, fp4, w8a8_int8.
 Format parse_format(std::string_view name);
 
 // Block scales included.

@@ -19,7 +19,8 @@ struct Grid {
         rows(matrix_rows),
         columns(matrix_columns),
         block_rows(how.operand == Operand::weights ? format.block_rows : 1),
-        block_columns(format.scale ? format.block_columns : BlockFactors::kWhole),
+        block_columns(format.scale && !format.scales_whole_rows() ? format.block_columns
+                                                                  : BlockFactors::kWhole),
         strips(divide_up(rows, block_rows)),
         blocks_in_strip(divide_up(columns, block_columns)),
         row_bytes(packed_bytes(element, columns)),

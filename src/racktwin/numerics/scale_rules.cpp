@@ -60,10 +60,10 @@ void scale_fp8_blocks(const Quantization& how, std::span<float> blocks, std::uin
   }
 }
 
-// Symmetric, as in torchao and compressed-tensors: 15 steps span twice the largest magnitude.
-void scale_int4(std::span<float> blocks, std::uint8_t* scales) {
-  for (float& block : blocks) block = std::max(block / 7.5F, std::numeric_limits<float>::min());
-  round_scales(Element::bf16, blocks, scales);
+// Symmetric, as in torchao: `steps` of the scale span the largest magnitude.
+void scale_integers(Format format, float steps, std::span<float> blocks, std::uint8_t* scales) {
+  for (float& block : blocks) block = std::max(block / steps, std::numeric_limits<float>::min());
+  round_scales(*traits(format).scale, blocks, scales);
   for (float& block : blocks) block = 1 / block;
 }
 
@@ -95,11 +95,12 @@ void ScaleRule::apply(std::span<float> blocks, std::uint8_t* scales) const {
     case Format::fp8_block:
       return scale_fp8_blocks(how_, blocks, scales);
     case Format::int4:
-      return scale_int4(blocks, scales);
+      return scale_integers(how_.format, 7.5F, blocks, scales);
+    case Format::int8:
+      return scale_integers(how_.format, 127, blocks, scales);
     case Format::fp32:
     case Format::fp16:
     case Format::bf16:
-    case Format::int8:
     case Format::fp8:
       std::ranges::fill(blocks, encode_scale_);
   }
