@@ -43,13 +43,16 @@ TEST(ModelCommand, PartsAddUpToTheTotals) {
   for (const std::string& name : catalog_names()) {
     const ModelResult result = describe_model({.model = {name, "nvfp4"}});
     ModelPart sum;
+    std::int64_t vision_parameters = 0;
     for (const ModelPart& part : result.parts) {
-      if (part.draft) continue;
+      if (part.vision) vision_parameters += part.parameters;
+      if (part.draft || part.vision) continue;
       sum.parameters += part.parameters;
       sum.weights += part.weights;
       sum.cache += part.cache;
     }
     EXPECT_EQ(sum.parameters, result.parameters) << name;
+    EXPECT_EQ(vision_parameters, result.vision_parameters.value_or(0)) << name;
     EXPECT_NEAR(sum.weights / result.weights, 1, 1e-12) << name;
     EXPECT_NEAR(sum.cache / result.cache, 1, 1e-12) << name;
   }

@@ -4,12 +4,15 @@
 #include <cstring>
 #include <iostream>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/emulator/checkpoint.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
+#include "racktwin/model/config_tower.hpp"
+#include "racktwin/model/tower.hpp"
 #include "racktwin/numerics/delayed_scaling.hpp"
 #include "racktwin/numerics/quantize.hpp"
 #include "racktwin/numerics/vector_targets.hpp"
@@ -123,7 +126,31 @@ std::string detokenize(const Arguments& arguments, const std::string& input) {
   return Tokenizer(arguments.at(0)).decode(values_in<int>(input), arguments.size() > 1);
 }
 
+Json size_or_refusal(const ImageProcessor& processor, const Json& asked) {
+  try {
+    const VisualSize size =
+        asked.size() == 2 ? image_size(processor, asked[0], asked[1])
+                          : clip_size(processor, asked[0], asked[1], Seconds(asked[2]), PerSecond(asked[3]));
+    return {size.tokens, size.patches, size.pieces};
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+// FOLDER TEXT_WIDTH. Takes a JSON list of [width, height] and [width, height, seconds, frames a second].
+std::string count_images(const Arguments& arguments, const std::string& input) {
+  Model model{.hidden = std::stoi(arguments.at(1))};
+  read_tower(read_json_file(arguments[0] + "/config.json"), arguments[0], model);
+  Json found = {{"assumptions", model.assumptions}, {"parameters", nullptr}, {"sizes", Json::array()}};
+  if (!model.vision) return found.dump();
+  found["parameters"] = parameters(*model.vision);
+  for (const Json& asked : parse_json(input, "input"))
+    found["sizes"].push_back(size_or_refusal(model.vision->processor, asked));
+  return found.dump();
+}
+
 std::string answer(const std::string& command, const Arguments& arguments, const std::string& input) {
+  if (command == "images") return count_images(arguments, input);
   if (command == "tokenize") return tokenize(arguments, input);
   if (command == "detokenize") return detokenize(arguments, input);
   const std::map<std::string, decltype(&read_tensor)> vectorised = {{"encode", encode_elements},

@@ -4,9 +4,11 @@
 #include <map>
 
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/model/config_tower.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/model/tower.hpp"
 
 namespace racktwin {
 namespace {
@@ -104,6 +106,35 @@ ModelPart vocabulary_part(const Model& model, Role role) {
                      norm * bytes_per_element(model.formats[Role::final_norm].format)};
 }
 
+// Its embedding's part also holds the small parameters.
+void add_tower(ModelResult& result, const Tower& tower) {
+  const auto add = [&](std::string kind, std::string shape, std::ptrdiff_t count, std::int64_t elements) {
+    result.parts.push_back(
+        {.kind = std::move(kind),
+         .shape = std::move(shape),
+         .vision = true,
+         .count = static_cast<int>(count),
+         .formats = {std::string(name_of(Format::bf16))},
+         .parameters = count * elements,
+         .weights = static_cast<double>(count * elements) * bytes_per_element(Format::bf16)});
+  };
+  add("embedding", fmt::format("{} x {}, with positions and biases", tower.patch_inputs, tower.hidden), 1,
+      std::int64_t{tower.patch_inputs} * tower.hidden + tower.small_parameters);
+  for (auto block = tower.blocks.begin(); block != tower.blocks.end(); ++block) {
+    if (std::ranges::find(tower.blocks, block->shape, &Block::shape) != block) continue;
+    std::int64_t elements = 0;
+    for (const TensorShape& tensor : tensors_of(block->shape, tower.hidden)) elements += tensor.elements();
+    add(block_kinds()[block->shape.index()],
+        std::visit([](const auto& shape) { return describe(shape); }, block->shape),
+        std::ranges::count(tower.blocks, block->shape, &Block::shape), elements);
+  }
+  for (auto matrix = tower.projector.begin(); matrix != tower.projector.end(); ++matrix) {
+    if (std::ranges::find(tower.projector, *matrix) != matrix) continue;
+    add("projector", fmt::format("{} x {}", matrix->inputs, matrix->outputs),
+        std::ranges::count(tower.projector, *matrix), std::int64_t{matrix->inputs} * matrix->outputs);
+  }
+}
+
 }  // namespace
 
 void declare(Schema& schema, ModelRequest& request) {
@@ -136,6 +167,8 @@ ModelResult describe_model(const ModelRequest& request) {
   add_blocks(result, model.blocks, false);
   result.parts.push_back(vocabulary_part(model, Role::head));
   add_blocks(result, model.draft_blocks, true);
+  if (!lacks_its_tower(model)) result.vision_parameters = model.vision ? parameters(*model.vision) : 0;
+  if (model.vision) add_tower(result, *model.vision);
   return result;
 }
 

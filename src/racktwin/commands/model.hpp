@@ -23,6 +23,7 @@ struct ModelPart {
   std::string kind;
   std::string shape;
   bool draft = false;
+  bool vision = false;
   int count = 0;
   std::vector<std::string> formats;  // of its matrices, the largest share first
   std::int64_t parameters = 0;
@@ -30,12 +31,13 @@ struct ModelPart {
   Bytes cache;
 };
 
-// Whole and unsharded. Totals leave out the draft layer.
+// Whole and unsharded. Totals leave out the draft layer and the vision tower.
 struct ModelResult {
   Subject subject;
   int context = 0;
   std::int64_t parameters = 0;
   std::int64_t active_parameters = 0;
+  std::optional<std::int64_t> vision_parameters;  // 0 without a tower; none if it is not understood
   Bytes weights;
   Bytes cache;            // of one sequence of `context` tokens
   Bytes cache_per_token;  // its growth, once windows are full

@@ -104,7 +104,7 @@ Model read_config_model(const std::string& path) {
   read_formats(config, family.modules, model);
   // A config saved under another name may lie beside some other model's files.
   const std::string folder = path.substr(0, path.rfind('/') + 1);
-  read_tower(outer, path == folder + "config.json" ? (folder.empty() ? "./" : folder) : "", model);
+  read_tower(file, path == folder + "config.json" ? (folder.empty() ? "./" : folder) : "", model);
   const std::string side_path = folder + "hf_quant_config.json";
   if (path == folder + "config.json" && is_file(side_path)) {
     const Json side_file = read_json_file(side_path);

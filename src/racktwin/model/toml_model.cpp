@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/family.hpp"
 #include "racktwin/model/layer_pattern.hpp"
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/parts.hpp"
+#include "racktwin/model/tower_file.hpp"
 
 namespace racktwin {
 namespace {
@@ -183,6 +186,33 @@ Recipe family_recipe(const Settings& file) {
   return family->recipe;
 }
 
+// A path starts from the model file's folder.
+Settings open_tower(const std::string& name, const std::string& model_path) {
+  if (lower_case(name).ends_with(".toml"))
+    return open_settings("towers", "tower", std::filesystem::path(model_path).parent_path() / name);
+  const std::vector<std::string> names = tower_names();
+  return open_settings("towers", "tower", names[find_name("tower", name, names)]);
+}
+
+bool is_table(const Settings& file, std::string_view key) {
+  try {
+    file.table(key);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+void toml_tower(const Settings& file, const std::string& path, Model& model) {
+  const auto open = [&](std::string_view name) { return open_tower(std::string(name), path); };
+  const bool is_inline = is_table(file, "vision");
+  if (!is_inline && file.text("vision") == "false") return;
+  Settings tower = is_inline ? file.table("vision") : file.parsed("vision", open);
+  if (is_inline && tower.has("base")) tower.inherit(tower.parsed("base", open));
+  model.vision = std::make_shared<const Tower>(read_tower_file(tower, Json::object(), model.hidden));
+  tower.reject_unknown_keys();
+}
+
 }  // namespace
 
 Model read_toml_model(const std::string& name_or_path) {
@@ -200,6 +230,7 @@ Model read_toml_model(const std::string& name_or_path) {
   toml_blocks(file, model);
   refuse_absurd_total(model, name_or_path);
   if (file.has("formats")) toml_formats(file.table("formats"), model);
+  if (file.has("vision")) toml_tower(file, name_or_path, model);
   file.texts("aliases");  // only the catalog's search uses them
   file.reject_unknown_keys();
   return model;

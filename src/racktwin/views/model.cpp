@@ -22,6 +22,10 @@ void print_totals(Report& out, const ModelResult& result) {
   table.row({"Parameters", show_parameters(result.parameters),
              model.draft_blocks.empty() ? "" : "without the draft layer"});
   table.row({"Active per token", show_parameters(result.active_parameters), "with the embedding"});
+  if (model.vision && result.vision_parameters) {
+    table.row({"Vision tower", show_parameters(*result.vision_parameters),
+               "with its projector, in bf16; not in the other totals"});
+  }
   table.row({"Weights", show(result.weights),
              traits(main_format(model)).scale_bits > 0 ? "with block scales" : ""});
   table.row({"Cache", show(result.cache),
@@ -34,7 +38,8 @@ void print_parts(Report& out, const ModelResult& result) {
   TextTable table("lrllrrr");
   table.header({"Kind", "Count", "Shape", "Formats", "Parameters", "Weights", "Cache"});
   for (const ModelPart& part : result.parts) {
-    table.row({(part.draft ? "draft " : "") + part.kind, show_count(part.count), part.shape,
+    const char* owner = part.vision ? "vision " : "";
+    table.row({(part.draft ? "draft " : owner) + part.kind, show_count(part.count), part.shape,
                join(part.formats, " + "), show_parameters(part.parameters), show(part.weights),
                part.cache > Bytes() ? show(part.cache) : ""});
   }
@@ -51,6 +56,7 @@ Json to_json(const ModelResult& result) {
     parts.push_back({{"kind", part.kind},
                      {"shape", part.shape},
                      {"draft", part.draft},
+                     {"vision", part.vision},
                      {"count", part.count},
                      {"formats", part.formats},
                      {"parameters", part.parameters},
@@ -67,6 +73,7 @@ Json to_json(const ModelResult& result) {
       {"context_tokens", result.context},
       {"parameters", result.parameters},
       {"active_parameters", result.active_parameters},
+      {"vision_parameters", result.vision_parameters ? Json(*result.vision_parameters) : Json()},
       {"weight_bytes", whole_bytes(result.weights)},
       {"cache_bytes", whole_bytes(result.cache)},
       {"cache_bytes_per_token", rounded(result.cache_per_token.value())},
