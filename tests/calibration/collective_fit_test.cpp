@@ -13,22 +13,21 @@ const std::vector<TransferSample>& samples() {
   return loaded;
 }
 
-std::map<std::string, Fabric> stored_fabrics() {
-  std::map<std::string, Fabric> fabrics;
-  for (const std::string& name : system_names()) fabrics.emplace(name, Fabric(load_system(name)));
-  return fabrics;
+const Fabric& stored_fabric(const TransferSample& sample) {
+  static std::map<std::pair<std::string, NetworkChoice>, Fabric> fabrics;
+  const std::pair key(sample.system, sample.network);
+  if (!fabrics.contains(key)) fabrics.emplace(key, Fabric(system_of(sample)));
+  return fabrics.at(key);
 }
 
 TEST(FabricCoefficients, MatchTheMeasurements) {
   SKIP_WITHOUT_SHARED_DATA();
-  const auto fabrics = stored_fabrics();
-  std::vector<Seconds> predicted;
-  for (const TransferSample& sample : samples())
-    predicted.push_back(predict(fabrics.at(sample.system), sample));
+  std::vector<TransferCost> predicted;
+  for (const TransferSample& sample : samples()) predicted.push_back(predict(stored_fabric(sample), sample));
   const auto errors = errors_by_slice(samples(), predicted);
   EXPECT_EQ(errors.at(kPlainInside).rows + errors.at(kPlainAcross).rows, 401);
   EXPECT_LT(errors.at(kPlainInside).median, 0.06);
-  EXPECT_LT(errors.at(kPlainAcross).median, 0.12);
+  EXPECT_LT(errors.at(kPlainAcross).median, 0.08);
   EXPECT_LT(errors.at(kFusedAllReduce).median, 0.10);
   EXPECT_LT(errors.at(kOneSidedExchange).median, 0.06);
   EXPECT_LT(errors.at(kTwoSidedExchange).median, 0.06);
@@ -37,10 +36,9 @@ TEST(FabricCoefficients, MatchTheMeasurements) {
 
 TEST(FabricCoefficients, NoMeasurementBeatsItsWireBound) {
   SKIP_WITHOUT_SHARED_DATA();
-  const auto fabrics = stored_fabrics();
   for (const TransferSample& sample : samples()) {
     if (const auto* question = std::get_if<CollectiveQuestion>(&sample.question)) {
-      ASSERT_GE(sample.measured, answer(fabrics.at(sample.system), *question).wire_bound) << sample.fold;
+      ASSERT_GE(sample.measured, answer(stored_fabric(sample), *question).wire_bound) << sample.fold;
     }
   }
 }
@@ -70,7 +68,35 @@ TEST(FabricFit, RecoversKnownCoefficientsAndLeavesEachFoldOut) {
   const FabricFit misled = fit_fabric(made, folder.path());
   for (std::size_t row = 0; row < made.size(); ++row) {
     if (made[row].fold == "4") {
-      EXPECT_EQ(misled.left_out[row], fit.left_out[row]);
+      EXPECT_EQ(misled.left_out[row].time, fit.left_out[row].time);
+    }
+  }
+}
+
+TEST(FabricFit, PredictsASiteThatItNeverSawAndHoldsItInItsIntervals) {
+  SKIP_WITHOUT_SHARED_DATA();
+  if (testing::kSanitized) GTEST_SKIP() << "it fits some fifty times";
+  std::vector<TransferSample> plain = samples();
+  std::erase_if(plain, [](const TransferSample& sample) {
+    const auto* question = std::get_if<CollectiveQuestion>(&sample.question);
+    return question == nullptr || question->caller != Caller::nccl;
+  });
+  const FabricFit fit = fit_fabric(plain, testing::shared_path("measurements"));
+  EXPECT_LT(errors_by_slice(plain, fit.left_out).at(kPlainAcross).median, 0.30);
+  ASSERT_EQ(fit.held_by_site.size(), 5U);
+  double held = 0;
+  for (const auto& [site, share_and_rows] : fit.held_by_site)
+    held += share_and_rows.first * share_and_rows.second;
+  EXPECT_NEAR(held / 196, 0.8, 0.05);
+  EXPECT_NEAR(load_collective_spreads().across / fit.files.spreads.across, 1, 0.1)
+      << "refit data/collectives";
+
+  // Nothing of a site, inside a domain or across, reaches the fit that predicts it.
+  for (TransferSample& sample : plain) sample.measured *= sample.site == "oci" ? 2 : 1;
+  const FabricFit misled = fit_fabric(plain, testing::shared_path("measurements"));
+  for (std::size_t row = 0; row < plain.size(); ++row) {
+    if (plain[row].site == "oci" && plain[row].slice == kPlainAcross) {
+      EXPECT_EQ(misled.left_out[row].time, fit.left_out[row].time);
     }
   }
 }

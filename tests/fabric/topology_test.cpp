@@ -81,12 +81,16 @@ struct Cluster {
   GroupSpan group;
   Faults faults = {};
   double oversubscription = 1;
+  const char* kind = "infiniband";
+  double nics_per_gpu = 1;
 };
 
 void expect_agreement(const Cluster& cluster) {
   constexpr Bytes kSize = 1000 * kGigabyte;  // so that the simulator's latencies do not count
   System system = load_system(cluster.system);
   system.scale_out.oversubscription = cluster.oversubscription;
+  system.scale_out.kind = cluster.kind;
+  system.scale_out.nics_per_gpu = cluster.nics_per_gpu;
   const Health health = parse_faults(cluster.faults, system, cluster.group.ranks);
   const Fabric fabric(system, health);
   for (int pair = 0; pair < 6 * 5; ++pair) {
@@ -121,6 +125,23 @@ TEST(ClosedForms, AgreeWithTheFlowSimulatorAcrossDomains) {
 
 TEST(ClosedForms, AgreeWithTheFlowSimulatorWhenOversubscribed) {
   if (!testing::kSanitized) expect_agreement({"gb200-nvl72", {144, 72}, {}, 3});
+}
+
+TEST(ClosedForms, AgreeWithTheFlowSimulatorOnNarrowerNics) {
+  expect_agreement({"hgx-h100", {24, 8}, {}, 1, "tcpxo"});
+  expect_agreement({"hgx-h100", {24, 8}, {}, 1, "roce", 0.5});
+}
+
+TEST(Topology, WithoutRailsALeafHoldsFewerTrays) {
+  System system = load_system("hgx-h100");
+  system.scale_out.oversubscription = 4;
+  std::vector<Transfer> transfers;
+  transfers.reserve(32);
+  for (int gpu = 0; gpu < 32; ++gpu) transfers.push_back({{gpu}, {gpu + 32}, 1000 * kGigabyte});
+  const auto seconds = [&] { return std::ranges::max(Topology(system, {}).simulate(transfers)).value(); };
+  EXPECT_NEAR(seconds(), 20, 0.01) << "all eight trays are under each rail's leaf";
+  system.scale_out.rails = 1;
+  EXPECT_NEAR(seconds(), 80, 0.01) << "four trays fill a leaf's 32 ports, and share 8 uplinks";
 }
 
 TEST(ClosedForms, TrafficAddsUpToTheBytesSent) {

@@ -43,6 +43,15 @@ Bytes token_bytes(const std::string& format, double hidden) {
   return Bytes(hidden * 2);
 }
 
+// A sweep's name opens with its publisher. All of one operator's clusters count as one site, as they share
+// their design and their tuning: OKE is Oracle's, and "pedia" ran on Google's machines.
+std::string operator_of(const std::string& sweep) {
+  std::string publisher = sweep.substr(0, sweep.find('-'));
+  if (publisher == "oke") return "oci";
+  if (publisher == "pedia") return "gcp";
+  return publisher;
+}
+
 // Of the kernels that one benchmark tried for a message, an engine would use the fastest.
 void add_collectives(const std::string& folder, Systems& systems, Samples& samples) {
   std::map<std::tuple<std::string, Collective, int, Bytes>, TransferSample> fastest;
@@ -52,9 +61,9 @@ void add_collectives(const std::string& folder, Systems& systems, Samples& sampl
     if (!time) continue;
     TransferSample sample{row.text("system"), question, *time,
                           question.group.crosses_domains() ? kPlainAcross : kPlainInside, row.text("run")};
-    // No built-in system has Amazon's EFA, whose hops take twice as long. Its rows are only scored.
-    sample.is_fitted = row.text("scale_out") != "efa";
     if (question.caller == Caller::nccl) {
+      sample.site = operator_of(row.text("run"));
+      sample.network = read_network(row);
       samples.push_back(sample);
       continue;
     }
@@ -194,11 +203,15 @@ std::vector<TransferSample> load_transfer_samples(const std::string& measurement
   return samples;
 }
 
-Seconds predict(const Fabric& fabric, const TransferSample& sample) {
+System system_of(const TransferSample& sample) {
+  return with_network(load_system(sample.system), sample.network);
+}
+
+TransferCost predict(const Fabric& fabric, const TransferSample& sample) {
   if (const auto* collective = std::get_if<CollectiveQuestion>(&sample.question))
-    return answer(fabric, *collective).time;
+    return answer(fabric, *collective);
   const auto& [exchange, direction] = std::get<ExchangeQuestion>(sample.question);
-  return (direction == Direction::dispatch ? fabric.dispatch(exchange) : fabric.combine(exchange)).time;
+  return direction == Direction::dispatch ? fabric.dispatch(exchange) : fabric.combine(exchange);
 }
 
 }  // namespace racktwin

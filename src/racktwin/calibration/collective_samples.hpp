@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "racktwin/commands/collective_network.hpp"
 #include "racktwin/fabric/coefficients.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 
@@ -21,7 +22,9 @@ struct TransferSample {
   Seconds measured;
   std::string slice;  // errors are reported for each of these
   std::string fold;   // cross-validation leaves out one of these at a time
-  bool is_fitted = true;
+  // Of nccl-tests' rows alone.
+  std::string site = {};  // the operator of the cluster
+  NetworkChoice network = {};
 };
 
 inline constexpr const char* kPlainInside = "nccl-tests, inside a domain";
@@ -33,6 +36,7 @@ inline constexpr const char* kTwoSidedExchange = "expert exchange, two-sided";
 // From collectives.csv, moe_alltoall.csv and the communication tables under kernels/.
 std::vector<TransferSample> load_transfer_samples(const std::string& measurements_folder);
 
-Seconds predict(const Fabric& fabric, const TransferSample& sample);
+System system_of(const TransferSample& sample);
+TransferCost predict(const Fabric& fabric, const TransferSample& sample);
 
 }  // namespace racktwin

@@ -8,6 +8,7 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/collective_row.hpp"
+#include "racktwin/fabric/network_kind.hpp"
 #include "racktwin/fabric/traffic.hpp"
 #include "racktwin/placement/ranks.hpp"
 
@@ -68,13 +69,18 @@ Job place_job(const System& system, GroupSpan asked, const CollectiveRequest& re
 }
 
 CollectiveRow time_row(const Fabric& fabric, const CollectiveQuestion& question) {
+  static const CollectiveSpreads kSpreads = load_collective_spreads();
   const TransferCost cost = answer(fabric, question);
   const BytesPerSecond algbw = cost.time > Seconds() ? question.size / cost.time : BytesPerSecond();
   const Collective op = question.op;
   const bool has_parts =
       op == Collective::all_gather || op == Collective::reduce_scatter || op == Collective::alltoall;
-  return {question.size, cost, algbw, algbw * bus_factor(op, question.group.ranks),
-          std::floor(question.size.value() / sizeof(float) / (has_parts ? question.group.ranks : 1))};
+  return {question.size,
+          cost,
+          algbw,
+          algbw * bus_factor(op, question.group.ranks),
+          std::floor(question.size.value() / sizeof(float) / (has_parts ? question.group.ranks : 1)),
+          interval_80(kSpreads, cost, question)};
 }
 
 std::vector<LinkLoad> find_busiest_links(const System& system, const Job& job, Collective op,
@@ -132,10 +138,11 @@ void declare(Schema& schema, CollectiveRequest& request) {
                       request.per_domain, 1, kMostGpus));
   schema.text("--fail", "PART", "gpu:17, tray:3, switch-tray:2 or link:17.4", request.faults);
   declare_link_failure(schema, request.link_failure);
+  declare(schema, request.network);
 }
 
 CollectiveResult time_collective(const CollectiveRequest& request) {
-  const System system = load_system(request.system);
+  const System system = with_network(load_system(request.system), request.network);
   const int gpus = request.budget.on(system).value_or(kDefaultBudget);
   const GroupSpan asked =
       with_origin("--per-domain", [&] { return span_on(system, gpus, request.per_domain); });
@@ -145,6 +152,8 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
                           .system = system.name,
                           .links = system.nvlink.name,
                           .library = system.gpu.software == Software::cuda ? "NCCL" : "RCCL",
+                          .network = system.scale_out.kind,
+                          .network_bandwidth = load_network_kind(system).gpu_bandwidth(system.scale_out),
                           .group = job.group,
                           .domains = static_cast<int>(job.places.size())};
   if (job.group.ranks < gpus)
@@ -153,10 +162,10 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
   for (Bytes size = request.sizes.first; size <= request.sizes.last; size = std::max(kByte, 2 * size)) {
     const CollectiveQuestion question{request.op, size, job.group, request.caller(), request.algorithm};
     result.rows.push_back(with_origin("--algorithm", [&] { return time_row(fabric, question); }));
-    const std::string assumption(result.rows.back().cost.assumption);
-    if (!assumption.empty() && std::ranges::count(result.assumptions, assumption) == 0)
-      result.assumptions.push_back(assumption);
+    add_once(result.assumptions, result.rows.back().cost.assumption);
   }
+  if (std::ranges::any_of(result.rows, [](const CollectiveRow& row) { return !row.cost.assumption.empty(); }))
+    result.assumptions.emplace_back("where nothing like it was measured, the interval is wider by a guess");
   if (result.rows.empty()) throw InputError("--bytes: the first size is above the last; write it like 8M:1G");
   result.busiest_links = find_busiest_links(system, job, request.op, result.rows.back());
   return result;
@@ -165,32 +174,37 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
 AnsweredTable answer_collective_table(const std::string& path, const CollectiveRequest& request) {
   TableReader reader(path, collective_columns());
   for (const char* needed : {"op", "gpus", "bytes"}) reader.column(needed);
-  std::map<std::string, std::pair<System, Fabric>> machines;
-  const auto machine_named = [&](const std::string& name) -> const auto& {
-    if (!machines.contains(name)) {
-      const System system = load_system(name);
-      machines.emplace(name, std::pair(system, Fabric(system)));
+  std::map<std::pair<std::string, NetworkChoice>, std::pair<System, Fabric>> machines;
+  const auto machine_of = [&](const TableReader& row) -> const auto& {
+    const std::pair key(row.has("system") ? row.text("system") : request.system,
+                        read_network(row, request.network));
+    if (!machines.contains(key)) {
+      const System system = with_network(load_system(key.first), key.second);
+      machines.emplace(key, std::pair(system, Fabric(system)));
     }
-    return machines.at(name);
+    return machines.at(key);
   };
-  return answer_table(reader, {"predicted_time_us", "predicted_busbw_gbs"},
-                      [&](const TableReader& row) -> RowAnswer {
-                        const auto& [system, healthy] =
-                            machine_named(row.has("system") ? row.text("system") : request.system);
-                        CollectiveQuestion question = read_collective_row(row, system);
-                        if (request.caller() == Caller::engine) question.caller = Caller::engine;
-                        Fabric fabric = healthy;
-                        if (!request.faults.empty()) {
-                          const Job job = place_job(system, question.group, request);
-                          question.group = job.group;
-                          fabric = Fabric(system, job.health);
-                        }
-                        return [fabric, question]() -> std::vector<std::string> {
-                          const CollectiveRow timed = time_row(fabric, question);
-                          return {fmt::format("{:.2f}", timed.cost.time / kMicrosecond),
-                                  fmt::format("{:.6g}", timed.busbw / kGigabytePerSecond)};
-                        };
-                      });
+  return answer_table(
+      reader, {"predicted_time_us", "predicted_busbw_gbs", "low_80_time_us", "high_80_time_us", "assumption"},
+      [&](const TableReader& row) -> RowAnswer {
+        const auto& [system, healthy] = machine_of(row);
+        CollectiveQuestion question = read_collective_row(row, system);
+        if (request.caller() == Caller::engine) question.caller = Caller::engine;
+        Fabric fabric = healthy;
+        if (!request.faults.empty()) {
+          const Job job = place_job(system, question.group, request);
+          question.group = job.group;
+          fabric = Fabric(system, job.health);
+        }
+        return [fabric, question]() -> std::vector<std::string> {
+          const CollectiveRow timed = time_row(fabric, question);
+          return {fmt::format("{:.2f}", timed.cost.time / kMicrosecond),
+                  fmt::format("{:.6g}", timed.busbw / kGigabytePerSecond),
+                  fmt::format("{:.2f}", timed.interval.low / kMicrosecond),
+                  fmt::format("{:.2f}", timed.interval.high / kMicrosecond),
+                  std::string(timed.cost.assumption)};
+        };
+      });
 }
 
 std::variant<CollectiveResult, AnsweredTable> collective(const CollectiveRequest& request) {

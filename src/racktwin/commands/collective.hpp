@@ -5,6 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include "racktwin/commands/collective_network.hpp"
+#include "racktwin/fabric/collective_interval.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/fabric.hpp"
 #include "racktwin/fabric/topology.hpp"
@@ -23,6 +25,7 @@ struct SizeRange {
 struct CollectiveRequest {
   std::string table, flows;  // either stands in place of the operation
   std::string system = kDefaultSystem;
+  NetworkChoice network;
   Budget budget;
   std::optional<int> per_domain;  // default: as many as fit
   std::vector<std::string> faults;
@@ -42,13 +45,16 @@ struct CollectiveRow {
   BytesPerSecond algbw;
   BytesPerSecond busbw;
   double elements = 0;  // as nccl-tests counts them: of one rank's part, where a buffer has parts
+  TimeInterval interval;
 };
 
 struct CollectiveResult {
   CollectiveRequest request;
   std::string system;
-  std::string links, library;  // as a report names them
-  GroupSpan group;             // without the GPUs that have failed
+  std::string links, library;        // as a report names them
+  std::string network;               // its kind
+  BytesPerSecond network_bandwidth;  // one way, for each GPU
+  GroupSpan group;                   // without the GPUs that have failed
   int domains = 0;
   std::vector<CollectiveRow> rows;
   // At the last size. Empty beyond 150,000 GPUs, or 1,024 where each has many peers.
@@ -59,8 +65,8 @@ struct CollectiveResult {
 // Throws Infeasible if the faults stop the job.
 CollectiveResult time_collective(const CollectiveRequest& request);
 
-// Answers a table with the columns of collectives.csv. The request gives the system of rows that name none,
-// and the faults.
+// Answers a table with the columns of collectives.csv. The request gives the system and network of rows that
+// name none, and the faults.
 AnsweredTable answer_collective_table(const std::string& path, const CollectiveRequest& request);
 
 // Runs a table of transfers (from, to, bytes and perhaps start_us) together through the flow simulator, on

@@ -38,7 +38,7 @@ Transfer read_transfer(const TableReader& row) {
 }  // namespace
 
 AnsweredTable simulate_flow_table(const std::string& path, const CollectiveRequest& request) {
-  const System system = load_system(request.system);
+  const System system = with_network(load_system(request.system), request.network);
   TableReader reader(path, {"from", "to", "bytes", "start_us"});
   AnsweredTable table{.header = reader.header()};
   table.header.insert(table.header.end(), {"end_at_peak_us", "mean_gbs"});

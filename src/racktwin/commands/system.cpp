@@ -30,7 +30,7 @@ SystemResult describe_system(const SystemRequest& request) {
           .cpu_memory = system.cpu.memory * cpus,
           .hbm_bandwidth = system.gpu.hbm_bandwidth * gpus,
           .nvlink_bandwidth = 2 * system.nvlink.gpu_bandwidth() * gpus,
-          .scale_out_bandwidth = system.scale_out.nic_bandwidth * gpus,
+          .scale_out_bandwidth = system.scale_out.gpu_bandwidth() * gpus,
           .fp4 = system.gpu.fp4 * gpus,
           .fp8 = system.gpu.fp8 * gpus,
           .bf16 = system.gpu.bf16 * gpus,

@@ -67,10 +67,22 @@ constexpr auto kNetwork = std::to_array<Coefficient<Network>>({
      "for each rank of a domain, between its switches and its NICs"},
     {"relay_share", &Network::relay_share, 0.5, 1, "of the in-switch rate, while also feeding the NICs"},
     {"peer_us", &Network::peer_us, 0.1, 5, "posting a send and a receive for one peer"},
-    {"alltoall_share", &Network::alltoall_share, 0.3, 0.98, "of the NIC's rate, in an all-to-all"},
+    {"alltoall_share", &Network::alltoall_share, 0.3, 0.98,
+     "of the NIC's rate, in an all-to-all with few peers"},
     {"exchange_share", &Network::exchange_share, 0.3, 0.98,
      "of the NIC's rate, in an exchange that forwards tokens"},
+    {"tier_us", &Network::tier_us, 0, 5, "more in a hop, for each tier of switches above the leaves"},
+    {"tree_depth_loss", &Network::tree_depth_loss, 0, 0.5,
+     "slowing of the switches' relay to a tree, for each doubling of domains beyond 2"},
+    {"incast_loss", &Network::incast_loss, 0, 0.3,
+     "slowing of an all-to-all, for each doubling of remote peers beyond 8"},
+    {"straggler_loss", &Network::straggler_loss, 0, 0.5,
+     "waiting for the slowest rank, for each doubling of ranks beyond 288; assumed"},
+    {"low_latency_share", &Network::low_latency_share, 0.3, 0.98,
+     "of the NIC's rate, in DeepEP's low-latency mode; assumed, from all-to-alls of 8 to 64 peers"},
 });
+constexpr std::size_t kNetworkRequired = 10;
+constexpr std::size_t kNetworkAssumed = 2;
 
 constexpr std::string_view kHeading = "# Written by racktwin-fit-fabric. See docs/fabric.md.\nformat = 1\n";
 
@@ -89,7 +101,7 @@ Coefficients<ExchangeCoefficients> exchange_coefficients() {
 }
 
 Coefficients<NetworkCoefficients> network_coefficients() {
-  return kNetwork;
+  return std::span(kNetwork).first(kNetwork.size() - kNetworkAssumed);
 }
 
 LinkCoefficients load_link_coefficients(const std::string& name_or_path) {
@@ -111,7 +123,12 @@ LinkCoefficients load_link_coefficients(const std::string& name_or_path) {
 
 NetworkCoefficients load_network_coefficients(const std::string& name_or_path) {
   const Settings file = open_settings("fabric", "set of fabric coefficients", name_or_path);
-  const auto network = read_coefficients<Network>(file.table("network"), kNetwork);
+  const Settings table = file.table("network");
+  auto network = read_coefficients<Network>(table, std::span(kNetwork).first(kNetworkRequired));
+  network.low_latency_share = network.alltoall_share;
+  for (const auto& each : std::span(kNetwork).subspan(kNetworkRequired)) {
+    if (table.has(each.key)) network.*each.member = table.number(each.key, each.least, each.most);
+  }
   file.reject_unknown_keys();
   return network;
 }
@@ -120,7 +137,8 @@ FabricCoefficients load_fabric_coefficients(const System& system) {
   return {.link = with_origin(system.name + ": nvlink.coefficients",
                               [&] { return load_link_coefficients(system.nvlink.coefficients); }),
           .network = with_origin(system.name + ": scale_out.coefficients",
-                                 [&] { return load_network_coefficients(system.scale_out.coefficients); })};
+                                 [&] { return load_network_coefficients(system.scale_out.coefficients); }),
+          .kind = load_network_kind(system)};
 }
 
 std::string to_toml(const LinkCoefficients& link) {

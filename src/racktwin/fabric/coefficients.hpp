@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "racktwin/hardware/system.hpp"
+#include "racktwin/fabric/network_kind.hpp"
 #include "racktwin/io/coefficient.hpp"
 
 // The fitted numbers of data/fabric. coefficients.cpp gives the meaning and the bounds of each.
@@ -55,16 +55,21 @@ struct NetworkCoefficients {
   double tree_hop_us = 0, tree_fill_us = 0, relay_rank_us = 0, relay_share = 0;
   double peer_us = 0, alltoall_share = 0;
   double exchange_share = 0;
+  // A file need not have those below.
+  double tier_us = 0, tree_depth_loss = 0, incast_loss = 0;
+  double straggler_loss = 0, low_latency_share = 0;
 };
 
 struct FabricCoefficients {
   LinkCoefficients link;
   NetworkCoefficients network;
+  NetworkKind kind;
 };
 
 Coefficients<NcclCoefficients> nccl_coefficients();
 Coefficients<FusedCoefficients> fused_coefficients();
 Coefficients<ExchangeCoefficients> exchange_coefficients();
+// Those that are fitted.
 Coefficients<NetworkCoefficients> network_coefficients();
 
 // A built-in name or a TOML file.

@@ -16,6 +16,8 @@ namespace {
 
 // NVIDIA reports no gain from the switch's reduction in smaller groups.
 constexpr int kFewestForSwitch = 5;
+// The fewest remote peers in a measured all-to-all, which ran at the rate of a ring.
+constexpr int kPeersWithoutIncast = 8;
 
 Seconds pipelined(Seconds stream, double fill_us) {
   return stream + Seconds(std::sqrt((fill_us * kMicrosecond).value() * stream.value()));
@@ -46,6 +48,21 @@ CollectiveForms::CollectiveForms(const Wires& wires, const FabricCoefficients& c
       group_(wires, group) {}
 
 std::optional<TransferCost> CollectiveForms::nccl(Algorithm algorithm) const {
+  std::optional<TransferCost> cost = unhindered(algorithm);
+  if (cost && group_.domains > 1) {
+    // Each step waits for the slowest rank, whose lag grows with the logarithm of their number.
+    const double waiting = 1 + network_.straggler_loss * doublings_beyond(group_.ranks, kMostMeasuredRanks);
+    cost->time *= waiting;
+    cost->latency *= waiting;
+  }
+  return cost;
+}
+
+Seconds CollectiveForms::network_hop(double usual_us) const {
+  return (usual_us * wires_.delay_ratio + group_.upper_tiers * network_.tier_us) * kMicrosecond;
+}
+
+std::optional<TransferCost> CollectiveForms::unhindered(Algorithm algorithm) const {
   if (is_peer_to_peer(op_) != (algorithm == Algorithm::direct)) return std::nullopt;
   const bool has_switch =
       wires_.mesh_peers == 0 && group_.inside >= kFewestForSwitch && op_ != Collective::broadcast;
@@ -77,9 +94,12 @@ TransferCost CollectiveForms::direct() const {
   Seconds latency = (nccl_.launch_us + near_peers * nccl_.peer_us) * kMicrosecond + group_.trunk_latency;
   Seconds moving = pipelined(std::max(load.nvlink / nccl_.peer_share, copying), nccl_.peer_fill_us);
   if (group_.domains > 1) {
-    latency += (network_.hop_us + far_peers * network_.peer_us) * kMicrosecond;
-    const double share = to_all ? network_.alltoall_share : network_.share;
-    moving = std::max(moving, pipelined(load.nic / share, network_.fill_us));
+    latency +=
+        network_hop(network_.hop_us) + far_peers * network_.peer_us * wires_.delay_ratio * kMicrosecond;
+    // The more peers send to a NIC, the more often several do so at once, and queue or are told to slow down.
+    const double incast = 1 + network_.incast_loss * doublings_beyond(far_peers, kPeersWithoutIncast);
+    const double share = to_all ? network_.alltoall_share / incast : network_.share;
+    moving = std::max(moving, pipelined(load.nic * group_.collisions / share, network_.fill_us));
   }
   return {latency + moving, latency, std::max(load.nvlink, load.nic), Algorithm::direct};
 }
@@ -92,7 +112,7 @@ TransferCost CollectiveForms::relayed(Algorithm algorithm, double hops, Seconds 
       nccl_.launch_us * kMicrosecond + network_latency + passes * (group_.islands - 1) * group_.trunk_latency;
   const Seconds wire_bound = std::max(load.nvlink, load.nic);
   const Seconds nvlink = load.nvlink / (group_.ranks == 2 ? nccl_.pair_share : 1);
-  const Seconds nic = load.nic / network_.share;
+  const Seconds nic = load.nic * group_.collisions / network_.share;
   // Half of the flagged protocol's bytes are flags.
   const Seconds flagged_steps = hops * nccl_.flagged_hop_us * kMicrosecond;
   const Seconds flagged = flagged_steps + pipelined(std::max(nvlink / nccl_.flagged_share, 2 * nic), fill_us);
@@ -115,7 +135,7 @@ TransferCost CollectiveForms::ring() const {
   const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink_among(group_.inside),
                       .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
   const double crossings = passes * (group_.domains - 1);
-  return relayed(Algorithm::ring, steps - crossings, crossings * network_.hop_us * kMicrosecond, load,
+  return relayed(Algorithm::ring, steps - crossings, crossings * network_hop(network_.hop_us), load,
                  crosses ? network_.fill_us : 0);
 }
 
@@ -126,20 +146,24 @@ Seconds CollectiveForms::tree_nic_time() const {
   return size_ * std::min(2.0, group_.domains / 2.0) / group_.fewest / group_.nic_to_next;
 }
 
+// A tree is full once each of its levels holds a chunk from each rank of a domain.
+double CollectiveForms::tree_fill_us() const {
+  return group_.inside * std::log2(group_.domains) * network_.tree_fill_us;
+}
+
 std::optional<TransferCost> CollectiveForms::tree() const {
   if (group_.domains == 1) return std::nullopt;
-  const Seconds descent = tree_levels(group_.domains) * network_.tree_hop_us * kMicrosecond;
+  const Seconds descent = tree_levels(group_.domains) * network_hop(network_.tree_hop_us);
   if (op_ == Collective::all_reduce) {
     // Inside a domain the tree is a chain, whose middle ranks pass the buffer on in both directions.
     const Workload load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink_among(group_.inside),
                         .nic = tree_nic_time()};
-    return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load,
-                   group_.inside * network_.tree_fill_us);
+    return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load, tree_fill_us());
   }
   if (group_.inside > 1 || op_ == Collective::broadcast) return std::nullopt;
   // NCCL's parallel aggregated trees, for one rank in each domain.
   const Workload load{.nvlink = {}, .nic = size_ * (group_.ranks - 1) / group_.ranks / group_.nic_to_all};
-  return relayed(Algorithm::tree, 0, descent, load, group_.inside * network_.tree_fill_us);
+  return relayed(Algorithm::tree, 0, descent, load, tree_fill_us());
 }
 
 // The switches reduce and multicast inside each domain, and trees join the domains.
@@ -152,10 +176,13 @@ TransferCost CollectiveForms::in_switch() const {
   Seconds stream = load.nvlink * (1 + nccl_.switch_width_loss * std::log2(ranks)) / nccl_.switch_share;
   double fill_us = ranks * nccl_.switch_fill_us;
   if (group_.domains > 1) {
-    latency += (2 * tree_levels(group_.domains) * network_.tree_hop_us + ranks * network_.relay_rank_us) *
-               kMicrosecond;
-    stream = std::max(stream / network_.relay_share, load.nic / network_.share);
-    fill_us += group_.inside * network_.tree_fill_us;
+    latency += 2 * tree_levels(group_.domains) * network_hop(network_.tree_hop_us) +
+               ranks * network_.relay_rank_us * kMicrosecond;
+    // Inner domains also sum and pass on their children's chunks, and each level waits for the later child.
+    const double relaying = 1 + network_.tree_depth_loss * doublings_beyond(group_.domains, 2);
+    stream =
+        std::max(stream * relaying / network_.relay_share, load.nic * group_.collisions / network_.share);
+    fill_us += tree_fill_us();
   }
   return TransferCost{latency + pipelined(stream, fill_us), latency, std::max(load.nvlink, load.nic),
                       group_.domains > 1 ? Algorithm::hierarchical : Algorithm::in_switch};

@@ -25,6 +25,7 @@ class CollectiveForms {
     Seconds nic;
   };
 
+  std::optional<TransferCost> unhindered(Algorithm algorithm) const;
   TransferCost direct() const;
   TransferCost ring() const;
   std::optional<TransferCost> tree() const;
@@ -32,6 +33,9 @@ class CollectiveForms {
   TransferCost relayed(Algorithm algorithm, double hops, Seconds network_latency, Workload load,
                        double fill_us) const;
   Seconds tree_nic_time() const;
+  double tree_fill_us() const;
+  // From one domain to another, where that takes `usual_us` through one InfiniBand switch.
+  Seconds network_hop(double usual_us) const;
 
   const Wires& wires_;
   const NcclCoefficients& nccl_;

@@ -59,10 +59,9 @@ TransferCost kernel_cost(const ExchangeCoefficients& fitted, const NetworkCoeffi
   const Seconds over_nvlink = exchange.tokens * fitted.token_ns * kNanosecond +
                               (copies.over_nvlink + fitted.own_cost * copies.kept) * nvlink_copy *
                                   (1 + fitted.width_loss * doublings) / fitted.share;
-  // The low-latency mode forwards nothing, so to the network it is a plain all-to-all.
   const double nic_share =
-      kernel == ExchangeKernel::low_latency ? network.alltoall_share : network.exchange_share;
-  const Seconds stream = std::max(over_nvlink, nic / nic_share);
+      kernel == ExchangeKernel::low_latency ? network.low_latency_share : network.exchange_share;
+  const Seconds stream = std::max(over_nvlink, nic * group.collisions / nic_share);
 
   Seconds latency = (fitted.floor_us + fitted.doubling_us * doublings) * kMicrosecond;
   const Seconds hidden = fitted.hidden_share * latency;

@@ -11,7 +11,6 @@ namespace {
 // The largest groups in the measurements.
 constexpr int kWidestFused = 8;
 constexpr int kWidestDomain = 72;
-constexpr int kMostDomains = 4;
 
 bool moves_nothing(Bytes size, GroupSpan group) {
   return group.ranks <= 1 || size <= Bytes();
@@ -35,8 +34,9 @@ std::string_view unmeasured_span(const Wires& wires, GroupSpan group) {
   if (inside > wires.gpus_per_island)
     return "NVLink between racks was not measured: its added latency is a guess";
   if (inside > kWidestDomain) return "no NVLink domain of more than 72 GPUs was measured";
-  if (group.ranks > std::int64_t{kMostDomains} * inside)
-    return "no collective over more than four domains was measured";
+  if (group.ranks > std::int64_t{kMostMeasuredDomains} * inside)
+    return "no collective over more than four domains was measured: what scale costs is extrapolated, and "
+           "stragglers and hash collisions are assumed";
   return {};
 }
 
@@ -44,6 +44,9 @@ TransferCost labelled(TransferCost cost, const Wires& wires, Collective op, Grou
   if (wires.mesh_peers > 0)
     cost.assumption =
         "no collective was measured on a mesh: NVLink's latencies and shares of the links' rate stand in";
+  if (!wires.is_network_measured && group.crosses_domains())
+    cost.assumption =
+        "no collective was measured on this kind of network: the delays of Amazon's EFA stand in";
   if (cost.assumption.empty()) cost.assumption = unmeasured_span(wires, group);
   if (cost.assumption.empty() && cost.algorithm == Algorithm::in_switch && op != Collective::all_reduce)
     cost.assumption =
@@ -72,7 +75,7 @@ Fabric::Fabric(const System& system, const Health& health)
     : Fabric(system, health, load_fabric_coefficients(system)) {}
 
 Fabric::Fabric(const System& system, const Health& health, const FabricCoefficients& coefficients)
-    : model_(std::make_shared<const Model>(Model{Wires(system, health), coefficients})) {}
+    : model_(std::make_shared<const Model>(Model{Wires(system, health, coefficients.kind), coefficients})) {}
 
 TransferCost Fabric::collective(Collective op, Bytes size, GroupSpan group, Caller caller) const {
   if (moves_nothing(size, group)) return {};

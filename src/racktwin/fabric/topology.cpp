@@ -7,6 +7,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/fabric/network_kind.hpp"
 
 namespace racktwin {
 namespace {
@@ -43,7 +44,10 @@ std::string show_planes(std::uint64_t planes) {
 }  // namespace
 
 Topology::Topology(System system, Health health)
-    : system_(std::move(system)), health_(std::move(health)), plane_groups_(group_planes(system_, health_)) {}
+    : system_(std::move(system)),
+      health_(std::move(health)),
+      nic_rate_(load_network_kind(system_).gpu_bandwidth(system_.scale_out)),
+      plane_groups_(group_planes(system_, health_)) {}
 
 void Topology::use(LinkFlow& flow, const Link& link, double share) {
   const std::uint64_t key = static_cast<std::uint64_t>(link.owner) << 32 |
@@ -78,7 +82,7 @@ void Topology::route_nvlink(LinkFlow& flow, Endpoint from, Endpoint to) {
 
 // As NCCL does, a transfer first crosses its own tray to the GPU on the receiver's rail.
 void Topology::route_network(LinkFlow& flow, int from, int to) {
-  const int rails = system_.tray.gpus;
+  const int rails = system_.scale_out.rails;
   const int relay = from - from % rails + to % rails;
   if (relay != from && is_usable(system_, health_, relay)) {
     route_nvlink(flow, {from}, {relay});
@@ -86,7 +90,7 @@ void Topology::route_network(LinkFlow& flow, int from, int to) {
   }
   use(flow, {Kind::nic, Way::out, from});
   use(flow, {Kind::nic, Way::in, to});
-  const int gpus_per_group = rails * system_.scale_out.trays_per_leaf;
+  const int gpus_per_group = system_.tray.gpus * system_.trays_under_leaf();
   if (from / gpus_per_group != to / gpus_per_group || from % rails != to % rails) {
     use(flow, {Kind::leaf, Way::out, from / gpus_per_group, from % rails});
     use(flow, {Kind::leaf, Way::in, to / gpus_per_group, to % rails});
@@ -172,9 +176,10 @@ BytesPerSecond Topology::rate_of(const Link& link) const {
       return nvlink.link_bandwidth * std::popcount(plane_groups_[link.lane]) * system_.gpus_per_island() *
              live_trunk_share(system_, health_, link.owner / nvlink.islands);
     case Kind::nic:
-      return network.nic_bandwidth;
+      return nic_rate_;
     case Kind::leaf:
-      return network.nic_bandwidth * network.trays_per_leaf / network.oversubscription;
+      return nic_rate_ * system_.trays_under_leaf() * system_.tray.gpus / network.rails /
+             network.oversubscription;
     case Kind::host_lane:
       return system_.cpu.single_gpu_bandwidth;
     case Kind::host_link:

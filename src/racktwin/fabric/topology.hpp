@@ -70,6 +70,7 @@ class Topology {
 
   System system_;
   Health health_;
+  BytesPerSecond nic_rate_;  // a GPU's share of its tray's NICs
   std::vector<std::uint64_t> plane_groups_;
   std::unordered_map<std::uint64_t, int> numbers_;
   std::vector<Link> links_;

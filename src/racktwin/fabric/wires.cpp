@@ -15,15 +15,18 @@ std::set<int> degraded_domains(const System& system, const Health& health) {
 
 }  // namespace
 
-Wires::Wires(const System& system, const Health& health)
+Wires::Wires(const System& system, const Health& health, const NetworkKind& kind)
     : nvlink(system.nvlink.gpu_bandwidth()),
       trunk(nvlink),
-      nic(system.scale_out.nic_bandwidth),
+      nic(kind.gpu_bandwidth(system.scale_out)),
       trunk_latency(system.nvlink.trunk_latency),
-      nic_latency(system.scale_out.latency),
+      nic_latency(system.scale_out.latency * kind.delay_ratio),
       oversubscription(system.scale_out.oversubscription),
+      delay_ratio(kind.delay_ratio),
+      collision_loss(kind.collision_loss),
+      is_network_measured(kind.is_measured),
       gpus_per_island(system.gpus_per_island()),
-      domains_per_leaf(std::max(1, system.scale_out.trays_per_leaf / system.nvlink.compute_trays)),
+      domains_per_leaf(std::max(1, system.trays_under_leaf() / system.nvlink.compute_trays)),
       mesh_peers(system.nvlink.is_mesh() ? system.tray.gpus - 1 : 0) {
   const int size = system.gpus_per_domain();
   for (const int domain : degraded_domains(system, health)) {

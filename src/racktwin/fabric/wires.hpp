@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/fabric/network_kind.hpp"
 #include "racktwin/hardware/group.hpp"
 #include "racktwin/hardware/health.hpp"
 
@@ -14,9 +15,17 @@ inline Seconds overlapped(Seconds a, Seconds b) {
   return Seconds(std::sqrt(a.value() * a.value() + b.value() * b.value()));
 }
 
+// The most domains and ranks that a measured collective spanned, the latter in whole racks.
+inline constexpr int kMostMeasuredDomains = 4;
+inline constexpr int kMostMeasuredRanks = 288;
+
+inline double doublings_beyond(int count, int start) {
+  return count > start ? std::log2(1.0 * count / start) : 0;
+}
+
 // What the closed forms need to know of a topology. Rates are peak, one way, for one GPU.
 struct Wires {
-  Wires(const System& system, const Health& health);
+  Wires(const System& system, const Health& health, const NetworkKind& kind);
 
   // Within a group of so many ranks of a domain. In a mesh, the links to other GPUs lie idle.
   BytesPerSecond nvlink_among(int ranks) const {
@@ -38,6 +47,8 @@ struct Wires {
   Seconds trunk_latency;
   Seconds nic_latency;
   double oversubscription;
+  double delay_ratio, collision_loss;
+  bool is_network_measured;
   int gpus_per_island;
   int domains_per_leaf;
   int mesh_peers;  // 0 where switches join the GPUs
@@ -45,12 +56,18 @@ struct Wires {
 
 // A group of two or more ranks on those wires. Its ranks fill domains in order, so the last may have fewer.
 struct WiredGroup {
+  // Spines join eight leaves of a rail in NVIDIA's SuperPOD, and a core tier joins more.
+  static constexpr int kLeavesUnderSpines = 8;
+
   WiredGroup(const Wires& wires, GroupSpan group)
       : ranks(group.ranks),
         inside(std::clamp(group.per_domain, 1, ranks)),
         domains(divide_up(ranks, inside)),
         fewest(ranks - (domains - 1) * inside),
         islands(divide_up(inside, wires.gpus_per_island)),
+        leaves(divide_up(domains, wires.domains_per_leaf)),
+        upper_tiers(leaves > kLeavesUnderSpines ? 2 : std::min(1, leaves - 1)),
+        collisions(1 + wires.collision_loss * doublings_beyond(leaves, kMostMeasuredDomains)),
         trunk_latency(islands > 1 ? wires.trunk_latency : Seconds()),
         nic_latency(domains > 1 ? wires.nic_latency : Seconds()),
         nvlink_to_all(wires.nvlink_rate(
@@ -65,6 +82,9 @@ struct WiredGroup {
   int domains;
   int fewest;  // ranks in the last domain, whose NICs are the narrowest way in
   int islands;
+  int leaves;         // on each rail
+  int upper_tiers;    // of switches above the leaves
+  double collisions;  // time on the network, over that if flows spread evenly over the uplinks
   Seconds trunk_latency;
   Seconds nic_latency;
   BytesPerSecond nvlink_to_all;

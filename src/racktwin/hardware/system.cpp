@@ -127,10 +127,16 @@ Nvlink read_nvlink(const Settings& table, const Tray& tray) {
   return nvlink;
 }
 
-ScaleOut read_scale_out(const Settings& table) {
-  return {.nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way"),
+ScaleOut read_scale_out(const Settings& table, const Tray& tray) {
+  const int rails = table.has("rails") ? parts(table, "rails") : tray.gpus;
+  if (tray.gpus % rails != 0)
+    table.fail("rails", fmt::format("give a divisor of the tray's {} GPUs", tray.gpus));
+  return {.kind = table.text("kind", "infiniband"),
+          .nic_bandwidth = table.positive<BytesPerSecond>("nic_bandwidth_one_way"),
+          .nics_per_gpu = table.has("nics_per_gpu") ? table.number("nics_per_gpu", 0.01, 64) : 1,
           .coefficients = table.text("coefficients"),
           .latency = table.quantity<Seconds>("latency"),
+          .rails = rails,
           .trays_per_leaf = parts(table, "trays_per_leaf"),
           .oversubscription = table.number("oversubscription", 1, 1000)};
 }
@@ -175,6 +181,10 @@ Arithmetic Gpu::arithmetic_for(WeightFormat weights) const {
   return format.arithmetic == Arithmetic::fp4 ? Arithmetic::bf16 : format.arithmetic;
 }
 
+int System::trays_under_leaf() const {
+  return std::max(1, scale_out.trays_per_leaf * scale_out.rails / tray.gpus);
+}
+
 BytesPerSecond System::cpu_link_rate() const {
   const BytesPerSecond shared = std::min(cpu.gpu_link_bandwidth, cpu.memory_bandwidth);
   return std::min(cpu.single_gpu_bandwidth, shared * tray.cpus / tray.gpus);
@@ -192,7 +202,7 @@ System load_system(const std::string& name_or_path) {
                 .tray = tray,
                 .ssd = file.has("ssd") ? std::optional(read_ssd(file.table("ssd"))) : std::nullopt,
                 .nvlink = read_nvlink(file.table("nvlink"), tray),
-                .scale_out = read_scale_out(file.table("scale_out")),
+                .scale_out = read_scale_out(file.table("scale_out"), tray),
                 .trays_per_rack = parts(rack, "compute_trays"),
                 .supply_efficiency = rack.number("supply_efficiency", 0.5, 1),
                 .price = read_price(file.table("price")),

@@ -98,16 +98,21 @@ struct Nvlink {
   int switch_trays_per_island() const { return (switch_trays - spine_trays) / islands; }
 };
 
-// The network between NVLink domains, with one NIC for each GPU: a fat tree with a rail for each GPU of a
-// tray.
+// The network between NVLink domains: a fat tree.
 struct ScaleOut {
+  std::string kind;              // a file in data/networks
   BytesPerSecond nic_bandwidth;  // one way
-  std::string coefficients;      // a file in data/fabric
-  Seconds latency;               // one way, of a write that a GPU starts itself
-  // Trays that share a leaf switch on each rail.
+  double nics_per_gpu = 1;
+  std::string coefficients;  // a file in data/fabric
+  Seconds latency;           // one way, of a write that a GPU starts itself
+  // Leaf switches that a tray's NICs are divided among.
+  int rails = 1;
+  // Trays that share a leaf switch where each GPU has its own rail. With fewer rails, fewer trays fill it.
   int trays_per_leaf = 1;
   // A leaf's bandwidth to its NICs over its bandwidth to the spines.
   double oversubscription = 1;
+
+  BytesPerSecond gpu_bandwidth() const { return nic_bandwidth * nics_per_gpu; }
 };
 
 struct Price {
@@ -135,6 +140,7 @@ struct System {
   int gpus_per_domain() const { return nvlink.compute_trays * tray.gpus; }
   int gpus_per_island() const { return gpus_per_domain() / nvlink.islands; }
   int gpus_per_rack() const { return trays_per_rack * tray.gpus; }
+  int trays_under_leaf() const;
   // One way between a GPU and CPU memory, while every GPU of the tray copies.
   BytesPerSecond cpu_link_rate() const;
 };

@@ -8,10 +8,11 @@ namespace {
 
 void print_question(Report& out, const CollectiveResult& result) {
   const CollectiveRequest& request = result.request;
-  const std::string spread = result.domains == 1
-                                 ? fmt::format("in one {} domain", result.links)
-                                 : fmt::format("in {} {} domains of up to {}", show_count(result.domains),
-                                               result.links, result.group.per_domain);
+  const std::string spread =
+      result.domains == 1 ? fmt::format("in one {} domain", result.links)
+                          : fmt::format("in {} {} domains of up to {}, joined by {} at {} a GPU",
+                                        show_count(result.domains), result.links, result.group.per_domain,
+                                        result.network, show(result.network_bandwidth));
   out.format("{} on {}: {} GPUs {}, with {} kernels{}\n\n", bold(name_of(request.op)), result.system,
              show_count(result.group.ranks), spread,
              request.caller() == Caller::nccl ? result.library + "'s" : "an engine's",
@@ -22,16 +23,19 @@ void print_rows(Report& out, const CollectiveResult& result) {
   const Collective op = result.request.op;
 
   const bool reduces = op == Collective::all_reduce || op == Collective::reduce_scatter;
-  TextTable table("rrrrrrrrl");
-  table.header({"size", "count", "type", "redop", "root", "time", "algbw", "busbw", "algorithm"});
-  table.header({"(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)"});
+  TextTable table("rrrrrrrrlr");
+  table.header(
+      {"size", "count", "type", "redop", "root", "time", "algbw", "busbw", "algorithm", "80% interval"});
+  table.header({"(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "", "(us)"});
   for (const CollectiveRow& row : result.rows) {
     table.row({fmt::format("{:.0f}", row.size.value()), fmt::format("{:.0f}", row.elements), "float",
                reduces ? "sum" : "none", op == Collective::broadcast ? "0" : "-1",
                fmt::format("{:.2f}", row.cost.time / kMicrosecond),
                fmt::format("{:.2f}", row.algbw / kGigabytePerSecond),
                fmt::format("{:.2f}", row.busbw / kGigabytePerSecond),
-               std::string(name_of(row.cost.algorithm))});
+               std::string(name_of(row.cost.algorithm)),
+               fmt::format("{} to {}", show(row.interval.low / kMicrosecond),
+                           show(row.interval.high / kMicrosecond))});
   }
   out.add(table);
   out.add(
@@ -52,6 +56,15 @@ void print_links(Report& out, const CollectiveResult& result) {
   out.add(table);
 }
 
+Json collective_interval_json(const CollectiveRow& row) {
+  const auto [low, high] = row.interval;
+  const auto busbw_at = [&](Seconds time) {
+    return rounded(time > Seconds() ? row.busbw.value() * (row.cost.time / time) : 0);
+  };
+  return {{"time_us", {{"low", rounded(low / kMicrosecond)}, {"high", rounded(high / kMicrosecond)}}},
+          {"busbw_bytes_per_s", {{"low", busbw_at(high)}, {"high", busbw_at(low)}}}};
+}
+
 }  // namespace
 
 Json to_json(const CollectiveResult& result) {
@@ -63,7 +76,8 @@ Json to_json(const CollectiveResult& result) {
                     {"busbw_bytes_per_s", rounded(row.busbw.value())},
                     {"algorithm", name_of(row.cost.algorithm)},
                     {"latency_us", rounded(row.cost.latency / kMicrosecond)},
-                    {"wire_bound_us", rounded(row.cost.wire_bound / kMicrosecond)}});
+                    {"wire_bound_us", rounded(row.cost.wire_bound / kMicrosecond)},
+                    {"interval_80", collective_interval_json(row)}});
   }
   Json links = Json::array();
   for (const LinkLoad& link : result.busiest_links) {
@@ -78,6 +92,7 @@ Json to_json(const CollectiveResult& result) {
           {"gpus", result.group.ranks},
           {"gpus_per_domain", result.group.per_domain},
           {"domains", result.domains},
+          {"scale_out", result.network},
           {"kernels", result.request.caller() == Caller::nccl ? "nccl" : "engine"},
           {"faults", result.request.faults},
           {"rows", rows},

@@ -29,7 +29,7 @@ void print_totals(Report& out, const SystemResult& result) {
   table.row({system.nvlink.name + ", both ways", show(result.nvlink_bandwidth),
              show(system.nvlink.gpu_bandwidth()) + " per GPU, one way"});
   table.row({"Scale-out, one way", show(result.scale_out_bandwidth),
-             show(system.scale_out.nic_bandwidth) + " per NIC, one per GPU"});
+             show(system.scale_out.gpu_bandwidth()) + " per GPU"});
   table.row({"HBM", show(result.hbm), show(system.gpu.hbm) + " per GPU"});
   table.row({"HBM bandwidth", show(result.hbm_bandwidth), show(system.gpu.hbm_bandwidth) + " per GPU"});
   table.row({"CPU memory", show(result.cpu_memory),
