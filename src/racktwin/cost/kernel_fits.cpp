@@ -56,7 +56,8 @@ constexpr auto kBlockSparse = with_roofline<BlockSparseFit>(
 using Scan = Coefficient<ScanFit>;
 constexpr auto kScan = with_roofline<ScanFit>(
     Scan{"tile_tokens", &ScanFit::tile_tokens, 0, 256, "a shorter sequence costs as much as this one"},
-    Scan{"depth_ns", &ScanFit::depth_ns, 0, 100, "one sequence's time for each token, however idle the GPU"});
+    Scan{"depth_ns", &ScanFit::depth_ns, 0, 3000,
+         "one sequence's time for each token, however idle the GPU"});
 
 using Expert = Coefficient<ExpertFit>;
 constexpr auto kExpert = with_roofline<ExpertFit>(
