@@ -4,6 +4,16 @@
 #include "racktwin/fabric/network_kind.hpp"
 
 namespace racktwin {
+namespace {
+
+BytesPerSecond parse_nic_rate(std::string_view text) {
+  const auto rate = parse_quantity<BytesPerSecond>(text);
+  if (rate < 0.001 * kGigabytePerSecond || rate > 100'000 * kGigabytePerSecond)
+    throw InputError("{} is out of range; give 1MB/s to 100TB/s", quote(text));
+  return rate;
+}
+
+}  // namespace
 
 void declare(Schema& schema, NetworkChoice& network) {
   constexpr int kMostOfAPart = 10'000;
@@ -11,8 +21,7 @@ void declare(Schema& schema, NetworkChoice& network) {
   schema
       .text("--scale-out", "KIND", "infiniband, roce, efa, tcpxo, tcpx, other, or a TOML file", network.kind)
       .names("networks");
-  schema.add("--nic-bandwidth", "RATE", "Of one NIC, one way: 400Gb/s", network.nic_bandwidth,
-             parse_positive<BytesPerSecond>,
+  schema.add("--nic-bandwidth", "RATE", "Of one NIC, one way: 400Gb/s", network.nic_bandwidth, parse_nic_rate,
              [](BytesPerSecond rate) { return fmt::format("{}B/s", rate.value()); });
   schema.add("--nics-per-gpu", "X", "0.5 where two GPUs share a NIC", network.nics_per_gpu,
              number_within(0.01, 64));
