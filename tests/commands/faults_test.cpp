@@ -101,8 +101,8 @@ TEST_F(ReplayFaults, LosingBothPumpsHeatsThrottlesAndShutsDown) {
   std::erase_if(heat, [](const HeatSample& sample) { return sample.time < Seconds(65); });
   EXPECT_GT(heat.size(), 10);
   EXPECT_TRUE(std::ranges::is_sorted(heat, {}, &HeatSample::gpu_celsius));
-  EXPECT_GT(result.measurement.ttft.quantile(0.99),
-            1.2 * run("2xtp4", {}, 8000).measurement.ttft.quantile(0.99));
+  EXPECT_GT(result.measurement.e2e.quantile(0.99),
+            1.2 * run("2xtp4", {}, 8000).measurement.e2e.quantile(0.99));
 }
 
 TEST_F(ReplayFaults, ARackComesBackOnceItsCduDoes) {

@@ -21,11 +21,11 @@ Batch prefill() {
   return batch;
 }
 
-// As docs/power.md has it: arithmetic follows the clock, and HBM keeps its speed down to 60% of it.
+// As docs/power.md has it: arithmetic follows the clock, and HBM keeps its speed down to 80% of it.
 System at_clock(System system, double clock) {
   Gpu& gpu = system.gpu;
   for (FlopsPerSecond* rate : {&gpu.fp4, &gpu.fp8, &gpu.bf16, &gpu.fp32, &gpu.fp64}) *rate *= clock;
-  gpu.hbm_bandwidth *= std::min(1.0, clock / 0.6);
+  gpu.hbm_bandwidth *= std::min(1.0, clock / 0.8);
   return system;
 }
 
@@ -60,7 +60,8 @@ TEST(PowerCap, SlowsComputeBoundWorkMoreThanMemoryBoundWork) {
   const Batch decode{.decode_sequences = 8, .decode_context = 8 * 1024};
   EXPECT_NEAR(speed_under(Watts(1000), prefill()), 0.95, 0.025);
   EXPECT_LT(speed_under(Watts(700), prefill()), 0.85);
-  EXPECT_GT(speed_under(Watts(700), decode), 0.95);
+  EXPECT_GT(speed_under(Watts(960), decode), 0.98);
+  EXPECT_GT(speed_under(Watts(700), decode), speed_under(Watts(700), prefill()));
   EXPECT_EQ(speed_under(Watts(1200), prefill()), 1);
 }
 
@@ -71,6 +72,29 @@ TEST(PowerCap, TheClosedFormIsNearPricingAgain) {
     const double speed = step.total() / slowed(step, clock_under_cap(system.gpu, cap, step)).total();
     EXPECT_NEAR(speed, speed_under(cap, prefill()), 0.03);
   }
+}
+
+// An H200 streams at its full rate from about 550 W (arXiv 2604.11391).
+TEST(PowerCap, StarvesHbmWhereItWasMeasuredTo) {
+  const Gpu gpu = load_system("hgx-h200").gpu;
+  StepTime stream{.memory_bound = kSecond};
+  stream.by_work.front() = kSecond;
+  const auto speed = [&](Watts cap) {
+    return kSecond / slowed(stream, clock_under_cap(gpu, cap, stream)).total();
+  };
+  EXPECT_GT(speed(Watts(600)), 0.98);
+  EXPECT_LT(speed(Watts(500)), 0.95);
+}
+
+TEST(GpuPower, AHigherRatingOnlyRaisesTheCeiling) {
+  const auto above_idle = [](const char* system, GpuUse use) {
+    const Gpu gpu = load_system(system).gpu;
+    return (gpu_power(gpu, use) - gpu.idle_power).value();
+  };
+  const GpuUse light{.busy = 0.5, .memory = 0.3};
+  for (const char* system : {"hgx-b300", "gb200-nvl72", "gb300-nvl72"})
+    EXPECT_NEAR(above_idle(system, light), above_idle("hgx-b200", light), 1) << system;
+  EXPECT_NEAR(above_idle("gb300-nvl72", {.busy = 1, .arithmetic = 0.7, .memory = 0.3}), 1400 - 170, 1e-6);
 }
 
 TEST(PowerCap, EveryCapInRangeIsMet) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "racktwin/calibration/least_squares.hpp"
+#include "racktwin/calibration/serving_measured.hpp"
 #include "racktwin/questions/serving_rows.hpp"
 #include "racktwin/serving/serve.hpp"
 
@@ -18,13 +19,16 @@ EnergySample simulate_row(const TableReader& row, const ServingRun& run) {
   const double output_share = row.number("osl") / (row.number("isl") + row.number("osl"));
   const double measured = row.has("output_tok_s_per_gpu") ? row.number("output_tok_s_per_gpu")
                                                           : row.number("total_tok_s_per_gpu") * output_share;
-  const EnergySample sample{
-      .model = row.text("model"),
-      .gpu = service.platform.system.gpu,
-      .duties = duties_of(run.deployment, measurement),
-      .simulated = measurement.per_second(measurement.output_tokens) / run.deployment.gpus(),
-      .measured = PerSecond(measured),
-      .energy = Joules(row.number("gpu_joules_per_output_token"))};
+  Deployment metered = run.deployment;
+  if (row.has("energy_of") && row.text("energy_of") == "decode") metered.pools = {run.deployment.decoding()};
+  const EnergySample sample{.model = service.model.name,
+                            .system = service.platform.system.name,
+                            .deployment = MeasuredRun{.run = run}.deployment(),
+                            .gpu = service.platform.system.gpu,
+                            .duties = duties_of(metered, measurement),
+                            .simulated = measurement.per_second(measurement.output_tokens) / metered.gpus(),
+                            .measured = PerSecond(measured * run.deployment.gpus() / metered.gpus()),
+                            .energy = Joules(row.number("gpu_joules_per_output_token"))};
   if (sample.measured > PerSecond() && sample.energy > Joules()) return sample;
   throw InputError("{}: throughput and energy must be above zero; mend or remove the row", row.where());
 }
@@ -38,10 +42,7 @@ std::vector<EnergySample> load_energy_samples(const std::string& path, std::vect
   Loader loader;
   std::vector<EnergySample> samples;
   for (int row = 0; table.next(); ++row) {
-    // A table of serving runs has energy for some, and that may be of one pool alone.
-    const bool has_energy = table.has("gpu_joules_per_output_token") &&
-                            (!table.has("energy_of") || table.text("energy_of") == "all");
-    if (row % stride != 0 || !has_energy) continue;
+    if (row % stride != 0 || !table.has("gpu_joules_per_output_token")) continue;
     try {
       samples.push_back(simulate_row(table, resolve(reader.read(table), loader)));
     } catch (const Infeasible& error) {
@@ -74,20 +75,32 @@ PowerWeights fit_power_weights(const std::vector<EnergySample>& samples) {
   return weights;
 }
 
-std::vector<double> left_out_energy_errors(const std::vector<EnergySample>& samples, Throughput throughput) {
-  std::map<std::string, PowerWeights> without;
-  std::vector<double> errors;
-  for (const EnergySample& sample : samples) {
-    const auto [fit, is_new] = without.try_emplace(sample.model);
-    if (is_new) {
-      std::vector<EnergySample> others = samples;
-      std::erase_if(others, [&](const EnergySample& other) { return other.model == sample.model; });
-      if (others.empty())
-        throw InputError("all rows are of {}; give a second model, to leave one out", sample.model);
-      fit->second = fit_power_weights(others);
-    }
-    errors.push_back(energy_error(sample, fit->second, throughput));
+std::vector<PowerWeights> left_out_weights(const std::vector<EnergySample>& samples,
+                                           std::string EnergySample::* key) {
+  constexpr std::size_t kMostFolds = 10;
+  std::map<std::string, std::size_t> fold_of;
+  for (const EnergySample& sample : samples) fold_of[sample.*key];
+  if (fold_of.size() < 2) throw InputError("all rows are alike; give a second model, to leave one out");
+  for (std::size_t dealt = 0; auto& [name, fold] : fold_of) fold = dealt++ % kMostFolds;
+
+  std::vector<PowerWeights> without;
+  for (std::size_t fold = 0; fold < std::min(kMostFolds, fold_of.size()); ++fold) {
+    std::vector<EnergySample> others = samples;
+    std::erase_if(others, [&](const EnergySample& other) { return fold_of[other.*key] == fold; });
+    without.push_back(fit_power_weights(others));
   }
+  std::vector<PowerWeights> weights;
+  weights.reserve(samples.size());
+  for (const EnergySample& sample : samples) weights.push_back(without[fold_of[sample.*key]]);
+  return weights;
+}
+
+std::vector<double> energy_errors(const std::vector<EnergySample>& samples,
+                                  const std::vector<PowerWeights>& weights, Throughput throughput) {
+  std::vector<double> errors;
+  errors.reserve(samples.size());
+  for (std::size_t at = 0; at < samples.size(); ++at)
+    errors.push_back(energy_error(samples[at], weights[at], throughput));
   return errors;
 }
 

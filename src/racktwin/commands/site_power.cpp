@@ -10,8 +10,18 @@ namespace {
 
 // Caps fall in twelfths of the rating.
 constexpr int kCapSteps = 12;
-constexpr int kMostCaps = 9;
 constexpr double kMostCopies = 1e9;
+
+// From the rating down to the deepest cap that was measured.
+std::vector<Watts> caps_to_try(const Gpu& gpu) {
+  const Watts deepest = deepest_measured_cap(gpu);
+  std::vector<Watts> caps = {gpu.max_power};
+  for (int step = 1; caps.back() > deepest; ++step) {
+    const Watts cap(10 * std::floor(gpu.max_power.value() * (kCapSteps - step) / kCapSteps / 10));
+    if (cap < caps.back()) caps.push_back(std::max(deepest, cap));
+  }
+  return caps;
+}
 
 CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_power) {
   const Watts each = wall_power_per_gpu(system, rack_design(system), cap) * budget;
@@ -27,15 +37,13 @@ CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_powe
 // Stops once two caps in a row have done worse than the best.
 CapSweep sweep_caps(const System& system, int budget, Watts site_power, const PlanUnderCap& plan_under) {
   CapSweep sweep;
-
-  for (int step = 0; step < kMostCaps && (sweep.caps.empty() || sweep.caps.size() < sweep.best + 3); ++step) {
-    const Watts rating = system.gpu.max_power;
-    const Watts cap =
-        step == 0 ? rating : Watts(10 * std::round(rating.value() * (kCapSteps - step) / kCapSteps / 10));
-    if (cap < least_power_cap(system.gpu)) break;
+  const std::vector<Watts> caps = caps_to_try(system.gpu);
+  const auto count = static_cast<int>(caps.size());
+  for (int step = 0; step < count && (sweep.caps.empty() || sweep.caps.size() < sweep.best + 3); ++step) {
+    const Watts cap = caps[step];
     CapChoice choice = fill_site(system, budget, cap, site_power);
     if (choice.copies == 0) continue;
-    const SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, kMostCaps + 1);
+    const SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, count + 1);
     if (const auto& chosen = found.best) {
       choice.output = chosen->output() * choice.copies;
       choice.drawn = chosen->power * choice.copies;
@@ -44,8 +52,10 @@ CapSweep sweep_caps(const System& system, int budget, Watts site_power, const Pl
     sweep.caps.push_back(choice);
   }
   if (sweep.caps.empty()) {
-    throw Infeasible("{} cannot feed {} GPUs of {} under any cap tried; raise --site-power, or lower --gpus",
-                     show(site_power), budget, system.name);
+    throw Infeasible(
+        "{} cannot feed {} GPUs of {} at {:.0f} W each, and no deeper cap was measured; raise --site-power, "
+        "or lower --gpus",
+        show(site_power), budget, system.name, caps.back().value());
   }
   return sweep;
 }

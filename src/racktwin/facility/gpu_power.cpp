@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {
 
-// Assumed: the least voltage over that at full clock, and the clock below which HBM is starved.
-constexpr double kVoltageFloor = 0.7;
-constexpr double kMemoryKnee = 0.6;
+// The clock below which HBM is starved: an H200 needs some 550 W to stream at its full rate (arXiv
+// 2604.11391).
+constexpr double kMemoryKnee = 0.8;
 // The best GEMMs reach 72% of the peak, so that this much work keeps the cores busy all the time.
 constexpr double kAttainedPeak = 0.72;
 // Assumed: a cap must leave this share of the range above idle.
@@ -20,10 +21,42 @@ constexpr double kLeastCapShare = 0.1;
 // HBM takes some 3 pJ a bit, which sets its lower bound.
 constexpr std::array<Coefficient<PowerWeights>, 4> kCoefficients = {{
     {"busy", &PowerWeights::busy, 0, 1, "share of the range above idle that working cores draw"},
-    {"arithmetic", &PowerWeights::arithmetic, 0, 3, "the same, added at the dense peak"},
+    {"arithmetic", &PowerWeights::arithmetic, 0, 5, "the same, added at the dense peak"},
     {"memory", &PowerWeights::memory, 0.2, 1, "the same, added at peak HBM bandwidth"},
     {"wire", &PowerWeights::wire, 0.02, 0.15, "the same, added at peak link bandwidth"},
 }};
+
+struct GpuFacts {
+  double range_share = 1;
+  double deepest_cap_share = 1;
+  Watts least_cap;
+};
+
+const GpuFacts& facts_of(const Gpu& gpu) {
+  static const std::map<std::string, GpuFacts> kFacts = [] {
+    std::map<std::string, GpuFacts> all;
+    const Settings gpus = open_settings("power", "power model", "gpus").table("gpu");
+    for (const std::string& name : gpus.keys()) {
+      const Settings table = gpus.table(name);
+      all[name] = {table.has("range_share") ? table.number("range_share", 0.1, 1) : 1,
+                   table.number("deepest_cap_share", 0.1, 1),
+                   table.has("least_cap") ? table.positive<Watts>("least_cap") : Watts()};
+    }
+    return all;
+  }();
+  static const GpuFacts kUnmeasured;
+  const auto found = kFacts.find(gpu.kernels);
+  return found == kFacts.end() ? kUnmeasured : found->second;
+}
+
+// The voltage stops falling where dense work meets the deepest measured cap, at which its share of the range
+// is f * V^2 = V^3. Beyond that a lower clock saves no energy.
+double voltage_at(const Gpu& gpu, const GpuFacts& facts, double clock) {
+  if (clock >= 1 || gpu.max_power <= gpu.idle_power) return 1;
+  const double share =
+      (gpu.max_power * facts.deepest_cap_share - gpu.idle_power) / (gpu.max_power - gpu.idle_power);
+  return std::max(clock, std::cbrt(share));
+}
 
 double bandwidth_share(double clock) {
   return std::min(1.0, clock / kMemoryKnee);
@@ -57,19 +90,21 @@ Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock, const PowerWeig
   const double cores = weights.busy * use.busy + weights.arithmetic * use.arithmetic;
   const double memory = weights.memory * use.memory;
   const double wire = weights.wire * use.wire;
-  const double voltage = std::max(clock, kVoltageFloor);
+  const GpuFacts& facts = facts_of(gpu);
+  const double voltage = voltage_at(gpu, facts, clock);
   const double activity = cores * clock * voltage * voltage + memory * bandwidth_share(clock) + wire;
-  return gpu.idle_power +
-         (gpu.max_power - gpu.idle_power) * (activity / std::max(1.0, cores + memory + wire));
+  return gpu.idle_power + (gpu.max_power - gpu.idle_power) *
+                              (activity / std::max(1 / facts.range_share, cores + memory + wire));
 }
 
 StepTime slowed(const StepTime& step, double clock) {
   const Seconds kernels = step.total() - step.host - step[Work::communication];
   if (clock >= 1 || kernels <= Seconds()) return step;
-  // A kernel's floor is a count of cycles too.
+  // Floors and latencies are counts of cycles too. Only the time that bytes take at HBM's peak is not.
   const Seconds computing = std::min(kernels, step.arithmetic_bound / kAttainedPeak + step.fixed);
+  const Seconds streaming = std::min(kernels - computing, step.memory_bound);
   const Seconds added =
-      computing * (1 / clock - 1) + (kernels - computing) * (1 / bandwidth_share(clock) - 1);
+      (kernels - streaming) * (1 / clock - 1) + streaming * (1 / bandwidth_share(clock) - 1);
   StepTime slow = step;
   for (Seconds& part : slow.by_work) part *= 1 + added / kernels;
   slow[Work::communication] = step[Work::communication];
@@ -80,8 +115,34 @@ StepTime slowed(const StepTime& step, double clock) {
   return slow;
 }
 
+Watts deepest_measured_cap(const Gpu& gpu) {
+  const double share = facts_of(gpu).deepest_cap_share;
+  if (share >= 1) return gpu.max_power;
+  return std::min(gpu.max_power,
+                  std::max(least_power_cap(gpu), Watts(std::round(gpu.max_power.value() * share))));
+}
+
+std::string power_cap_assumption(const Gpu& gpu, Watts cap) {
+  const Watts deepest = deepest_measured_cap(gpu);
+  if (cap >= deepest) {
+    return fmt::format(
+        "each step's clock falls until it draws {:.0f} W, along a curve that a few published jobs on H100 "
+        "and "
+        "GB200 check",
+        cap.value());
+  }
+  return fmt::format(
+      "a cap of {:.0f} W is beyond the evidence, {}: the voltage is taken to fall no further, so speed "
+      "falls with the power above idle; measure before relying on it",
+      cap.value(),
+      deepest < gpu.max_power ? fmt::format("which ends at {:.0f} W", deepest.value())
+                              : "as none was measured on this GPU");
+}
+
 Watts least_power_cap(const Gpu& gpu) {
-  return Watts(std::ceil((gpu.idle_power + (gpu.max_power - gpu.idle_power) * kLeastCapShare).value()));
+  const Watts workable(
+      std::ceil((gpu.idle_power + (gpu.max_power - gpu.idle_power) * kLeastCapShare).value()));
+  return std::min(gpu.max_power, std::max(workable, facts_of(gpu).least_cap));
 }
 
 void check_power_cap(const Gpu& gpu, Watts cap) {

@@ -1,15 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "racktwin/cost/step_time.hpp"
 #include "racktwin/facility/rack_power.hpp"
 #include "racktwin/io/coefficient.hpp"
 
 // A GPU's power from its work:
-//   P = idle + (max - idle) * [(b * busy + a * arithmetic) * f * V(f)^2 + m * memory + w * wire]
-// f is the clock over the uncapped clock, and the voltage V falls in proportion to it, down to a floor. Work
-// whose bracket exceeds 1 at full clock is scaled to 1: the kernels were timed under the GPU's own limit.
+//   P = idle + (max - idle) * r * [(b * busy + a * arithmetic) * f * V(f)^2 + m * memory + w * wire]
+// f is the clock over the uncapped clock. The voltage V falls in proportion to it, as far as caps were
+// measured on that GPU. Work that would pass the rating at full clock is scaled to it: the kernels were timed
+// under the GPU's own limit. r and the measured caps are in data/power/gpus.toml.
 namespace racktwin {
 
 // Shares of a span of time, each from 0 to 1.
@@ -49,6 +51,12 @@ inline Watts gpu_power(const Gpu& gpu, const GpuUse& use, double clock = 1) {
 // Work priced at full clock, as it would go at a lower one, with its bounds against the lowered peaks. HBM
 // has a clock of its own, and suffers only once the cores are too slow to keep it busy.
 StepTime slowed(const StepTime& step, double clock);
+
+// The deepest cap that measurements of whole jobs on such a GPU support, or else its rating. No deeper
+// one is recommended.
+Watts deepest_measured_cap(const Gpu& gpu);
+// For the assumptions of a result whose speed was priced under this cap.
+std::string power_cap_assumption(const Gpu& gpu, Watts cap);
 
 Watts least_power_cap(const Gpu& gpu);
 // Throws InputError unless the GPU can be set to this cap.

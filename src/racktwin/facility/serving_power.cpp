@@ -43,11 +43,4 @@ PowerCap serving_cap(const Gpu& gpu, Watts limit) {
           [gpu, limit](const StepTime& step) { return slowed(step, clock_under_cap(gpu, limit, step)); }};
 }
 
-std::string power_cap_assumption(Watts limit) {
-  return fmt::format(
-      "each step's clock falls until it draws {:.0f} W; voltage follows the clock down to 70%, and HBM slows "
-      "below 60%; the one check of this is at 1,000 W on GB200, so measure before relying on a deeper cap",
-      limit.value());
-}
-
 }  // namespace racktwin

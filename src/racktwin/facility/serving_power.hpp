@@ -23,9 +23,7 @@ PowerCap serving_cap(const Gpu& gpu, Watts limit);
 
 // For a result's list of assumptions.
 inline constexpr const char* kPowerAssumption =
-    "GPU power is fitted on HGX B200, B300 and MI355X, and scaled to other GPUs by their ratings; the idle "
-    "draw of "
-    "hosts and switches is a guess";
-std::string power_cap_assumption(Watts limit);
+    "GPU power is fitted to runs on HGX servers and MI355X, and five on GB300; the idle draw of hosts and "
+    "switches is a guess";
 
 }  // namespace racktwin

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/facility/gpu_power.hpp"
 
 namespace racktwin {
 namespace {
@@ -102,12 +103,13 @@ class Checker {
   }
 
   // Such as ", or cap the GPUs at 950 W": the highest cap, in steps of 10 W, at which a rack takes only
-  // `share` of its power.
+  // `share` of its power. Empty if that is deeper than any cap that was measured.
   std::string or_cap(double share, Watts (RackPower::*part)() const = &RackPower::wall) const {
     constexpr int kSteps = 100;
     const Watts step = run_.system.gpu.max_power / (2 * kSteps);
     for (int lowered = 0; lowered <= kSteps; ++lowered) {
       const Watts cap(10 * std::floor((run_.system.gpu.max_power - step * lowered).value() / 10));
+      if (cap < deepest_measured_cap(run_.system.gpu)) break;
       if (cap < run_.gpu_power &&
           (rack_power(run_.system, run_.design, cap).*part)() <= (run_.demand.*part)() * share) {
         return fmt::format(", or cap the GPUs at {:.0f} W", cap.value());

@@ -199,7 +199,7 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
                               show(priced.decode().memory().runtime)));
   notes.emplace_back(kPowerAssumption);
-  if (setup.machine.power_cap) notes.push_back(power_cap_assumption(*setup.machine.power_cap));
+  if (setup.machine.power_cap) notes.push_back(power_cap_assumption(system.gpu, *setup.machine.power_cap));
   return notes;
 }
 

@@ -31,7 +31,8 @@ void print_site_power(Report& out, const PlanResult& result) {
     out.add(
         dim("  Copies of the plan above, provisioned for every GPU at its cap. Cooling and brief peaks are "
             "extra;\n  `racktwin site` counts them. More racks cost more: this is the most output, not the "
-            "cheapest.\n"));
+            "cheapest.\n  No cap is tried beyond those that published measurements of this GPU's family "
+            "cover.\n"));
   }
 }
 
