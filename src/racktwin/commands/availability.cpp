@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/placement/placement.hpp"
 #include "racktwin/questions/timed_faults.hpp"
 #include "racktwin/reliability/start_time.hpp"
@@ -134,6 +135,7 @@ AvailabilityResult availability(const AvailabilityRequest& request) {
   study.gpus = setup.machine.budget.on(study.system).value_or(default_cluster(study.system, deployment));
   study.start_times.assign(deployment.shapes().size(), study.rates.serving.engine_start);
   AvailabilityResult result{.failure_rates = study.rates.name, .assumptions = assumptions_of(request, study)};
+  mark_unvalidated(result.assumptions, study.system);
   if (!setup.model.model.empty()) {
     const ServingQuestion question =
         resolve({.model = setup.model, .system = setup.system, .deployment = deployment}, {});

@@ -10,6 +10,7 @@
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/fabric/network_kind.hpp"
 #include "racktwin/fabric/traffic.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/placement/ranks.hpp"
 
 namespace racktwin {
@@ -156,6 +157,7 @@ CollectiveResult time_collective(const CollectiveRequest& request) {
                           .network_bandwidth = load_network_kind(system).gpu_bandwidth(system.scale_out),
                           .group = job.group,
                           .domains = static_cast<int>(job.places.size())};
+  mark_unvalidated(result.assumptions, system);
   if (job.group.ranks < gpus)
     result.assumptions.push_back(
         fmt::format("the job starts again on the {} of its {} GPUs that work", job.group.ranks, gpus));
@@ -208,8 +210,10 @@ AnsweredTable answer_collective_table(const std::string& path, const CollectiveR
 }
 
 std::variant<CollectiveResult, AnsweredTable> collective(const CollectiveRequest& request) {
-  if (!request.table.empty()) return answer_collective_table(request.table, request);
-  if (!request.flows.empty()) return simulate_flow_table(request.flows, request);
+  if (!request.table.empty())
+    return with_unvalidated_marks(answer_collective_table(request.table, request), request.system);
+  if (!request.flows.empty())
+    return with_unvalidated_marks(simulate_flow_table(request.flows, request), request.system);
   return time_collective(request);
 }
 

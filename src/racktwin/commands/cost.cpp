@@ -6,6 +6,7 @@
 #include "racktwin/commands/site.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/gpu_power.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/io/json.hpp"
 
 namespace racktwin {
@@ -166,6 +167,7 @@ CostResult compare_costs(const CostRequest& request) {
   CostResult result{.system = system.name,
                     .gpus = budget.on(system).value_or(kDefaultBudget),
                     .rent = priced_system(system, request.rents).price};
+  mark_unvalidated(result.assumptions, system);
   if (does_site_fail) {
     result.assumptions.emplace_back(
         "the site fails checks that `racktwin site` lists; their remedies are not priced "

@@ -72,7 +72,8 @@ AnsweredTable estimate_table(const std::string& path, const std::string& system,
 
 std::variant<EstimateResult, AnsweredTable> estimate_one_or_table(const EstimateRequest& request) {
   if (request.table.empty()) return estimate(request);
-  return estimate_table(request.table, request.setup.system, request.setup.engine);
+  return with_unvalidated_marks(estimate_table(request.table, request.setup.system, request.setup.engine),
+                                request.setup.system);
 }
 
 }  // namespace racktwin

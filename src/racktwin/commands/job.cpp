@@ -1,6 +1,7 @@
 #include "racktwin/commands/job.hpp"
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 
 namespace racktwin {
 namespace {
@@ -45,8 +46,10 @@ JobResult price_job(const JobRequest& request) {
       job.validation.empty()
           ? "this job is not validated: its times follow from kernels and transfers measured for other work"
           : "the file says of its validation: " + job.validation};
-  result.ask_each(or_default(names), request.machine,
-                  [&](const System& system) { return answer_on(system, job, request); });
+  result.ask_each(or_default(names), request.machine, [&](const System& system) {
+    mark_unvalidated(result.assumptions, system);
+    return answer_on(system, job, request);
+  });
   for (const JobAnswer& answer : result.answers) {
     for (const std::string& line : answer.cost.assumptions) add_once(result.assumptions, line);
   }

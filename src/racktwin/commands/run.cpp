@@ -7,6 +7,7 @@
 #include "racktwin/emulator/generate.hpp"
 #include "racktwin/emulator/scoring.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/model/limits.hpp"
 #include "racktwin/model/parts.hpp"
 #include "racktwin/questions/opened_checkpoint.hpp"
@@ -137,6 +138,7 @@ RunResult emulate(const RunRequest& request) {
                    .cache_format = variant.options.cache,
                    .layout = layout,
                    .algorithm = request.algorithm};
+  mark_unvalidated(result.assumptions, system);
   note_assumptions(request, variant, result);
   const emulator::CheckpointWeights weights(checkpoint.folder, checkpoint.model, checkpoint.conventions);
   const std::optional<Tokenizer> tokenizer = open_tokenizer(checkpoint.folder, request, result.assumptions);

@@ -1,6 +1,7 @@
 #include "racktwin/commands/site.hpp"
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/questions/machine.hpp"
 
@@ -77,6 +78,7 @@ SiteResult assess_site(const SiteRequest& request) {
       site, system, with_origin("--fail", [&] { return health_of(request.faults, system, gpus); }));
   result.sheet = check_site(site, result.operation);
   result.assumptions = result.operation.assumptions;
+  mark_unvalidated(result.assumptions, system);
   result.assumptions.emplace_back(kCheckAssumptions);
   if (site.rack_design.empty() && result.operation.design.name != system.name) {
     result.assumptions.push_back(fmt::format("the rack is built like a {} rack, in proportion to its GPUs",

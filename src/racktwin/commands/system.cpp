@@ -2,6 +2,7 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/facility/rack_power.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 
 namespace racktwin {
 
@@ -19,6 +20,8 @@ SystemResult describe_system(const SystemRequest& request) {
   const int gpus = trays * system.tray.gpus;
   const int cpus = trays * system.tray.cpus;
   const int domains = divide_up(trays, system.nvlink.compute_trays);
+  std::vector<std::string> assumptions;
+  mark_unvalidated(assumptions, system);
   return {.system = system,
           .gpus = gpus,
           .cpus = cpus,
@@ -35,7 +38,8 @@ SystemResult describe_system(const SystemRequest& request) {
           .fp8 = system.gpu.fp8 * gpus,
           .bf16 = system.gpu.bf16 * gpus,
           .max_power = wall_power_per_gpu(system, rack_design(system), system.gpu.max_power) * gpus,
-          .with_sources = request.with_sources};
+          .with_sources = request.with_sources,
+          .assumptions = assumptions};
 }
 
 }  // namespace racktwin

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "racktwin/hardware/system.hpp"
 #include "racktwin/options/schema.hpp"
@@ -33,6 +34,7 @@ struct SystemResult {
   FlopsPerSecond fp4, fp8, bf16;
   Watts max_power;
   bool with_sources = false;
+  std::vector<std::string> assumptions;  // beside its assumed figures
 };
 
 SystemResult describe_system(const SystemRequest& request);

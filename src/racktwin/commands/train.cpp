@@ -5,6 +5,7 @@
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/gpu_power.hpp"
 #include "racktwin/facility/rack_power.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/launch/megatron.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/planner/training_search.hpp"
@@ -229,8 +230,11 @@ class Asker {
       lines.push_back(fmt::format("no run with tp above {} or cp above {} was measured",
                                   training::kWidestMeasuredTensor, training::kWidestMeasuredContext));
     }
-    if (request_.machine.power_cap)
+    if (request_.machine.power_cap) {
       lines.emplace_back("the layout is chosen at full clock, and then slowed to the cap");
+      lines.push_back(power_cap_assumption(machine_.system.gpu, *request_.machine.power_cap));
+    }
+    mark_unvalidated(lines, machine_.system);
     if (answer.campaign) add_campaign_assumptions(lines);
     for (const std::string& line : prepared.assumptions()) add_once(lines, line);
     for (const std::string& line : task_.model.assumptions) add_once(lines, line);
@@ -264,6 +268,7 @@ ExportResult export_megatron(const TrainRequest& request, const TrainResult& res
       launch::megatron_files({load_model(request.model), answer.precision, request.global_batch,
                               request.sequence_length, request.with_mtp, request.lora_rank},
                              split, answer.system);
+  mark_unvalidated(bundle.caveats, answer.system);
   if (request.machine.power_cap)
     bundle.caveats.push_back(fmt::format("a power cap was priced: run `nvidia-smi -pl {:.0f}` on each node",
                                          request.machine.power_cap->value()));
@@ -382,7 +387,8 @@ std::variant<TrainResult, AnsweredTable> train_one_or_table(const TrainRequest& 
   if (request.table.empty()) return train(request);
   if (request.systems.size() > 1)
     throw InputError("--table takes one --system; name the others in its system column");
-  return train_table(request.table, or_default(request.systems).front());
+  const std::string system = or_default(request.systems).front();
+  return with_unvalidated_marks(train_table(request.table, system), system);
 }
 
 }  // namespace racktwin

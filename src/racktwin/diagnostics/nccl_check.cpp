@@ -9,6 +9,7 @@
 #include "racktwin/diagnostics/nccl_suspects.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/collective_row.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 
 namespace racktwin {
 namespace {
@@ -227,7 +228,7 @@ std::optional<System> system_for(const std::string& device, const CheckOptions& 
   // Early drivers called Blackwell "NVIDIA Graphics Device".
   const bool is_named = !device.empty() && !has_word(device, "Graphics");
   if (options.system) {
-    if (options.system->gpu.software != Software::cuda)
+    if (options.system->gpu.software != Software::cuda || is_unvalidated(*options.system))
       throw InputError("--system: no collective was measured on {}; leave it out, and give a --baseline",
                        options.system->name);
     if (is_named && !has_word(device, options.system->gpu.kernels))
@@ -241,7 +242,7 @@ std::optional<System> system_for(const std::string& device, const CheckOptions& 
   }
   for (const std::string& name : system_names()) {
     System system = load_system(name);
-    if (system.gpu.software == Software::cuda && system.nvlink.islands == 1 &&
+    if (system.gpu.software == Software::cuda && !is_unvalidated(system) && system.nvlink.islands == 1 &&
         has_word(device, system.gpu.kernels))
       return system;
   }

@@ -5,6 +5,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/reliability/rack_plant.hpp"
 #include "racktwin/serving/serve.hpp"
 
@@ -39,6 +40,7 @@ VirtualRack::VirtualRack(const RackSetup& setup)
   priced_.require_room_for({1, 1});
   std::ranges::move(assumed_figures(scenario_.rates, {"serving."}), std::back_inserter(assumptions_));
   assumptions_.emplace_back(kPowerAssumption);
+  mark_unvalidated(assumptions_, system());
   with_origin("--clients",
               [&] { set_load({setup.load.concurrency.value_or(0), setup.load.input, setup.load.output}); });
   advance(now());

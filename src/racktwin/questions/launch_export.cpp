@@ -220,6 +220,9 @@ class ServingExport {
       if (applies) caveats_.emplace_back(line);
     };
 
+    add(result_.context.is_unvalidated,
+        "the system is unvalidated: these settings are another GPU's, and no engine is known to start with "
+        "them");
     add(options.spec_tokens > 0 && service_.model.draft_blocks.empty() && options.spec_draft_model.empty(),
         "speculation is written as MTP, but the model has no such layer; give --spec-draft-model");
     add(options.adapters.count > 0,

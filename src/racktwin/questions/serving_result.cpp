@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/launch/seating.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/questions/serving_notes.hpp"
@@ -95,7 +96,8 @@ ServingContext context_of(const Service& service) {
           .price = service.platform.system.price,
           .gpus_per_domain = service.platform.system.gpus_per_domain(),
           .gpus_per_tray = service.platform.system.tray.gpus,
-          .gpus_per_rack = service.platform.system.gpus_per_rack()};
+          .gpus_per_rack = service.platform.system.gpus_per_rack(),
+          .is_unvalidated = is_unvalidated(service.platform.system)};
 }
 
 std::optional<Dollars> ServingResult::cost_per_million() const {
@@ -223,6 +225,13 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
   for (const auto& lines :
        {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})
     result.assumptions.insert(result.assumptions.end(), lines.begin(), lines.end());
+  // The pools that have run and the engines' rules are another GPU's. They guide a search, and show nothing.
+  if (is_unvalidated(system)) {
+    result.evidence = Evidence::untried;
+    result.start.doubts.push_back("no engine is known to start on " + system.name);
+    result.assumptions.insert(result.assumptions.begin(), result.start.doubts.back());
+    mark_unvalidated(result.assumptions, system);
+  }
   if (const Recording* trace = load.trace())
     result.losses = trace_losses(trace->summary(), measurement, question.service->model.max_context);
   for (const WorkerModel& pool : priced.pools())

@@ -27,6 +27,7 @@ struct ServingContext {
   int gpus_per_domain = 0;
   int gpus_per_tray = 0;
   int gpus_per_rack = 0;
+  bool is_unvalidated = false;
 };
 
 ServingContext context_of(const Service& service);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/hardware/unvalidated.hpp"
 #include "racktwin/io/kept_rows.hpp"
 
 namespace racktwin {
@@ -71,10 +73,26 @@ AnsweredTable answer_table(TableReader& reader, const std::vector<std::string>& 
   return table;
 }
 
+AnsweredTable with_unvalidated_marks(AnsweredTable table, const std::string& usual_system) {
+  const auto names_systems = [](const std::string& name) { return same_name(name, "system"); };
+  const auto column =
+      static_cast<std::size_t>(std::ranges::find_if(table.header, names_systems) - table.header.begin());
+  std::set<std::string> systems;
+  for (const auto& row : table.rows)
+    systems.insert(column < row.size() && !row[column].empty() ? row[column] : usual_system);
+  // A system that does not load has its error in its rows.
+  for (const std::string& name : systems)
+    error_of([&] { mark_unvalidated(table.assumptions, load_system(name)); });
+  return table;
+}
+
+// A CSV has no place for assumptions, so they are said beside it.
 Outcome AnsweredTable::outcome() const {
-  if (unanswered == 0) return {};
-  return {.warnings = {fmt::format("{} of {} rows have no answer; the error column says why", unanswered,
-                                   rows.size())}};
+  Outcome outcome{.warnings = assumptions};
+  if (unanswered > 0)
+    outcome.warnings.push_back(
+        fmt::format("{} of {} rows have no answer; the error column says why", unanswered, rows.size()));
+  return outcome;
 }
 
 }  // namespace racktwin

@@ -14,9 +14,13 @@ struct AnsweredTable {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows;
   int unanswered = 0;
+  std::vector<std::string> assumptions;
 
   Outcome outcome() const;
 };
+
+// Marks each unvalidated system that a row names, or that stands in where a row names none.
+AnsweredTable with_unvalidated_marks(AnsweredTable table, const std::string& usual_system);
 
 // Gives the cells of the added columns. Runs on any thread.
 using RowAnswer = std::function<std::vector<std::string>()>;

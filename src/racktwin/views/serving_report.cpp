@@ -150,10 +150,12 @@ std::string describe(const Deployment& deployment) {
 std::string describe_evidence(const ServingResult& result) {
   const std::optional<bool> starts = result.start.starts();
   const char* by = result.evidence == Evidence::recipe ? "recipes have" : "measured runs have";
-  return fmt::format("{} on {} {}; {} such pools",
-                     starts ? (*starts ? "starts" : "does not start") : "not known to start",
-                     result.context.engine, result.context.engine_version,
-                     result.evidence == Evidence::untried ? "no measured run or recipe has" : by);
+  return fmt::format(
+      "{}{} on {} {}; {} such pools",
+      result.context.is_unvalidated ? "an unvalidated system, priced from its specifications; " : "",
+      starts ? (*starts ? "starts" : "does not start") : "not known to start", result.context.engine,
+      result.context.engine_version,
+      result.evidence == Evidence::untried ? "no measured run or recipe has" : by);
 }
 
 std::string in_words(const Deployment& deployment) {

@@ -90,11 +90,13 @@ Json to_json(const SystemResult& result) {
       {"usd_per_gpu_hour", rounded(result.system.price.per_gpu / kDollarPerHour)},
       {"price_basis", result.system.price.basis},
       {"figures", figures},
+      {"assumptions", result.assumptions},
   };
 }
 
 void print_report(Report& out, const SystemResult& result) {
   out.format("{}: {}\n\n", bold(result.system.name), result.system.description);
+  for (const std::string& line : result.assumptions) out.format("  {}\n\n", line);
   print_totals(out, result);
   print_figures(out, result.system, result.with_sources);
 }

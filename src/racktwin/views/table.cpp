@@ -31,7 +31,7 @@ Json rows_json(const AnsweredTable& table) {
 }
 
 Json to_json(const AnsweredTable& table) {
-  return {{"rows", rows_json(table)}, {"unanswered", table.unanswered}};
+  return {{"rows", rows_json(table)}, {"unanswered", table.unanswered}, {"assumptions", table.assumptions}};
 }
 
 void print_report(Report& out, const AnsweredTable& table) {
