@@ -17,7 +17,9 @@ enum class Role {
   // Every block
   input_norm,
   output_norm,
-  stream_mix,  // of hyper-connections
+  layer_scale,  // one number, by which a layer multiplies the whole stream
+  stream_mix,   // of hyper-connections; the model's own joins the streams before the head
+  stream_bias,  // with the scales of the mix's parts
   // Attention of any kind
   query,
   key,
@@ -33,13 +35,22 @@ enum class Role {
   kv_up,
   output_down,  // compressed attention's grouped projection, before attention_output
   compressor,
+  compressor_bias,  // of the gates, for each place in a run of tokens
+  compressor_norm,
   index_query,
   index_key,  // with the per-head score weights, and the indexer's own compressor
+  index_bias,
+  index_norm,
+  index_query_norm,
   // Recurrent
   recurrent_input,
   convolution,
   decay_down,
   decay_up,
+  decay_rate,  // its logarithm
+  decay_bias,
+  skip,
+  recurrent_norm,
   recurrent_output,
   // Dense FFN, or the shared expert of an Experts block
   gate,
@@ -51,11 +62,17 @@ enum class Role {
   lookup_output,
   // A vision tower's own
   patch_embedding,
+  class_embedding,
+  patch_positions,
   projector,
   // Experts
   shared_gate,
   router,
   router_bias,
+  router_norm,
+  expert_table,  // each token id's experts
+  expert_scales,
+  joint_norm,  // of the sum of experts and the dense block beside them
   expert_gate,
   expert_up,
   expert_down,

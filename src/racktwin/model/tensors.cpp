@@ -15,6 +15,8 @@ void add_indexer(Tensors& tensors, const Indexer& indexer, int query_inputs, int
   const int keys = indexer.shares_keys ? 0 : key_vectors * indexer.head_dim;
   tensors.push_back({Role::index_query, indexer.heads * indexer.head_dim, query_inputs});
   tensors.push_back({Role::index_key, keys + (indexer.block > 1 ? 0 : indexer.heads), hidden});
+  if (indexer.block > 1) tensors.push_back({Role::index_query_norm, indexer.head_dim, 1});
+  if (indexer.keeps_keys()) tensors.push_back({Role::index_norm, indexer.head_dim, 1});
 }
 
 Tensors own_tensors(const Attention& block, int hidden) {
@@ -54,6 +56,8 @@ Tensors own_tensors(const LatentAttention& block, int hidden) {
   // Pooled keys come with a gate.
   add_indexer(tensors, block.indexer, block.query_rank > 0 ? block.query_rank : hidden,
               block.indexer.pool > 1 ? 2 : 1, hidden);
+  if (block.indexer.keeps_keys() && block.indexer.pool > 1)
+    tensors.push_back({Role::index_bias, block.indexer.pool, block.indexer.head_dim});
   return tensors;
 }
 
@@ -66,10 +70,17 @@ Tensors own_tensors(const CompressedAttention& block, int hidden) {
                      {Role::query_norm, block.query_rank, 1},
                      {Role::query_up, queries, block.query_rank},
                      {Role::kv_down, block.head_dim, hidden},
+                     {Role::key_norm, block.head_dim, 1},
+                     {Role::sinks, block.heads, 1},
                      {Role::output_down, grouped, queries / block.output_groups},
                      {Role::attention_output, hidden, grouped}};
   if (block.compresses()) tensors.push_back({Role::compressor, compressor_vectors * block.head_dim, hidden});
+  if (block.compresses()) tensors.push_back({Role::compressor_norm, block.head_dim, 1});
+  if (block.compresses() && block.ratio > 1)
+    tensors.push_back({Role::compressor_bias, block.ratio, block.overlap() * block.head_dim});
   add_indexer(tensors, block.indexer, block.query_rank, compressor_vectors, hidden);
+  if (block.indexer.keeps_keys() && block.ratio > 1)
+    tensors.push_back({Role::index_bias, block.ratio, block.overlap() * block.indexer.head_dim});
   return tensors;
 }
 
@@ -104,6 +115,12 @@ Tensors own_tensors(const Recurrent& block, int hidden) {
     tensors.push_back({Role::decay_down, block.gate_rank + 2 * block.state_dim, width});
     tensors.push_back({Role::decay_up, width, block.gate_rank + block.state_dim});
   }
+  if (block.rule == Recurrent::Rule::mamba || block.rule == Recurrent::Rule::convolution) return tensors;
+  const bool is_mamba = block.rule == Recurrent::Rule::mamba2;
+  tensors.push_back({Role::decay_rate, block.heads, 1});
+  tensors.push_back({Role::decay_bias, block.rule == Recurrent::Rule::kimi_delta ? width : block.heads, 1});
+  tensors.push_back({Role::recurrent_norm, is_mamba ? width : block.head_dim, 1});
+  if (is_mamba) tensors.push_back({Role::skip, block.heads, 1});
   return tensors;
 }
 
@@ -134,6 +151,24 @@ Tensors own_tensors(const Experts& block, int hidden) {
   if (block.latent_dim > 0) tensors.push_back({Role::latent_down, inputs, hidden});
   if (block.latent_dim > 0) tensors.push_back({Role::latent_up, hidden, inputs});
   return tensors;
+}
+
+bool runs_beside_dense(const BlockShape& shape) {
+  const auto* experts = std::get_if<Experts>(&shape);
+  return experts != nullptr && experts->beside_dense;
+}
+
+// As Gemma 4 has them.
+void add_output_norms(Tensors& tensors, const BlockShape& shape, const Model& model) {
+  tensors.push_back({Role::output_norm, model.hidden, 1});
+  const auto* experts = std::get_if<Experts>(&shape);
+  const bool ends_layer = experts != nullptr || (std::holds_alternative<DenseFfn>(shape) &&
+                                                 !runs_beside_dense(model.blocks.back().shape));
+  if (ends_layer) tensors.push_back({Role::layer_scale, 1, 1});
+  if (!runs_beside_dense(shape)) return;
+  tensors.push_back({Role::joint_norm, model.hidden, 1});
+  tensors.push_back({Role::expert_scales, experts->count, 1});
+  if (experts->shared_width == 0) tensors.push_back({Role::router_norm, model.hidden, 1});
 }
 
 double indexed_width(const Indexer& indexer) {
@@ -191,9 +226,22 @@ std::vector<TensorShape> tensors_of(const BlockShape& shape, int hidden) {
 std::vector<TensorShape> tensors_of(const BlockShape& shape, const Model& model) {
   Tensors tensors = tensors_of(shape, model.hidden);
   const int streams = model.residual_streams;
-  if (model.output_norms) tensors.push_back({Role::output_norm, model.hidden, 1});
+  if (model.output_norms) add_output_norms(tensors, shape, model);
+  if (const auto* experts = std::get_if<Experts>(&shape); experts != nullptr && experts->routing.hashed)
+    tensors.push_back({Role::expert_table, model.vocabulary, experts->top_k});
   if (streams > 1) tensors.push_back({Role::stream_mix, streams * (streams + 2), streams * model.hidden});
+  if (streams > 1) tensors.push_back({Role::stream_bias, streams * (streams + 2) + 3, 1});
   return tensors;
+}
+
+std::vector<TensorPart> input_parts(const Recurrent& block) {
+  const bool is_kimi = block.rule == Recurrent::Rule::kimi_delta;
+  return {{"q", block.groups, block.state_dim},
+          {"k", block.groups, block.state_dim},
+          {"v", block.heads, block.head_dim},
+          {"b", block.heads, block.rule == Recurrent::Rule::mamba2 ? 0 : 1},
+          {"a", block.heads, is_kimi ? 0 : 1},
+          {"z", block.heads, is_kimi && !block.full_rank_gate ? 0 : block.head_dim}};
 }
 
 std::vector<TensorShape> tensors_of(const Model& model) {
@@ -205,6 +253,10 @@ std::vector<TensorShape> tensors_of(const Model& model) {
   }
   Tensors own = {{Role::embedding, model.vocabulary, model.hidden}, {Role::final_norm, model.hidden, 1}};
   if (!model.tied_embeddings) own.push_back({Role::head, model.vocabulary, model.hidden});
+  if (const int streams = model.residual_streams; streams > 1) {
+    own.push_back({Role::stream_mix, streams, streams * model.hidden});
+    own.push_back({Role::stream_bias, streams + 1, 1});
+  }
   return own;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "racktwin/core/units.hpp"
@@ -24,6 +25,20 @@ std::vector<TensorShape> tensors_of(const BlockShape& shape, int hidden);
 std::vector<TensorShape> tensors_of(const BlockShape& shape, const Model& model);
 // Those that are in no block.
 std::vector<TensorShape> tensors_of(const Model& model);
+
+// Rows of a tensor that hold `width` values for each of `count` heads or groups.
+struct TensorPart {
+  std::string_view name;
+  int count = 0;
+  int width = 1;
+
+  int rows() const { return count * width; }
+};
+
+// Of Role::recurrent_input in the delta rules and Mamba-2, in order: queries, keys and values (Mamba's C, B
+// and x), which are also the convolution's; write strengths b; steps a; and output gates z. Some have no
+// rows.
+std::vector<TensorPart> input_parts(const Recurrent& block);
 
 // One sequence's cache in one block, as a function of its length s:
 //   per_token * s + per_window_token * min(s, window) + fixed

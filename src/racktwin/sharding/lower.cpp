@@ -36,6 +36,57 @@ bool indexes_runs(const Model& model) {
   });
 }
 
+Indexer indexer_of(const Block& block) {
+  const auto find = [](const auto& shape) {
+    if constexpr (requires { shape.indexer; }) {
+      return shape.indexer;
+    } else {
+      return Indexer();
+    }
+  };
+  return std::visit(find, block.shape);
+}
+
+bool reads_earlier_cache(const Block& block) {
+  const auto* plain = std::get_if<Attention>(&block.shape);
+  const auto* compressed = std::get_if<CompressedAttention>(&block.shape);
+  return (plain != nullptr && plain->keys == Attention::Keys::earlier_layer) ||
+         (compressed != nullptr && compressed->ratio > 0 && compressed->shares_entries) ||
+         (indexer_of(block).runs() && indexer_of(block).shares_keys);
+}
+
+// Whether `reader` would take from `block` all that it lacks.
+bool lends_cache(const Block& block, const Block& reader) {
+  if (block.shape.index() != reader.shape.index() || reads_earlier_cache(block)) return false;
+  if (const auto* plain = std::get_if<Attention>(&block.shape))
+    return plain->window == std::get<Attention>(reader.shape).window;
+  const auto* compressed = std::get_if<CompressedAttention>(&block.shape);
+  return compressed != nullptr ? compressed->compresses() : indexer_of(block).keeps_keys();
+}
+
+// A cache does not travel between stages.
+bool parts_a_shared_cache(const Model& model, int pp) {
+  for (auto reader = model.blocks.rbegin(); pp > 1 && reader != model.blocks.rend(); ++reader) {
+    if (!reads_earlier_cache(*reader)) continue;
+    const auto lender = std::find_if(reader, model.blocks.rend(),
+                                     [&](const Block& block) { return lends_cache(block, *reader); });
+    for (int stage = 1; stage < pp && lender != model.blocks.rend(); ++stage) {
+      const int cut = share_of(model.layers(), pp, stage).begin;
+      if (lender->layer < cut && cut <= reader->layer) return true;
+    }
+  }
+  return false;
+}
+
+template <typename Test>
+std::string sizes_that(int most, Test works) {
+  std::vector<std::string> valid;
+  for (int size = 1; size <= most; ++size) {
+    if (works(size)) valid.push_back(std::to_string(size));
+  }
+  return join(valid, ", ");
+}
+
 template <typename Kind>
 bool has_block(const Model& model) {
   return std::ranges::any_of(model.blocks,
@@ -49,7 +100,9 @@ class PassBuilder {
 
   void embed(bool borrowed) {
     SegmentBuilder builder = for_own_tensors();
-    add_embedding(builder, borrowed);
+    const Value embedded = add_embedding(builder, borrowed);
+    if (model_.residual_streams > 1)
+      builder.pointwise(Pointwise::Kind::repeat, embedded, kNothing, builder.residual_width);
     append(builder.finish());
   }
 
@@ -66,34 +119,57 @@ class PassBuilder {
     append(builder.finish());
   }
 
-  void relay(Relay::Direction direction) {
-    const Value input = direction == Relay::Direction::to_next_stage ? kResidual : kNothing;
-    append({{Relay{direction},
-             Work::communication,
-             {input, kNothing},
-             Rows::local,
-             model_.hidden * model_.residual_streams}});
+  // Across the cut before `layer`. An indexer's choice goes too, if the next attention reuses it.
+  void relay(Relay::Direction direction, int layer) {
+    SegmentBuilder builder = for_own_tensors();
+    const bool sends = direction == Relay::Direction::to_next_stage;
+    const auto pass_on = [&](Value value, Rows rows, int width) {
+      return builder.add({Relay{direction}, Work::communication, {value, kNothing}, rows, width});
+    };
+    const auto next = std::ranges::find_if(model_.blocks, [&](const Block& block) {
+      return block.layer >= layer && indexer_of(block).top_k > 0;
+    });
+    const bool reuses = next != model_.blocks.end() && indexer_of(*next).reused;
+    for (const Op& op : reuses ? ops_of(*next, false) : std::vector<Op>()) {
+      if (op.action != Action(View{.recalls = Carried::choices})) continue;
+      builder.keep(pass_on(sends ? builder.add(op) : kNothing, op.rows, op.width), Carried::choices);
+    }
+    pass_on(sends ? kResidual : kNothing, Rows::local, builder.residual_width);
+    append(builder.finish());
   }
 
   void blocks(std::span<const Block> all, Range layers) {
-    std::vector<std::pair<const Block*, int>> lowered;
+    const auto has_experts_beside = [&](int index) {
+      const auto* next = index + 1 < std::ssize(all) ? std::get_if<Experts>(&all[index + 1].shape) : nullptr;
+      return next != nullptr && next->beside_dense;
+    };
+    std::vector<Visit> lowered;
     for (int index = 0; index < std::ssize(all); ++index) {
       const Block& block = all[index];
       if (block.layer < layers.begin || block.layer >= layers.end) continue;
-      const auto twin = std::ranges::find_if(lowered, [&](const auto& each) {
-        return each.first->shape == block.shape && each.first->formats == block.formats;
+      const auto twin = std::ranges::find_if(lowered, [&](const Visit& each) {
+        return all[each.block].shape == block.shape && all[each.block].formats == block.formats &&
+               has_experts_beside(each.block) == has_experts_beside(index);
       });
       if (twin != lowered.end()) {
-        visit(twin->second, index);
+        visit(twin->segment, index);
       } else {
-        lowered.emplace_back(&block, append(ops_of(block), index));
+        lowered.push_back({append(ops_of(block, has_experts_beside(index)), index), index});
       }
     }
   }
 
   void head(bool borrowed) {
     SegmentBuilder builder = for_own_tensors();
-    const Value wanted = options_.for_training ? kResidual : builder.take_rows(kResidual, Rows::sampled);
+    Value wanted = options_.for_training ? kResidual : builder.take_rows(kResidual, Rows::sampled);
+    if (model_.residual_streams > 1) {
+      wanted = builder.add({Pointwise{Pointwise::Kind::join_streams},
+                            Work::pointwise,
+                            {wanted, kNothing},
+                            builder.rows_of(wanted),
+                            model_.hidden,
+                            builder.wholes({Role::stream_mix, Role::stream_bias})});
+    }
     const Value normed = builder.norm(wanted, Role::final_norm, {0, model_.hidden});
     WeightSlice weights = builder.outputs(model_.tied_embeddings ? Role::embedding : Role::head,
                                           share_of(head_rows(), layout_.tp, rank_.tp));
@@ -121,6 +197,8 @@ class PassBuilder {
             {{Role::embedding, model_.vocabulary, model_.hidden},
              {Role::head, head_rows(), model_.hidden},
              {Role::final_norm, model_.hidden, 1},
+             {Role::stream_mix, model_.residual_streams, model_.residual_streams * model_.hidden},
+             {Role::stream_bias, model_.residual_streams + 1, 1},
              {Role::draft_input, model_.hidden, std::max(2, model_.joined_states) * model_.hidden}},
             model_.formats};
   }
@@ -133,10 +211,10 @@ class PassBuilder {
     return builder.all_reduce(part, Group::tensor);
   }
 
-  std::vector<Op> ops_of(const Block& block) const {
+  std::vector<Op> ops_of(const Block& block, bool has_experts_beside) const {
     return block_ops({model_.hidden, model_.residual_streams, layout_, rank_, options_,
                       tensors_of(block.shape, model_), block.formats},
-                     block.shape);
+                     block.shape, has_experts_beside);
   }
 
   int append(std::vector<Op> ops, int block = Visit::kNoBlock) {
@@ -160,16 +238,17 @@ class PassBuilder {
 
 Pass forward_pass(const Model& model, const Layout& layout, Rank rank, const LoweringOptions& options) {
   PassBuilder pass(model, layout, rank, options);
+  const Range layers = share_of(model.layers(), layout.pp, rank.pp);
   if (rank.pp == 0) {
     pass.embed(false);
   } else {
-    pass.relay(Relay::Direction::from_previous_stage);
+    pass.relay(Relay::Direction::from_previous_stage, layers.begin);
   }
-  pass.blocks(model.blocks, share_of(model.layers(), layout.pp, rank.pp));
+  pass.blocks(model.blocks, layers);
   if (rank.pp == layout.pp - 1) {
     pass.head(model.tied_embeddings && layout.pp == 1);
   } else {
-    pass.relay(Relay::Direction::to_next_stage);
+    pass.relay(Relay::Direction::to_next_stage, layers.end);
   }
   return pass.finish();
 }
@@ -232,12 +311,8 @@ int usable_dcp(const Model& model, const Layout& layout, int wanted) {
 std::string layout_obstacle(const Model& model, const Layout& layout) {
   constexpr int kWidestSuggestion = 128;
   if (!splits_heads(model.blocks, layout.tp)) {
-    std::vector<std::string> valid;
-    for (int tp = 1; tp <= kWidestSuggestion; ++tp) {
-      if (splits_heads(model.blocks, tp)) valid.push_back(std::to_string(tp));
-    }
     return fmt::format("tp={} does not split the heads of {}; use a tp of {}", layout.tp, model.name,
-                       join(valid, ", "));
+                       sizes_that(kWidestSuggestion, [&](int tp) { return splits_heads(model.blocks, tp); }));
   }
   if (layout.ep > 1 && !has_block<Experts>(model)) {
     return fmt::format("{} has no experts to spread; leave ep out, as in tp{}", model.name, layout.tp);
@@ -254,6 +329,10 @@ std::string layout_obstacle(const Model& model, const Layout& layout) {
   if (layout.pp > model.layers()) {
     return fmt::format("pp={} is more than the {} layers of {}; lower it", layout.pp, model.layers(),
                        model.name);
+  }
+  if (parts_a_shared_cache(model, layout.pp)) {
+    return fmt::format("pp={} parts layers of {} that share a cache; use a pp of {}", layout.pp, model.name,
+                       sizes_that(model.layers(), [&](int pp) { return !parts_a_shared_cache(model, pp); }));
   }
   return {};
 }

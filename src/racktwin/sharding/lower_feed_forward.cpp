@@ -41,10 +41,19 @@ Value routed_experts(SegmentBuilder& builder, const Experts& block, Value input,
   const Range inner = builder.part_of_inputs(Role::expert_down, expert_tp, in_stage % expert_tp);
   const Rows rows = builder.rows_of(input);
 
-  const Value logits = builder.linear(input, {builder.whole(Role::router)}, Work::experts);
-  Op route{Route{block}, Work::experts, {logits, kNothing}, rows, 2 * block.top_k};
-  if (block.routing.biased) route.weights = {builder.whole(Role::router_bias)};
-  const Value routes = builder.add(std::move(route));
+  Value judged = input;
+  if (builder.has(Role::router_norm)) {
+    judged = builder.norm(input, Role::router_norm, {0, builder.hidden});
+    input = builder.norm(input, Role::input_norm, {0, builder.hidden});
+  }
+  const Value logits = builder.linear(judged, {builder.whole(Role::router)}, Work::experts);
+  const Value routes =
+      builder.add({Route{block},
+                   Work::experts,
+                   {logits, kNothing},
+                   rows,
+                   2 * block.top_k,
+                   builder.wholes({Role::router_bias, Role::expert_table, Role::expert_scales})});
   const bool is_latent = block.latent_dim > 0;
   const Value tokens = is_latent ? builder.linear(input, {builder.whole(Role::latent_down)}) : input;
   const int width = builder.width_of(tokens);
@@ -116,7 +125,8 @@ Value lower_block(SegmentBuilder& builder, const Lookup& block, Value input) {
                                   {builder.outputs(Role::lookup_table, rows)}});
   const Value read =
       builder.all_reduce(builder.reduce_scatter(part, Group::data, Rows::local), Group::tensor);
-  const Value gates = builder.linear(block.ngram > 1 ? read : input, {builder.whole(Role::lookup_gate)});
+  Value gates = builder.linear(block.ngram > 1 ? read : input, {builder.whole(Role::lookup_gate)});
+  if (block.ngram > 1) gates = builder.pointwise(Pointwise::Kind::match, gates, input, 1);
   const auto gated = [&](Value value) {
     return builder.pointwise(Pointwise::Kind::sigmoid_gate, value, gates, builder.width_of(value));
   };

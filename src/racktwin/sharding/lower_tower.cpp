@@ -1,4 +1,5 @@
 #include <utility>
+
 #include "racktwin/model/tower.hpp"
 #include "racktwin/sharding/segment_builder.hpp"
 
@@ -7,9 +8,11 @@ namespace racktwin {
 // Visits number the projector's matrices on from the blocks.
 Pass vision_pass(const Tower& tower, int tp, Rank rank, const LoweringOptions& options) {
   const Layout layout{.tp = splits_heads(tower.blocks, tp) ? tp : 1};
+  RoleFormats formats;
+  for (std::size_t role = 0; role < kRoles; ++role) formats[static_cast<Role>(role)] = {options.activations};
   const auto builder_for = [&](std::vector<TensorShape> tensors) {
     return SegmentBuilder(tower.hidden, 1, layout, {.tp = rank.tp % layout.tp}, options, std::move(tensors),
-                          {});
+                          formats);
   };
   Pass pass;
   const auto visit = [&](std::vector<Op> ops, int block) {
@@ -20,8 +23,9 @@ Pass vision_pass(const Tower& tower, int tp, Rank rank, const LoweringOptions& o
   };
 
   SegmentBuilder entry = builder_for({{Role::patch_embedding, tower.hidden, tower.patch_inputs}});
-  entry.linear(entry.add({.action = TakePatches{}, .width = tower.patch_inputs}),
-               {entry.whole(Role::patch_embedding)});
+  const Value embedded = entry.linear(entry.add({.action = TakePatches{}, .width = tower.patch_inputs}),
+                                      {entry.whole(Role::patch_embedding)});
+  entry.add({PlacePatches{}, Work::pointwise, {embedded, kNothing}, Rows::local, tower.hidden});
   visit(entry.finish(), Visit::kNoBlock);
 
   int index = 0;

@@ -36,7 +36,11 @@ inline constexpr std::array kWorkNames = {"attention", "projections", "experts",
                                           "head",      "pointwise",   "communication"};
 inline constexpr std::size_t kWorkKinds = kWorkNames.size();
 
-// The rows of weights[0] for each token; zeros for a token outside the slice.
+// What a segment leaves for later ones, beside its output.
+enum class Carried { nothing, choices, dense_result };
+
+// The rows of weights[0] for each token, or an image's in its placeholder's stead; zeros for a token outside
+// the slice.
 struct Embed {
   friend bool operator==(const Embed&, const Embed&) = default;
 };
@@ -51,6 +55,11 @@ struct LookUp {
 // The pixels of each patch.
 struct TakePatches {
   friend bool operator==(const TakePatches&, const TakePatches&) = default;
+};
+
+// Adds its position to each patch, and normalises it. Those weights are among Program::small_weights.
+struct PlacePatches {
+  friend bool operator==(const PlacePatches&, const PlacePatches&) = default;
 };
 
 // Lays neighbouring patches side by side, or pools them, into Rows::merged.
@@ -73,19 +82,44 @@ struct Norm {
   friend bool operator==(const Norm&, const Norm&) = default;
 };
 
+// RMS norms of vectors that `parts` tensor ranks hold in equal pieces. `squares` gives this rank's term of
+// each mean square, in the span's slot. `scale` takes their sums as its second input, has a weight for each
+// span, and passes the other columns on.
+struct SplitNorm {
+  enum class Stage { squares, scale };
+  struct Span {
+    Range columns;
+    int slot = 0;
+    friend bool operator==(const Span&, const Span&) = default;
+  };
+  Stage stage = Stage::squares;
+  std::array<Span, 2> spans;
+  int parts = 1;
+  friend bool operator==(const SplitNorm&, const SplitNorm&) = default;
+};
+
 // The input times each of the op's weights, side by side.
 struct Linear {
+  int groups = 1;  // each of so many runs of the outputs reads its own run of the input's columns
   friend bool operator==(const Linear&, const Linear&) = default;
 };
 
 struct Pointwise {
   enum class Kind {
-    add,
+    add,             // times the weight, if there is one
     activate,        // of the input
     gated_activate,  // activation of the input's left half, times its right half
-    sigmoid_gate,    // the first input, times the sigmoid of the second one's last columns
+    sigmoid_gate,  // the first input, times the sigmoid of the second one's last columns, or of its only one
+    // As that, with an RMS norm of each `run` of columns before the gate, or after it.
+    normed_sigmoid_gate,
+    normed_silu_gate,
+    silu_gate_normed,
+    match,         // the mean, over the first input's runs, of their scaled products with the second input
+    repeat,        // the input, once for each stream
+    join_streams,  // their weighted sum
   };
   Kind kind = Kind::add;
+  int run = 0;
   friend bool operator==(const Pointwise&, const Pointwise&) = default;
 };
 
@@ -98,6 +132,7 @@ struct TakeRows {
 // kernel runs.
 struct View {
   int first_column = 0;
+  Carried recalls = Carried::nothing;  // in place of any input
   friend bool operator==(const View&, const View&) = default;
 };
 
@@ -105,11 +140,12 @@ struct View {
 using MixerShard = std::variant<Attention, LatentAttention, CompressedAttention, Recurrent>;
 
 // Normalises and rotates queries and keys, appends its share of the keys' tokens to this rank's cache, and
-// gives the queries. The first input starts with the queries. The second, or else the first, ends in each
-// token's cache entry: [k | v], or a latent one.
+// gives the queries. The first input starts with the queries. The second, or else the first, has each
+// token's cache entry from `entry_column` on: [k | v], a latent one, or [kv | what the compressor takes].
 struct WriteCache {
   MixerShard shard;
   CacheShare share;
+  int entry_column = 0;
   friend bool operator==(const WriteCache&, const WriteCache&) = default;
 };
 
@@ -118,11 +154,13 @@ struct ReadCache {
   friend bool operator==(const ReadCache&, const ReadCache&) = default;
 };
 
-// Chooses the cache entries that Mix reads.
+// Chooses the cache entries that Mix reads, or runs of them. Its inputs are the queries, and each token's
+// [key | gate of its pool | weight of each head]. Over a share of a cache, their scores follow the choices.
 struct Select {
   Indexer indexer;
   int ratio = 1;
   CacheShare share;
+  int overlap = 0;  // above 0 where keys are compressed as CompressedAttention's entries are
   friend bool operator==(const Select&, const Select&) = default;
 };
 
@@ -132,6 +170,7 @@ struct Select {
 struct Mix {
   MixerShard shard;
   CacheShare share;
+  Range sunk;  // the heads whose sinks this rank counts
 
   bool is_partial() const { return share.parts > 1; }
   friend bool operator==(const Mix&, const Mix&) = default;
@@ -198,7 +237,7 @@ struct Communicate {
   friend bool operator==(const Communicate&, const Communicate&) = default;
 };
 
-// The residual stream, between ranks that differ only in their stage.
+// The residual stream, or what is carried beside it, between ranks that differ only in their stage.
 struct Relay {
   enum class Direction { to_next_stage, from_previous_stage };
   Direction direction = Direction::to_next_stage;
@@ -207,7 +246,7 @@ struct Relay {
 
 using Action = std::variant<Embed, Norm, Linear, Pointwise, TakeRows, View, WriteCache, ReadCache, Select,
                             Mix, Fold, Merge, Weigh, Route, RunExperts, Exchange, Communicate, Relay, LookUp,
-                            TakePatches, JoinPatches, MixStreams>;
+                            TakePatches, JoinPatches, MixStreams, PlacePatches, SplitNorm>;
 
 // An op's index in its segment, which names its output.
 using Value = int;
@@ -221,6 +260,7 @@ struct Op {
   Rows rows = Rows::local;
   int width = 0;
   std::vector<WeightSlice> weights;
+  Carried keeps = Carried::nothing;  // its output, under this name
 
   friend bool operator==(const Op&, const Op&) = default;
 };

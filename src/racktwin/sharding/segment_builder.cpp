@@ -38,6 +38,14 @@ WeightSlice SegmentBuilder::inputs(Role role, Range range) const {
   return slice;
 }
 
+std::vector<WeightSlice> SegmentBuilder::wholes(std::initializer_list<Role> roles) const {
+  std::vector<WeightSlice> slices;
+  for (const Role role : roles) {
+    if (has(role)) slices.push_back(whole(role));
+  }
+  return slices;
+}
+
 Range SegmentBuilder::part_of_inputs(Role role, int parts, int index) const {
   return share_of(whole(role).inputs.size(), parts, index, traits(formats_[role].format).block_columns);
 }
@@ -62,6 +70,28 @@ Value SegmentBuilder::linear(Value input, std::vector<WeightSlice> weights, Work
   const bool gathers = rows_of(input) == Rows::share && std::ranges::any_of(weights, is_sliced);
   return add(
       {Linear{}, work, {input, kNothing}, gathers ? Rows::local : rows_of(input), width, std::move(weights)});
+}
+
+Value SegmentBuilder::grouped_linear(Value input, std::vector<WeightSlice> weights, int groups) {
+  const Value product = linear(input, std::move(weights));
+  ops_[product].action = Linear{groups};
+  return product;
+}
+
+Value SegmentBuilder::split_norm(Value input, SplitNorm norm, int slots, std::vector<WeightSlice> gains) {
+  const Value sums =
+      all_reduce(add({norm, Work::pointwise, {input, kNothing}, rows_of(input), slots}), Group::tensor);
+  norm.stage = SplitNorm::Stage::scale;
+  return add({norm, Work::pointwise, {input, sums}, rows_of(input), width_of(input), std::move(gains)});
+}
+
+Value SegmentBuilder::keep(Value value, Carried name) {
+  ops_[value].keeps = name;
+  return value;
+}
+
+Value SegmentBuilder::recall(Carried name, Rows rows, int width) {
+  return add({.action = View{.recalls = name}, .rows = rows, .width = width});
 }
 
 Value SegmentBuilder::pointwise(Pointwise::Kind kind, Value first, Value second, int width) {
@@ -114,27 +144,46 @@ Value SegmentBuilder::alltoall(Value input, Group group, Rows rows) {
                      width * group_size(layout, group));
 }
 
-std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape) {
-  const int streams = builder.residual_width / builder.hidden;
+std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape, bool has_experts_beside) {
+  const int hidden = builder.hidden;
+  const int streams = builder.residual_width / hidden;
+  const Rows rows = builder.residual_rows();
   const auto mix_streams = [&](MixStreams::Side side, Value update, int width) {
-    WeightSlice weights = builder.whole(Role::stream_mix);
-    weights.format = {Format::fp32};
-    weights.borrowed = side == MixStreams::Side::write;
-    return builder.add({MixStreams{side, streams},
-                        Work::pointwise,
-                        {kResidual, update},
-                        builder.residual_rows(),
-                        width,
-                        {weights}});
+    std::vector<WeightSlice> weights = builder.wholes({Role::stream_mix, Role::stream_bias});
+    for (WeightSlice& slice : weights) {
+      slice.format = {Format::fp32};
+      slice.borrowed = side == MixStreams::Side::write;
+    }
+    return builder.add(
+        {MixStreams{side, streams}, Work::pointwise, {kResidual, update}, rows, width, weights});
   };
-  const Value read = streams > 1 ? mix_streams(MixStreams::Side::read, kNothing, builder.hidden) : kResidual;
-  const Value normed = builder.norm(read, Role::input_norm, {0, builder.hidden});
-  Value update = std::visit([&](const auto& block) { return lower_block(builder, block, normed); }, shape);
-  if (builder.has(Role::output_norm)) update = builder.norm(update, Role::output_norm, {0, builder.hidden});
+  const auto norm_if_any = [&](Value value, Role role) {
+    return builder.has(role) ? builder.norm(value, role, {0, hidden}) : value;
+  };
+  const Value read = streams > 1 ? mix_streams(MixStreams::Side::read, kNothing, hidden) : kResidual;
+  // A router with a norm of its own needs the stream as it is.
+  const Value input =
+      builder.has(Role::router_norm) ? read : builder.norm(read, Role::input_norm, {0, hidden});
+  Value update = std::visit([&](const auto& block) { return lower_block(builder, block, input); }, shape);
+  update = norm_if_any(update, Role::output_norm);
+  if (has_experts_beside) {
+    builder.keep(update, Carried::dense_result);
+    builder.add({View{}, Work::pointwise, {kResidual, kNothing}, rows, builder.residual_width});
+    return builder.finish();
+  }
+  if (const auto* experts = std::get_if<Experts>(&shape); experts != nullptr && experts->beside_dense) {
+    const Value dense = builder.recall(Carried::dense_result, rows, hidden);
+    update = norm_if_any(builder.pointwise(Pointwise::Kind::add, update, dense, hidden), Role::joint_norm);
+  }
   if (streams > 1) {
     mix_streams(MixStreams::Side::write, update, builder.residual_width);
   } else {
-    builder.pointwise(Pointwise::Kind::add, kResidual, update, builder.hidden);
+    builder.add({Pointwise{},
+                 Work::pointwise,
+                 {kResidual, update},
+                 rows,
+                 hidden,
+                 builder.wholes({Role::layer_scale})});
   }
   return builder.finish();
 }

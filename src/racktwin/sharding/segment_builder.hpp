@@ -22,13 +22,20 @@ class SegmentBuilder {
   WeightSlice whole(Role role) const;
   WeightSlice outputs(Role role, Range range) const;
   WeightSlice inputs(Role role, Range range) const;
+  // Of those of the roles that the block has.
+  std::vector<WeightSlice> wholes(std::initializer_list<Role> roles) const;
   // Part `index` of `parts` of the inputs of `role`, in whole quantisation blocks.
   Range part_of_inputs(Role role, int parts, int index) const;
 
   Value add(Op op);
   Value norm(Value input, Role role, Range columns);
   Value linear(Value input, std::vector<WeightSlice> weights, Work work = Work::projections);
+  Value grouped_linear(Value input, std::vector<WeightSlice> weights, int groups);
   Value pointwise(Pointwise::Kind kind, Value first, Value second, int width);
+  // The sum over tensor ranks has `slots` columns.
+  Value split_norm(Value input, SplitNorm norm, int slots, std::vector<WeightSlice> gains);
+  Value keep(Value value, Carried name);
+  Value recall(Carried name, Rows rows, int width);
   Value take_rows(Value input, Rows rows);
   Value view(Value input, Rows rows, Range columns);
   Value all_reduce(Value input, Group group);
@@ -60,8 +67,9 @@ Value lower_block(SegmentBuilder& builder, const DenseFfn& block, Value input);
 Value lower_block(SegmentBuilder& builder, const Experts& block, Value input);
 Value lower_block(SegmentBuilder& builder, const Lookup& block, Value input);
 
-// A whole block: from the residual stream, and back into it.
-std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape);
+// A whole block: from the residual stream, and back into it. A dense block with experts beside it leaves its
+// result to them.
+std::vector<Op> block_ops(SegmentBuilder builder, const BlockShape& shape, bool has_experts_beside = false);
 bool splits_heads(const std::vector<Block>& blocks, int tp);
 
 // Tensor ranks take whole heads, or else each runs all of it.

@@ -31,35 +31,52 @@ Value SplitAttention::write_cache(const MixerShard& shard, std::array<Value, 2> 
                                   Range entry, std::vector<WeightSlice> norms) const {
   if (gathers_keys_)
     inputs[1] = gather_keys(builder_->view(inputs[inputs[1] == kNothing ? 0 : 1], Rows::local, entry));
-  return builder_->add(
-      {WriteCache{shard, share_}, Work::pointwise, inputs, Rows::local, query_width, std::move(norms)});
+  const WriteCache write{shard, share_, gathers_keys_ ? 0 : entry.begin};
+  return builder_->add({write, Work::pointwise, inputs, Rows::local, query_width, std::move(norms)});
 }
 
 // The indexer is whole on every tensor rank. Ranks that divide the cache each choose among their own
-// entries, and then agree on the best of all.
-Value SplitAttention::choose_entries(const Indexer& indexer, int ratio, Value input,
-                                     Value query_source) const {
-  if (!indexer.runs()) return kNothing;
+// entries, and then agree on the best of all. The heads' weights come with the keys, so every context rank
+// needs those.
+Value SplitAttention::choose_entries(Select select, Value input, Value query_source) const {
+  const Indexer& indexer = select.indexer;
+  if (indexer.top_k == 0) return kNothing;
   SegmentBuilder& builder = *builder_;
-  const Value keys = gather_keys(builder.linear(input, {builder.whole(Role::index_key)}));
-  const Value queries = gather_queries(builder.linear(query_source, {builder.whole(Role::index_query)}));
   const int width = indexer.top_k * (share_.parts > 1 ? kCandidateWidth : 1);
-  const Value chosen = builder.add(
-      {Select{indexer, ratio, share_}, Work::attention, {queries, keys}, builder.rows_of(queries), width});
-  return share_.parts > 1 ? builder.gather_columns(chosen, group_, width * share_.parts) : chosen;
+  if (indexer.reused) {
+    const bool queries_travel = group_ == Group::context && share_.parts > 1;
+    return builder.recall(Carried::choices, queries_travel ? Rows::lane : Rows::local, width * share_.parts);
+  }
+  const Value keys = builder.gather_rows(builder.linear(input, {builder.whole(Role::index_key)}),
+                                         Group::context, Rows::lane);
+  const Value queries = gather_queries(builder.linear(query_source, {builder.whole(Role::index_query)}));
+  select.share = share_;
+  const Value chosen =
+      builder.add({select,
+                   Work::attention,
+                   {queries, keys},
+                   builder.rows_of(queries),
+                   width,
+                   builder.wholes({Role::index_norm, Role::index_bias, Role::index_query_norm})});
+  return builder.keep(
+      share_.parts > 1 ? builder.gather_columns(chosen, group_, width * share_.parts) : chosen,
+      Carried::choices);
 }
 
 Value SplitAttention::attend(Value queries, Attending attending) const {
   SegmentBuilder& builder = *builder_;
-  // A cache group has the same tokens and different heads; a context group the reverse.
+  // A cache group has the same tokens and different heads; a context group the reverse. Either way, one rank
+  // counts each head's sink.
+  Range sunk{0, share_.part == 0 ? attending.heads : 0};
   if (group_ == Group::cache) {
+    sunk = {share_.part * attending.heads, (share_.part + 1) * attending.heads};
     queries = builder.gather_columns(queries, group_, builder.width_of(queries) * share_.parts);
     attending.heads *= share_.parts;
     std::visit([&](auto& shard) { shard.heads = attending.heads; }, attending.shard);
   } else {
     queries = gather_queries(queries);
   }
-  const Mix mix{attending.shard, share_};
+  const Mix mix{attending.shard, share_, sunk};
   const Rows rows = builder.rows_of(queries);
   const int heads = attending.heads;
   const int width = heads * attending.value_dim;

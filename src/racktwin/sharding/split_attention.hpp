@@ -21,7 +21,7 @@ class SplitAttention {
   // `inputs` are WriteCache's, and the last of them has the cache entry in the columns `entry`.
   Value write_cache(const MixerShard& shard, std::array<Value, 2> inputs, int query_width, Range entry,
                     std::vector<WeightSlice> norms) const;
-  Value choose_entries(const Indexer& indexer, int ratio, Value input, Value query_source) const;
+  Value choose_entries(Select select, Value input, Value query_source) const;
   Value attend(Value queries, Attending attending) const;
   Value attend_latents(Value queries, const LatentAttention& shard, Value chosen,
                        const WeightSlice& kv_up) const;
