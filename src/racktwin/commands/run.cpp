@@ -5,6 +5,7 @@
 #include "racktwin/cost/step_cost.hpp"
 #include "racktwin/emulator/checkpoint_weights.hpp"
 #include "racktwin/emulator/generate.hpp"
+#include "racktwin/emulator/pictures.hpp"
 #include "racktwin/emulator/scoring.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
 #include "racktwin/hardware/unvalidated.hpp"
@@ -43,6 +44,7 @@ emulator::Variant resolve_variant(const Model& checkpoint, const RunRequest& req
     variant.options.cache = variant.options.activations;
   }
   variant.options.redundant_experts = request.redundant_experts;
+  variant.options.with_vision = !request.pixel_values.empty();
   return variant;
 }
 
@@ -51,12 +53,16 @@ std::vector<Program> lower_worker(const emulator::Variant& variant, const Layout
                      [&] { return emulator::lower_ranks(variant.model, layout, variant.options); });
 }
 
-std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::optional<Tokenizer>& tokenizer,
-                                         const Model& model) {
+std::vector<std::vector<int>> prompts_of(const RunRequest& request,
+                                         const std::optional<Tokenizer>& tokenizer) {
   std::vector<std::vector<int>> prompts;
   prompts.reserve(request.prompts.size() + request.prompt_ids.size());
   for (const std::string& text : request.prompts) prompts.push_back(tokenizer->encode(text));
   prompts.insert(prompts.end(), request.prompt_ids.begin(), request.prompt_ids.end());
+  return prompts;
+}
+
+void check_prompts(const RunRequest& request, std::span<const std::vector<int>> prompts, const Model& model) {
   for (const std::vector<int>& ids : prompts) {
     if (ids.empty()) throw InputError("--prompt: it has no tokens; give some text to continue");
     with_origin("the prompt", [&] { emulator::require_tokens(ids, model.vocabulary); });
@@ -66,7 +72,6 @@ std::vector<std::vector<int>> prompts_of(const RunRequest& request, const std::o
         "raise --max-model-len",
         ids.size(), request.max_tokens, model.max_context);
   }
-  return prompts;
 }
 
 // Ids alone need no tokenizer, and so also serve models whose tokenizer is of another kind.
@@ -116,6 +121,7 @@ void note_assumptions(const RunRequest& request, const emulator::Variant& varian
     notes.emplace_back(
         "times are for FP32, which engines do not serve; --precision bf16 gives a usual deployment's");
   }
+  if (variant.options.with_vision) notes.emplace_back("the predicted prefill time leaves out the tower's");
   if (request.pool.workers > 1)
     notes.emplace_back("the workers are alike, so one of them ran all the prompts");
 }
@@ -124,10 +130,13 @@ RunResult emulate(const RunRequest& request) {
   const Layout& layout = request.pool.layout;
   const System system = load_system(request.system);
   const Platform platform(system, load_engine(engine_on(system, request.engine)));
-  const OpenedCheckpoint checkpoint = open_checkpoint(request.model.model, [&](const Model& own) {
-    const emulator::Variant planned = resolve_variant(own, request, platform.system.gpu);
-    emulator::require_fit(platform.system, planned.model, lower_worker(planned, layout));
-  });
+  const OpenedCheckpoint checkpoint = open_checkpoint(
+      request.model.model,
+      [&](const Model& own) {
+        const emulator::Variant planned = resolve_variant(own, request, platform.system.gpu);
+        emulator::require_fit(platform.system, planned.model, lower_worker(planned, layout));
+      },
+      !request.pixel_values.empty());
   const emulator::Variant variant = resolve_variant(checkpoint.model, request, platform.system.gpu);
   RunResult result{.model = checkpoint.model.name,
                    .system = platform.system.name,
@@ -142,7 +151,10 @@ RunResult emulate(const RunRequest& request) {
   note_assumptions(request, variant, result);
   const emulator::CheckpointWeights weights(checkpoint.folder, checkpoint.model, checkpoint.conventions);
   const std::optional<Tokenizer> tokenizer = open_tokenizer(checkpoint.folder, request, result.assumptions);
-  const std::vector<std::vector<int>> prompts = prompts_of(request, tokenizer, variant.model);
+  std::vector<std::vector<int>> prompts = prompts_of(request, tokenizer);
+  const std::vector<std::vector<float>> pixels =
+      emulator::deal_pictures(request.pixel_values, checkpoint.conventions, prompts);
+  check_prompts(request, prompts, variant.model);
 
   emulator::Worker worker(platform.system, variant.model, checkpoint.conventions, weights,
                           lower_worker(variant, layout), request.algorithm);
@@ -150,7 +162,8 @@ RunResult emulate(const RunRequest& request) {
       emulator::generate(worker, prompts,
                          {request.max_tokens, request.chunk_tokens,
                           request.ignore_eos ? std::vector<int>() : checkpoint.conventions.end_tokens,
-                          request.with_logits, [](double done) { report_progress("Generating", done); }});
+                          request.with_logits, [](double done) { report_progress("Generating", done); }},
+                         pixels);
   for (std::size_t index = 0; index < prompts.size(); ++index) {
     emulator::Generation& made = generations[index];
     result.completions.push_back({index < request.prompts.size() ? request.prompts[index] : "",
@@ -193,6 +206,9 @@ void declare(Schema& schema, RunRequest& request) {
               request.prompts);
   schema.add("--prompt-ids", "1,2,3", "A prompt as token ids, which needs no tokenizer", request.prompt_ids,
              parse_ids);
+  schema.text("--pixel-values", "FILE",
+              "A .safetensors file with the pictures for the prompts' placeholders, in order",
+              request.pixel_values);
   schema.count("--max-tokens", "Tokens to generate, greedily", request.max_tokens, 1, kMostTokens);
   schema.toggle("--ignore-eos", "Go on past an end-of-sequence token", request.ignore_eos);
   schema.count("--chunk-tokens", "Of one prompt in one step", request.chunk_tokens, 1, kMostTokens);

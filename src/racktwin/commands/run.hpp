@@ -23,6 +23,7 @@ struct RunRequest {
   // One batch: the texts, then the lists of token ids.
   std::vector<std::string> prompts;
   std::vector<std::vector<int>> prompt_ids;
+  std::string pixel_values;  // a file
   int max_tokens = 32;
   int chunk_tokens = 512;
   bool ignore_eos = false;

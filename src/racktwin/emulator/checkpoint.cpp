@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -153,6 +154,26 @@ std::vector<float> Checkpoint::read(const std::string& name) const {
   const TensorInfo tensor = info(name);
   std::vector<float> values(tensor.rows * tensor.columns);
   read_rows(name, 0, {values.data(), tensor.rows, tensor.columns});
+  return values;
+}
+
+std::vector<float> Checkpoint::read_indices(const std::string& name, const Shape& shape, int limit) const {
+  const auto found = stored_.find(name);
+  const auto refuse = [&] {
+    return InputError("{}: config.json implies {} integers from 0 to {}", tensor_origin(path_, name),
+                      shape_text(shape), limit - 1);
+  };
+  if (found == stored_.end() || found->second.shape != shape) throw refuse();
+  const StoredTensor& tensor = found->second;
+  const std::size_t size = tensor.dtype == "I64" ? 8 : 4;
+  std::vector<float> values(count_of(shape));
+  if ((size == 4 && tensor.dtype != "I32") || tensor.bytes.size() != size * values.size()) throw refuse();
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    std::uint64_t index = 0;
+    std::memcpy(&index, &tensor.bytes[at * size], size);
+    if (index >= static_cast<std::uint64_t>(limit)) throw refuse();
+    values[at] = static_cast<float>(index);
+  }
   return values;
 }
 

@@ -46,6 +46,9 @@ class Checkpoint {
   void read_rows(const std::string& name, std::size_t first_row, Matrix values) const;
   std::vector<float> read(const std::string& name) const;
 
+  // A matrix of 32-bit or 64-bit integers, each from 0 to below `limit`.
+  std::vector<float> read_indices(const std::string& name, const Shape& shape, int limit) const;
+
   // Drops the tensor's mapped pages, so that a model larger than memory can stream. It stays readable.
   void release(const std::string& name) const;
 

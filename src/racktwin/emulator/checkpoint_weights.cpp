@@ -5,74 +5,84 @@
 #include <set>
 
 #include "racktwin/core/error.hpp"
-#include "racktwin/core/text.hpp"
 #include "racktwin/model/parts.hpp"
+#include "racktwin/model/tower.hpp"
 
 namespace racktwin::emulator {
 namespace {
 
-constexpr std::string_view kLayers = "model.layers.";
-
-std::string_view module_of(Role role, bool is_latent) {
-  switch (role) {
-    case Role::embedding:
-      return "model.embed_tokens";
-    case Role::head:
-      return "lm_head";
-    case Role::final_norm:
-      return "model.norm";
-    case Role::query_norm:
-      return is_latent ? "q_a_layernorm" : "q_norm";
-    case Role::key_norm:
-      return is_latent ? "kv_a_layernorm" : "k_norm";
-    case Role::router:
-      return "gate";
-    default:
-      return checkpoint_modules(role).front();
-  }
-}
-
-bool is_among(Role role, std::initializer_list<Role> roles) {
-  return std::ranges::count(roles, role) > 0;
-}
-
 // Tensors that the arithmetic does without.
-bool is_spare(const std::string& name, const Model& model) {
+bool is_spare(const std::string& name, const Model& model, const std::string& layer_prefix) {
   const auto ends_with = [&](const char* ending) { return name.ends_with(ending); };
   if (std::ranges::any_of(std::array{".inv_freq", ".k_scale", ".v_scale", ".q_scale", ".kv_scale"},
                           ends_with)) {
     return true;
   }
-  const bool is_draft =
-      !model.draft_blocks.empty() && name.starts_with(fmt::format("{}{}.", kLayers, model.layers()));
-  return is_draft || !name.starts_with(kLayers);
+  const auto is_in = [&](const Block& block) {
+    return name.starts_with(fmt::format("{}{}.", layer_prefix, block.layer));
+  };
+  return !name.starts_with(layer_prefix) || std::ranges::any_of(model.draft_blocks, is_in);
+}
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
 }
 
 }  // namespace
 
-CheckpointWeights::CheckpointWeights(const std::string& folder, Model model, const Conventions& conventions)
+CheckpointWeights::CheckpointWeights(const std::string& folder, Model model, Conventions conventions)
     : checkpoint_(folder),
       model_(std::move(model)),
-      attention_bias_(conventions.attention_bias),
-      feed_forward_bias_(conventions.feed_forward_bias) {
+      conventions_(std::move(conventions)),
+      names_(checkpoint_, conventions_) {
+  if (conventions_.tower) tower_names_.emplace(checkpoint_, *conventions_.tower);
   check(folder);
+}
+
+Location CheckpointWeights::locate(TensorId id, const TensorShape& shape) const {
+  const std::vector<Block>& blocks = id.in_tower ? model_.vision->blocks : model_.blocks;
+  const TensorNames& names = id.in_tower ? *tower_names_ : names_;
+  const std::vector<TensorShape> beside = tensors_in(model_, conventions_, id.block, id.in_tower);
+  const auto count = static_cast<int>(blocks.size());
+  if (id.block == Visit::kNoBlock || id.block >= count)
+    return names.locate(nullptr, beside, shape, id.block - count + 1, false);
+  return names.locate(&blocks[id.block], beside, shape, id.expert, has_experts_beside(blocks, id.block));
+}
+
+// Extents of one may be anywhere, and a patch's colours, lines and pixels are one axis.
+void CheckpointWeights::check(const StoredRows& piece, const TensorShape& shape) const {
+  const auto require = [&](const std::string& name, Shape wanted) {
+    if (piece.stacked) wanted.insert(wanted.begin(), shape.copies);
+    Shape found = checkpoint_.info(name).shape;
+    if (shape.role == Role::patch_embedding && !found.empty()) found = {found[0], count_of(found) / found[0]};
+    if (squeezed(found) != squeezed(wanted)) checkpoint_.require_shape(name, wanted);
+  };
+  Shape extents = {piece.rows};
+  if (!piece.bias.empty()) require(piece.bias, extents);
+  if (shape.inputs > 1) extents.insert(piece.transposed ? extents.begin() : extents.end(), shape.inputs);
+  require(piece.name, extents);
 }
 
 void CheckpointWeights::check(const std::string& folder) const {
   std::set<std::string> used;
-  for (int block = Visit::kNoBlock; block < std::ssize(model_.blocks); ++block) {
-    for (const TensorShape& shape : tensors_in(model_, block)) {
+  const auto check_block = [&](int block, bool in_tower) {
+    for (const TensorShape& shape : tensors_in(model_, conventions_, block, in_tower)) {
       for (int expert = 0; expert < shape.copies; ++expert) {
-        const Location location = locate({block, shape.role, expert}, shape);
-        checkpoint_.require_shape(location.name, location.shape);
-        if (!location.bias.empty()) checkpoint_.require_shape(location.bias, {location.shape[0]});
-        used.insert({location.name, location.bias});
+        for (const StoredRows& piece : locate({block, shape.role, expert, in_tower}, shape).pieces) {
+          if (shape.role != Role::expert_table) check(piece, shape);
+          used.insert({piece.name, piece.bias});
+        }
       }
     }
-  }
+  };
+  for (int block = Visit::kNoBlock; block < std::ssize(model_.blocks); ++block) check_block(block, false);
+  for (int block = Visit::kNoBlock; tower_names_ && block < std::ssize(conventions_.tower->blocks); ++block)
+    check_block(block, true);
   // Passing over a bias, a layer or a smoothing scale would give a wrong answer.
   for (const std::string& name : checkpoint_.names()) {
-    if (used.contains(name) || is_spare(name, model_)) continue;
+    const bool shifts = name.ends_with(".bias") && used.contains(name.substr(0, name.rfind('.')) + ".weight");
+    if (used.contains(name) || (!shifts && is_spare(name, model_, names_.layer_prefix()))) continue;
     throw InputError(
         "{}: tensor {:?}: the model in config.json has no place for it; use the config.json that "
         "was saved with these weights",
@@ -80,78 +90,61 @@ void CheckpointWeights::check(const std::string& folder) const {
   }
 }
 
-bool CheckpointWeights::has_bias(TensorId id) const {
-  if (is_among(id.role, {Role::gate, Role::up, Role::down})) return feed_forward_bias_;
-  if (id.role == Role::query) {
-    return attention_bias_ && std::holds_alternative<Attention>(model_.blocks[id.block].shape);
-  }
-  return attention_bias_ &&
-         is_among(id.role, {Role::key, Role::value, Role::attention_output, Role::query_down, Role::kv_down});
-}
-
-CheckpointWeights::Location CheckpointWeights::locate(TensorId id, const TensorShape& shape) const {
-  Shape extents = {static_cast<std::size_t>(shape.outputs), static_cast<std::size_t>(shape.inputs)};
-  if (is_among(id.role,
-               {Role::final_norm, Role::input_norm, Role::query_norm, Role::key_norm, Role::router_bias})) {
-    extents.pop_back();
-  }
-  if (id.block == Visit::kNoBlock) return {fmt::format("{}.weight", module_of(id.role, false)), extents};
-
-  const Block& block = model_.blocks[id.block];
-  const std::string layer = fmt::format("{}{}.", kLayers, block.layer);
-  const bool is_latent = std::holds_alternative<LatentAttention>(block.shape);
-  const bool mixes = is_latent || std::holds_alternative<Attention>(block.shape);
-  if (id.role == Role::input_norm) {
-    return {layer + (mixes ? "input_layernorm.weight" : "post_attention_layernorm.weight"), extents};
-  }
-  std::string module = layer + (mixes ? "self_attn." : "mlp.");
-  if (std::holds_alternative<Experts>(block.shape)) {
-    if (checkpoint_.contains(layer + "block_sparse_moe.gate.weight")) module = layer + "block_sparse_moe.";
-    if (id.role == Role::router_bias) return {module + "gate.e_score_correction_bias", extents};
-    if (is_among(id.role, {Role::expert_gate, Role::expert_up, Role::expert_down})) {
-      return locate_expert(module + "experts.", id, shape);
-    }
-    if (id.role != Role::router) module += "shared_experts.";
-  }
-  module += module_of(id.role, is_latent);
-  return {module + ".weight", extents, 0, has_bias(id) ? module + ".bias" : ""};
-}
-
-CheckpointWeights::Location CheckpointWeights::locate_expert(const std::string& module, TensorId id,
-                                                             const TensorShape& shape) const {
-  const std::size_t outputs = shape.outputs;
-  const std::size_t inputs = shape.inputs;
-  const std::size_t experts = shape.copies;
-  // transformers 5 stacks the experts, with each one's gate rows before its up rows.
-  if (checkpoint_.contains(module + "gate_up_proj")) {
-    if (id.role == Role::expert_down)
-      return {module + "down_proj", {experts, outputs, inputs}, id.expert * outputs};
-    const int half = 2 * id.expert + (id.role == Role::expert_up ? 1 : 0);
-    return {module + "gate_up_proj", {experts, 2 * outputs, inputs}, half * outputs};
-  }
-  const bool has_mixtral_names =
-      module.ends_with("block_sparse_moe.experts.") && !checkpoint_.contains(module + "0.up_proj.weight");
-  const std::vector<std::string_view> names = checkpoint_modules(id.role);
-  const std::string_view name = split(has_mixtral_names ? names.back() : names.front(), '.').back();
-  return {fmt::format("{}{}.{}.weight", module, id.expert, name), {outputs, inputs}};
-}
-
-Tensor CheckpointWeights::read(TensorId id, const TensorShape& shape) const {
+void CheckpointWeights::read_piece(const StoredRows& piece, std::size_t expert, Matrix whole) const {
   constexpr std::size_t kValuesAtOnce = std::size_t{1} << 22;
-  const Location location = locate(id, shape);
-  const TensorInfo info = checkpoint_.info(location.name);
-  Tensor tensor{.values = std::vector<float>(static_cast<std::size_t>(shape.outputs) * shape.inputs),
-                .format = info.format,
-                .input_amax = info.input_amax};
-  const Matrix whole{tensor.values.data(), tensor.values.size() / info.columns, info.columns};
+  const std::size_t columns = checkpoint_.info(piece.name).columns;
+  const std::size_t size = piece.rows * whole.columns;
+  const std::size_t first = piece.stacked ? expert * size : 0;
   // The file's pages are dropped as they are decoded, so that they never add to the floats.
-  const std::size_t band = divide_up(kValuesAtOnce, info.columns);
-  for (std::size_t row = 0; row < whole.rows; row += band) {
-    checkpoint_.read_rows(location.name, location.first_row + row,
-                          whole.slice_rows(row, std::min(band, whole.rows - row)));
-    checkpoint_.release(location.name);
+  const auto decode = [&](std::size_t first_value, Matrix values) {
+    const std::size_t band = divide_up(kValuesAtOnce, columns);
+    for (std::size_t row = 0; row < values.rows; row += band) {
+      checkpoint_.read_rows(piece.name, first_value / columns + row,
+                            values.slice_rows(row, std::min(band, values.rows - row)));
+      checkpoint_.release(piece.name);
+    }
+  };
+  if (piece.runs.size() == 1 && columns == whole.columns && !piece.transposed) {
+    const auto [stored_row, row, count] = piece.runs[0];
+    return decode(first + stored_row * columns, whole.slice_rows(row, count));
   }
-  if (!location.bias.empty()) tensor.bias = checkpoint_.read(location.bias);
+  std::vector<float> stored(size);
+  decode(first, {stored.data(), size / columns, columns});
+  for (const auto& [stored_row, row, count] : piece.runs) {
+    for (std::size_t at = 0; at < count; ++at) {
+      for (std::size_t column = 0; column < whole.columns; ++column) {
+        whole.row(row + at)[column] = stored[piece.transposed ? column * piece.rows + stored_row + at
+                                                              : (stored_row + at) * whole.columns + column];
+      }
+    }
+  }
+}
+
+// A tensor of several pieces has the first one's format and input scale.
+Tensor CheckpointWeights::read(TensorId id, const TensorShape& shape) const {
+  const Location location = locate(id, shape);
+  const auto outputs = static_cast<std::size_t>(shape.outputs);
+  const auto inputs = static_cast<std::size_t>(shape.inputs);
+  if (shape.role == Role::expert_table) {
+    const int experts = std::get<Experts>(model_.blocks[id.block].shape).count;
+    return {checkpoint_.read_indices(location.pieces[0].name, {outputs, inputs}, experts)};
+  }
+  Tensor tensor{.values = std::vector<float>(outputs * inputs)};
+  for (const StoredRows& piece : location.pieces) {
+    read_piece(piece, id.expert, {tensor.values.data(), outputs, inputs});
+    if (piece.bias.empty()) continue;
+    const std::vector<float> bias = checkpoint_.read(piece.bias);
+    tensor.bias.resize(outputs);
+    for (const auto& [stored_row, row, count] : piece.runs)
+      std::copy_n(&bias[(piece.stacked ? id.expert * piece.rows : 0) + stored_row], count, &tensor.bias[row]);
+  }
+  if (location.offset != 0) {
+    for (float& value : tensor.values) value += location.offset;
+  } else if (!location.pieces.empty()) {
+    const TensorInfo info = checkpoint_.info(location.pieces[0].name);
+    tensor.format = info.format;
+    tensor.input_amax = info.input_amax;
+  }
   return tensor;
 }
 

@@ -1,38 +1,34 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "racktwin/emulator/checkpoint.hpp"
-#include "racktwin/emulator/conventions.hpp"
+#include "racktwin/emulator/tensor_names.hpp"
 #include "racktwin/emulator/weights.hpp"
 
 namespace racktwin::emulator {
 
-// A checkpoint's tensors, found by the names that transformers gives them.
+// A checkpoint's tensors, found by the names that transformers or their makers give them.
 class CheckpointWeights : public WeightSource {
  public:
-  // Checks every name and shape against the model, and reads no weights.
-  CheckpointWeights(const std::string& folder, Model model, const Conventions& conventions);
+  // Checks every name and shape against the model, and reads no matrices.
+  CheckpointWeights(const std::string& folder, Model model, Conventions conventions);
+  CheckpointWeights(const CheckpointWeights&) = delete;
+  CheckpointWeights& operator=(const CheckpointWeights&) = delete;
 
   Tensor read(TensorId id, const TensorShape& shape) const override;
 
  private:
-  struct Location {
-    std::string name;
-    Shape shape;
-    std::size_t first_row = 0;
-    std::string bias;  // empty if there is none
-  };
-
   Location locate(TensorId id, const TensorShape& shape) const;
-  Location locate_expert(const std::string& module, TensorId id, const TensorShape& shape) const;
-  bool has_bias(TensorId id) const;
+  void check(const StoredRows& piece, const TensorShape& shape) const;
   void check(const std::string& folder) const;
+  void read_piece(const StoredRows& piece, std::size_t expert, Matrix whole) const;
 
   Checkpoint checkpoint_;
   Model model_;
-  bool attention_bias_;
-  bool feed_forward_bias_;
+  Conventions conventions_;
+  TensorNames names_;
+  std::optional<TensorNames> tower_names_;
 };
 
 }  // namespace racktwin::emulator

@@ -3,221 +3,205 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <numbers>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/emulator/computable.hpp"
+#include "racktwin/emulator/family_options.hpp"
 #include "racktwin/io/files.hpp"
-#include "racktwin/model/config.hpp"
 #include "racktwin/model/limits.hpp"
+#include "racktwin/model/parts.hpp"
+#include "racktwin/model/tower.hpp"
 
 namespace racktwin::emulator {
 namespace {
 
-constexpr double kLargestSetting = 1e15;
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kLargestFactor = 1e9;
 
-// What transformers takes where config.json is silent, and the bias keys that it heeds.
-struct FamilyDefaults {
-  std::string_view family;
-  double theta;
-  double norm_epsilon;
-  bool has_attention_bias;
-  bool has_mlp_bias;
-};
-
-constexpr auto kFamilies = std::to_array<FamilyDefaults>({
-    {"llama", 1e4, 1e-6, true, true},
-    {"qwen3", 1e4, 1e-6, true, false},
-    {"mixtral", 1e6, 1e-5, false, false},
-    {"qwen3_moe", 1e4, 1e-6, true, false},
-    {"deepseek_v3", 1e4, 1e-6, true, false},
-});
-
-const FamilyDefaults& defaults_of(const Model& model) {
-  const auto* found = std::ranges::find(kFamilies, model.family, &FamilyDefaults::family);
-  if (found != kFamilies.end()) return *found;
-  std::vector<std::string> names;
-  names.reserve(kFamilies.size());
-  for (const FamilyDefaults& each : kFamilies) names.emplace_back(each.family);
-  throw InputError("the emulator does not compute the family {}; it computes {}. `estimate` still prices it",
-                   quote(model.family), join(names, ", "));
-}
-
-// What the emulator lacks for this block, if anything.
-std::string_view lack(const Attention& block) {
-  if (block.head_dim % 2 != 0) return "heads of odd width";
-  if (block.chunked) return "chunked attention";
-  return block.output_gate || block.shared_kv ? "gated or key-sharing attention" : "";
-}
-std::string_view lack(const LatentAttention& block) {
-  if (block.rope_dim % 2 != 0) return "heads of odd width";
-  return block.indexer.top_k > 0 ? "sparse attention" : "";
-}
-std::string_view lack(const DenseFfn& block) {
-  return block.gated ? "" : "an FFN without a gate";
-}
-std::string_view lack(const Experts& block) {
-  const Routing& routing = block.routing;
-  if (!block.gated || block.latent_dim > 0) return "ungated or latent experts";
-  const bool is_usual =
-      !routing.hashed && !routing.scales_input && routing.score != Routing::Score::sqrt_softplus;
-  return is_usual ? "" : "this kind of routing";
-}
-std::string_view lack(const auto& /*other*/) {
-  return "recurrent or compressed attention";
-}
-
-// Peng et al., YaRN (2023), equation 22.
-double yarn_magnitude(double factor, double weight) {
-  return factor <= 1 ? 1 : 0.1 * weight * std::log(factor) + 1;
-}
-
-double number_or_zero(const Config& config, std::string_view key) {
-  return config.equals(key, 0) ? 0 : config.number_or(key, kLargestSetting, 0);
-}
-
-double required_number(const Config& config, std::string_view key) {
-  if (!config.has(key)) config.fail_missing(key);
-  return config.number_or(key, kLargestSetting, 0);
-}
-
-int trained_context(const Config& rope) {
-  return rope.count(rope.first_of({"original_max_position_embeddings", "max_position_embeddings"}),
-                    kLongestContext);
-}
-
-// Slows each frequency by `factor`, except for the share that `kept(pair, frequency)` gives.
-template <typename Kept>
-void stretch(std::vector<float>& frequencies, double factor, Kept kept) {
-  for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
-    const double share = std::clamp<double>(kept(static_cast<double>(pair), frequencies[pair]), 0, 1);
-    frequencies[pair] = static_cast<float>(frequencies[pair] * (share + (1 - share) / factor));
-  }
-}
-
-void stretch_as_llama3(const Config& rope, Rotation& rotation) {
-  const double low = required_number(rope, "low_freq_factor");
-  const double high = required_number(rope, "high_freq_factor");
-  if (high < low) rope.fail("high_freq_factor", "it is below low_freq_factor; raise it");
-  const int context = trained_context(rope);
-  stretch(rotation.frequencies, required_number(rope, "factor"), [&](double, double frequency) {
-    return (context * frequency / kTurn - low) / std::max(high - low, 1e-9);
+// `refuse` takes the cause, and throws.
+template <typename Refuse>
+Nonlinearity nonlinearity_named(std::string_view name, const Refuse& refuse) {
+  using Kind = Nonlinearity::Kind;
+  static constexpr auto kKnown = std::to_array<std::pair<std::string_view, Nonlinearity>>({
+      {"silu", {}},
+      {"swish", {}},
+      {"quick_gelu", {.slope = 1.702F}},
+      {"gelu", {Kind::gelu}},
+      {"gelu_new", {Kind::gelu_tanh}},
+      {"gelu_pytorch_tanh", {Kind::gelu_tanh}},
+      {"relu2", {Kind::relu_squared}},
   });
+  std::vector<std::string> names;
+  for (const auto& [known, nonlinearity] : kKnown) {
+    if (known == name) return nonlinearity;
+    names.emplace_back(known);
+  }
+  refuse(fmt::format("the emulator does not compute {}; it computes {}", quote(name), join(names, ", ")));
+  return {};
 }
 
-void stretch_as_yarn(const Config& rope, double theta, Rotation& rotation) {
-  const double factor = required_number(rope, "factor");
-  const auto pairs = static_cast<double>(rotation.frequencies.size());
-  const auto pair_that_turns = [&](double turns) {
-    return pairs * std::log(trained_context(rope) / (turns * kTurn)) / std::log(theta);
+Nonlinearity read_nonlinearity(const FamilyOptions& options) {
+  Nonlinearity found = nonlinearity_named(
+      options.text("activation"), [&](const std::string& cause) { options.fail("activation", cause); });
+  found.slope *= static_cast<float>(options.number("activation_slope", 0, kLargestFactor));
+  found.limit = static_cast<float>(options.number("activation_limit", 0, kLargestFactor));
+  found.shift = static_cast<float>(options.number("activation_shift", 0, 1));
+  return found;
+}
+
+bool rotates(const FamilyOptions& options, int layer) {
+  const std::string key = options.text("rotated_layers");
+  if (key == "all" || key == "none") return key == "all";
+  const auto list = options.json().find(key);
+  if (list != options.json().end() && list->is_array() && layer < std::ssize(*list))
+    return (*list)[layer] != 0;
+  const auto interval = static_cast<int>(options.number("unrotated_interval", 0, kMostLayers));
+  if (interval == 0) options.config().fail(key, "give a list with an entry for each layer");
+  return (layer + 1) % interval != 0;
+}
+
+BlockConventions read_attention(const FamilyOptions& options, const Block& block, Conventions& all) {
+  BlockConventions own;
+  const bool is_rotated = rotates(options, block.layer);
+  if (is_rotated) own.rotation = read_rotation(options, block.shape, all.softmax_factor);
+  const Indexer indexer = indexer_of(block.shape);
+  if (indexer.runs() && indexer.head_dim < own.rotation.width())
+    options.config().fail("index_head_dim", "it is less than the width that is rotated; raise it");
+  if (!is_rotated && options.flag("tunes_temperature"))
+    own.temperature = static_cast<float>(options.number("temperature", 0, kLargestFactor));
+  if (const std::string bare = options.text("bare_norm_layers"); bare != "none") {
+    const bool is_normed = options.flag("bare_norms") && (is_rotated || bare == "all");
+    own.head_norm = is_normed ? BlockConventions::HeadNorm::bare : BlockConventions::HeadNorm::none;
+  }
+  return own;
+}
+
+// Python writes an infinite bound in several ways, so only a finite one is looked for.
+void refuse_bounded_steps(const FamilyOptions& options) {
+  for (const char* key : {"time_step_limit", "mamba_dt_limit"}) {
+    if (!options.config().has(key)) continue;
+    const Json& limits = options.json()[key];
+    if (!limits.is_array() || limits.size() != 2 || limits[0] != 0 ||
+        (limits[1].is_number() && limits[1] < kLargestFactor))
+      options.config().fail(key, "the emulator computes steps from 0 to infinity only");
+  }
+}
+
+Conventions read_shared(const FamilyOptions& options, int hidden) {
+  const auto epsilon = [&](std::string_view name) {
+    const double own = options.number(name, 0, 1);
+    return static_cast<float>(own > 0 ? own : options.number("norm_epsilon", 1e-30, 1));
   };
-  double low = pair_that_turns(rope.number_or("beta_fast", kLargestSetting, 32));
-  double high = pair_that_turns(rope.number_or("beta_slow", kLargestSetting, 1));
-  const bool truncates = rope.flag("truncate", true);
-  low = std::max(truncates ? std::floor(low) : low, 0.0);
-  high = std::min(truncates ? std::ceil(high) : high, 2 * pairs - 1);
-  if (high == low) high += 0.001;
-  stretch(rotation.frequencies, factor, [&](double pair, double) { return 1 - (pair - low) / (high - low); });
-
-  const double own = number_or_zero(rope, "mscale");
-  const double all = number_or_zero(rope, "mscale_all_dim");
-  const double usual = own > 0 && all > 0 ? yarn_magnitude(factor, own) / yarn_magnitude(factor, all)
-                                          : yarn_magnitude(factor, 1);
-  rotation.magnitude = static_cast<float>(rope.number_or("attention_factor", 1000, usual));
+  const auto factor = [&](std::string_view name, double least = 0) {
+    return static_cast<float>(options.number(name, least, kLargestFactor));
+  };
+  const float root = std::sqrt(static_cast<float>(hidden));
+  return {.family = options.family(),
+          .blocks = {},
+          .biased = options.biased_roles(),
+          .norm_epsilon = epsilon("norm_epsilon"),
+          .attention_norm_epsilon = epsilon("attention_norm_epsilon"),
+          .index_norm_epsilon = epsilon("index_norm_epsilon"),
+          .output_norm_epsilon = epsilon("output_norm_epsilon"),
+          .softmax_factor = factor("softmax_factor", 1 / kLargestFactor),
+          .scales_by_head_width = options.flag("scales_by_head_width"),
+          .norms_values = options.flag("norms_values"),
+          .temperature_span = factor("temperature_span", 1),
+          .index_interleaved = options.flag("index_interleaved"),
+          .local_runs = static_cast<int>(factor("local_runs")),
+          .decay_floor = static_cast<float>(options.number("decay_floor", -kLargestFactor, 0)),
+          .stream_epsilon = factor("stream_epsilon"),
+          .sinkhorn_rounds = static_cast<int>(options.number("sinkhorn_rounds", 1, 1000)),
+          .averages_streams = options.flag("averages_streams"),
+          .embedding_factor = options.flag("scales_by_hidden_width") ? root : 1,
+          .norms_embedding = options.flag("norms_embedding"),
+          .router_factor = options.flag("scales_by_hidden_width") ? 1 / root : 1,
+          .logit_factor = factor("logit_factor"),
+          .logit_cap = factor("logit_cap")};
 }
 
-void read_rotation(const Config& config, const Model& model, Conventions& conventions) {
-  const auto rope_key = config.first_of({"rope_scaling", "rope_parameters"});
-  Config rope = config.has(rope_key) ? config.child(rope_key) : config;
-  rope.fall_back_on(config);
-  if (rope.has("partial_rotary_factor") && !rope.equals("partial_rotary_factor", 1)) {
-    rope.fail("partial_rotary_factor", "the emulator rotates whole heads only");
-  }
-  const BlockShape& mixer = model.blocks.front().shape;
-  const auto* latent = std::get_if<LatentAttention>(&mixer);
-  const double theta = rope.number_or("rope_theta", kLargestSetting, defaults_of(model).theta);
-  if (theta <= 1) rope.fail("rope_theta", "give a number above 1");
-  Rotation& rotation = conventions.rotation;
-  rotation.frequencies =
-      rotary_frequencies(theta, latent ? latent->rope_dim : std::get<Attention>(mixer).head_dim);
-  rotation.interleaved = latent != nullptr && config.flag("rope_interleave", true);
-
-  const auto type_key = rope.first_of({"rope_type", "type"});
-  const std::string type = rope.text(type_key, "default");
-  if (type == "default") return;
-  if (type == "linear") {
-    stretch(rotation.frequencies, required_number(rope, "factor"), [](double, double) { return 0; });
-  } else if (type == "llama3") {
-    stretch_as_llama3(rope, rotation);
-  } else if (type == "yarn") {
-    stretch_as_yarn(rope, theta, rotation);
-  } else {
-    rope.fail(type_key, fmt::format("the emulator does not compute {} RoPE; it computes default, linear, "
-                                    "llama3 and yarn",
-                                    quote(type)));
-  }
-  if (latent == nullptr) return;
-  const double magnitude =
-      yarn_magnitude(required_number(rope, "factor"), number_or_zero(rope, "mscale_all_dim"));
-  conventions.softmax_factor = static_cast<float>(magnitude * magnitude);
-}
-
-std::vector<int> end_tokens_in(const Json& file, const std::string& path) {
-  constexpr const char* kKey = "eos_token_id";
+std::vector<int> tokens_in(const Json& file, const std::string& path,
+                           std::initializer_list<const char*> keys) {
   const Config config(file, path);
-  if (!config.has(kKey)) return {};
-  if (file[kKey].is_array()) return config.counts(kKey, kLargestVocabulary);
-  return {config.count_or_zero(kKey, kLargestVocabulary)};
+  std::vector<int> ids;
+  for (const char* key : keys) {
+    if (!config.has(key)) continue;
+    if (file[key].is_array()) return config.counts(key, kLargestVocabulary);
+    ids.push_back(config.count_or_zero(key, kLargestVocabulary));
+  }
+  return ids;
+}
+
+// Of the layers' results, counted from the embedding's.
+int feature_layers(const Json& file, const Config& config, int layers) {
+  constexpr const char* kKey = "vision_feature_layer";
+  const Json chosen = config.has(kKey) ? file[kKey] : Json(-2);
+  if (!chosen.is_number_integer() || chosen > layers || chosen < -layers - 1)
+    config.fail(kKey, fmt::format("the emulator takes one layer's features; give a number up to {}", layers));
+  return chosen < 0 ? layers + 1 + chosen.get<int>() : chosen.get<int>();
 }
 
 }  // namespace
 
-void require_computable(const Model& model) {
-  defaults_of(model);
-  for (const Block& block : model.blocks) {
-    const std::string_view lacking =
-        model.residual_streams > 1 ? "several residual streams"
-                                   : std::visit([](const auto& shape) { return lack(shape); }, block.shape);
-    if (lacking.empty()) continue;
-    throw InputError("the emulator does not compute {}, which layer {} of {} has. `estimate` still prices it",
-                     lacking, block.layer, model.name);
-  }
-}
-
 Conventions read_conventions(const std::string& folder, const Model& model) {
-  require_computable(model);
   const std::string path = folder + "/config.json";
   const Json file = read_json_file(path);
-  const Config config(file, path);
-  if (const std::string activation = config.text("hidden_act", "silu");
-      activation != "silu" && activation != "swish") {
-    config.fail("hidden_act", fmt::format("the emulator computes silu, and not {}", quote(activation)));
+  const FamilyOptions options(file, path);
+  require_computable(model);
+  refuse_bounded_steps(options);
+  Conventions conventions = read_shared(options, model.hidden);
+  if (conventions.decay_floor < 0 && options.config().mentions("linear_lower_bound"))
+    options.config().need("linear_lower_bound");
+  const Nonlinearity nonlinearity = read_nonlinearity(options);
+  for (const Block& block : model.blocks) {
+    if (std::holds_alternative<Lookup>(block.shape))
+      throw InputError("{}: the emulator does not read checkpoints with look-up tables", path);
+    conventions.blocks.push_back(attends(block.shape) ? read_attention(options, block, conventions)
+                                                      : BlockConventions{.nonlinearity = nonlinearity});
   }
-  const FamilyDefaults& family = defaults_of(model);
-  Conventions conventions;
-  conventions.norm_epsilon = static_cast<float>(config.number_or("rms_norm_eps", 1, family.norm_epsilon));
-  // Latent attention's own norms keep 1e-6, whatever the config says.
-  if (std::holds_alternative<Attention>(model.blocks.front().shape)) {
-    conventions.attention_norm_epsilon = conventions.norm_epsilon;
-  }
-  conventions.attention_bias = family.has_attention_bias && config.flag("attention_bias");
-  conventions.feed_forward_bias = family.has_mlp_bias && config.flag("mlp_bias");
-  read_rotation(config, model, conventions);
-  if (const std::string generation = folder + "/generation_config.json"; is_file(generation)) {
-    conventions.end_tokens = end_tokens_in(read_json_file(generation), generation);
-  }
-  if (conventions.end_tokens.empty()) conventions.end_tokens = end_tokens_in(file, path);
+  conventions.placeholders = tokens_in(
+      file, path,
+      {"image_token_id", "image_token_index", "video_token_id", "video_token_index", "audio_token_id"});
+  std::vector<int>& ends = conventions.end_tokens;
+  if (const std::string generation = folder + "/generation_config.json"; is_file(generation))
+    ends = tokens_in(read_json_file(generation), generation, {"eos_token_id"});
+  if (ends.empty()) ends = tokens_in(file, path, {"eos_token_id"});
+  if (ends.empty()) ends = tokens_in(options.json(), path, {"eos_token_id"});
   return conventions;
 }
 
-std::vector<float> rotary_frequencies(double theta, int width) {
-  std::vector<float> frequencies(width / 2);
-  for (int pair = 0; pair < width / 2; ++pair) {
-    frequencies[pair] = static_cast<float>(std::pow(theta, -2.0 * pair / width));
-  }
-  return frequencies;
+void add_tower(const std::string& folder, Model& model, Conventions& conventions) {
+  const std::string path = folder + "/config.json";
+  const Json file = read_json_file(path);
+  const Config config(file, path);
+  if (config.text("model_type") != "llava" || !config.has_child("vision_config") || !model.vision)
+    throw InputError("--pixel-values: the emulator computes only LLaVA's CLIP tower, and {} has none",
+                     model.name);
+  const Config vision = config.child("vision_config");
+  if (vision.text("model_type", "clip_vision_model") != "clip_vision_model")
+    vision.fail("model_type", "the emulator computes only clip_vision_model");
+  if (vision.count_or("num_channels", kMostSmall, 3) != 3) vision.fail("num_channels", "give 3");
+  const auto activation = [](const Config& from, const char* key, const char* usual) {
+    const auto refuse = [&](const std::string& cause) { from.fail(key, cause); };
+    return BlockConventions{.nonlinearity = nonlinearity_named(from.text(key, usual), refuse)};
+  };
+
+  Tower tower = *model.vision;
+  const int used = feature_layers(file, config, vision.count_or("num_hidden_layers", kMostLayers, 12));
+  std::erase_if(tower.blocks, [&](const Block& block) { return block.layer >= used; });
+  Conventions own{.family = "clip",
+                  .biased = {"query", "key", "value", "attention_output", "up", "down", "input_norm"},
+                  .norm_epsilon = static_cast<float>(vision.number_or("layer_norm_eps", 1, 1e-5))};
+  if (config.flag("multimodal_projector_bias", true)) own.biased.emplace_back("projector");
+  own.blocks.assign(tower.blocks.size(), activation(vision, "hidden_act", "quick_gelu"));
+  own.blocks.resize(own.blocks.size() + tower.projector.size(),
+                    activation(config, "projector_hidden_act", "gelu"));
+  own.pictures = {.side = vision.count_or("image_size", kWidestHead, 224),
+                  .patch = vision.count_or("patch_size", kWidestHead, 32),
+                  .keeps_class = config.text("vision_feature_select_strategy", "default") == "full",
+                  .placeholder = conventions.placeholders.empty() ? 32000 : conventions.placeholders.front()};
+  model.vision = std::make_shared<const Tower>(std::move(tower));
+  conventions.tower = std::make_shared<const Conventions>(std::move(own));
 }
 
 }  // namespace racktwin::emulator

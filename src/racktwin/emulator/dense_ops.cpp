@@ -1,24 +1,18 @@
-// Ops that treat each row alike.
+// Products, and ops that move rows.
 #include <algorithm>
 #include <utility>
 
 #include "racktwin/emulator/matmul.hpp"
 #include "racktwin/emulator/rank_op.hpp"
 #include "racktwin/emulator/row_math.hpp"
-#include "racktwin/numerics/bands.hpp"
 #include "racktwin/numerics/quantize.hpp"
 
 namespace racktwin::emulator {
-namespace {
 
-template <typename Task>
-void for_each_row(ConstMatrix shape, const Task& task) {
-  for_each_band(shape.rows, shape.columns, [&](std::size_t first, std::size_t end) {
-    for (std::size_t row = first; row < end; ++row) task(row);
-  });
+const HeldSlice* RankOp::weight(Role role) const {
+  const auto found = std::ranges::find(weights, role, [](const HeldSlice& held) { return held.slice.role; });
+  return found == weights.end() ? nullptr : &*found;
 }
-
-}  // namespace
 
 ConstMatrix RankOp::input(int index, int width) const {
   const Activation* found = inputs[index];
@@ -57,47 +51,60 @@ void project(ConstMatrix input, Format has, std::span<const HeldSlice> weights, 
   }
 }
 
-void gated_activate(ConstMatrix input, Matrix output) {
-  for_each_row(output, [&](std::size_t row) {
-    gated_silu(input.row(row).first(output.columns), input.row(row).last(output.columns), output.row(row));
-  });
-}
-
 void compute(const RankOp& on, const Embed& /*action*/) {
   const HeldSlice& table = on.weights[0];
   for (std::size_t row = 0; row < on.output.rows.size(); ++row) {
-    const int entry = on.step[on.output.rows[row]].id - table.slice.outputs.begin;
+    const Token& token = on.token(row);
+    const int entry = token.id - table.slice.outputs.begin;
     if (entry < 0 || entry >= table.slice.outputs.size()) continue;
-    std::ranges::copy(table.matrix.row(entry), on.output.values.row(row).begin());
+    const std::span<float> output = on.output.values.row(row);
+    if (token.picture_row >= 0) {
+      std::ranges::copy(on.cache(Store::pictures, token.sequence).entries.row(token.picture_row),
+                        output.begin());
+      continue;
+    }
+    add_scaled(table.matrix.row(entry), on.conventions.embedding_factor, output);
+    if (on.conventions.norms_embedding)
+      normalise(output, output.size(), nullptr, on.conventions.norm_epsilon);
   }
 }
 
-void compute(const RankOp& on, const Norm& action) {
-  const ConstMatrix input = on.input(0).slice_columns(action.columns.begin, action.columns.size());
-  const HeldSlice& gains = on.weights[0];
-  const float epsilon = gains.slice.role == Role::query_norm ? on.conventions.attention_norm_epsilon
-                                                             : on.conventions.norm_epsilon;
-  for_each_row(input, [&](std::size_t row) {
-    rms_norm(input.row(row), gains.matrix.data, epsilon, on.output.values.row(row));
-  });
+// The hash is a stand-in, since no checkpoint's table is read: any other would split in the same way.
+void compute(const RankOp& on, const LookUp& action) {
+  constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
+  const Lookup& block = action.block;
+  const HeldSlice& table = on.weights[0];
+  for (std::size_t row = 0; row < on.output.rows.size(); ++row) {
+    for (int read = 0; read < block.reads; ++read) {
+      std::uint64_t hash = read + 1;
+      for (const int id : std::span(on.token(row).recent).first(2 + read % (block.ngram - 1)))
+        hash = (hash + id) * kGolden;
+      const int entry = static_cast<int>((hash >> 32) % block.rows) - table.slice.outputs.begin;
+      if (entry < 0 || entry >= table.slice.outputs.size()) continue;
+      std::ranges::copy(table.matrix.row(entry),
+                        on.output.values.row(row).subspan(read * block.width).begin());
+    }
+  }
 }
 
-void compute(const RankOp& on, const Linear& /*action*/) {
-  const ConstMatrix input = on.input(0, on.weights[0].slice.inputs.size());
-  project(input, on.inputs[0]->format, on.weights, on.program.activations, on.output.values);
-}
-
-void compute(const RankOp& on, const Pointwise& action) {
+void compute(const RankOp& on, const Linear& action) {
+  const std::size_t inputs = on.weights[0].slice.inputs.size();
+  const ConstMatrix input = on.input(0, action.groups * static_cast<int>(inputs));
   const Matrix output = on.output.values;
-  if (action.kind == Pointwise::Kind::gated_activate)
-    return gated_activate(on.input(0, 2 * on.op.width), output);
-  expect_fit(action.kind == Pointwise::Kind::add, "a pointwise op that is not emulated");
-  const ConstMatrix first = on.input(0, on.op.width);
-  const ConstMatrix second = on.input(1, on.op.width);
-  for_each_row(output, [&](std::size_t row) {
-    std::ranges::copy(first.row(row), output.row(row).begin());
-    add_scaled(second.row(row), 1, output.row(row));
-  });
+  if (action.groups == 1) project(input, on.inputs[0]->format, on.weights, on.program.activations, output);
+  // A group has a slice to itself, or a run of the only slice.
+  const std::size_t outputs = output.columns / action.groups;
+  for (std::size_t group = 0; action.groups > 1 && std::cmp_less(group, action.groups); ++group) {
+    HeldSlice own = on.weights[group % on.weights.size()];
+    if (on.weights.size() == 1) own.matrix = own.matrix.slice_rows(group * outputs, outputs);
+    project(input.slice_columns(group * inputs, inputs), on.inputs[0]->format, {&own, 1},
+            on.program.activations, output.slice_columns(group * outputs, outputs));
+  }
+  const float cap = on.conventions.logit_cap;
+  const float factor = on.conventions.logit_factor;
+  if (on.op.work != Work::head || (cap == 0 && factor == 1)) return;
+  for (float& logit : std::span(output.data, output.rows * output.columns))
+    logit = cap > 0 ? cap * std::tanh(logit * factor / cap) : logit * factor;
 }
 
 void compute(const RankOp& on, const View& action) {

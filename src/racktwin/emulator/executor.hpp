@@ -12,14 +12,25 @@ namespace racktwin::emulator {
 struct RankVisit {
   const Program* program = nullptr;
   const Segment* segment = nullptr;
+  int block = Visit::kNoBlock;
+  bool in_tower = false;
   std::vector<OpWeights> weights;
-  BlockCaches caches;
+  Stores stores;
 
-  RankVisit(const Program& own, const Visit& visit, WeightStore& store);
+  // `earlier` is the rank's visit before, whose caches this one may read.
+  RankVisit(const Program& own, const Pass& pass, const Visit& visit, WeightStore& store,
+            const RankVisit* earlier = nullptr);
 
   // Both are of this rank's share of a sequence of so many tokens.
   Bytes cache_bytes(int tokens) const;
   void open_cache(PooledMemory& pool, int sequence, int tokens);
+  void close_cache(int sequence);
+};
+
+// What one rank has from its visits so far in a step.
+struct Flow {
+  std::shared_ptr<Activation> residual;
+  std::map<Carried, std::shared_ptr<Activation>> carried;
 };
 
 // Sees each op once its output is made.
@@ -32,9 +43,8 @@ class Executor {
   Executor(PooledMemory& pool, Conventions conventions, Algorithm algorithm)
       : pool_(pool), conventions_(std::move(conventions)), transfers_(pool, algorithm) {}
 
-  // `residual` holds each rank's output of the visit before, or is empty. Gives their outputs of this one.
-  std::vector<Activation> run(std::span<RankVisit> stage, const Step& step,
-                              std::span<const Activation> residual);
+  // Takes each rank's flow through this visit.
+  void run(std::span<RankVisit> stage, const Step& step, std::span<Flow> flows);
 
   void watch(Watcher watcher) { watcher_ = std::move(watcher); }
   const Conventions& conventions() const { return conventions_; }

@@ -1,26 +1,12 @@
 // Choosing each token's experts, and running those that this rank holds.
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
 #include "racktwin/emulator/rank_op.hpp"
 #include "racktwin/emulator/row_math.hpp"
 
 namespace racktwin::emulator {
 namespace {
-
-constexpr float kExcluded = -std::numeric_limits<float>::infinity();
-
-// Every index, with the `count` of largest value first. Ties go to the lower index.
-std::vector<int> best_first(std::span<const float> values, int count) {
-  const auto value = [&](int index) { return std::isnan(values[index]) ? kExcluded : values[index]; };
-  std::vector<int> order(values.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::partial_sort(order.begin(), order.begin() + count, order.end(),
-                    [&](int a, int b) { return value(a) != value(b) ? value(a) > value(b) : a < b; });
-  return order;
-}
 
 // DeepSeek-V3 ranks a group by its two best experts; without the bias, V2 ranks it by its best.
 void exclude_worse_groups(std::span<float> merits, const Routing& routing) {
@@ -29,34 +15,49 @@ void exclude_worse_groups(std::span<float> merits, const Routing& routing) {
   std::vector<float> of_groups(routing.groups);
   for (int group = 0; group < routing.groups; ++group) {
     const std::span<const float> own = merits.subspan(group * size, size);
-    const std::vector<int> order = best_first(own, counted);
-    for (int place = 0; place < counted; ++place) of_groups[group] += own[order[place]];
+    for (const int expert : best_of(own, counted)) of_groups[group] += own[expert];
   }
-  const std::vector<int> order = best_first(of_groups, routing.top_groups);
+  const std::vector<int> order = best_of(of_groups, routing.groups);
   for (int place = routing.top_groups; place < routing.groups; ++place) {
     std::ranges::fill(merits.subspan(order[place] * size, size), kExcluded);
   }
 }
 
-void route_token(const Experts& block, std::span<const float> logits, const float* bias,
-                 std::span<float> route) {
+std::vector<int> choose_experts(const RankOp& on, const Experts& block, int id, std::span<const float> logits,
+                                std::vector<float> merits) {
+  if (const HeldSlice* table = on.weight(Role::expert_table)) {
+    std::vector<int> listed;
+    for (const float expert : table->matrix.row(id)) listed.push_back(static_cast<int>(expert));
+    return listed;
+  }
+  const HeldSlice* bias = on.weight(Role::router_bias);
+  // Scores may saturate where their logits still differ.
+  if (bias == nullptr && block.routing.groups == 1) return best_of(logits, block.top_k);
+  if (bias != nullptr) add_scaled({bias->matrix.data, merits.size()}, 1, merits);
+  if (block.routing.groups > 1) exclude_worse_groups(merits, block.routing);
+  return best_of(merits, block.top_k);
+}
+
+void route_token(const RankOp& on, const Experts& block, std::size_t row) {
   const Routing& routing = block.routing;
+  const std::span<const float> logits = on.input(0, block.count).row(row);
   std::vector<float> scores(logits.begin(), logits.end());
   if (routing.score == Routing::Score::softmax) {
-    softmax(scores, 1);
+    softmax(scores, on.conventions.router_factor);
   } else {
-    for (float& score : scores) score = 1 / (1 + std::exp(-score));
+    for (float& score : scores)
+      score = routing.score == Routing::Score::sigmoid ? sigmoid(score) : std::sqrt(softplus(score));
   }
-  std::vector<float> merits = scores;
-  if (bias != nullptr) add_scaled({bias, merits.size()}, 1, merits);
-  if (routing.groups > 1) exclude_worse_groups(merits, routing);
-  const std::vector<int> order = best_first(merits, block.top_k);
+  const std::vector<int> order = choose_experts(on, block, on.token(row).id, logits, scores);
+  const HeldSlice* scales = on.weight(Role::expert_scales);
+  const std::span<float> route = on.output.values.row(row);
   float sum = 1e-20F;
   for (int choice = 0; choice < block.top_k; ++choice) sum += scores[order[choice]];
   for (int choice = 0; choice < block.top_k; ++choice) {
     route[choice] = static_cast<float>(order[choice]);
     route[block.top_k + choice] =
         scores[order[choice]] / (routing.normalised ? sum : 1) * static_cast<float>(routing.scale);
+    if (scales != nullptr) route[block.top_k + choice] *= scales->matrix.data[order[choice]];
   }
 }
 
@@ -83,35 +84,33 @@ std::vector<std::vector<Assignment>> assign_rows(const RankOp& on, const RunExpe
   return assigned;
 }
 
-// `weights` are the gate, up and down slices.
-void run_expert(const RankOp& on, std::span<const Assignment> rows, std::span<const HeldSlice> weights) {
+// `weights` are the slices of any gate, and of up and down.
+void run_expert(const RankOp& on, bool scales_input, std::span<const Assignment> rows,
+                std::span<const HeldSlice> weights) {
   const Format activations = on.program.activations;
   const Activation& input = *on.inputs[0];
   const std::size_t inner = weights[0].matrix.rows;
   Scratch tokens(rows.size(), input.values.columns);
-  Scratch raised(rows.size(), 2 * inner);
+  Scratch raised(rows.size(), (weights.size() - 1) * inner);
   Scratch activated(rows.size(), inner);
   for (std::size_t at = 0; at < rows.size(); ++at) {
-    std::ranges::copy(input.values.row(rows[at].row), tokens.matrix().row(at).begin());
+    add_scaled(input.values.row(rows[at].row), scales_input ? rows[at].weight : 1, tokens.matrix().row(at));
   }
-  project(tokens.matrix(), input.format, weights.first(2), activations, raised.matrix());
+  project(tokens.matrix(), input.format, weights.first(weights.size() - 1), activations, raised.matrix());
   round_values(raised.matrix(), activations);
-  gated_activate(raised.matrix(), activated.matrix());
+  activate(on.block.nonlinearity, raised.matrix(), activated.matrix());
   round_values(activated.matrix(), activations);
   project(activated.matrix(), activations, weights.last(1), activations, tokens.matrix());
   for (std::size_t at = 0; at < rows.size(); ++at) {
-    add_scaled(tokens.matrix().row(at), rows[at].weight, on.output.values.row(rows[at].row));
+    add_scaled(tokens.matrix().row(at), scales_input ? 1 : rows[at].weight,
+               on.output.values.row(rows[at].row));
   }
 }
 
 }  // namespace
 
 void compute(const RankOp& on, const Route& action) {
-  const ConstMatrix logits = on.input(0, action.block.count);
-  const float* bias = on.weights.empty() ? nullptr : on.weights[0].matrix.data;
-  for (std::size_t row = 0; row < logits.rows; ++row) {
-    route_token(action.block, logits.row(row), bias, on.output.values.row(row));
-  }
+  for (std::size_t row = 0; row < on.output.rows.size(); ++row) route_token(on, action.block, row);
 }
 
 void compute(const RankOp& on, const RunExperts& action) {
@@ -122,7 +121,8 @@ void compute(const RankOp& on, const RunExperts& action) {
   const std::size_t matrices = on.op.weights.size();
   for (std::size_t slot = 0; slot < assigned.size(); ++slot) {
     if (assigned[slot].empty() || action.block.width == 0) continue;
-    run_expert(on, assigned[slot], std::span(on.weights).subspan(slot * matrices, matrices));
+    run_expert(on, action.block.routing.scales_input, assigned[slot],
+               std::span(on.weights).subspan(slot * matrices, matrices));
   }
 }
 

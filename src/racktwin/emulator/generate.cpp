@@ -34,13 +34,14 @@ void choose_token(std::vector<float> logits, const Decoding& decoding, Generatio
 }  // namespace
 
 std::vector<Generation> generate(Worker& worker, std::span<const std::vector<int>> prompts,
-                                 const Decoding& decoding) {
+                                 const Decoding& decoding, std::span<const std::vector<float>> pixels) {
   std::vector<Generation> results(prompts.size());
   std::vector<Request> running;
   int most_steps = 0;
   for (int index = 0; index < std::ssize(prompts); ++index) {
     const auto length = static_cast<int>(prompts[index].size());
     const int sequence = worker.open(index % worker.layout().dp, length + decoding.max_tokens - 1);
+    if (!pixels.empty() && !pixels[index].empty()) worker.see(sequence, pixels[index]);
     running.push_back({sequence, prompts[index], &results[index]});
     most_steps = std::max(most_steps, divide_up(length, decoding.chunk_tokens) + decoding.max_tokens - 1);
   }

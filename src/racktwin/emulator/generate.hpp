@@ -22,8 +22,9 @@ struct Generation {
   std::vector<std::vector<float>> logits;  // that chose each id, if kept
 };
 
-// Greedy, in one batch. Prompt i, which is not empty, goes to dp lane i % dp.
+// Greedy, in one batch. Prompt i, which is not empty, goes to dp lane i % dp. `pixels`, if given, has
+// the pictures of each prompt.
 std::vector<Generation> generate(Worker& worker, std::span<const std::vector<int>> prompts,
-                                 const Decoding& decoding);
+                                 const Decoding& decoding, std::span<const std::vector<float>> pixels = {});
 
 }  // namespace racktwin::emulator

@@ -75,7 +75,7 @@ struct Stream {
   Program program;
   // It is the FP32 model up to this visit, and takes its residual stream from there.
   std::size_t first_visit = 0;
-  std::vector<Activation> residuals;  // one for each window
+  std::vector<Flow> flows;  // one for each window
 };
 
 Stream stream_of(const Variant& variant, const Variant& reference) {
@@ -100,7 +100,7 @@ class Scorer {
          const Windows& windows)
       : pool_(boundless_gpu(), 1),
         executor_(pool_, conventions, Algorithm::ring),
-        store_(model, source),
+        store_(model, conventions, source),
         windows_(windows) {}
 
   std::vector<Score> score(std::vector<Stream> streams, const std::function<void(double)>& progress) {
@@ -112,7 +112,8 @@ class Scorer {
     std::vector<RankVisit> heads;
     heads.reserve(streams.size());
     for (const Stream& stream : streams)
-      heads.emplace_back(stream.program, stream.program.forward.visits.back(), store_);
+      heads.emplace_back(stream.program, stream.program.forward, stream.program.forward.visits.back(),
+                         store_);
     std::vector<Sums> sums(streams.size());
     for (std::size_t window = 0; window < windows_.size(); ++window) {
       for (int first = 0; first < fed(window); first += kHeadRows) {
@@ -130,12 +131,14 @@ class Scorer {
   int fed(std::size_t window) const { return static_cast<int>(windows_[window].size()) - 1; }
 
   Step step_of(std::size_t window, Range sampled) const {
-    std::vector<Token> tokens(fed(window));
+    std::vector<Token> tokens;
+    Token last{.position = -1};
     for (int at = 0; at < fed(window); ++at) {
-      tokens[at] = {
-          .id = windows_[window][at], .position = at, .sampled = at >= sampled.begin && at < sampled.end};
+      last = last.followed_by(windows_[window][at]);
+      last.sampled = at >= sampled.begin && at < sampled.end;
+      tokens.push_back(last);
     }
-    return {std::move(tokens), {}, executor_.conventions().rotation};
+    return {std::move(tokens), {}};
   }
 
   void advance(std::vector<Stream>& streams, std::size_t visit) {
@@ -145,14 +148,12 @@ class Scorer {
       Stream& stream = streams[turn % streams.size()];
       if (visit < stream.first_visit) continue;
       // Built before the last stream's is dropped, so that weights of the same format are read once.
-      held = RankVisit(stream.program, stream.program.forward.visits[visit], store_);
-      const Stream& before = visit == stream.first_visit ? streams[0] : stream;
-      stream.residuals.resize(windows_.size());
+      held = RankVisit(stream.program, stream.program.forward, stream.program.forward.visits[visit], store_);
+      if (visit == stream.first_visit)
+        stream.flows = visit == 0 ? std::vector<Flow>(windows_.size()) : streams[0].flows;
       for (std::size_t window = 0; window < windows_.size(); ++window) {
         held->open_cache(pool_, 0, fed(window));
-        const auto residual =
-            visit == 0 ? std::span<const Activation>() : std::span(&before.residuals[window], 1);
-        stream.residuals[window] = std::move(executor_.run({&*held, 1}, step_of(window, {}), residual)[0]);
+        executor_.run({&*held, 1}, step_of(window, {}), {&stream.flows[window], 1});
       }
     }
   }
@@ -160,14 +161,14 @@ class Scorer {
   void predict(const std::vector<Stream>& streams, std::vector<RankVisit>& heads, std::size_t window,
                Range rows, std::vector<Sums>& sums) {
     const Step step = step_of(window, rows);
-    std::vector<Activation> reference_logits;
+    Flow reference_logits;
     std::vector<Prediction> reference(rows.size());
     std::vector<Sums> of_rows(rows.size());
     for (std::size_t index = 0; index < streams.size(); ++index) {
-      std::vector<Activation> logits =
-          executor_.run({&heads[index], 1}, step, {&streams[index].residuals[window], 1});
+      Flow logits = streams[index].flows[window];
+      executor_.run({&heads[index], 1}, step, {&logits, 1});
       parallel_for(of_rows.size(), [&](std::size_t row) {
-        const Prediction own(logits[0].values.row(row));
+        const Prediction own(logits.residual->values.row(row));
         if (index == 0) reference[row] = own;
         of_rows[row] = compare(reference[row], own, windows_[window][rows.begin + row + 1]);
       });

@@ -1,6 +1,6 @@
 #include "racktwin/emulator/step.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 
@@ -16,19 +16,18 @@ void require_tokens(std::span<const int> ids, int vocabulary) {
   }
 }
 
-Step::Step(std::vector<Token> tokens, const Layout& layout, const Rotation& rotation)
-    : tokens_(std::move(tokens)),
-      layout_(layout),
-      local_(layout.dp * layout.cp),
-      interleaved_(rotation.interleaved) {
+Token Token::followed_by(int next_id) const {
+  Token next{
+      .id = next_id, .sequence = sequence, .position = position + 1, .lane = lane, .recent = {next_id}};
+  std::copy(recent.begin(), recent.end() - 1, next.recent.begin() + 1);
+  return next;
+}
+
+Step::Step(std::vector<Token> tokens, const Layout& layout)
+    : tokens_(std::move(tokens)), layout_(layout), local_(layout.dp * layout.cp) {
   for (int index = 0; index < size(); ++index) {
     const Token& token = tokens_[index];
     local_.at(token.lane * layout.cp + context_owner(token.position, layout.cp)).push_back(index);
-    for (const float frequency : rotation.frequencies) {
-      const float angle = static_cast<float>(token.position) * frequency;
-      cosines_.push_back(std::cos(angle) * rotation.magnitude);
-      sines_.push_back(std::sin(angle) * rotation.magnitude);
-    }
   }
 }
 
@@ -71,6 +70,7 @@ RowList Step::rows(Rows kind, Rank rank) const {
     case Rows::worker:
       return joined(Rows::local, rank, Group::data);
     case Rows::sampled:
+    case Rows::merged:
       return those(&Token::sampled, true);
     case Rows::decoding:
     case Rows::prefilling:
@@ -79,26 +79,10 @@ RowList Step::rows(Rows kind, Rank rank) const {
       return own_prefix(rank);
     case Rows::prefix:
       return joined(Rows::own_prefix, rank, Group::cache);
-    case Rows::merged:
     case Rows::routed:
       break;
   }
   throw std::logic_error("only Dispatch knows the routed rows");
-}
-
-void Step::rotate(int token, std::span<float> values) const {
-  const std::size_t pairs = values.size() / 2;
-  if (pairs * tokens_.size() != cosines_.size()) throw std::logic_error("RoPE was set up for another width");
-  const std::size_t stride = interleaved_ ? 2 : 1;
-  const std::size_t partner = interleaved_ ? 1 : pairs;
-  for (std::size_t pair = 0; pair < pairs; ++pair) {
-    const float cosine = cosines_[token * pairs + pair];
-    const float sine = sines_[token * pairs + pair];
-    const float x = values[pair * stride];
-    const float y = values[pair * stride + partner];
-    values[pair * stride] = x * cosine - y * sine;
-    values[pair * stride + partner] = y * cosine + x * sine;
-  }
 }
 
 }  // namespace racktwin::emulator

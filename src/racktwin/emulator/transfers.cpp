@@ -39,6 +39,19 @@ const Activation& output_of(const RankOp& on) {
   return on.output;
 }
 
+// Of an all-reduce.
+void give_term(const RankOp& on) {
+  const std::optional<SplitNorm>& norm = std::get<Communicate>(on.op.action).squares;
+  if (!norm) return copy_matrix(on.input(0), on.output.values);
+  for (const auto& [columns, slot] : norm->spans) {
+    for (std::size_t row = 0; row < on.output.rows.size() && columns.size() > 0; ++row) {
+      on.output.values.row(row)[slot] =
+          mean_square(on.input(0).row(row).subspan(columns.begin, columns.size())) /
+          static_cast<float>(norm->parts);
+    }
+  }
+}
+
 // A row of `sender` that travels to `receiver`, where it is row `place`. Both count from the stage's first.
 struct Journey {
   std::size_t sender = 0;
@@ -122,7 +135,7 @@ void Transfers::all_reduce(Members group) {
   std::vector<Address> buffers;
   for (const RankOp* on : group) {
     expect_fit(on->output.rows == group[0]->output.rows, "the terms of a sum have different rows");
-    copy_matrix(on->input(0), on->output.values);
+    give_term(*on);
     buffers.push_back(on->output.memory.address());
   }
   emulator::all_reduce(pool_, buffers, group[0]->output.memory.size(), algorithm_);
@@ -292,17 +305,19 @@ void Transfers::combine(std::span<const RankOp> stage, const Exchange& action) {
 void Transfers::run(std::span<const RankOp> stage, const Relay& action) {
   for (const RankOp& on : stage) {
     if (action.direction == Relay::Direction::from_previous_stage) {
-      auto arrived = arrived_.extract(gpu_of(on));
+      std::list<Activation>& arrived = arrived_[gpu_of(on)];
       expect_fit(!arrived.empty(), "nothing came from the stage before");
-      on.output = std::move(arrived.mapped());
+      on.output = std::move(arrived.front());
+      arrived.pop_front();
       continue;
     }
     Rank next = on.program.rank;
     ++next.pp;
     const int peer = index_of(on.program.layout, next);
     const Activation& sent = input_of(on);
-    Activation& into = arrived_[peer] =
-        make_activation(pool_, peer, sent.kind, sent.rows, on.op.width, sent.format);
+    expect_fit(sent.values.columns == static_cast<std::size_t>(on.op.width), "a relay has the wrong width");
+    const Activation& into = arrived_[peer].emplace_back(
+        make_activation(pool_, peer, sent.kind, sent.rows, on.op.width, sent.format));
     pool_.write(gpu_of(on), into.memory.address(), flat(sent.values));
   }
 }

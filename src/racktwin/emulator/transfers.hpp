@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <span>
 
@@ -39,7 +40,7 @@ class Transfers {
   PooledMemory& pool_;
   Algorithm algorithm_;
   Bytes route_bytes_;
-  std::map<int, Activation> arrived_;  // from the stage before, by GPU
+  std::map<int, std::list<Activation>> arrived_;  // from the stage before, by GPU
 };
 
 inline int gpu_of(const RankOp& on) {

@@ -3,30 +3,49 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "racktwin/model/tower.hpp"
 #include "racktwin/numerics/quantize.hpp"
 
 namespace racktwin::emulator {
 
-std::vector<TensorShape> tensors_in(const Model& model, int block) {
-  return block == Visit::kNoBlock ? tensors_of(model) : tensors_of(model.blocks[block].shape, model.hidden);
+std::vector<TensorShape> tensors_in(const Model& model, const Conventions& conventions, int block,
+                                    bool in_tower) {
+  if (!in_tower)
+    return block == Visit::kNoBlock ? tensors_of(model) : tensors_of(model.blocks[block].shape, model);
+  const Tower& tower = *model.vision;
+  if (block == Visit::kNoBlock) {
+    return {{Role::class_embedding, tower.hidden, 1},
+            {Role::patch_positions, conventions.tower->pictures.rows(), tower.hidden},
+            {Role::input_norm, tower.hidden, 1},
+            {Role::patch_embedding, tower.hidden, tower.patch_inputs}};
+  }
+  if (block < std::ssize(tower.blocks)) return tensors_of(tower.blocks[block].shape, tower.hidden);
+  const Projection& matrix = tower.projector.at(block - tower.blocks.size());
+  return {{Role::projector, matrix.outputs, matrix.inputs}};
 }
 
-std::vector<OpWeights> WeightStore::hold(const Program& program, const Visit& visit) {
+std::vector<OpWeights> WeightStore::hold(const Segment& segment, int block, bool in_tower) {
   std::vector<OpWeights> all;
-  for (const Op& op : program.forward.segments[visit.segment].ops) {
+  for (const Op& op : segment.ops) {
     const auto* experts = std::get_if<RunExperts>(&op.action);
     OpWeights& held = all.emplace_back();
     for (int slot = 0; slot < (experts ? experts->slots.per_rank : 1); ++slot) {
-      for (const WeightSlice& slice : op.weights) {
-        held.push_back(hold({visit.block, slice.role, experts ? experts->slots.expert_in(slot) : 0}, slice));
-      }
+      for (const WeightSlice& slice : op.weights)
+        held.push_back(
+            hold({block, slice.role, experts ? experts->slots.expert_in(slot) : 0, in_tower}, slice));
+    }
+    if (!std::holds_alternative<PlacePatches>(op.action)) continue;
+    for (const TensorShape& small : tensors_in(model_, conventions_, block, in_tower)) {
+      if (small.role == Role::patch_embedding) continue;
+      held.push_back(hold({block, small.role, 0, in_tower},
+                          {small.role, {0, small.outputs}, {0, small.inputs}, {Format::fp32}}));
     }
   }
   return all;
 }
 
 HeldSlice WeightStore::hold(TensorId id, const WeightSlice& slice) {
-  const std::vector<TensorShape> shapes = tensors_in(model_, id.block);
+  const std::vector<TensorShape> shapes = tensors_in(model_, conventions_, id.block, id.in_tower);
   const auto shape = std::ranges::find(shapes, id.role, &TensorShape::role);
   if (shape == shapes.end() || slice.outputs.end > shape->outputs || slice.inputs.end > shape->inputs) {
     throw std::logic_error("a Program asks for weights that the model lacks");
@@ -43,8 +62,9 @@ HeldSlice WeightStore::hold(TensorId id, const WeightSlice& slice) {
 }
 
 std::shared_ptr<const Tensor> WeightStore::rounded(TensorId id, const TensorShape& shape, Format format) {
-  // Checkpoints and engines keep the routing bias in FP32: its large common part would drown its differences.
-  const bool as_stored = format == Format::fp32 || id.role == Role::router_bias;
+  // Engines keep vectors as they come: rounding would drown the differences of routing biases, or of gains
+  // near 1.
+  const bool as_stored = format == Format::fp32 || shape.inputs == 1 || id.role == Role::expert_table;
   if (const auto stored = stored_formats_.find(id); stored != stored_formats_.end()) {
     if (auto held = held_[{id, as_stored ? stored->second : format}].lock()) return held;
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "racktwin/emulator/conventions.hpp"
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/numerics/matrix_view.hpp"
 #include "racktwin/sharding/program.hpp"
@@ -17,6 +18,7 @@ struct TensorId {
   int block = Visit::kNoBlock;
   Role role = Role::embedding;
   int expert = 0;
+  bool in_tower = false;
 
   friend auto operator<=>(const TensorId&, const TensorId&) = default;
 };
@@ -37,8 +39,9 @@ class WeightSource {
   virtual Tensor read(TensorId id, const TensorShape& shape) const = 0;
 };
 
-// The tensors of a block, or with Visit::kNoBlock the model's own.
-std::vector<TensorShape> tensors_in(const Model& model, int block);
+// The tensors of a block, or with Visit::kNoBlock the model's or the tower's own.
+std::vector<TensorShape> tensors_in(const Model& model, const Conventions& conventions, int block,
+                                    bool in_tower);
 
 // What a rank sees of a tensor. Slices and replicas share the host's one copy.
 struct HeldSlice {
@@ -55,17 +58,19 @@ using OpWeights = std::vector<HeldSlice>;
 // Reads each tensor once for each format, rounds it whole, and keeps it for as long as a slice of it is held.
 class WeightStore {
  public:
-  // Both must outlive the store.
-  WeightStore(const Model& model, const WeightSource& source) : model_(model), source_(source) {}
+  // All must outlive the store.
+  WeightStore(const Model& model, const Conventions& conventions, const WeightSource& source)
+      : model_(model), conventions_(conventions), source_(source) {}
 
-  // For each op of the visit.
-  std::vector<OpWeights> hold(const Program& program, const Visit& visit);
+  // For each op of a block's segment.
+  std::vector<OpWeights> hold(const Segment& segment, int block, bool in_tower);
 
  private:
   HeldSlice hold(TensorId id, const WeightSlice& slice);
   std::shared_ptr<const Tensor> rounded(TensorId id, const TensorShape& shape, Format format);
 
   const Model& model_;
+  const Conventions& conventions_;
   const WeightSource& source_;
   std::map<TensorId, Format> stored_formats_;
   std::map<std::pair<TensorId, Format>, std::weak_ptr<const Tensor>> held_;

@@ -7,17 +7,20 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/emulator/computable.hpp"
 #include "racktwin/placement/placement.hpp"
 
 namespace racktwin::emulator {
 namespace {
 
 Bytes weight_bytes(const Program& program) {
-  Bytes total;
-  for (const Segment& segment : program.forward.segments) {
-    for (const Op& op : segment.ops) {
-      for (const WeightSlice& slice : op.weights)
-        total += slice.borrowed ? Bytes() : segment.repeats * slice.bytes();
+  Bytes total = program.small_weights;
+  for (const Pass* pass : {&program.forward, &program.vision}) {
+    for (const Segment& segment : pass->segments) {
+      for (const Op& op : segment.ops) {
+        for (const WeightSlice& slice : op.weights)
+          total += slice.borrowed ? Bytes() : segment.repeats * slice.bytes();
+      }
     }
   }
   return total;
@@ -35,6 +38,9 @@ void require_host_memory(const Model& model) {
 }  // namespace
 
 std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const LoweringOptions& options) {
+  require_computable(model, layout, options);
+  if (options.with_vision && layout.cp > 1)
+    throw InputError("the emulator does not split pictures by cp; leave cp out");
   std::vector<Program> programs;
   programs.reserve(layout.gpus());
   for (int index = 0; index < layout.gpus(); ++index) {
@@ -62,16 +68,35 @@ Worker::Worker(const System& system, const Model& model, const Conventions& conv
   for (int gpu = 0; gpu < layout().gpus(); ++gpu) {
     weight_memory_.push_back(pool_.allocate(Place::hbm(gpu), 0, weight_bytes(programs_[gpu]), "its weights"));
   }
-  WeightStore store(model, source);
-  for (int stage = 0; stage < layout().pp; ++stage) {
-    const auto ranks =
-        std::span(programs_).subspan(index_of(layout(), {.pp = stage}), layout().stage_ranks());
-    for (const Visit& visit : ranks.front().forward.visits) {
-      std::vector<RankVisit>& together = visits_.emplace_back();
-      together.reserve(ranks.size());
-      for (const Program& program : ranks) together.emplace_back(program, visit, store);
+  WeightStore store(model, conventions, source);
+  add_visits(0, &Program::vision, store, tower_visits_);
+  for (int stage = 0; stage < layout().pp; ++stage) add_visits(stage, &Program::forward, store, visits_);
+}
+
+void Worker::add_visits(int stage, Pass Program::* pass, WeightStore& store, Visits& visits) const {
+  const auto ranks = std::span(programs_).subspan(index_of(layout(), {.pp = stage}), layout().stage_ranks());
+  const std::size_t first = visits.size();
+  for (const Visit& visit : (ranks.front().*pass).visits) {
+    std::vector<RankVisit> together;
+    together.reserve(ranks.size());
+    for (const Program& program : ranks) {
+      const RankVisit* earlier = visits.size() > first ? &visits.back()[together.size()] : nullptr;
+      together.emplace_back(program, program.*pass, visit, store, earlier);
     }
+    visits.push_back(std::move(together));
   }
+}
+
+std::vector<Flow> Worker::run(Visits& visits, const Step& step) {
+  std::vector<Flow> flows;
+  int stage = -1;
+  for (std::vector<RankVisit>& together : visits) {
+    // One stage's values reach the next only by a Relay.
+    if (together.front().program->rank.pp != stage) flows.assign(together.size(), {});
+    stage = together.front().program->rank.pp;
+    executor_.run(together, step, flows);
+  }
+  return flows;
 }
 
 int Worker::open(int lane, int tokens) {
@@ -90,14 +115,50 @@ int Worker::open(int lane, int tokens) {
   for (int gpu = 0; gpu < std::ssize(sizes); ++gpu) pool_.require_room(Place::hbm(gpu), sizes[gpu], purpose);
   const auto sequence = static_cast<int>(sequences_.size());
   for (RankVisit* visit : on_lane) visit->open_cache(pool_, sequence, tokens);
-  sequences_.push_back({lane, tokens});
+  sequences_.push_back({{.sequence = sequence, .position = -1, .lane = lane}, tokens});
   return sequence;
 }
 
 void Worker::close(int sequence) {
   sequences_.at(sequence).capacity = 0;
   for (std::vector<RankVisit>& together : visits_) {
-    for (RankVisit& visit : together) visit.caches.erase(sequence);
+    for (RankVisit& visit : together) visit.close_cache(sequence);
+  }
+}
+
+void Worker::see(int sequence, std::span<const float> pixels) {
+  const Pictures& pictures = executor_.conventions().tower->pictures;
+  const auto count = static_cast<int>(pixels.size() / pictures.values());
+  const int lane = sequences_.at(sequence).last.lane;
+  std::vector<Token> patches;
+  for (int picture = 0; picture < count; ++picture) {
+    for (int row = 0; row < pictures.rows(); ++row) {
+      patches.push_back({.sequence = picture,
+                         .position = row,
+                         .lane = lane,
+                         .sampled = row > 0 || pictures.keeps_class,
+                         .pixels = pixels.subspan(picture * pictures.values(), pictures.values())});
+    }
+  }
+  const auto for_each_picture = [&](const auto& task) {
+    for (std::vector<RankVisit>& together : tower_visits_) {
+      for (RankVisit& visit : together) {
+        for (int picture = 0; picture < count && visit.program->rank.dp == lane; ++picture)
+          task(visit, picture);
+      }
+    }
+  };
+  for_each_picture([&](RankVisit& visit, int picture) { visit.open_cache(pool_, picture, pictures.rows()); });
+  const std::vector<Flow> flows = run(tower_visits_, Step(std::move(patches), layout()));
+  for_each_picture([](RankVisit& visit, int picture) { visit.close_cache(picture); });
+  sequences_[sequence].unread = {0, count * pictures.tokens()};
+  // Each rank keeps its own tower's result, for its embedding.
+  for (std::size_t member = 0; member < flows.size(); ++member) {
+    Activation& tokens = *flows[member].residual;
+    expect_fit(tokens.kind == Rows::merged, "a tower does not end in tokens");
+    std::shared_ptr<BlockCaches>& kept = visits_.front()[member].stores[Store::pictures];
+    if (!kept) kept = std::make_shared<BlockCaches>();
+    (*kept)[sequence] = {std::move(tokens.memory), tokens.values};
   }
 }
 
@@ -107,13 +168,16 @@ std::vector<Token> Worker::admit(std::span<const Feed> feeds) {
   for (const Feed& feed : feeds) {
     Sequence& sequence = after.at(feed.sequence);
     auto left = static_cast<int>(feed.ids.size());
-    if (left > sequence.capacity - sequence.length)
+    if (left > sequence.capacity - sequence.last.position - 1)
       throw std::invalid_argument("a sequence outgrows its cache");
     require_tokens(feed.ids, vocabulary_);
-    const bool decodes = left == 1 && sequence.length > 0;
+    const bool decodes = left == 1 && sequence.last.position >= 0;
     for (const int id : feed.ids) {
-      tokens.push_back(
-          {id, feed.sequence, sequence.length++, sequence.lane, left-- <= feed.sampled, decodes});
+      Token& token = tokens.emplace_back(sequence.last = sequence.last.followed_by(id));
+      token.sampled = left-- <= feed.sampled;
+      token.decodes = decodes;
+      if (sequence.unread.size() > 0 && id == executor_.conventions().tower->pictures.placeholder)
+        token.picture_row = sequence.unread.begin++;
     }
   }
   sequences_ = std::move(after);
@@ -121,18 +185,11 @@ std::vector<Token> Worker::admit(std::span<const Feed> feeds) {
 }
 
 std::vector<std::vector<float>> Worker::step(std::span<const Feed> feeds) {
-  const Step step(admit(feeds), layout(), executor_.conventions().rotation);
-  std::vector<Activation> residual;
-  int stage = 0;
-  for (std::vector<RankVisit>& together : visits_) {
-    // One stage's values reach the next only by a Relay.
-    if (together.front().program->rank.pp != stage) residual.clear();
-    stage = together.front().program->rank.pp;
-    residual = executor_.run(together, step, residual);
-  }
+  const std::vector<Flow> flows = run(visits_, Step(admit(feeds), layout()));
   // Every rank that has a token's logits has the same ones, so the host takes the last.
   std::map<int, std::span<const float>> by_token;
-  for (const Activation& own : residual) {
+  for (const Flow& flow : flows) {
+    const Activation& own = *flow.residual;
     expect_fit(std::cmp_equal(own.values.columns, vocabulary_), "the last value is not the logits");
     for (std::size_t row = 0; row < own.rows.size(); ++row) by_token[own.rows[row]] = own.values.row(row);
   }

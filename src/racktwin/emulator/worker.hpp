@@ -8,7 +8,7 @@
 
 namespace racktwin::emulator {
 
-// One for each rank, by its index.
+// One for each rank, by its index. Refuses what the emulator does not compute.
 std::vector<Program> lower_ranks(const Model& model, const Layout& layout, const LoweringOptions& options);
 
 // Throws Infeasible if a rank's weights do not fit its HBM, and an InputError if the host cannot hold them
@@ -32,6 +32,8 @@ class Worker {
   // Takes the cache for a new sequence of up to `tokens` on a dp lane, and gives its number.
   int open(int lane, int tokens);
   void close(int sequence);
+  // Runs the tower on a new sequence's pictures, whose tokens then take the place of its first placeholders.
+  void see(int sequence, std::span<const float> pixels);
 
   // One forward pass. Gives the logits that were asked for, in the order of the feeds.
   std::vector<std::vector<float>> step(std::span<const Feed> feeds);
@@ -42,11 +44,16 @@ class Worker {
 
  private:
   struct Sequence {
-    int lane = 0;
+    Token last;  // before the first, at position -1
     int capacity = 0;
-    int length = 0;
+    Range unread;  // its pictures' tokens
   };
 
+  // For each of some passes' visits in order, the ranks of its stage.
+  using Visits = std::vector<std::vector<RankVisit>>;
+
+  void add_visits(int stage, Pass Program::* pass, WeightStore& store, Visits& visits) const;
+  std::vector<Flow> run(Visits& visits, const Step& step);
   std::vector<Token> admit(std::span<const Feed> feeds);
 
   std::vector<Program> programs_;
@@ -54,8 +61,8 @@ class Worker {
   PooledMemory pool_;
   Executor executor_;
   std::vector<Allocation> weight_memory_;
-  // Every stage's visits, in order; each has the ranks of its stage.
-  std::vector<std::vector<RankVisit>> visits_;
+  Visits visits_;
+  Visits tower_visits_;
   std::vector<Sequence> sequences_;
 };
 

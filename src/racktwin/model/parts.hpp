@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,14 @@ namespace racktwin {
 
 // In the order of BlockShape.
 const std::vector<std::string>& block_kinds();
+
+std::string_view name_of(Role role);
+
+// Attention of any of the three kinds.
+bool attends(const BlockShape& shape);
+// Its top_k is 0 if the block has none.
+Indexer indexer_of(const BlockShape& shape);
+bool has_experts_beside(std::span<const Block> blocks, int index);
 
 // Norms, routers and convolutions are not among them: they stay 16 bits or wider.
 std::vector<Role> quantisable_roles(const BlockShape& shape, std::string_view part = "weights");

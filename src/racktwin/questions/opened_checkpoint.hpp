@@ -17,7 +17,7 @@ struct OpenedCheckpoint {
 // A folder, a file in one, or a Hugging Face id. `vet` may throw to refuse the model; it sees the settings
 // before any weights are downloaded.
 OpenedCheckpoint open_checkpoint(const std::string& folder_or_id,
-                                 const std::function<void(const Model&)>& vet);
+                                 const std::function<void(const Model&)>& vet, bool with_tower = false);
 
 // Where the emulator's low precisions may differ from an engine's.
 inline constexpr const char* kRoundingAssumption =

@@ -5,6 +5,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/model/parts.hpp"
 #include "racktwin/model/tower.hpp"
 #include "racktwin/sharding/segment_builder.hpp"
 
@@ -36,23 +37,12 @@ bool indexes_runs(const Model& model) {
   });
 }
 
-Indexer indexer_of(const Block& block) {
-  const auto find = [](const auto& shape) {
-    if constexpr (requires { shape.indexer; }) {
-      return shape.indexer;
-    } else {
-      return Indexer();
-    }
-  };
-  return std::visit(find, block.shape);
-}
-
 bool reads_earlier_cache(const Block& block) {
   const auto* plain = std::get_if<Attention>(&block.shape);
   const auto* compressed = std::get_if<CompressedAttention>(&block.shape);
   return (plain != nullptr && plain->keys == Attention::Keys::earlier_layer) ||
          (compressed != nullptr && compressed->ratio > 0 && compressed->shares_entries) ||
-         (indexer_of(block).runs() && indexer_of(block).shares_keys);
+         (indexer_of(block.shape).runs() && indexer_of(block.shape).shares_keys);
 }
 
 // Whether `reader` would take from `block` all that it lacks.
@@ -61,7 +51,7 @@ bool lends_cache(const Block& block, const Block& reader) {
   if (const auto* plain = std::get_if<Attention>(&block.shape))
     return plain->window == std::get<Attention>(reader.shape).window;
   const auto* compressed = std::get_if<CompressedAttention>(&block.shape);
-  return compressed != nullptr ? compressed->compresses() : indexer_of(block).keeps_keys();
+  return compressed != nullptr ? compressed->compresses() : indexer_of(block.shape).keeps_keys();
 }
 
 // A cache does not travel between stages.
@@ -127,9 +117,9 @@ class PassBuilder {
       return builder.add({Relay{direction}, Work::communication, {value, kNothing}, rows, width});
     };
     const auto next = std::ranges::find_if(model_.blocks, [&](const Block& block) {
-      return block.layer >= layer && indexer_of(block).top_k > 0;
+      return block.layer >= layer && indexer_of(block.shape).top_k > 0;
     });
-    const bool reuses = next != model_.blocks.end() && indexer_of(*next).reused;
+    const bool reuses = next != model_.blocks.end() && indexer_of(next->shape).reused;
     for (const Op& op : reuses ? ops_of(*next, false) : std::vector<Op>()) {
       if (op.action != Action(View{.recalls = Carried::choices})) continue;
       builder.keep(pass_on(sends ? builder.add(op) : kNothing, op.rows, op.width), Carried::choices);
@@ -139,22 +129,18 @@ class PassBuilder {
   }
 
   void blocks(std::span<const Block> all, Range layers) {
-    const auto has_experts_beside = [&](int index) {
-      const auto* next = index + 1 < std::ssize(all) ? std::get_if<Experts>(&all[index + 1].shape) : nullptr;
-      return next != nullptr && next->beside_dense;
-    };
     std::vector<Visit> lowered;
     for (int index = 0; index < std::ssize(all); ++index) {
       const Block& block = all[index];
       if (block.layer < layers.begin || block.layer >= layers.end) continue;
       const auto twin = std::ranges::find_if(lowered, [&](const Visit& each) {
         return all[each.block].shape == block.shape && all[each.block].formats == block.formats &&
-               has_experts_beside(each.block) == has_experts_beside(index);
+               has_experts_beside(all, each.block) == has_experts_beside(all, index);
       });
       if (twin != lowered.end()) {
         visit(twin->segment, index);
       } else {
-        lowered.push_back({append(ops_of(block, has_experts_beside(index)), index), index});
+        lowered.push_back({append(ops_of(block, has_experts_beside(all, index)), index), index});
       }
     }
   }
@@ -211,10 +197,10 @@ class PassBuilder {
     return builder.all_reduce(part, Group::tensor);
   }
 
-  std::vector<Op> ops_of(const Block& block, bool has_experts_beside) const {
+  std::vector<Op> ops_of(const Block& block, bool leaves_result) const {
     return block_ops({model_.hidden, model_.residual_streams, layout_, rank_, options_,
                       tensors_of(block.shape, model_), block.formats},
-                     block.shape, has_experts_beside);
+                     block.shape, leaves_result);
   }
 
   int append(std::vector<Op> ops, int block = Visit::kNoBlock) {

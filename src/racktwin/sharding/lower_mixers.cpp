@@ -153,17 +153,22 @@ Value lower_block(SegmentBuilder& builder, const Attention& block, Value input) 
 
   const SplitAttention split(builder, block.window == 0);
   std::vector<WeightSlice> norms;
+  Value squares = kNothing;
   if (block.qk_norm && block.norm_spans_heads) {
     norms = {builder.outputs(Role::query_norm, queries), builder.outputs(Role::key_norm, keys)};
     // Copies of a KV head leave the mean over ranks as it is.
     const SplitNorm norm{.spans = {{{{0, entry.begin}, 0}, {{entry.begin, entry.begin + keys.size()}, 1}}},
                          .parts = builder.layout.tp};
-    if (norm.parts > 1) projected = builder.split_norm(projected, norm, 2, std::exchange(norms, {}));
+    if (norm.parts > 1 && split.gathers_keys()) {
+      projected = builder.split_norm(projected, norm, 2, std::exchange(norms, {}));
+    } else if (norm.parts > 1) {
+      squares = builder.mean_squares(projected, norm, 2);
+    }
   } else if (block.qk_norm) {
     norms = {builder.whole(Role::query_norm), builder.whole(Role::key_norm)};
   }
   const Value written =
-      split.write_cache(shard, {projected, kNothing}, queries.size(), entry, std::move(norms));
+      split.write_cache(shard, {projected, squares}, queries.size(), entry, std::move(norms));
   const Value chosen = choose_runs(builder, shard.indexer, input);
   std::vector<WeightSlice> sinks;
   if (block.sinks) sinks = {builder.outputs(Role::sinks, heads)};

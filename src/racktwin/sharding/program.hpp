@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -82,17 +83,14 @@ struct Norm {
   friend bool operator==(const Norm&, const Norm&) = default;
 };
 
-// RMS norms of vectors that `parts` tensor ranks hold in equal pieces. `squares` gives this rank's term of
-// each mean square, in the span's slot. `scale` takes their sums as its second input, has a weight for each
-// span, and passes the other columns on.
+// RMS norms of vectors that `parts` tensor ranks hold in equal pieces. The second input has each one's mean
+// square, in its span's slot. There is a weight for each span, and the other columns pass.
 struct SplitNorm {
-  enum class Stage { squares, scale };
   struct Span {
     Range columns;
     int slot = 0;
     friend bool operator==(const Span&, const Span&) = default;
   };
-  Stage stage = Stage::squares;
   std::array<Span, 2> spans;
   int parts = 1;
   friend bool operator==(const SplitNorm&, const SplitNorm&) = default;
@@ -146,6 +144,7 @@ struct WriteCache {
   MixerShard shard;
   CacheShare share;
   int entry_column = 0;
+  bool takes_squares = false;  // the second input is instead the mean squares of the queries and the keys
   friend bool operator==(const WriteCache&, const WriteCache&) = default;
 };
 
@@ -234,6 +233,8 @@ struct Communicate {
   // The whole buffer, whose size is nccl-tests' size.
   Rows whole_rows = Rows::local;
   int whole_width = 0;
+  // An all-reduce then sums the ranks' terms of these mean squares, in place of the input itself.
+  std::optional<SplitNorm> squares;
   friend bool operator==(const Communicate&, const Communicate&) = default;
 };
 

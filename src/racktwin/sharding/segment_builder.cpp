@@ -78,10 +78,14 @@ Value SegmentBuilder::grouped_linear(Value input, std::vector<WeightSlice> weigh
   return product;
 }
 
-Value SegmentBuilder::split_norm(Value input, SplitNorm norm, int slots, std::vector<WeightSlice> gains) {
-  const Value sums =
-      all_reduce(add({norm, Work::pointwise, {input, kNothing}, rows_of(input), slots}), Group::tensor);
-  norm.stage = SplitNorm::Stage::scale;
+Value SegmentBuilder::mean_squares(Value input, const SplitNorm& norm, int slots) {
+  return communicate(input, {Collective::all_reduce, Group::tensor, Rows::local, slots, norm}, Rows::local,
+                     slots);
+}
+
+Value SegmentBuilder::split_norm(Value input, const SplitNorm& norm, int slots,
+                                 std::vector<WeightSlice> gains) {
+  const Value sums = mean_squares(input, norm, slots);
   return add({norm, Work::pointwise, {input, sums}, rows_of(input), width_of(input), std::move(gains)});
 }
 

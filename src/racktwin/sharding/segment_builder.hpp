@@ -32,8 +32,8 @@ class SegmentBuilder {
   Value linear(Value input, std::vector<WeightSlice> weights, Work work = Work::projections);
   Value grouped_linear(Value input, std::vector<WeightSlice> weights, int groups);
   Value pointwise(Pointwise::Kind kind, Value first, Value second, int width);
-  // The sum over tensor ranks has `slots` columns.
-  Value split_norm(Value input, SplitNorm norm, int slots, std::vector<WeightSlice> gains);
+  Value mean_squares(Value input, const SplitNorm& norm, int slots);
+  Value split_norm(Value input, const SplitNorm& norm, int slots, std::vector<WeightSlice> gains);
   Value keep(Value value, Carried name);
   Value recall(Carried name, Rows rows, int width);
   Value take_rows(Value input, Rows rows);

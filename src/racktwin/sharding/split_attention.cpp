@@ -31,7 +31,9 @@ Value SplitAttention::write_cache(const MixerShard& shard, std::array<Value, 2> 
                                   Range entry, std::vector<WeightSlice> norms) const {
   if (gathers_keys_)
     inputs[1] = gather_keys(builder_->view(inputs[inputs[1] == kNothing ? 0 : 1], Rows::local, entry));
-  const WriteCache write{shard, share_, gathers_keys_ ? 0 : entry.begin};
+  const bool takes_squares =
+      std::holds_alternative<Attention>(shard) && !gathers_keys_ && inputs[1] != kNothing;
+  const WriteCache write{shard, share_, gathers_keys_ ? 0 : entry.begin, takes_squares};
   return builder_->add({write, Work::pointwise, inputs, Rows::local, query_width, std::move(norms)});
 }
 

@@ -18,7 +18,8 @@ class SplitAttention {
   // The cache group divides only a cache that keeps every token.
   SplitAttention(SegmentBuilder& builder, bool keeps_every_token);
 
-  // `inputs` are WriteCache's, and the last of them has the cache entry in the columns `entry`.
+  bool gathers_keys() const { return gathers_keys_; }
+  // `inputs` are WriteCache's, and `entry` is the columns of the one that has the cache entry.
   Value write_cache(const MixerShard& shard, std::array<Value, 2> inputs, int query_width, Range entry,
                     std::vector<WeightSlice> norms) const;
   Value choose_entries(Select select, Value input, Value query_source) const;
