@@ -10,6 +10,7 @@
 namespace racktwin::emulator {
 
 inline constexpr int kTinyVocabulary = 53;
+inline constexpr int kTinyExperts = 6;  // where a table chooses them
 inline constexpr int kTinyRotatedWidth = 4;
 inline constexpr LoweringOptions kExact{Format::fp32, Format::fp32};
 
@@ -17,13 +18,17 @@ class SeededWeights : public WeightSource {
  public:
   Tensor read(TensorId id, const TensorShape& shape) const override {
     Random random((id.block + 1) * 100'000 + static_cast<int>(id.role) * 1000 + id.expert, "weights");
-    const bool is_gain = shape.inputs == 1 && id.role != Role::router_bias;
+    const bool is_gain = shape.inputs == 1 && id.role != Role::router_bias && id.role != Role::decay_rate &&
+                         id.role != Role::decay_bias;
     const double spread = shape.inputs == 1 ? 0.4 : 3 / std::sqrt(shape.inputs);
     const auto draw = [&] {
       return static_cast<float>((is_gain ? 1 : 0) + spread * (random.uniform() - 0.5));
     };
     Tensor tensor{std::vector<float>(static_cast<std::size_t>(shape.outputs) * shape.inputs)};
     std::ranges::generate(tensor.values, draw);
+    if (id.role == Role::expert_table)
+      std::ranges::generate(tensor.values,
+                            [&] { return static_cast<float>(random.between(0, kTinyExperts - 1)); });
     if (id.role == Role::key || id.role == Role::attention_output) tensor.bias.resize(shape.outputs);
     std::ranges::generate(tensor.bias, draw);
     return tensor;
@@ -63,7 +68,7 @@ inline std::vector<Model> tiny_models() {
 }
 
 inline Conventions tiny_conventions() {
-  return {.rotation = {rotary_frequencies(100, kTinyRotatedWidth)}};
+  return {.blocks = {{.rotation = {rotary_frequencies(100, kTinyRotatedWidth)}}}};
 }
 
 inline std::vector<int> random_ids(Random& random, int count) {

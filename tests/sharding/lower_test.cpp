@@ -125,6 +125,13 @@ TEST(Lowering, RefusesWithTheValuesThatWouldWork) {
   EXPECT_TRUE(refuses([] { lower(load_model("nemotron-h-56b"), {.cp = 2}, {}); }, "leave cp out"));
 }
 
+// DeepSeek-V4.1's layers 2, 8, 14 and 20 keep the caches that those after them read.
+TEST(Lowering, APipelineIsNotCutThroughASharedCache) {
+  const Model model = load_model("deepseek-v4.1-flash");
+  EXPECT_EQ(layout_obstacle(model, {.pp = 2}), "");
+  EXPECT_TRUE(refuses([&] { lower(model, {.pp = 4}, {}); }, "share a cache; use a pp of 1, 2"));
+}
+
 TEST(Layout, ReadsEverySpelling) {
   EXPECT_EQ(parse_pool("4xDEP8"), (Pool{4, {.dp = 8, .ep = 8}}));
   EXPECT_EQ(parse_pool("tep8").layout.expert_tp(), 1);

@@ -1,6 +1,7 @@
 #include "racktwin/emulator/transfers.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "racktwin/emulator/row_math.hpp"
 #include "racktwin/numerics/quantize.hpp"
@@ -306,7 +307,8 @@ void Transfers::run(std::span<const RankOp> stage, const Relay& action) {
   for (const RankOp& on : stage) {
     if (action.direction == Relay::Direction::from_previous_stage) {
       std::list<Activation>& arrived = arrived_[gpu_of(on)];
-      expect_fit(!arrived.empty(), "nothing came from the stage before");
+      expect_fit(!arrived.empty() && std::cmp_equal(arrived.front().values.columns, on.op.width),
+                 "nothing of this width came from the stage before");
       on.output = std::move(arrived.front());
       arrived.pop_front();
       continue;
@@ -315,7 +317,7 @@ void Transfers::run(std::span<const RankOp> stage, const Relay& action) {
     ++next.pp;
     const int peer = index_of(on.program.layout, next);
     const Activation& sent = input_of(on);
-    expect_fit(sent.values.columns == static_cast<std::size_t>(on.op.width), "a relay has the wrong width");
+    expect_fit(std::cmp_equal(sent.values.columns, on.op.width), "a relay has the wrong width");
     const Activation& into = arrived_[peer].emplace_back(
         make_activation(pool_, peer, sent.kind, sent.rows, on.op.width, sent.format));
     pool_.write(gpu_of(on), into.memory.address(), flat(sent.values));
