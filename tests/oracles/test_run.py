@@ -15,6 +15,8 @@ import transformers
 from huggingface_hub import snapshot_download
 from probe import BUILD
 from safetensors.torch import load_file, save_file
+from tiny_families import IMAGE_TOKEN, MODELS, make_model
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = (
@@ -23,63 +25,6 @@ TEXT = (
     "share, and nobody who is asking the machine a question notices anything at all."
 )
 
-SIZES = {
-    "vocab_size": 101,
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 256,
-}
-YARN = {"rope_type": "yarn", "rope_theta": 500.0, "factor": 8.0, "original_max_position_embeddings": 32}
-LLAMA_3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-LATENT = {
-    "num_key_value_heads": 4,
-    "q_lora_rank": 24,
-    "kv_lora_rank": 16,
-    "qk_nope_head_dim": 12,
-    "qk_rope_head_dim": 8,
-    "v_head_dim": 10,
-    "first_k_dense_replace": 1,
-    "moe_intermediate_size": 20,
-    "n_routed_experts": 12,
-    "num_experts_per_tok": 3,
-    "n_group": 4,
-    "topk_group": 2,
-    "n_shared_experts": 2,
-}
-QWEN_EXPERTS = {"num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 24, "head_dim": 32}
-MODELS = {
-    "llama": ("llama", {"rope_parameters": LLAMA_3, "attention_bias": True, "mlp_bias": True}),
-    "llama-linear": (
-        "llama",
-        {"rope_parameters": {"rope_type": "linear", "rope_theta": 99.0, "factor": 3.0}},
-    ),
-    "qwen3": (
-        "qwen3",
-        {"head_dim": 24, "rope_parameters": YARN, "tie_word_embeddings": True, "rms_norm_eps": 0.01},
-    ),
-    "qwen3-window": ("qwen3", {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1}),
-    "mixtral": ("mixtral", {"num_local_experts": 5, "sliding_window": 7}),
-    "qwen3-moe": ("qwen3_moe", {**QWEN_EXPERTS, "mlp_only_layers": [1]}),
-    "qwen3-moe-fused": ("qwen3_moe", {**QWEN_EXPERTS, "norm_topk_prob": True}),
-    "mixtral-fused": ("mixtral", {"num_local_experts": 4}),
-    "deepseek": (
-        "deepseek_v3",
-        {**LATENT, "rope_parameters": {**YARN, "mscale": 1.0, "mscale_all_dim": 0.7}},
-    ),
-    "deepseek-fused": (
-        "deepseek_v3",
-        {
-            **LATENT,
-            "q_lora_rank": None,
-            "rope_interleave": False,
-            "attention_bias": True,
-            "rms_norm_eps": 0.01,
-        },
-    ),
-}
 PROMPTS = [[(7 * at * at + 3) % 101 for at in range(21)], [5, 9]]
 
 
@@ -90,43 +35,41 @@ def racktwin(*arguments, status=0):
     return json.loads(done.stdout) if status == 0 else done.stderr
 
 
-def make_model(name, folder):
-    family, settings = MODELS[name]
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **{**SIZES, **settings})
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    # Fresh models have unit norms, zero biases and weights too small for attention or routing to matter.
-    for key, tensor in model.state_dict().items():
-        tensor.normal_(1 if "norm" in key else 0, 0.15)
-    model.save_pretrained(folder, save_original_format=not name.endswith("fused"))
-    return model
-
-
-def run_ids(folder, *flags, status=0):
-    prompts = [word for ids in PROMPTS for word in ("--prompt-ids", ",".join(map(str, ids)))]
+def run_ids(folder, *flags, prompts=PROMPTS, status=0):
+    words = [word for ids in prompts for word in ("--prompt-ids", ",".join(map(str, ids)))]
     return racktwin(
-        "run", folder, *prompts, "--max-tokens", 6, "--ignore-eos", "--logits", *flags, status=status
+        "run", folder, *words, "--max-tokens", 6, "--ignore-eos", "--logits", *flags, status=status
     )
 
 
-def logit_error(model, result):
+def logit_error(model, result, prompts=PROMPTS, pixels=None):
     """The largest difference from the model's logits for the same tokens, over their largest magnitude."""
     errors = []
-    for prompt, output in zip(PROMPTS, result["outputs"], strict=True):
+    for index, (prompt, output) in enumerate(zip(prompts, result["outputs"], strict=True)):
+        pictures = {"pixel_values": pixels[index]} if pixels else {}
         with torch.no_grad():
-            expected = model(torch.tensor([prompt + output["token_ids"][:-1]])).logits[0, len(prompt) - 1 :]
+            ids = torch.tensor([prompt + output["token_ids"][:-1]])
+            expected = model(ids, use_cache=False, **pictures).logits[0, len(prompt) - 1 :]
         errors.append(((torch.tensor(output["logits"]) - expected).abs().max() / expected.abs().max()).item())
     return max(errors)
 
 
-@pytest.mark.parametrize("name", MODELS)
+# Recurrent and compressed blocks, and indexers that choose runs, need a sequence's positions on one rank.
+WITHOUT_CP = ("qwen3.5", "qwen3-next", "nemotron", "deepseek-4", "kimi-linear", "glm5-next", "minimax-m3")
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "llava"])
 def test_tiny_models_match_transformers_on_any_layout(name, tmp_path):
     model = make_model(name, tmp_path)
     names = load_file(tmp_path / "model.safetensors")
-    assert any(key.endswith("gate_up_proj") for key in names) == name.endswith("fused")
-    layouts = ["tp1", "tp=4,dp=2,cp=3,pp=3"]
+    if name.endswith("fused"):
+        assert any(key.endswith("experts.down_proj") for key in names)
+    cp = 1 if name.startswith(WITHOUT_CP) else 3
+    if cp == 1:
+        assert "cp" in run_ids(tmp_path, "--workers", "cp2", status=2)
+    layouts = ["tp1", f"tp=4,dp=2,cp={cp},pp=3"]
     if any("experts" in key for key in names):
-        layouts += ["tp=2,dp=2,cp=2,ep=8", "tep4"]
+        layouts += [f"tp=2,dp=2,cp={cp},ep={4 * cp}", "tep4"]
     for layout in layouts:
         result = run_ids(tmp_path, "--workers", layout, "--chunk-tokens", 8, "--redundant-experts", 3)
         error = logit_error(model, result)
@@ -139,6 +82,32 @@ def test_tiny_models_match_transformers_on_any_layout(name, tmp_path):
 def edit_config(folder, **changes):
     path = folder / "config.json"
     path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+
+
+def spread(prompt, tokens):
+    return [each for token in prompt for each in [token] * (tokens if token == IMAGE_TOKEN else 1)]
+
+
+@pytest.mark.parametrize(("strategy", "layer", "tokens"), [("default", -2, 9), ("full", 1, 10)])
+def test_llava_reads_pictures_as_transformers_does_on_any_layout(strategy, layer, tokens, tmp_path):
+    model = make_model("llava", tmp_path)
+    choice = {"vision_feature_select_strategy": strategy, "vision_feature_layer": layer}
+    model.config.update(choice)
+    edit_config(tmp_path, **choice)
+    pixels = torch.randn(3, 3, 12, 12)
+    save_file({"pixel_values": pixels}, tmp_path / "pictures")
+    marked = [[4, IMAGE_TOKEN, 7, 8, IMAGE_TOKEN, 3], [IMAGE_TOKEN, 5]]
+    prompts = [spread(prompt, tokens) for prompt in marked]
+    flags = ["--pixel-values", tmp_path / "pictures", "--chunk-tokens", 8]
+    for layout, given in [("tp1", marked), ("tp4", prompts), ("tp=2,dp=2,pp=3", marked)]:
+        result = run_ids(tmp_path, *flags, "--workers", layout, prompts=given)
+        error = logit_error(model, result, prompts, [pixels[:2], pixels[2:]])
+        print(f"llava on {layout}: {error:.1e}")
+        assert error < 1e-4
+    assert "3 pictures" in run_ids(tmp_path, *flags, prompts=marked[:1], status=2)
+    assert "--pixel-values" in run_ids(tmp_path, prompts=marked, status=2)
+    save_file({"pixel_values": torch.ones(3, 3, 16, 16)}, tmp_path / "pictures")
+    assert "[3, 3, 12, 12]" in run_ids(tmp_path, *flags, prompts=marked, status=2)
 
 
 def edit_tensors(folder, changes):
@@ -173,6 +142,27 @@ def test_an_fp8_checkpoint_runs_as_its_decoded_weights(tmp_path):
     edit_config(tmp_path, quantization_config={"quant_method": "fp8", "weight_block_size": [128, 128]})
     assert logit_error(model, run_ids(tmp_path, "--workers", "tp2")) < 1e-4
     assert 1e-3 < logit_error(model, run_ids(tmp_path, "--precision", "fp8")) < 0.5
+
+
+def test_reads_deepseek_v4s_config_as_released(tmp_path):
+    model = make_model("deepseek-4", tmp_path)
+    scaling = {"type": "yarn", "factor": 8, "original_max_position_embeddings": 32}
+    edit_config(tmp_path, rope_parameters=None, partial_rotary_factor=None, rope_scaling=scaling)
+    assert logit_error(model, run_ids(tmp_path)) < 1e-4
+
+
+def test_gpt_oss_runs_from_the_mxfp4_blocks_of_its_release(tmp_path):
+    model = make_model("gpt-oss", tmp_path)
+    packed = {}
+    for key, weights in model.state_dict().items():
+        if key.endswith(("experts.gate_up_proj", "experts.down_proj")):
+            experts, inputs, outputs = weights.shape
+            blocks = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+            scales = torch.randint(121, 124, blocks.shape[:-1], dtype=torch.uint8)
+            packed |= {key: None, key + "_blocks": blocks, key + "_scales": scales}
+            weights.copy_(convert_moe_packed_tensors(blocks, scales, dtype=torch.float32))
+    edit_tensors(tmp_path, packed)
+    assert logit_error(model, run_ids(tmp_path, "--workers", "tep2")) < 1e-4
 
 
 def nvfp4(values):
@@ -231,8 +221,12 @@ DAMAGE = {
     "stray": (lambda folder: edit_tensors(folder, {EXPERT[:-6] + "bias": torch.ones(64)}), "w2.bias"),
     "fewer-layers": (lambda folder: edit_config(folder, num_hidden_layers=2), "model.layers.2."),
     "more-layers": (lambda folder: edit_config(folder, num_hidden_layers=4), "model.layers.3."),
-    "family": (lambda folder: edit_config(folder, model_type="mistral"), "does not compute the family"),
-    "activation": (lambda folder: edit_config(folder, hidden_act="gelu"), "hidden_act"),
+    "family": (
+        lambda folder: edit_config(folder, model_type="qwen3_vl_moe", head_dim=16, moe_intermediate_size=96),
+        "does not compute the family",
+    ),
+    "activation": (lambda folder: edit_config(folder, hidden_act="mish"), "hidden_act"),
+    "tied": (lambda folder: edit_config(folder, tie_word_embeddings=True), "lm_head"),
     "rope": (lambda folder: edit_config(folder, rope_scaling={"rope_type": "longrope"}), "longrope"),
 }
 

@@ -1,4 +1,4 @@
-"""Tiny seeded checkpoints of each family that the emulator computes, as transformers builds and saves them."""
+"""Tiny seeded checkpoints of each family that the emulator computes, as transformers saves them."""
 
 from pathlib import Path
 from typing import Any
@@ -106,6 +106,7 @@ DEEPSEEK_4 = {
     "swiglu_limit": 1.0,
 }
 KIMI_DELTA = {**LATENT, "linear_num_heads": 4, "linear_head_dim": 6, "n_group": 1, "topk_group": 1}
+KIMI_LINEAR = {**KIMI_DELTA, "num_local_experts": 12, "layer_types": DELTA["layer_types"]}
 GLM_NEXT = {
     **KIMI_DELTA,
     **INDEXER,
@@ -144,6 +145,7 @@ CLIP = {
     "patch_size": 4,
 }
 IMAGE_TOKEN = 100
+SMALL_TOWER = {"num_hidden_layers": 1, "hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
 
 # A name that ends in "fused" is saved as transformers holds it, and any other as its maker released it.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -212,24 +214,30 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "deepseek-4": ("deepseek_v4", DEEPSEEK_4),
     "deepseek-4-fused": ("deepseek_v4", DEEPSEEK_4),
-    "kimi-linear": (
-        "kimi_linear",
-        {**KIMI_DELTA, "num_local_experts": 12, "layer_types": DELTA["layer_types"]},
-    ),
+    "kimi-linear": ("kimi_linear", KIMI_LINEAR),
+    "kimi-linear-fused": ("kimi_linear", KIMI_LINEAR),
     "glm5-next": ("glm5_next", GLM_NEXT),
     "minimax-m3": ("minimax_m3_vl_text", MINIMAX_3),
+    "minimax-m3-wrapped": ("minimax_m3_vl", MINIMAX_3),
     "muse-glimmer": ("muse_glimmer", {"head_dim": 16, "sliding_window": 6, "post_norm_eps": 0.01}),
     "kimi-k2.5": ("kimi_k25", LATENT),
     "llava": ("llava", {"model_type": "llama"}),
 }
 # The towers of the families that wrap a text model. Only LLaVA's is computed.
 TOWERS: dict[str, dict[str, Any]] = {
-    "glm5_next": {"vision_config": {"depth": 1, "hidden_size": 16, "num_heads": 2, "intermediate_size": 16,
-                                    "out_hidden_size": 64, "projection_intermediate_size": 16}},
-    "muse_glimmer": {"vision_config": {"num_hidden_layers": 1, "hidden_size": 16, "num_attention_heads": 2,
-                                       "intermediate_size": 16}, "out_hidden_size": 64, "projector_hidden_size": 16},
-    "kimi_k25": {"vision_config": {"num_hidden_layers": 1, "hidden_size": 16, "num_attention_heads": 2,
-                                   "intermediate_size": 16}, "projection_hidden_size": 16},
+    "glm5_next": {
+        "vision_config": {
+            "depth": 1,
+            "hidden_size": 16,
+            "num_heads": 2,
+            "intermediate_size": 16,
+            "out_hidden_size": 64,
+            "projection_intermediate_size": 16,
+        }
+    },
+    "muse_glimmer": {"vision_config": SMALL_TOWER, "out_hidden_size": 64, "projector_hidden_size": 16},
+    "kimi_k25": {"vision_config": SMALL_TOWER, "projection_hidden_size": 16, "tie_word_embeddings": False},
+    "minimax_m3_vl": {"vision_config": SMALL_TOWER, "projector_hidden_size": 16},
     "llava": {"vision_config": CLIP, "image_token_index": IMAGE_TOKEN},
 }
 
@@ -238,7 +246,9 @@ def make_model(name: str, folder: Path) -> Any:
     family, settings = MODELS[name]
     torch.manual_seed(0)
     if family in TOWERS:
-        config = transformers.AutoConfig.for_model(family, text_config={**SIZES, **settings}, **TOWERS[family])
+        config = transformers.AutoConfig.for_model(
+            family, text_config={**SIZES, **settings}, **TOWERS[family]
+        )
         model = transformers.AutoModelForImageTextToText.from_config(config).eval()
     else:
         config = transformers.AutoConfig.for_model(family, **{**SIZES, **settings})

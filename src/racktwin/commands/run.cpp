@@ -86,7 +86,9 @@ std::optional<Tokenizer> open_tokenizer(const std::string& folder, const RunRequ
   }
 }
 
-void predict_times(const Platform& platform, const emulator::Variant& variant, RunResult& result) {
+void predict_times(const Platform& platform, const emulator::Variant& variant,
+                   const emulator::Conventions& conventions, std::span<const std::vector<float>> pixels,
+                   RunResult& result) {
   const Layout& layout = result.layout;
   const StepCost cost(platform, lower_stages(variant.model, layout, variant.options));
   std::vector<Batch> prefills(layout.dp);
@@ -97,6 +99,13 @@ void predict_times(const Platform& platform, const emulator::Variant& variant, R
     const auto prompt = static_cast<double>(completion.prompt_ids.size());
     prompt_tokens += prompt;
     prefills[index % layout.dp].add_prefill(prompt, 0, true);
+    if (!pixels.empty()) {
+      const emulator::Pictures& pictures = conventions.tower->pictures;
+      const double count = static_cast<double>(pixels[index].size()) / static_cast<double>(pictures.values());
+      prefills[index % layout.dp].pieces += count;
+      prefills[index % layout.dp].patches += count * pictures.rows();
+      prefills[index % layout.dp].merged_tokens += count * pictures.tokens();
+    }
     decodes[index % layout.dp].decode_sequences += 1;
     decodes[index % layout.dp].decode_context +=
         prompt + static_cast<double>(completion.token_ids.size()) / 2;
@@ -121,7 +130,6 @@ void note_assumptions(const RunRequest& request, const emulator::Variant& varian
     notes.emplace_back(
         "times are for FP32, which engines do not serve; --precision bf16 gives a usual deployment's");
   }
-  if (variant.options.with_vision) notes.emplace_back("the predicted prefill time leaves out the tower's");
   if (request.pool.workers > 1)
     notes.emplace_back("the workers are alike, so one of them ran all the prompts");
 }
@@ -174,7 +182,7 @@ RunResult emulate(const RunRequest& request) {
   result.route_bytes = worker.executor().route_bytes();
   result.fabric_bytes = result.traffic.fabric() - result.route_bytes;
   result.most_hbm_used = worker.memory().most_hbm_used();
-  predict_times(platform, variant, result);
+  predict_times(platform, variant, checkpoint.conventions, pixels, result);
   return result;
 }
 

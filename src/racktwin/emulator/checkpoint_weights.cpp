@@ -38,6 +38,7 @@ CheckpointWeights::CheckpointWeights(const std::string& folder, Model model, Con
       names_(checkpoint_, conventions_) {
   if (conventions_.tower) tower_names_.emplace(checkpoint_, *conventions_.tower);
   check(folder);
+  if (model_.tied_embeddings) check_tie(folder);
 }
 
 Location CheckpointWeights::locate(TensorId id, const TensorShape& shape) const {
@@ -88,6 +89,23 @@ void CheckpointWeights::check(const std::string& folder) const {
         "was saved with these weights",
         folder, name);
   }
+}
+
+// Some checkpoints keep a copy of a tied head. One row tells that from a head of its own.
+void CheckpointWeights::check_tie(const std::string& folder) const {
+  const auto name_for = [&](Role role) {
+    return locate({.role = role}, {role, model_.vocabulary, model_.hidden}).pieces[0].name;
+  };
+  const auto first_row = [&](const std::string& name) {
+    std::vector<float> row(model_.hidden);
+    checkpoint_.read_rows(name, 0, {row.data(), 1, row.size()});
+    return row;
+  };
+  const std::string head = name_for(Role::head);
+  if (!checkpoint_.contains(head) || first_row(head) == first_row(name_for(Role::embedding))) return;
+  throw InputError(
+      "{}: tensor {:?}: it differs from the embedding; set tie_word_embeddings to false in config.json",
+      folder, head);
 }
 
 void CheckpointWeights::read_piece(const StoredRows& piece, std::size_t expert, Matrix whole) const {

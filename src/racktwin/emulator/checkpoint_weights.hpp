@@ -22,6 +22,7 @@ class CheckpointWeights : public WeightSource {
   Location locate(TensorId id, const TensorShape& shape) const;
   void check(const StoredRows& piece, const TensorShape& shape) const;
   void check(const std::string& folder) const;
+  void check_tie(const std::string& folder) const;
   void read_piece(const StoredRows& piece, std::size_t expert, Matrix whole) const;
 
   Checkpoint checkpoint_;
