@@ -39,6 +39,20 @@ TEST(ModelCommand, SaysWhenTheContextIsPastTheLimit) {
   EXPECT_TRUE(testing::contains(result["assumptions"].dump(), "limit of 40,960"));
 }
 
+TEST(ModelCommand, CountsATowerAndItsImages) {
+  EXPECT_EQ(answer({.model = {"qwen3-32b"}})["vision_parameters"], 0);
+  const testing::ScratchFolder folder;
+  const std::string seeing = folder.write("seeing.toml", "base = 'llama-3.1-8b'\nvision = 'llava-1.5'");
+  const Json result = answer({.model = {seeing}, .media = {.images = 3}});
+  // CLIP ViT-L/14 at 336 pixels, and LLaVA's two matrices with their biases.
+  EXPECT_EQ(result["vision_parameters"], 303'507'456 + 20'979'712);
+  EXPECT_EQ(result["parameters"], answer({.model = {"llama-3.1-8b"}})["parameters"]);
+  EXPECT_EQ(result["image_tokens"], 3 * 576);
+  const std::string unread = folder.write(
+      "unread.toml", "base = 'llama-3.1-8b'\nassumptions = ['the vision tower is not modelled']");
+  EXPECT_TRUE(answer({.model = {unread}})["vision_parameters"].is_null());
+}
+
 TEST(ModelCommand, PartsAddUpToTheTotals) {
   for (const std::string& name : catalog_names()) {
     const ModelResult result = describe_model({.model = {name, "nvfp4"}});

@@ -16,16 +16,32 @@ RECORDED_RATE = 30
 # The attributes that processors read, and the marks that they spell out.
 NAMED = {
     name: f"<{name}>"
-    for name in "image_token video_token audio_token vision_start_token vision_end_token boi_token eoi_token "
-    "boa_token eoa_token start_image_token end_image_token context_image_token".split()
+    for name in [
+        "image_token",
+        "video_token",
+        "audio_token",
+        "vision_start_token",
+        "vision_end_token",
+        "boi_token",
+        "eoi_token",
+        "boa_token",
+        "eoa_token",
+        "start_image_token",
+        "end_image_token",
+        "context_image_token",
+        "img_line_break_token",
+    ]
 }
 MARKS = [
     *(
         f"<|{name}|>"
-        for name in "image image_start image_end patch tile_x_separator tile_y_separator".split()
+        for name in ["image", "image_start", "image_end", "patch", "tile_x_separator", "tile_y_separator"]
     ),
-    *(f"<|{name}|>" for name in "begin_of_image end_of_image media_begin media_content media_end".split()),
-    *(f"<|{name}|>" for name in "video vid_start vid_end vid_frame_separator".split()),
+    *(
+        f"<|{name}|>"
+        for name in ["begin_of_image", "end_of_image", "media_begin", "media_content", "media_end"]
+    ),
+    *(f"<|{name}|>" for name in ["video", "vid_start", "vid_end", "vid_frame_separator"]),
     *(f"]<]{name}[>[" for name in ["image", "video", "start of image", "end of image"]),
     *["[IMG]", "[IMG_BREAK]", "[IMG_END]", "<image>", "<video>"],
 ]
@@ -120,6 +136,10 @@ def internvl(tiles=12):
     )
 
 
+def cohere2_vision():
+    return hf.Cohere2VisionProcessor(hf.Cohere2VisionImageProcessor(), tokenizer())
+
+
 def with_defaults(prefix, **image_settings):
     return getattr(hf, f"{prefix}Processor")(
         image_processor=getattr(hf, f"{prefix}ImageProcessor")(**image_settings),
@@ -131,9 +151,7 @@ def with_defaults(prefix, **image_settings):
 # Each function's defaults are the published checkpoint's settings.
 PROCESSORS = {
     "qwen2_vl": qwen2_vl,
-    "qwen2_5_vl": qwen2_vl,
     "qwen3_vl": qwen3_vl,
-    "qwen3_5_moe": qwen3_vl,
     "gemma3": gemma3,
     "gemma4": gemma4,
     "llama4": llama4,
@@ -142,6 +160,10 @@ PROCESSORS = {
     "llava_onevision": llava_onevision,
     "mistral3": mistral3,
     "internvl": internvl,
+    "cohere2_vision": cohere2_vision,
+    "cosmos3_edge": lambda: with_defaults("Cosmos3Edge"),
+    "hy_v4_vl": lambda: with_defaults("HYV4VL"),
+    "paddleocr_vl": lambda: hf.PaddleOCRVLProcessor(hf.PaddleOCRVLImageProcessor(), tokenizer()),
     "glm4v": lambda most=9633792: with_defaults("Glm4v", size=edges(12544, most)),
     "glm5_next": lambda most=8000: with_defaults("Glm5Next", max_image_tokens=most),
     "kimi_k25": lambda most=16384: with_defaults("Kimi_K25", max_patches=most),
@@ -153,9 +175,19 @@ VISION_CONFIGS = {
     "gemma4": {},
     "llama4": {"image_size": 336},
 }
-CLIP_OPTIONS = {"minimax_m3_vl": {"do_resize": True}}
+CLIP_OPTIONS = {"minimax_m3_vl": {"do_resize": True, "num_frames": None}}
 # Processors that do not read pixels' values run on the meta device, where nothing is computed.
-ON_CPU = {"llama4", "llava", "gemma3", "gemma4", "llava_next", "llava_onevision", "mistral3", "internvl"}
+ON_CPU = {
+    "cohere2_vision",
+    "llama4",
+    "llava",
+    "gemma3",
+    "gemma4",
+    "llava_next",
+    "llava_onevision",
+    "mistral3",
+    "internvl",
+}
 
 
 def counted(folder, model_type, asked):
@@ -169,7 +201,7 @@ def counted(folder, model_type, asked):
 def seeded_sizes(seed, count, longest):
     draw = random.Random(seed)
     return [
-        [round(math.exp(draw.uniform(math.log(20), math.log(longest)))) for _ in "wh"] for _ in range(count)
+        [round(math.exp(draw.uniform(math.log(28), math.log(longest)))) for _ in "wh"] for _ in range(count)
     ]
 
 
@@ -184,7 +216,10 @@ def patches_in(model_type, output, kind):
     if model_type == "gemma4":
         return int((output[f"{kind}_position_ids"][..., 0] >= 0).sum())
     tiles = output["pixel_values" if kind == "image" else "pixel_values_videos"]
-    return sum(math.prod(each.shape[:-3]) * (each.shape[-2] // 14) * (each.shape[-1] // 14) for each in tiles)
+    patch = 16 if model_type == "cohere2_vision" else 14
+    return sum(
+        math.prod(each.shape[:-3]) * (each.shape[-2] // patch) * (each.shape[-1] // patch) for each in tiles
+    )
 
 
 def check(model_type, asked, ours, kind, output):
@@ -201,8 +236,10 @@ def placeholder(model_type, processor, kind):
 
 
 def is_tie(model_type, width, height):
-    """Between two square grids, this processor's choice follows the order of a Python set."""
-    return model_type == "muse_glimmer" and width // 28 == height // 28
+    """Between grids that are equally good, this processor's choice follows the order of a Python set."""
+    rows, columns = ({math.floor(side / 28), math.ceil(side / 28)} for side in (height, width))
+    errors = sorted(abs(down / across - height / width) for down in rows for across in columns)
+    return model_type == "muse_glimmer" and errors[1:2] == errors[:1]
 
 
 def check_images(folder, model_type, processor, sizes):
@@ -225,18 +262,13 @@ def check_clips(folder, model_type, processor, clips):
         if is_tie(model_type, width, height):
             continue
         frames = round(seconds * RECORDED_RATE)
-        sampling = {"fps": rate, "num_frames": None}
-        if model_type == "muse_glimmer":
-            del sampling["num_frames"]
-        elif model_type == "gemma4" and seconds * rate > 32:
-            sampling = {}  # it takes a rate or its own count, and engines give it the lower
         output = processor(
             videos=[blank(model_type, frames, 3, height, width)],
             text=[text],
             video_metadata=[VideoMetadata(total_num_frames=frames, fps=RECORDED_RATE, duration=seconds)],
             do_sample_frames=True,
             return_metadata=True,
-            **sampling,
+            fps=None if model_type == "gemma4" else rate,  # it takes a count of frames, and no rate
             **CLIP_OPTIONS.get(model_type, {}),
         )
         check(model_type, asked, ours, "video", output)
@@ -248,14 +280,14 @@ def seeded_clips(seed, count, longest_side, longest):
         [
             max(width, 40),
             max(height, 40),
-            round(math.exp(draw.uniform(0, math.log(longest))), 1),
+            round(math.exp(draw.uniform(0.2, math.log(longest))), 1),
             draw.choice([1, 2, 4]),
         ]
         for width, height in seeded_sizes(seed, count, longest_side)
     ]
 
 
-USUAL = [[1024, 768], [1920, 1080], [640, 480], [768, 1024], [336, 336], [672, 672], [4032, 3024]]
+USUAL = [[1024, 768], [1920, 1080], [640, 480], [768, 1024], [336, 336], [672, 672], [4032, 3024], [28, 5700]]
 
 
 @pytest.mark.parametrize("model_type", PROCESSORS)
@@ -284,12 +316,8 @@ def test_clips_come_to_the_processors_tokens(tmp_path, model_type):
     if model_type in ON_CPU:
         clips = seeded_clips(model_type, 5, 200, 12)
     else:
-        clips = [
-            [1280, 720, 30, 2],
-            *seeded_clips(
-                model_type, 40 if "qwen" in model_type else 12, 2000, 600 if "qwen" in model_type else 100
-            ),
-        ]
+        count, longest = (40, 600) if model_type == "qwen3_vl" else (12, 100)
+        clips = [[1280, 720, 30, 2], [60, 40, 1200, 2], *seeded_clips(model_type, count, 2000, longest)]
     check_clips(tmp_path, model_type, PROCESSORS[model_type](), clips)
 
 

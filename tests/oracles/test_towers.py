@@ -18,15 +18,30 @@ NOT_THE_TOWER = re.compile(
 MENDS = {
     "aya_vision": {"vision_config": {"num_attention_heads": 16}},
     "gemma4": {"vision_config": {}},
+    "gemma4_unified": {"vision_config": {}},
     "diffusion_gemma": {"text_config": {"num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 64}},
+    "cohere_compass": {
+        "text_config": {"rope_parameters": {"full_attention": None, "sliding_attention": None}}
+    },
+    "qwen4_exp": {"text_config": {"num_hidden_layers": 1, "layer_types": ["linear_attention"]}},
     "hunyuan_vl": {"text_config": {"head_dim": 128}},
 }
-# These read no images through a tower: text or proteins alone, or a config that has none by default.
-NO_TOWER = {"evolla", "gemma4_unified", "mistral4", "pi0", "pi05", "t5gemma2", "vision-encoder-decoder"}
+# Text or proteins alone, or a pair of encoder and decoder.
+NO_TOWER = {"evolla", "mistral4", "t5gemma2", "vision-encoder-decoder"}
+NOT_UNDERSTOOD = {
+    "apertus1p5", "blip", "blip-2", "chameleon", "deepseek_ocr2", "deepseek_vl_hybrid", "dots3_note",
+    "emu3", "fast_vlm", "florence2", "fuyu", "gemma3n", "git", "granite4_vision", "granite_docling",
+    "idefics", "idefics2", "inkling_mm_model", "instructblip", "instructblipvideo", "janus", "kosmos-2",
+    "kosmos-2.5", "lfm3_vl", "molmo2", "molmo3", "perception_lm", "pi0", "pi05", "pix2struct",
+    "pp_formulanet", "udop", "unlimited_ocr",
+}  # fmt: skip
 
-WIDTHS = """hidden_size embed_dim intermediate_size out_hidden_size projector_hidden_size projection_intermediate_size
-alignment_intermediate_size projector_input_dim projector_output_dim vision_output_dim projection_dim
-projection_hidden_dim num_position_embeddings position_embedding_size mlp_dim vocab_size""".split()
+WIDTHS = {
+    "hidden_size", "embed_dim", "intermediate_size", "out_hidden_size", "projector_hidden_size",
+    "projection_intermediate_size", "alignment_intermediate_size", "projector_input_dim",
+    "projector_output_dim", "vision_output_dim", "projection_dim", "projection_hidden_dim",
+    "num_position_embeddings", "position_embedding_size", "mm_embed_dim", "vocab_size",
+}  # fmt: skip
 
 
 def settings_of(model_type):
@@ -40,11 +55,13 @@ def changed(settings, draw):
     """With other widths, depth and patches in the tower and its projector."""
     vision = settings["vision_config"]
     for part in (settings, vision):
-        for key in WIDTHS:
+        for key in sorted(WIDTHS):
             if isinstance(part.get(key), int) and (
                 part is vision or key not in ("hidden_size", "vocab_size")
             ):
                 part[key] *= draw.choice([2, 3])
+    if settings["model_type"] == "llava_onevision1_5":
+        settings["text_config"]["hidden_size"] = vision["out_hidden_size"]
     for key in ("depth", "num_hidden_layers"):
         if key in vision:
             vision[key] += draw.randint(1, 5)
@@ -82,10 +99,9 @@ def test_a_tower_has_transformers_parameters_or_is_left_out_by_cause(tmp_path, m
     make = hf.CONFIG_MAPPING[model_type].from_dict
     config = make(settings_of(model_type))
     found = ours(tmp_path, config)
-    if found["parameters"] is None:
-        assert found["assumptions"] == [
-            f"the vision tower is not modelled: that of '{model_type}' is not known; describe it in a model file"
-        ]
+    if model_type in NOT_UNDERSTOOD:
+        assert found["parameters"] is None
+        assert f"the vision tower is not modelled: that of '{model_type}'" in found["assumptions"][0]
         return
     assert found["parameters"] == pytest.approx(theirs(model_type, config), rel=0.005)
     config = make(changed(config.to_dict(), random.Random(model_type)))

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "racktwin/core/quantity_text.hpp"
+#include "racktwin/core/text.hpp"
 #include "racktwin/model/config_tower.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/parts.hpp"
@@ -143,6 +144,7 @@ void declare(Schema& schema, ModelRequest& request) {
   declare_model(schema, request.model);
   schema.count("--context", "The tokens to size the cache for (default: the model's limit)", request.context,
                1, kMostTokens);
+  declare_media(schema, request.media);
   declare_system(schema, request.system);
 }
 
@@ -169,6 +171,11 @@ ModelResult describe_model(const ModelRequest& request) {
   add_blocks(result, model.draft_blocks, true);
   if (!lacks_its_tower(model)) result.vision_parameters = model.vision ? parameters(*model.vision) : 0;
   if (model.vision) add_tower(result, *model.vision);
+  if (request.media.has_any()) {
+    result.visual = visual_of(model, request.media);
+    if (request.media.image_count() > 0) add_once(model.assumptions, model.vision->processor.assumption);
+    if (request.media.video) add_once(model.assumptions, model.vision->processor.clip_assumption);
+  }
   return result;
 }
 

@@ -7,6 +7,7 @@
 
 #include "racktwin/options/schema.hpp"
 #include "racktwin/questions/machine.hpp"
+#include "racktwin/questions/media_choice.hpp"
 #include "racktwin/questions/subject.hpp"
 
 namespace racktwin {
@@ -15,6 +16,7 @@ struct ModelRequest {
   ModelChoice model;
   std::string system = kDefaultSystem;  // decides what "fastest" means
   std::optional<int> context;           // default: the model's limit
+  MediaChoice media;
 };
 void declare(Schema& schema, ModelRequest& request);
 
@@ -39,8 +41,9 @@ struct ModelResult {
   std::int64_t active_parameters = 0;
   std::optional<std::int64_t> vision_parameters;  // 0 without a tower; none if it is not understood
   Bytes weights;
-  Bytes cache;            // of one sequence of `context` tokens
-  Bytes cache_per_token;  // its growth, once windows are full
+  Bytes cache;                   // of one sequence of `context` tokens
+  Bytes cache_per_token;         // its growth, once windows are full
+  std::optional<Visual> visual;  // of the images and the clip that were asked about
   std::vector<ModelPart> parts;
 };
 

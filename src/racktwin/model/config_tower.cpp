@@ -24,7 +24,7 @@ Json member(const Json& object, std::string_view key) {
 Json tower_part(const Json& config) {
   for (const char* key :
        {"vision_config", "img_processor", "visual", "visual_config", "vision_encoder", "vit_config",
-        "vq_config", "vision_tower", "mm_vision_tower", "vision_n_layers", "image_size"}) {
+        "vlm_config", "vq_config", "vision_tower", "mm_vision_tower", "vision_n_layers", "image_size"}) {
     if (Json part = member(config, key); !part.is_null()) return part;
   }
   return member(member(config, "embd_layer"), "image_embd_layer");

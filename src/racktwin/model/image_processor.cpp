@@ -98,7 +98,8 @@ VisualSize clip_size(const ImageProcessor& processor, int width, int height, Sec
   const int layers = runs_of(std::min(rule.group, processor.patch_frames), taken);  // of patches, in time
 
   PictureRule frame = processor.frame;
-  if (rule.most_in_all > 0) frame.most = std::clamp(std::round(rule.most_in_all / taken), 1.0, frame.most);
+  if (rule.most_in_all > 0)
+    frame.most = std::min(frame.most, std::max(1.0, std::round(rule.most_in_all / taken)));
   // Frames that are taken as separate images share no budget.
   const int sharing = processor.patch_frames * (rule.group > 1 ? layers : 1);
   const PictureCount one =

@@ -51,7 +51,7 @@ bool attends_everywhere(const SizeFormulas& sizes, int layer, int layers, int pe
 }
 
 void read_tower_blocks(const Settings& file, const SizeFormulas& sizes, Tower& tower) {
-  const int layers = sizes.whole(file, "layers", 1, kMostLayers);
+  const int layers = sizes.whole(file, "layers", 0, kMostLayers);
   const int window = sizes.whole(file, "window", 0, kLongestContext);
   const int period = sizes.whole(file, "full_every", 0, kMostLayers);
   Attention attention{.heads = sizes.whole(file, "heads", 1, kMostHeads),

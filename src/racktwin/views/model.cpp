@@ -1,5 +1,7 @@
 #include "racktwin/commands/model.hpp"
 
+#include <cmath>
+
 #include "racktwin/model/tensors.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/views.hpp"
@@ -31,6 +33,10 @@ void print_totals(Report& out, const ModelResult& result) {
   table.row({"Cache", show(result.cache),
              fmt::format("one unsharded sequence of {} tokens; grows by {} a token",
                          show_count(result.context), show(result.cache_per_token))});
+  if (result.visual) {
+    table.row({"Image tokens", show_count(std::llround(result.visual->tokens)),
+               fmt::format("from {} patches", show_count(std::llround(result.visual->patches)))});
+  }
   out.add(table);
 }
 
@@ -77,6 +83,7 @@ Json to_json(const ModelResult& result) {
       {"weight_bytes", whole_bytes(result.weights)},
       {"cache_bytes", whole_bytes(result.cache)},
       {"cache_bytes_per_token", rounded(result.cache_per_token.value())},
+      {"image_tokens", result.visual ? std::llround(result.visual->tokens) : 0},
       {"parts", parts},
       {"assumptions", model.assumptions},
   };
