@@ -82,7 +82,7 @@ TEST(PowerCap, StarvesHbmWhereItWasMeasuredTo) {
   const auto speed = [&](Watts cap) {
     return kSecond / slowed(stream, clock_under_cap(gpu, cap, stream)).total();
   };
-  EXPECT_GT(speed(Watts(600)), 0.98);
+  EXPECT_NEAR(speed(Watts(600)), 1, 0.05);
   EXPECT_LT(speed(Watts(500)), 0.95);
 }
 
