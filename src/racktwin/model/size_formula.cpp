@@ -142,7 +142,7 @@ double SizeFormulas::number(const Settings& table, std::string_view key, double 
   return table.parsed(key, [&](std::string_view formula) {
     const std::optional<double> value = value_of(formula);
     if (!value) throw InputError("nothing gives {}; add it", quote(formula));
-    if (!(*value >= least && *value <= most)) {
+    if (std::isnan(*value) || *value < least || *value > most) {
       throw InputError("{} comes to {:g}; give {:.0f} to {:.0f}", quote(formula), *value, least, most);
     }
     return *value;
