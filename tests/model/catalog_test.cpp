@@ -91,8 +91,9 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
       id.replace(id.find('/'), 1, "--");
       // Only the FP8 export of this one is at hand.
       const bool widen = name == "nemotron-3-super";
-      const std::string folder =
-          testing::shared_path("models/" + (widen ? id.replace(id.find("BF16"), 4, "FP8") : id));
+      if (widen) id.replace(id.find("BF16"), 4, "FP8");
+      std::string folder = testing::shared_path("models/" + id);
+      if (!is_folder(folder)) folder = testing::shared_path("models-next/" + id);
       if (!is_folder(folder)) continue;
       SCOPED_TRACE(id);
       unchecked.erase(name);
@@ -100,7 +101,7 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
       const Model config = widen ? with_precision(load_model(folder), Format::bf16) : load_model(folder);
       const auto scalars = [](const Model& model) {
         return std::tuple(model.family, model.hidden, model.vocabulary, model.max_context,
-                          model.tied_embeddings, model.residual_streams, model.cache_format);
+                          model.tied_embeddings, model.residual_streams, model.cache_format, model.output_norms, model.drafts_at_once);
       };
       EXPECT_EQ(scalars(entry), scalars(config));
       EXPECT_TRUE(entry.formats == config.formats);
@@ -111,8 +112,7 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
     }
   }
   EXPECT_EQ(unchecked,
-            (std::set<std::string>{"deepseek-v4.1-flash", "glm-5.3", "kimi-k3", "minimax-m3",
-                                   "muse-glimmer-30b", "qwen3.8-2.4t-a95b", "gpt-moe-1.8t", "kimi-k2.7-code",
+            (std::set<std::string>{ "gpt-moe-1.8t", "kimi-k2.7-code",
                                    "llama-2-70b", "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
 }
 

@@ -21,6 +21,8 @@ constexpr const char* kDeepSeek = R"("model_type": "deepseek_v3", "q_lora_rank":
   "n_routed_experts": 16, "num_experts_per_tok": 4, "moe_intermediate_size": 128, "n_shared_experts": 2,
   "n_group": 4, "topk_group": 2, "routed_scaling_factor": 2.5)";
 
+constexpr const char* kUnlisted = R"("model_type": "novel", "hidden_act": "silu", "tie_word_embeddings": false)";
+
 // A small Llama with `changes`, and `more`, laid over it.
 Model load_with(const std::string& changes, const std::string& more = "") {
   Json config = parse_json(kLlama, "test");
@@ -121,10 +123,129 @@ TEST(Config, SaysWhereFormatsAreInexact) {
                                 "unquantised"));
 }
 
+TEST(Config, ReadsEachSpellingOfInt8) {
+  const std::string tensors = R"("quant_method": "compressed-tensors", "config_groups": {"a": {
+    "targets": ["Linear"], "weights": {"type": "int", "num_bits": 8})";
+  for (const auto& [settings, name] : std::vector<std::pair<std::string, std::string>>{
+           {tensors + R"(, "input_activations": {"num_bits": 8}}})", "int8"},
+           {tensors + "}}", "int8-weight-only"},
+           {R"("quant_method": "gptq", "bits": 8)", "int8-weight-only"},
+           {R"("quant_algo": "INT8_SQ")", "int8"},
+       }) {
+    EXPECT_EQ(name_of(quantised(settings).blocks[1].formats[Role::up]), name) << settings;
+  }
+}
+
+TEST(Config, AFamilyThatIsNotListedIsReadByItsShapes) {
+  const Model model = load_with(kUnlisted, R"("kv_dropout": 0.1, "unheard_of": null)");
+  EXPECT_TRUE(model.blocks == load_with("").blocks);
+  EXPECT_TRUE(testing::contains(model.assumptions.at(0), "'novel' is not listed, so it was read by its shapes"));
+  const Model plain = load_with(kUnlisted, R"("hidden_act": "relu2", "mlp_gated": false)");
+  EXPECT_EQ(std::get<DenseFfn>(plain.blocks[1].shape), (DenseFfn{512, false}));
+  const Model by_class = load_with(R"("model_type": "novel", "architectures": ["ArceeForCausalLM"])");
+  EXPECT_TRUE(by_class.blocks == plain.blocks);
+}
+
+TEST(Config, WhatShapesCannotTellIsRefused) {
+  for (const auto& [changes, named] : std::vector<std::pair<std::string, const char*>>{
+           {R"("tie_word_embeddings": null)", "tie_word_embeddings"},
+           {R"("hidden_act": "gelu")", "mlp_gated"},
+           {R"("sliding_window": 64)", "add layer_types"},
+           {R"("num_experts_per_tok": 2)", "num_experts_per_tok"},
+           {R"("mamba_d_state": 16)", "mamba_d_state"},
+           {R"("num_experts": 8, "moe_intermediate_size": 64)", "first_k_dense_replace"},
+           {R"("linear_num_value_heads": 8)", "attn_output_gate"},
+           {R"("mask_token_id": 5)", "mask_token_id"},
+           {R"("vision_expert_width": 64)", "vision_expert_width"},
+           {R"("use_ffn": false)", "use_ffn"},
+       }) {
+    const std::string text = changes;
+    EXPECT_TRUE(refuses([&] { load_with(kUnlisted, text); }, named)) << text;
+  }
+}
+
+TEST(Config, LooksInsideWrappers) {
+  const testing::ScratchFolder folder;
+  const auto wrapped = [&](const std::string& before, const std::string& after) {
+    return load_model(folder.write("config.json", R"({"model_type": "eyes", )" + before + kLlama + after));
+  };
+  EXPECT_TRUE(wrapped(R"("downsample_ratio": 0.5, "llm_config": )", "}").blocks == load_with("").blocks);
+  EXPECT_EQ(main_format(wrapped(R"("dtype": "float16", "thinker_config": {"text_config": )", "}}")), Format::fp16);
+  EXPECT_TRUE(wrapped(R"("tie_word_embeddings": true, "text_config": )", "}").tied_embeddings);
+  EXPECT_TRUE(refuses([&] { wrapped(R"("cross_attn_every": 4, "text_config": )", "}"); }, "cross_attn_every"));
+}
+
+TEST(Config, ReadsSearchedBlocks) {
+  const Model model = load_with(R"("model_type": "nemotron-nas", "num_hidden_layers": 3, "intermediate_size": null,
+    "num_key_value_heads": null, "block_configs": [
+    {"attention": {"n_heads_in_group": 4, "no_op": false, "sparsify": null}, "ffn": {"ffn_mult": 5.25}},
+    {"attention": {"no_op": true}, "ffn": {"ffn_mult": 1.0}},
+    {"attention": {"replace_with_linear": true}, "ffn": {"no_op": true}}])");
+  // The widths 896 and 170 are rounded up to 256s.
+  const int blocks = (2 * 256 * 256 + 2 * 256 * 64) + 3 * 256 * 1024 + 3 * 256 * 256 + 256 * 256;
+  EXPECT_EQ(parameters(model), 2 * 1000 * 256 + blocks + 5 * 256);
+  EXPECT_EQ(cache_bytes(model, 1, Format::bf16).value(), 2 * 64 * 2);
+}
+
+TEST(Config, ReadsEagleHeads) {
+  const std::string layer = R"("num_hidden_layers": 1)";
+  const int attention = 2 * 256 * 256 + 2 * 256 * 64;
+  const int blocks = attention + 3 * 256 * 512 + 2 * 256;
+  const Model first = load_with(layer, R"("architectures": ["LlamaForCausalLMEagle"])");
+  EXPECT_EQ(parameters(first), 2 * 256 * 256 + blocks + 256);
+  const testing::ScratchFolder folder;
+  Json inner = parse_json(kLlama, "test");
+  inner["num_hidden_layers"] = 1;
+  EXPECT_EQ(load_model(folder.write("EAGLE-llama.json", inner.dump())).joined_states, 2);
+  const Json speculator = {{"speculators_model_type", "eagle3"}, {"draft_vocab_size", 300}, {"transformer_layer_config", inner}};
+  for (const Model& third : {load_with(layer, R"("draft_vocab_size": 300)"), load_model(folder.write("a.json", speculator.dump()))}) {
+    EXPECT_EQ(third.joined_states, 3);
+    EXPECT_EQ(parameters(third), 3 * 256 * 256 + blocks + (256 + 2 * 64) * 256 + 300 * 256 + 2 * 256);
+  }
+  EXPECT_EQ(load_with(layer).joined_states, 0);
+}
+
+TEST(Config, HoldsTheSizeToTheCheckpoints) {
+  const testing::ScratchFolder folder;
+  Json config = parse_json(kLlama, "test");
+  config.update(parse_json(std::string("{") + kUnlisted + "}", "test"));
+  folder.write("config.json", config.dump());
+  const std::int64_t count = 2 * 1000 * 256 + 256 + 12 * (2 * 256 * 320 + 3 * 256 * 512 + 2 * 256);
+  const auto write_index = [&](std::int64_t bytes) {
+    const Json index = {{"metadata", {{"total_size", bytes}}}, {"weight_map", {{"all", "a.safetensors"}}}};
+    folder.write("model.safetensors.index.json", index.dump());
+  };
+  const auto write_header = [&](std::int64_t elements) {
+    const auto tensor = [](std::int64_t size) { return Json{{"dtype", "BF16"}, {"shape", Json::array({size})}}; };
+    const std::string header = Json{{"all", tensor(elements)}, {"visual.all", tensor(count)}, {"model.layers.12.draft", tensor(count)}}.dump();
+    folder.write("a.safetensors", std::string(1, static_cast<char>(header.size())) + std::string(7, '\0') + header);
+  };
+  write_index(2 * count);
+  EXPECT_EQ(parameters(load_model(folder.path())), count);
+  write_index(2 * count + count / 10);
+  EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "index.json lists"));
+  write_header(count);
+  EXPECT_EQ(parameters(load_model(folder.path())), count);
+  write_header(count + count / 100);
+  EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "the checkpoint's text model has"));
+  folder.write("config.json", kLlama);
+  EXPECT_TRUE(testing::contains(load_model(folder.path()).assumptions.at(0), "the checkpoint's text model has"));
+  folder.write("modules.json", "[]");
+  EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "an embedding model"));
+}
+
 TEST(Config, RefusesByKey) {
   for (const auto& [changes, named] : std::vector<std::pair<const char*, const char*>>{
-           {R"("model_type": "rwkv7")", "'rwkv7' is not modelled"},
-           {R"("text_config": {"model_type": "rwkv7"})", "'rwkv7' is not modelled"},
+           {R"("model_type": "rwkv")", "'rwkv' is not modelled"},
+           {R"("text_config": {"model_type": "rwkv"})", "'rwkv' is not modelled"},
+           {R"("loops": 4)", "'loops': this key is not understood"},
+           {R"("num_local_experts": 8)", "num_local_experts: llama is not known to have"},
+           {R"("n_embd": 128)", "n_embd: this differs from hidden_size"},
+           {R"("use_cla": true)", "use_cla"},
+           {R"("architectures": ["LlamaForSequenceClassification"])", "embeds, scores"},
+           {R"("architectures": ["LlamaModel"])", "embeds, scores"},
+           {R"("is_encoder_decoder": true)", "encoder-decoder"},
+           {R"("is_causal": false)", "an encoder"},
            {R"("text_config": 3)", "text_config"},
            {R"("model_type": null)", "model_type is missing"},
            {R"("hidden_size": null)", "hidden_size is missing"},
@@ -146,10 +267,10 @@ TEST(Config, RefusesByKey) {
            {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*?")", "unknown layer '?'"},
            {R"("model_type": "nemotron_h", "hybrid_override_pattern": "*-")", "lists 2 layers"},
            {R"("model_type": "llama4", "intermediate_size_mlp": 8)", "attention_chunk_size is missing"},
-           {R"("model_type": "nemotron_h", "hybrid_override_pattern": "E")", "moe_shared_expert_inter"},
+           {R"("model_type": "nemotron_h", "hybrid_override_pattern": "E")", "moe_intermediate_size"},
            {R"("torch_dtype": "int8")", "torch_dtype"},
            {R"("quantization_config": {"quant_method": "bitsandbytes"})", "bitsandbytes"},
-           {R"("quantization_config": {"quant_algo": "INT8_SQ"})", "INT8_SQ"},
+           {R"("quantization_config": {"quant_algo": "INT3_SQ"})", "INT3_SQ"},
            {R"("quantization_config": {"quant_method": "fp8", "ignore": ["re:("]})", "ignore"},
        }) {
     const std::string text = changes;

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <map>
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/model/load.hpp"
@@ -48,6 +49,56 @@ TEST(SharedConfigs, EveryFolderLoadsInTheFormatAndSizeThatItsNameGives) {
     }
   }
   EXPECT_GE(loaded, 74);
+}
+
+TEST(SharedConfigs, TheNewerOnesHaveTheirPublishedSizes) {
+  SKIP_WITHOUT_SHARED_DATA();
+  // Billions, from model cards and checkpoints' own counts, less their towers and draft layers. Names round.
+  struct Published {
+    double total;
+    double tolerance = 0.005;
+  };
+  const std::map<std::string, Published> published = {
+      {"MiniMax-M3", {428, 0.01}},
+      {"Qwen3.8-2.4T-A95B", {2400, 0.02}},
+      {"DeepSeek-V4.1-Flash", {552 + 196}},
+      {"Muse-Glimmer-30B", {29.6 - 1.8, 0.01}},
+      {"Kimi-K3", {2800, 0.02}},
+      {"GLM-5.3", {744}},
+      {"GLM-5.3-Flash", {320, 0.03}},
+      {"chatglm3_6b", {6.24}},
+      {"command_r_35b", {35.0}},
+      // This copy has 48 layers and 12 KV heads, where the published 132B has 40 and 8.
+      {"dbrx_132b", {(48 * (2 * 6144.0 * (6144 + 1536) + 16 * 3 * 6144.0 * 10'752) + 2 * 6144.0 * 100'280) / 1e9}},
+      {"deepseek_vl2_tiny", {3.37 - 0.43}},
+      {"gemma3", {27.43 - 0.42}},
+      {"gemma_2_9b", {9.24}},
+      {"glm4_9b", {9.40}},
+      {"llama3_2_11b_vision", {10.67 - 0.89}},
+      {"phi3_v", {3.82}},
+      {"phimoe", {41.9}},
+      {"qwen2.5_vl_7b", {7.62}},
+      {"qwen2_vl_7b", {7.62}},
+      {"qwen_7b", {7.72}},
+  };
+  const std::map<std::string, const char*> refused = {{"e5_mistral_7b", "'MistralModel' embeds"},
+                                                      {"qwen3_embedding_8b", "by its name"},
+                                                      {"skywork_reward_llama", "Classification' embeds, scores"}};
+  for (const auto& folder : std::filesystem::directory_iterator(testing::shared_path("models-next"))) {
+    std::string name = folder.path().filename();
+    SCOPED_TRACE(name);
+    if (refused.contains(name)) {
+      EXPECT_TRUE(testing::refuses([&] { load_model(folder.path()); }, refused.at(name)));
+      continue;
+    }
+    const Model model = load_model(folder.path());
+    if (name.ends_with("-NVFP4") || name.ends_with("-FP8")) {
+      EXPECT_EQ(main_format(model), name.ends_with('4') ? Format::nvfp4 : Format::fp8_block);
+      name.erase(name.rfind('-'));
+    }
+    if (name.find("--") != std::string::npos) name.erase(0, name.find("--") + 2);
+    EXPECT_NEAR(parameters(model) / 1e9 / published.at(name).total, 1, published.at(name).tolerance);
+  }
 }
 
 TEST(SharedConfigs, ExclusionsKeepTheirOwnFormat) {

@@ -49,7 +49,7 @@ TEST(TomlModel, RefusesByFileLineAndKey) {
            {"hiden = 4", "mine.toml:2: unknown key 'hiden'; did you mean hidden?"},
            {"hidden = 0", "mine.toml:2: hidden"},
            {"format = 2", "newer"},
-           {"family = 'rwkv'", "family"},
+           {"family = 'unheard_of'", "family"},
            {"layers = '3 x atention'", "did you mean attention?"},
            {"blocks.attention.kv_heads = 7", "kv_heads: 7 does not divide"},
            {"blocks.attention.chunked = true", "window"},

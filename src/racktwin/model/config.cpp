@@ -16,12 +16,24 @@ std::string shown(const Json& value) {
 
 }  // namespace
 
-Config::Config(const Json& object, std::string origin) : objects_{&object}, origin_(std::move(origin)) {
+bool is_on(const Json& value) {
+  if (value.is_structured()) return std::ranges::any_of(value, [](const Json& each) { return is_on(each); });
+  return !value.is_null() && value != false && value != 0 && value != "";
+}
+
+Config::Config(const Json& object, std::string origin, const Spellings* spellings)
+    : objects_{&object}, origin_(std::move(origin)), spellings_(spellings) {
   if (!object.is_object()) throw InputError("{}: {} is not an object; give {{...}}", origin_, shown(object));
 }
 
 void Config::fall_back_on(const Config& other) {
   objects_.insert(objects_.end(), other.objects_.begin(), other.objects_.end());
+}
+
+Config Config::under(const Json& object) const {
+  Config both(object, origin_, spellings_);
+  both.fall_back_on(*this);
+  return both;
 }
 
 const Json* Config::find(std::string_view key) const {
@@ -139,6 +151,7 @@ Config Config::child(std::string_view key) const {
 }
 
 std::string Config::where(std::string_view key) const {
+  if (spellings_ != nullptr && spellings_->contains(key)) key = spellings_->find(key)->second;
   return fmt::format("{}: {}", origin_, key);
 }
 

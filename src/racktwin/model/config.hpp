@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,15 +10,29 @@
 
 namespace racktwin {
 
+// Anything but null, false, zero, empty text, and a list or object of only those.
+bool is_on(const Json& value);
+
 // A checked view of one object in a JSON file, which must outlive it. Null counts as absent.
 // Errors name the file and the key.
 class Config {
  public:
-  Config(const Json& object, std::string origin);
+  // From the name that is asked for to the one that the file used.
+  using Spellings = std::map<std::string, std::string, std::less<>>;
+
+  Config(const Json& object, std::string origin, const Spellings* spellings = nullptr);
 
   // Keys that this object lacks are looked up in `other`.
   void fall_back_on(const Config& other);
 
+  // This one, with the keys of `object` laid over it.
+  Config under(const Json& object) const;
+
+  const Json& object() const { return *objects_[0]; }
+  const std::string& origin() const { return origin_; }
+  const Json& value(std::string_view key) const { return require(key); }
+
+  bool is_on(std::string_view key) const { return has(key) && racktwin::is_on(require(key)); }
   bool has(std::string_view key) const { return find(key) != nullptr; }
   // As `has`, but null counts.
   bool mentions(std::string_view key) const;
@@ -56,6 +71,7 @@ class Config {
 
   std::vector<const Json*> objects_;
   std::string origin_;
+  const Spellings* spellings_;
 };
 
 }  // namespace racktwin

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "racktwin/model/config.hpp"
-#include "racktwin/model/family.hpp"
+#include "racktwin/model/model.hpp"
 
 namespace racktwin {
 
-// Fills `blocks` and `draft_blocks` from a config.json's keys. `hidden` is already set.
-void read_blocks(const Config& config, const Family& family, Model& model);
+// Fills in the blocks and draft blocks of a model that has its hidden width. `config` is a TextKeys'.
+void read_blocks(const Config& config, Model& model);
 
 }  // namespace racktwin

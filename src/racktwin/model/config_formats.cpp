@@ -6,6 +6,7 @@
 
 #include "racktwin/model/module_patterns.hpp"
 #include "racktwin/model/parts.hpp"
+#include "racktwin/model/precision.hpp"
 
 namespace racktwin {
 namespace {
@@ -28,6 +29,12 @@ constexpr auto kAlgorithms = std::to_array<std::pair<std::string_view, WeightFor
     {"W4A8_MXFP4_MXFP8", {Format::mxfp4}},
     {"W4A16_MXFP4", {Format::mxfp4, true}},
     {"W4A16_AWQ", kInt4},
+    {"INT8", {Format::int8}},
+    {"INT8_SQ", {Format::int8}},
+    {"W8A8_SQ_PER_CHANNEL", {Format::int8}},
+    {"INT8_WO", {Format::int8, true}},
+    {"W8A16", {Format::int8, true}},
+    {"W8A16_GPTQ", {Format::int8, true}},
 });
 
 [[noreturn]] void refuse(const Config& settings, std::string_view key, std::string_view what) {
@@ -64,6 +71,9 @@ struct Quantiser {
         }
       }
     }
+    for (const std::string& part : modules.unquantised)
+      set_format(model, part, model.formats[Role::embedding]);
+    widen_layer_embeddings(model);
     if (targets != nullptr && chosen({"lm_head", "head"})) set_format(model, "head", format);
   }
 };
@@ -96,6 +106,7 @@ WeightFormat read_scheme(const Config& group, Model& model) {
   if (type == "float4") return {microscaled ? Format::mxfp4 : Format::nvfp4, weight_only};
   if (type == "float8" && weights.has("block_structure")) return {Format::fp8_block, weight_only};
   if (type == "float8") return {microscaled ? Format::mxfp8 : Format::fp8, weight_only};
+  if (type == "int8") return {Format::int8, weight_only};
   if (type != "int4") refuse(weights, "num_bits", type);
   note_int4_groups(weights, model);
   return kInt4;
@@ -141,9 +152,11 @@ void read_method(const Config& settings, const Family::Modules& modules, Model& 
     quantiser.apply({parse_format(method)});
   } else if (method == "awq" || method == "gptq") {
     const int bits = settings.count_or("bits", 64, 4);
-    if (bits != 4) refuse(settings, "bits", fmt::format("int{}", bits));
-    note_int4_groups(settings, model);
-    quantiser.apply(kInt4);
+    if (bits != 4 && bits != 8) refuse(settings, "bits", fmt::format("int{}", bits));
+    if (bits == 4) note_int4_groups(settings, model);
+    quantiser.apply(bits == 4 ? kInt4 : WeightFormat{Format::int8, true});
+  } else if (method == "w8a8_int8" || method == "blockwise_int8") {
+    quantiser.apply({Format::int8});
   } else if (same_name(method, "compressed-tensors")) {
     read_compressed_tensors(settings, quantiser);
   } else {
@@ -168,12 +181,13 @@ void read_formats(const Config& config, const Family::Modules& modules, Model& m
   const std::optional<Config> settings = config.has(key) ? std::optional(config.child(key)) : std::nullopt;
   const bool has_algorithm = settings && settings->has("quant_algo");
   if (settings && (settings->has("quant_method") || !has_algorithm)) read_method(*settings, modules, model);
-  if (config.has("expert_dtype")) {
+  const Config& holder = settings && settings->has("expert_dtype") ? *settings : config;
+  if (holder.has("expert_dtype")) {
     // These FP4 experts have a power-of-two scale for every 32 weights.
-    const std::string name = config.text("expert_dtype");
+    const std::string name = holder.text("expert_dtype");
     const Format format = name == "fp4"   ? Format::mxfp4
                           : name == "fp8" ? model.recipe.fp8
-                                          : read_dtype(config, "expert_dtype");
+                                          : read_dtype(holder, "expert_dtype");
     set_format(model, "experts", {format});
   }
   if (settings) read_modelopt_formats(*settings, modules, model);

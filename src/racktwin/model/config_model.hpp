@@ -6,7 +6,7 @@
 
 namespace racktwin {
 
-// A Hugging Face config.json, with the hf_quant_config.json beside it. The model is left unnamed.
-Model read_config_model(const std::string& path);
+// A Hugging Face config.json, with the files beside it. For some models only `name` says what they are for.
+Model read_config_model(const std::string& path, const std::string& name);
 
 }  // namespace racktwin

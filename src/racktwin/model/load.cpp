@@ -43,7 +43,7 @@ std::optional<std::string> find_in_catalog(const std::string& name) {
 
 bool names_a_quantisation(const std::string& id) {
   const std::string name = fold_name(without_owner(id));
-  return std::ranges::any_of(std::array{"fp8", "fp4", "int4", "awq", "gptq", "w4a"},
+  return std::ranges::any_of(std::array{"fp8", "fp4", "int4", "int8", "awq", "gptq", "w4a", "w8a"},
                              [&](const char* mark) { return name.find(mark) != std::string::npos; });
 }
 
@@ -74,19 +74,19 @@ Model named(Model model, const std::string& name) {
 Model load_config(const std::string& path) {
   std::error_code ignored;
   const fs::path file = fs::absolute(path, ignored).lexically_normal();
-  return named(read_config_model(path),
-               file.filename() == "config.json" ? file.parent_path().filename() : file.stem());
+  return read_config_model(path,
+                           file.filename() == "config.json" ? file.parent_path().filename() : file.stem());
 }
 
 Model load_from_hub(const std::string& id) {
   const auto folder = cached_hub_folder(id, HubFiles::settings);
   std::optional<Model> model;
-  if (folder) model = read_config_model(*folder + "/config.json");
+  if (folder) model = read_config_model(*folder + "/config.json", id);
   // Other tools cache config.json alone, and for some exports it says nothing of their format.
   const auto lacks_formats = [&] {
     return names_a_quantisation(id) && traits(main_format(*model)).element_bits >= 16;
   };
-  if (model && !lacks_formats()) return named(*model, id);
+  if (model && !lacks_formats()) return *model;
 
   std::string fetched;
   try {
@@ -98,11 +98,11 @@ Model load_from_hub(const std::string& id) {
                             : "not a path, a catalog model or in the Hugging Face cache",
                      error.what(), nearest ? fmt::format(". Or did you mean {}?", *nearest) : "");
   }
-  model = read_config_model(fetched + "/config.json");
+  model = read_config_model(fetched + "/config.json", id);
   if (lacks_formats()) {
     model->assumptions.emplace_back("the id names a quantisation that its files do not; set --precision");
   }
-  return named(*model, id);
+  return *model;
 }
 
 }  // namespace

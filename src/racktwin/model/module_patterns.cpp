@@ -21,6 +21,16 @@ const std::string& parent_module(const Family::Modules& modules, std::string_vie
   return group == "shared_expert" ? modules.shared_expert : modules.dense;
 }
 
+// The names of a role's weights in blocks that do not use the usual ones.
+std::vector<std::string_view> leaf_modules(const BlockShape& shape, Role role) {
+  const auto* recurrent = std::get_if<Recurrent>(&shape);
+  if (recurrent != nullptr && recurrent->rule == Recurrent::Rule::kimi_delta)
+    return checkpoint_modules(role == Role::recurrent_input ? Role::query : Role::attention_output);
+  if (std::holds_alternative<Attention>(shape) && role == Role::index_query) return {"index_q_proj"};
+  if (std::holds_alternative<Attention>(shape) && role == Role::index_key) return {"index_k_proj"};
+  return checkpoint_modules(role);
+}
+
 Regex compile(const std::string& pattern) {
   constexpr std::size_t kLongest = 2000;
   if (pattern.size() > kLongest) throw InputError("{} is too long a pattern; split it", quote(pattern));
@@ -40,7 +50,7 @@ std::vector<std::string> module_names(const Family::Modules& modules, const Bloc
       in_draft && !modules.draft.empty() ? modules.draft : fmt::format("layers.{}", block.layer);
   const std::string& parent = parent_module(modules, group_of(block.shape, role));
   std::vector<std::string> names;
-  for (const std::string_view leaf : checkpoint_modules(role)) {
+  for (const std::string_view leaf : leaf_modules(block.shape, role)) {
     names.push_back(fmt::format("{}.{}.{}", layer, parent, leaf));
   }
   return names;

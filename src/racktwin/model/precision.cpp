@@ -40,12 +40,21 @@ Model with_precision(Model model, Format format) {
   if (bits >= 16) return model;
 
   set_format(model, "weights", {format, format == Format::int4});
+  widen_layer_embeddings(model);
   const std::vector<std::string> kept = bits == 4 ? keep_usual_parts(model) : std::vector<std::string>();
   model.assumptions.push_back(fmt::format(
       "{}{}{}; the embedding, head, norms and routers are bf16", kRequantised, name_of(format),
       kept.empty() ? ""
                    : fmt::format(", with {} in {}", join(kept, ", "), name_of(model.recipe.kept_format))));
   return model;
+}
+
+void widen_layer_embeddings(Model& model) {
+  for (Block& block : model.blocks) {
+    const auto* lookup = std::get_if<Lookup>(&block.shape);
+    if (lookup != nullptr && lookup->ngram == 1)
+      block.formats[Role::lookup_table] = model.formats[Role::embedding];
+  }
 }
 
 Model narrowed(Model model) {

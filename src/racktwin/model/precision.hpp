@@ -8,6 +8,9 @@ namespace racktwin {
 // A checkpoint that is already in that format is returned as it is.
 Model with_precision(Model model, Format format);
 
+// Gives per-layer embeddings the format of the embedding, which no export quantises.
+void widen_layer_embeddings(Model& model);
+
 // With its FP32 weights in BF16, as serving engines load them unless told not to.
 Model narrowed(Model model);
 
