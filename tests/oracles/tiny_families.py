@@ -259,5 +259,7 @@ def make_model(name: str, folder: Path) -> Any:
             tensor.normal_(1 if "norm" in key or key.endswith(("scale", "scalar")) else 0, 0.15)
         else:
             tensor.copy_(torch.rand(len(tensor), config.n_routed_experts).argsort()[:, : tensor.shape[1]])
+    if family == "llava":  # so that it never writes a placeholder itself
+        model.lm_head.weight.data[IMAGE_TOKEN] = 0
     model.save_pretrained(folder, save_original_format=not name.endswith("fused"))
     return model
