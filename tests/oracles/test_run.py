@@ -10,6 +10,7 @@ import formulas
 import httpx2
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 from huggingface_hub import snapshot_download
@@ -237,6 +238,50 @@ def test_a_damaged_or_unknown_checkpoint_exits_2_and_names_the_cause(damage, tmp
     spoil, cause = DAMAGE[damage]
     spoil(tmp_path)
     assert cause in run_ids(tmp_path, status=2)
+
+
+UNCOMPUTED = {
+    "kimi-k3's gate": ("kimi-linear", {"mla_use_output_gate": True}, "mla_use_output_gate"),
+    "kimi-k3's residuals": ("kimi-linear", {"attn_res_block_size": 2}, "attn_res_block_size"),
+    "bounded steps": ("nemotron", {"time_step_limit": [0.0, 0.5]}, "time_step_limit"),
+    "two-way text": ("gemma4", {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),
+    "foreign routing": ("mixtral", {"routed_scaling_factor": 2.0}, "routing_scale"),
+}
+
+
+@pytest.mark.parametrize("case", UNCOMPUTED)
+def test_an_option_that_is_not_computed_exits_2_by_name(case, tmp_path):
+    name, changes, cause = UNCOMPUTED[case]
+    make_model(name, tmp_path)
+    edit_config(tmp_path, **changes)
+    assert cause in run_ids(tmp_path, status=2)
+
+
+def test_a_table_that_names_no_expert_exits_2(tmp_path):
+    make_model("deepseek-4-fused", tmp_path)
+    edit_tensors(tmp_path, {"model.layers.0.mlp.gate.tid2eid": torch.full((101, 2), 6)})
+    assert "from 0 to 5" in run_ids(tmp_path, status=2)
+
+
+@pytest.mark.parametrize("name", ["gpt-oss", "nemotron", "glm-5", "gemma4-moe", "deepseek-4", "glm5-next"])
+def test_precision_streams_the_newer_blocks_to_the_perplexity_of_transformers(name, tmp_path):
+    model = make_model(name, tmp_path)
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer.model = tokenizers.models.BPE({letter: at for at, letter in enumerate(letters)}, [])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    text = TEXT[:60].replace(" ", "_")
+    (tmp_path / "text.txt").write_text(text)
+    ids = torch.tensor(tokenizer.encode(text).ids)
+    with torch.no_grad():
+        surprise = torch.nn.functional.cross_entropy(model(ids[None]).logits[0, :-1], ids[1:])
+    result = racktwin("precision", tmp_path, "--text", tmp_path / "text.txt", "--max-kl", 0.2)
+    rows = {row["name"]: row for row in result["formats"]}
+    assert rows["fp32"]["perplexity"] == pytest.approx(surprise.exp().item(), rel=1e-4)
+    assert 0 < rows["bf16"]["kl"] < rows["nvfp4"]["kl"]
+    assert result["recipe"]["kl"] <= 0.2
 
 
 @functools.cache

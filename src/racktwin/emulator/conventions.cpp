@@ -87,6 +87,22 @@ void refuse_bounded_steps(const FamilyOptions& options) {
   }
 }
 
+// The model's reader knows neither every spelling of these, nor each family's value where config.json has
+// none.
+void check_routing(const FamilyOptions& options, const Routing& routing) {
+  const auto require = [&](std::string_view name, bool agrees) {
+    if (agrees) return;
+    options.config().fail(options.texts(name).size() > 1 ? options.texts(name).front() : std::string(name),
+                          "the model was read with another value than this family computes with; state it in "
+                          "config.json, as transformers saves it");
+  };
+  require("routing_scale", routing.scale == options.number("routing_scale", 0, kLargestFactor));
+  require("normalises_routing", routing.normalised == options.flag("normalises_routing"));
+  require("routing_groups", routing.groups == options.number("routing_groups", 1, kMostExperts));
+  require("top_groups",
+          routing.groups == 1 || routing.top_groups == options.number("top_groups", 1, kMostExperts));
+}
+
 Conventions read_shared(const FamilyOptions& options, int hidden) {
   const auto epsilon = [&](std::string_view name) {
     const double own = options.number(name, 0, 1);
@@ -149,11 +165,15 @@ Conventions read_conventions(const std::string& folder, const Model& model) {
   const FamilyOptions options(file, path);
   require_computable(model);
   refuse_bounded_steps(options);
+  for (const std::string& key : options.texts("stated_keys")) {
+    if (!options.config().mentions(key)) options.config().fail_missing(key);
+  }
   Conventions conventions = read_shared(options, model.hidden);
   if (conventions.decay_floor < 0 && options.config().mentions("linear_lower_bound"))
     options.config().need("linear_lower_bound");
   const Nonlinearity nonlinearity = read_nonlinearity(options);
   for (const Block& block : model.blocks) {
+    if (const auto* experts = std::get_if<Experts>(&block.shape)) check_routing(options, experts->routing);
     if (std::holds_alternative<Lookup>(block.shape))
       throw InputError("{}: the emulator does not read checkpoints with look-up tables", path);
     conventions.blocks.push_back(attends(block.shape) ? read_attention(options, block, conventions)

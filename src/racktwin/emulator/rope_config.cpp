@@ -91,7 +91,8 @@ RopeSettings settings_for(const FamilyOptions& options, const BlockShape& shape)
   Config rope = config.has(key) ? config.child(key) : config;
   const bool has_own = rope.has_child(kind);
   if (has_own) rope = rope.child(kind);
-  if (!has_own && options.flag("rope_by_layer_type"))
+  if (!has_own &&
+      (options.flag("rope_by_layer_type") || rope.has_child("main") || rope.has_child("compress")))
     config.fail_missing(fmt::format("rope_parameters.{}", kind));
   if (!config.has(key) && options.flag("needs_rope_settings")) config.fail_missing("rope_parameters");
   rope.fall_back_on(config);
