@@ -160,6 +160,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
         "qwen3",
         {"head_dim": 24, "rope_parameters": YARN, "tie_word_embeddings": True, "rms_norm_eps": 0.01},
     ),
+    "qwen3-vl": ("qwen3_vl", {"head_dim": 24}),
     "qwen3-window": ("qwen3", {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1}),
     "mixtral": ("mixtral", {"num_local_experts": 5, "sliding_window": 7}),
     "qwen3-moe": ("qwen3_moe", {**QWEN_EXPERTS, "mlp_only_layers": [1]}),
@@ -238,6 +239,16 @@ TOWERS: dict[str, dict[str, Any]] = {
     "muse_glimmer": {"vision_config": SMALL_TOWER, "out_hidden_size": 64, "projector_hidden_size": 16},
     "kimi_k25": {"vision_config": SMALL_TOWER, "projection_hidden_size": 16, "tie_word_embeddings": False},
     "minimax_m3_vl": {"vision_config": SMALL_TOWER, "projector_hidden_size": 16},
+    "qwen3_vl": {
+        "vision_config": {
+            "depth": 1,
+            "hidden_size": 16,
+            "num_heads": 2,
+            "intermediate_size": 16,
+            "out_hidden_size": 64,
+            "deepstack_visual_indexes": [],
+        }
+    },
     "llava": {"vision_config": CLIP, "image_token_index": IMAGE_TOKEN},
 }
 
