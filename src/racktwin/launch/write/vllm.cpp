@@ -13,9 +13,11 @@ namespace {
 // The one-sided exchange needs a stage in one NVLink domain. DeepEP takes each 8 ranks for a node, so it
 // suits only servers, and each of its modes only one phase.
 void set_exchange(EngineSettings& settings, const WorkerOrder& order) {
-  if (order.has_rack_nvlink() && order.layout.stage_ranks() <= order.system().gpus_per_domain()) {
+  const bool has_adapters = order.adapters().count > 0;
+  if (!has_adapters && order.has_rack_nvlink() &&
+      order.layout.stage_ranks() <= order.system().gpus_per_domain()) {
     settings.set("all2all-backend", "flashinfer_nvlink_one_sided");
-  } else if (order.has_rack_nvlink() || order.role == WorkerRole::aggregated) {
+  } else if (has_adapters || order.has_rack_nvlink() || order.role == WorkerRole::aggregated) {
     settings.set("all2all-backend", "allgather_reducescatter");
 
   } else if (order.role == WorkerRole::prefill) {
