@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include <filesystem>
 #include "main.hpp"
 #include "racktwin/calibration/engine_fit.hpp"
 #include "racktwin/calibration/serving_scores.hpp"
@@ -18,12 +19,15 @@ constexpr int kFolds = 5;
 // Early rounds take every so many runs. Starting from the stored timing, these are enough.
 constexpr std::array<std::size_t, 2> kStrides = {3, 1};
 
+constexpr std::array kPrinted = {kTpot, kTtft, kOutput, kTpotP99, kTtftP99};
+
 void print_line(std::string_view name, const ScoredRuns& scored) {
   fmt::print("{:<36}{:>6}{:>8.1f}%", name, scored.runs.size(), 100 * scored.coverage());
-  for (const Metric metric : kMetrics) {
+  for (const Metric metric : kPrinted) {
     const ErrorSummary error = scored.summary(metric);
-    if (error.rows > 0)
-      fmt::print("{:>11.1f}{:>7.1f}{:>+7.1f}", 100 * error.median, 100 * error.p90, 100 * error.bias);
+    fmt::print("{:>21}", error.rows == 0 ? ""
+                                         : fmt::format("{:.1f}{:>6.0f}{:>+7.1f}", 100 * error.median,
+                                                       100 * error.p90, 100 * error.bias));
   }
   fmt::print("\n");
 }
@@ -39,26 +43,48 @@ std::vector<double> print_slices(const ScoredRuns& scored, const std::vector<std
   return medians;
 }
 
-// Each fold is held against intervals from the other folds' errors.
-void print_intervals(const ScoredRuns& left_out, const std::vector<int>& folds) {
-  Metrics within{};
-  for (int fold = 0; fold < kFolds; ++fold) {
-    const ServingIntervals intervals =
-        intervals_from(left_out.where([&](std::size_t at) { return folds[at] != fold; }));
-    const ScoredRuns own = left_out.where([&](std::size_t at) { return folds[at] == fold; });
-    for (const Metric metric : kMetrics) within[metric] += own.count_within(intervals, metric);
+// The table of each run, and its kind within that.
+std::vector<std::string> groups_of(const MeasuredRun& each) {
+  const std::string table = std::filesystem::path(each.origin.substr(0, each.origin.rfind(':'))).filename();
+  std::vector<std::string> groups = {table};
+  if (run_kind(*each.run.service) == RunKind::compressed_attention) groups.push_back(table + ", compressed");
+  if (each.run.service->options.spec_tokens > 0) groups.push_back(table + ", speculating");
+  return groups;
+}
+
+// With the share of each group that lies within intervals from the other folds' errors.
+void print_groups(const ScoredRuns& left_out, const std::vector<int>& folds) {
+  std::vector<IntervalsByKind> intervals(kFolds);
+  for (int fold = 0; fold < kFolds; ++fold)
+    intervals[fold] =
+        intervals_by_kind(left_out.where([&](std::size_t at) { return folds[at] % kFolds != fold; }));
+  std::map<std::string, std::set<std::size_t>> groups;
+  for (std::size_t at = 0; at < left_out.runs.size(); ++at) {
+    for (const std::string& group : groups_of(left_out.runs[at])) groups[group].insert(at);
   }
-  for (const Metric metric : kMetrics) {
-    fmt::print("80% intervals hold {:.1f}% of {}\n",
-               100 * within[metric] / std::max(1, left_out.summary(metric).rows), kMetricNames[metric]);
+  for (const auto& group : groups) {
+    const ScoredRuns all = left_out.where([&](std::size_t at) { return group.second.contains(at); });
+    print_line("  " + group.first, all);
+    Metrics within{};
+    for (int fold = 0; fold < kFolds; ++fold) {
+      const ScoredRuns own = left_out.where(
+          [&](std::size_t at) { return folds[at] % kFolds == fold && group.second.contains(at); });
+      for (const Metric metric : kPrinted) within[metric] += own.count_within(intervals[fold], metric);
+    }
+    fmt::print("{:<51}", "    80% intervals hold");
+    for (const Metric metric : kPrinted) {
+      const int rows = all.summary(metric).rows;
+      fmt::print("{:>21}", rows == 0 ? "" : fmt::format("{:.1f}% of {}", 100 * within[metric] / rows, rows));
+    }
+    fmt::print("\n");
   }
 }
 
 std::string csv_rows(const ScoredRuns& scored) {
   std::string text;
   for (std::size_t at = 0; at < scored.runs.size(); ++at) {
-    text += "\n" + scored.runs[at].run.service->platform.system.name;
-    for (const Metric metric : kMetrics)
+    text += "\n" + scored.runs[at].id + "," + scored.runs[at].run.service->platform.system.name;
+    for (const Metric metric : kMetricsWithTails)
       text += fmt::format(",{:.6g},{:.6g}", scored.runs[at].measured[metric], scored.predicted[at][metric]);
   }
   return text;
@@ -71,21 +97,23 @@ ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Softw
 
   const std::vector<int> folds = deal_folds(keys_of(runs, &MeasuredRun::deployment), kFolds);
   ScoredRuns by_deployment{runs, predict_left_out(fit.problem(), folds)};
-  fmt::print("{:<36}{:>6}{:>9}{:>25}{:>25}{:>25}\n", "Errors in %", "rows", "answered",
-             "TPOT median, p90, bias", "TTFT", "output");
+  fmt::print("{:<36}{:>6}{:>9}{:>21}{:>21}{:>21}{:>21}{:>21}\n", "Errors in %", "rows", "answered",
+             "TPOT median,p90,bias", "TTFT", "output", "p99 TPOT", "p99 TTFT");
   print_line("Whole deployments left out", by_deployment);
+  print_groups(by_deployment, folds);
   print_slices(by_deployment,
                keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.system.name; }));
   print_slices(by_deployment,
                keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.engine.name; }));
 
   const std::vector<std::string> models = keys_of(runs, &MeasuredRun::model);
-  const ScoredRuns by_model{
-      runs, predict_left_out(fit.problem(), deal_folds(models, static_cast<int>(runs.size())))};
+  const std::vector<int> model_folds = deal_folds(models, static_cast<int>(runs.size()));
+  const ScoredRuns by_model{runs, predict_left_out(fit.problem(), model_folds)};
   print_line("Whole models left out", by_model);
+  print_groups(by_model, model_folds);
   fmt::print("The median model's TPOT error is {:.1f}%\n",
              100 * quantile_of(print_slices(by_model, models), 0.5));
-  print_intervals(by_deployment, folds);
+
   const Ranking ranking = rank_pairs(by_deployment);
   fmt::print("{:.1f}% of {} pairs of deployments are in the right order\n", 100 * ranking.ordered,
              ranking.pairs);
@@ -95,20 +123,27 @@ ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Softw
     const std::string path = fmt::format("{}/engines/{}.toml", data, engine);
     write_file(path, fit.rewritten(engine, read_text_file(path)));
   }
-  const ServingIntervals intervals = intervals_from(by_deployment);
+  const IntervalsByKind intervals = intervals_by_kind(by_deployment);
+  IntervalsByKind wider = intervals_by_kind(by_model);
+  std::ranges::transform(intervals, wider, wider.begin(), widest);
   write_file(fmt::format("{}/measured/{}.toml", data, measured_file("intervals", software)),
-             to_toml(intervals, widest(intervals, intervals_from(by_model))));
+             to_toml(intervals, wider));
   return by_deployment;
 }
 
 int run(const std::vector<std::string>& arguments) {
   const auto data = std::ranges::find_if(arguments, [](const std::string& path) { return is_folder(path); });
   if (data == arguments.begin() || arguments.end() - data > 2 || arguments[0].starts_with('-')) {
-    fmt::print(stderr, "Usage: racktwin-fit-engines SERVING.csv... [DATA_FOLDER [LEFT_OUT.csv]]\n");
+    fmt::print(stderr,
+               "Usage: racktwin-fit-engines SERVING.csv... [TAILS.csv] [DATA_FOLDER [LEFT_OUT.csv]]\n");
     return 2;
   }
   std::map<Software, std::vector<MeasuredRun>> stages;
   for (auto table = arguments.begin(); table != data; ++table) {
+    if (!TableReader(*table, {"id", "model"}).find("model")) {
+      for (auto& [software, earlier] : stages) add_measurements(earlier, *table);
+      continue;
+    }
     std::vector<MeasuredRun> runs = read_measured_runs(*table, kDefaultSystem, "");
     if (runs.empty()) throw InputError("{} has no rows; add some under the header", *table);
     for (MeasuredRun& each : runs)
@@ -119,7 +154,7 @@ int run(const std::vector<std::string>& arguments) {
   BaseTiming base = [](const Engine& engine) {
     return load_engine(engine.name + "@" + engine.version).timing;
   };
-  std::string left_out = "system";
+  std::string left_out = "id,system";
   for (const char* column : kMetricColumns) left_out += fmt::format(",{0},predicted_{0}", column);
   for (const auto& [software, runs] : stages) {
     const bool is_first = software == Software::cuda;

@@ -16,8 +16,7 @@ constexpr EngineTiming kPrior{.kernel_floor_share = 0.5,
                               .launch_gap_us = 0.5,
                               .passes_share = 0.7,
                               .pointwise_share = 0.6,
-                              .qk_norm_us = 4,
-                              .biased_routing_us = 4,
+                              .module_floor_ratio = 2,
                               .branch_overlap = 0.5,
                               .sustained_slowdown = 0.1,
                               .expert_skew = 0.5,
@@ -47,8 +46,9 @@ constexpr double kEraSpread = 0.3;
 constexpr double kHostWidening = 2;
 constexpr int kLeastRuns = 15;
 constexpr int kLeastModels = 2;
-// Runs along one curve repeat each other, and TTFT is several times as noisy as TPOT.
-constexpr Metrics kErrorCosts = {2, 0.6, 1};
+// Runs along one curve repeat each other, and TTFT is several times as noisy as TPOT. Tails follow their
+// means.
+constexpr Metrics kErrorCosts = {2, 0.6, 1, 0.1, 0.3, 0.05, 0.15};
 // Few runs are on a rack, and racks are the subject.
 constexpr double kRackWeight = 3;
 constexpr int kServerDomain = 8;

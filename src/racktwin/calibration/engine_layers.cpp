@@ -12,7 +12,7 @@ namespace racktwin {
 namespace {
 
 // Errors well above these count by their size and not its square, so outliers do not steer the fit.
-constexpr Metrics kOutlierScale = {0.03, 0.08, 0.04};
+constexpr Metrics kOutlierScale = {0.03, 0.08, 0.04, 0.04, 0.05, 0.1, 0.1};
 // A run responds to a coefficient if the coefficient's whole range would move a metric by this much.
 constexpr double kLeastResponse = 0.01;
 // Slopes are not trusted to take a time below this share of what was simulated.
@@ -122,7 +122,7 @@ class Solver {
   void add_error(Linearised& sum, const FitRun& run, Metric metric, const EngineTiming& timing) const {
     const double predicted = run.response.predicted[metric];
     const double measured = run.measured->measured[metric];
-    if (predicted <= 0 || measured <= 0) return;
+    if (predicted <= 0 || measured <= 0 || problem_.error_costs[metric] == 0) return;
     double share = 1;
     Vector slopes(count_);
     for (std::size_t at = 0; at < count_; ++at) {
@@ -151,7 +151,7 @@ class Solver {
     const EngineTiming timing = timing_of(problem_.profiles[profile], factors);
     Linearised own(count_);
     for (const FitRun* run : runs_by_profile_[profile]) {
-      for (const Metric metric : kMetrics) add_error(own, *run, metric, timing);
+      for (const Metric metric : kMetricsWithTails) add_error(own, *run, metric, timing);
     }
     std::vector<std::size_t> mine;
     for (std::size_t at = 0; at < free_.size(); ++at) {

@@ -55,11 +55,12 @@ struct StepSampler : Observer {
   std::array<StepSample, 2> kinds;  // decode only, and with prefill
 };
 
-// Sums the times of a shortened run, weighting the requests after the opening burst as the whole run would.
+// Gathers the times of a shortened run, weighting the requests after the opening burst as the whole run
+// would.
 class WeightedTimes : public Observer {
  public:
-  WeightedTimes(const Workload& whole, const Workload& shortened)
-      : burst_(whole.concurrency.value_or(0)), is_paced_(whole.rate) {
+  WeightedTimes(const Workload& whole, const Workload& shortened, std::optional<double> percentile)
+      : burst_(whole.concurrency.value_or(0)), is_paced_(whole.rate), percentile_(percentile) {
     if (whole.requests && shortened.requests && whole.requests != shortened.requests)
       later_weight_ =
           static_cast<double>(*whole.requests - burst_) / static_cast<double>(*shortened.requests - burst_);
@@ -67,25 +68,35 @@ class WeightedTimes : public Observer {
 
   void completed(const Request& request, Instant now) override {
     const double weight = request.number < burst_ ? 1 : later_weight_;
-    sums_[kTpot] += weight * tpot_of(request, now).value_or(Seconds()).value();
-    sums_[kTtft] += weight * (request.first_token - request.sent).value();
+    tpot_.add(tpot_of(request, now).value_or(Seconds()), weight);
+    ttft_.add(request.first_token - request.sent, weight);
     // By Little's law, a closed loop's output varies inversely with a request's whole time.
-    sums_[kOutput] += weight * (is_paced_ ? 1 : (now - request.sent).value());
-    weight_ += weight;
+    whole_.add(is_paced_ ? kSecond : now - request.sent, weight);
   }
 
-  Metrics means() const {
-    Metrics means = sums_;
-    for (double& each : means) each /= std::max(weight_, 1.0);
-    return means;
+  Metrics statistics() const {
+    if (whole_.empty()) return {};
+    return {around(tpot_, percentile_), around(ttft_, percentile_), whole_.mean().value(), around(tpot_, 90),
+            around(tpot_, 99),          around(ttft_, 90),          around(ttft_, 99)};
   }
 
  private:
+  // One quantile moves in jumps, so its neighbours are taken with it.
+  static double around(const Histogram& times, std::optional<double> percentile) {
+    constexpr int kNeighbours = 4;
+    if (!percentile) return times.mean().value();
+    const double step = (100 - *percentile) / (2 * kNeighbours);
+    Seconds sum;
+    for (int at = -kNeighbours; at <= kNeighbours; ++at)
+      sum += times.quantile((*percentile + at * step) / 100);
+    return sum.value() / (2 * kNeighbours + 1);
+  }
+
   std::int64_t burst_;
   bool is_paced_;
+  std::optional<double> percentile_;
   double later_weight_ = 1;
-  double weight_ = 0;
-  Metrics sums_{};
+  Histogram tpot_, ttft_, whole_;
 };
 
 Workload shorten(Workload load) {
@@ -137,9 +148,9 @@ class Prober {
   }
 
   Metrics short_run() const {
-    WeightedTimes times(run_.load, shortened_);
+    WeightedTimes times(run_.load, shortened_, run_.percentile);
     serve(priced_, shortened_, {}, {&times});
-    return times.means();
+    return times.statistics();
   }
 
   template <typename Measure>
@@ -162,7 +173,7 @@ class Prober {
 
   Metrics simulated_slope(Member member, double step) {
     Metrics slope = after_step(member, step, [&] { return short_run(); });
-    for (const Metric metric : kMetrics)
+    for (const Metric metric : kMetricsWithTails)
       slope[metric] = times_[metric] > 0 ? (slope[metric] / times_[metric] - 1) / step : 0;
     return slope;
   }
@@ -173,7 +184,7 @@ class Prober {
     for (std::size_t kind = 0; kind < moved.size(); ++kind) {
       for (std::size_t at = 0; at < moved[kind].size(); ++at) {
         const double stretch = (moved[kind][at] / prices_[kind][at] - 1) / kSampleSteps / step;
-        for (const Metric metric : kMetrics) slope[metric] += by_stretch_[kind][metric] * stretch;
+        for (const Metric metric : kMetricsWithTails) slope[metric] += by_stretch_[kind][metric] * stretch;
       }
     }
     return slope;

@@ -5,7 +5,7 @@
 namespace racktwin {
 
 // A run's prediction under one timing, and its slopes there. Output is taken as the time for each token,
-// so that all three metrics are close to linear in the coefficients.
+// so that all metrics are close to linear in the coefficients.
 struct Response {
   EngineTiming timing;
   Metrics predicted{};

@@ -49,9 +49,9 @@ void add_recipes(std::vector<PublishedRun>& runs, const std::string& folder) {
 
 std::vector<PublishedRun> published_runs(const std::string& folder) {
   std::vector<PublishedRun> runs;
-  for (const char* table : {"serving", "serving_mi355x"})
+  for (const char* table : {"serving", "serving_wide", "serving_mi355x"})
     add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::fitted);
-  add_table(runs, folder + "/measurements/serving_wide.csv", Evidence::measured);
+
   for (const char* table : {"agentic", "mlperf_runs"})
     add_table(runs, fmt::format("{}/measurements/{}.csv", folder, table), Evidence::measured, true);
   add_recipes(runs, folder + "/recipes");

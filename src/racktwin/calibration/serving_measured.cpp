@@ -7,8 +7,10 @@
 namespace racktwin {
 
 Metrics metrics_of(const ServingFigures& figures) {
-  return {figures.tpot.value_or(Seconds()) / kMillisecond, figures.ttft / kMillisecond,
-          figures.output_per_gpu.value()};
+  const auto in_ms = [](std::optional<Seconds> time) { return time.value_or(Seconds()) / kMillisecond; };
+  Metrics metrics = {in_ms(figures.tpot), in_ms(figures.ttft), figures.output_per_gpu.value()};
+  std::ranges::transform(figures.tails, metrics.begin() + kMetrics.size(), in_ms);
+  return metrics;
 }
 
 std::string MeasuredRun::deployment() const {
@@ -20,9 +22,8 @@ std::string MeasuredRun::deployment() const {
 
 namespace {
 
-MeasuredRun read_measured_run(const TableReader& row, ServingRun run) {
-  MeasuredRun read{.run = std::move(run), .origin = row.where(), .id = row.has("id") ? row.text("id") : ""};
-  for (const Metric metric : kMetrics) {
+void read_measurements(const TableReader& row, MeasuredRun& read) {
+  for (const Metric metric : kMetricsWithTails) {
     const char* column = kMetricColumns[metric];
     if (!row.has(column)) continue;
     read.measured[metric] = row.number(column);
@@ -30,7 +31,6 @@ MeasuredRun read_measured_run(const TableReader& row, ServingRun run) {
       throw InputError("{}: a measurement cannot be negative; mend it, or leave it empty",
                        row.where(row.column(column)));
   }
-  return read;
 }
 
 }  // namespace
@@ -43,9 +43,19 @@ std::vector<MeasuredRun> read_measured_runs(const std::string& path, const std::
   std::vector<MeasuredRun> runs;
   for (KeptRows kept; table.next();) {
     kept.add(table);
-    runs.push_back(read_measured_run(table, resolve(reader.read(table), loader)));
+    runs.push_back({.run = resolve(reader.read(table), loader),
+                    .origin = table.where(),
+                    .id = table.has("id") ? table.text("id") : ""});
+    read_measurements(table, runs.back());
   }
   return runs;
+}
+
+void add_measurements(std::vector<MeasuredRun>& runs, const std::string& path) {
+  for (TableReader table(path, {"id"}); table.next();) {
+    const auto run = std::ranges::find(runs, table.text("id"), &MeasuredRun::id);
+    if (run != runs.end()) read_measurements(table, *run);
+  }
 }
 
 Metrics try_predict(const ServingRun& run, const std::optional<EngineTiming>& timing) {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kIntervalShare = 0.8;
 constexpr double kClearDifference = 1.1;
+constexpr std::size_t kFewestForInterval = 40;
 
 Interval interval_from(std::vector<double> errors) {
   for (double& each : errors) each = 1 / (1 + each);
@@ -34,10 +35,20 @@ double ScoredRuns::coverage() const {
   return static_cast<double>(answered) / static_cast<double>(std::max<std::size_t>(predicted.size(), 1));
 }
 
-int ScoredRuns::count_within(const ServingIntervals& intervals, Metric metric) const {
-  const Interval interval = std::array{intervals.tpot, intervals.ttft, intervals.output}[metric];
-  return static_cast<int>(
-      std::ranges::count_if(errors(metric), [&](double error) { return interval.holds(1 / (1 + error)); }));
+ScoredRuns ScoredRuns::of(RunKind kind) const {
+  return where([&](std::size_t at) { return run_kind(*runs[at].run.service) == kind; });
+}
+
+int ScoredRuns::count_within(const IntervalsByKind& intervals, Metric metric) const {
+  int within = 0;
+  for (std::size_t at = 0; at < runs.size(); ++at) {
+    const Interval interval =
+        intervals[static_cast<std::size_t>(run_kind(*runs[at].run.service))].*kIntervals[metric];
+    within += predicted[at][metric] > 0 && interval.holds(runs[at].measured[metric] / predicted[at][metric])
+                  ? 1
+                  : 0;
+  }
+  return within;
 }
 
 ScoredRuns score_stored(std::vector<MeasuredRun> runs) {
@@ -75,17 +86,36 @@ Ranking rank_pairs(const ScoredRuns& scored) {
   return ranking;
 }
 
+// A tail that few runs have measured takes the interval of its mean.
 ServingIntervals intervals_from(const ScoredRuns& left_out) {
-  return {interval_from(left_out.errors(kTpot)), interval_from(left_out.errors(kTtft)),
-          interval_from(left_out.errors(kOutput)), rank_pairs(left_out).resolution};
+  constexpr std::array kMeanOf = {kTpot, kTtft, kOutput, kTpot, kTpot, kTtft, kTtft};
+  ServingIntervals intervals{.resolution = rank_pairs(left_out).resolution};
+  for (const Metric metric : kMetricsWithTails) {
+    const std::vector<double> errors = left_out.errors(metric);
+    intervals.*kIntervals[metric] =
+        interval_from(errors.size() < kFewestForInterval ? left_out.errors(kMeanOf[metric]) : errors);
+  }
+  return intervals;
+}
+
+IntervalsByKind intervals_by_kind(const ScoredRuns& left_out) {
+  IntervalsByKind all;
+  all.fill(intervals_from(left_out));
+  for (std::size_t kind = 0; kind < all.size(); ++kind) {
+    const ScoredRuns own = left_out.of(static_cast<RunKind>(kind));
+    for (const Metric metric : kMetricsWithTails) {
+      const std::vector<double> errors = own.errors(metric);
+      if (errors.size() >= kFewestForInterval) all[kind].*kIntervals[metric] = interval_from(errors);
+    }
+  }
+  return all;
 }
 
 ServingIntervals widest(const ServingIntervals& a, const ServingIntervals& b) {
-  const auto both = [](Interval x, Interval y) {
-    return Interval{std::min(x.low, y.low), std::max(x.high, y.high)};
-  };
-  return {both(a.tpot, b.tpot), both(a.ttft, b.ttft), both(a.output, b.output),
-          std::max(a.resolution, b.resolution)};
+  ServingIntervals wide{.resolution = std::max(a.resolution, b.resolution)};
+  for (const auto each : kIntervals)
+    wide.*each = {std::min((a.*each).low, (b.*each).low), std::max((a.*each).high, (b.*each).high)};
+  return wide;
 }
 
 }  // namespace racktwin

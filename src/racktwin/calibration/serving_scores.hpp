@@ -22,13 +22,14 @@ struct ScoredRuns {
     return kept;
   }
   ScoredRuns on(std::string_view system) const;
+  ScoredRuns of(RunKind kind) const;
 
   std::vector<double> errors(Metric metric) const { return errors_of(runs, predicted, metric); }
   ErrorSummary summary(Metric metric) const { return summarise_errors(errors(metric)); }
   // The share that have an answer.
   double coverage() const;
   // How many measurements lie within the interval of their prediction.
-  int count_within(const ServingIntervals& intervals, Metric metric) const;
+  int count_within(const IntervalsByKind& intervals, Metric metric) const;
 };
 
 // Under each engine's stored timing.
@@ -43,6 +44,8 @@ struct Ranking {
 
 Ranking rank_pairs(const ScoredRuns& scored);
 ServingIntervals intervals_from(const ScoredRuns& left_out);
+// A kind with few runs takes the interval of all.
+IntervalsByKind intervals_by_kind(const ScoredRuns& left_out);
 // The wider of each.
 ServingIntervals widest(const ServingIntervals& a, const ServingIntervals& b);
 

@@ -53,17 +53,24 @@ AnsweredTable estimate_table(const std::string& path, const std::string& system,
   Loader loader;
   std::vector<std::string> columns = {"predicted_ttft_ms", "predicted_tpot_ms",
                                       "predicted_output_tok_s_per_gpu"};
-  if (std::ranges::any_of(std::array{"turn_delay_s", "ideal_hit_rate", "gpu_hit_rate"},
-                          [&](const char* name) { return reader.find(name).has_value(); }))
-    columns.insert(columns.end(), {"predicted_gpu_hit_rate", "predicted_offload_hit_rate"});
+  const auto has_any = [&](const auto& names) {
+    return std::ranges::any_of(names, [&](const char* name) { return reader.find(name).has_value(); });
+  };
+  const bool has_hits = has_any(std::array{"turn_delay_s", "ideal_hit_rate", "gpu_hit_rate"});
+  const bool has_tails = has_any(kTailColumns);
+  if (has_hits) columns.insert(columns.end(), {"predicted_gpu_hit_rate", "predicted_offload_hit_rate"});
+  for (const char* tail : std::span(kTailColumns).first(has_tails ? kTailColumns.size() : 0))
+    columns.push_back(fmt::format("predicted_{}", tail));
   const auto read_row = [&](const TableReader& cells) -> RowAnswer {
-    return [&loader, row = rows.read(cells), count = columns.size()]() -> std::vector<std::string> {
+    return [&loader, row = rows.read(cells), has_hits, has_tails]() -> std::vector<std::string> {
       const auto cell = [](double number) { return fmt::format("{:.6g}", number); };
+      const auto time = [&](std::optional<Seconds> value) {
+        return value ? cell(*value / kMillisecond) : "";
+      };
       const ServingFigures figures = predict(resolve(row, loader));
-      std::vector answers = {
-          cell(figures.ttft / kMillisecond), figures.tpot ? cell(*figures.tpot / kMillisecond) : "",
-          cell(figures.output_per_gpu.value()), cell(figures.gpu_hits), cell(figures.offload_hits)};
-      answers.resize(count);
+      std::vector answers = {time(figures.ttft), time(figures.tpot), cell(figures.output_per_gpu.value())};
+      if (has_hits) answers.insert(answers.end(), {cell(figures.gpu_hits), cell(figures.offload_hits)});
+      if (has_tails) std::ranges::transform(figures.tails, std::back_inserter(answers), time);
       return answers;
     };
   };

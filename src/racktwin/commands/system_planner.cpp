@@ -39,8 +39,9 @@ void add_doubts(SystemPlans& plans, const PlanReport& best) {
         fmt::format("the {} target lies within the best plan's 80% interval; to be safe, ask for {} less",
                     name, show_percent(1 - 1 / interval.high)));
   };
-  check("TTFT", {.ttft = best.targets.ttft}, intervals.ttft);
-  check("TPOT", {.tpot = best.targets.tpot}, intervals.tpot);
+  const auto& [ttft, tpot] = best.targets;
+  if (ttft) check("TTFT", {.ttft = ttft}, intervals.ttft_at(ttft->percentile));
+  if (tpot) check("TPOT", {.tpot = tpot}, intervals.tpot_at(tpot->percentile));
 }
 
 class SystemPlanner {

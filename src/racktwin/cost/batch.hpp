@@ -25,6 +25,7 @@ struct Batch {
   double merged_tokens = 0;
 
   double adapters = 0;  // different ones, among its requests
+  int adapter_rank = 0;
 
   // On all lanes together. Never taken as less than this lane's.
   double worker_tokens = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "racktwin/cost/adapters.hpp"
 #include "racktwin/cost/expert_load.hpp"
 #include "racktwin/cost/traffic.hpp"
 
@@ -61,15 +62,19 @@ const LatentAttention* latent_mixer(const Op& op) {
   return mix == nullptr || op.weights.empty() ? nullptr : std::get_if<LatentAttention>(&mix->shard);
 }
 
+// Of a Mix or a Select.
+std::optional<AttentionKind> attention_kind(const Op& op) {
+  const auto* mix = std::get_if<Mix>(&op.action);
+  return mix == nullptr ? AttentionKind::sparse
+                        : std::visit([](const auto& block) { return kind_of(block); }, mix->shard);
+}
+
 double long_context_ratio(const Platform& platform, const Op& op, Phase phase, const Batch& batch) {
   const bool decodes = phase == Phase::decode;
   const double keys =
       decodes ? batch.decode_context / batch.decode_sequences : batch.prefill_pairs / batch.prefill_tokens;
   if (keys <= kFittedContext) return 1;
-  const auto* mix = std::get_if<Mix>(&op.action);
-  const std::optional<AttentionKind> kind =
-      mix == nullptr ? AttentionKind::sparse
-                     : std::visit([](const auto& block) { return kind_of(block); }, mix->shard);
+  const std::optional<AttentionKind> kind = attention_kind(op);
   if (!kind) return 1;
   const LongContextRatio& ratio = platform.long_contexts[static_cast<std::size_t>(*kind)];
   // A sequence that decodes alone has no longer one to wait for.
@@ -90,13 +95,22 @@ Seconds small_kernels_in(const Op& op, const EngineTiming& timing) {
   return (attention != nullptr && attention->qk_norm ? timing.qk_norm_us : 0) * kMicrosecond;
 }
 
-double ratio_for(const Op& op, const EngineTiming& timing) {
+double expert_ratio(const Op& op, const Layout& layout, const EngineTiming& timing) {
+  const Format format = op.weights.front().format.format;
+  const bool is_widened = format == Format::mxfp4 || format == Format::int4;
+  return timing.expert_ratio * (is_widened ? timing.widened_expert_ratio : 1) *
+         (layout.expert_tp() > 1 ? timing.sliced_expert_ratio : 1);
+}
+
+double ratio_for(const Op& op, const Layout& layout, const EngineTiming& timing) {
   if (std::holds_alternative<Exchange>(op.action)) return timing.exchange_ratio;
   if (op.work == Work::communication) return timing.collective_ratio;
-  if (std::holds_alternative<RunExperts>(op.action)) return timing.expert_ratio;
+  if (std::holds_alternative<RunExperts>(op.action)) return expert_ratio(op, layout, timing);
   const bool is_product = std::holds_alternative<Linear>(op.action) ||
                           std::holds_alternative<Mix>(op.action) || std::holds_alternative<Fold>(op.action);
-  return is_product ? timing.dense_ratio : 1;
+  const bool is_in_blocks =
+      std::holds_alternative<Linear>(op.action) && op.weights.front().format.format == Format::fp8_block;
+  return (is_product ? timing.dense_ratio : 1) * (is_in_blocks ? timing.block_fp8_ratio : 1);
 }
 
 }  // namespace
@@ -105,12 +119,16 @@ double ratio_for(const Op& op, const EngineTiming& timing) {
 class OpCost::Sum {
  public:
   // `ratio` is the time of this kind of work in a step, over its time alone.
-  Sum(OpTime& total, const EngineTiming& timing, double ratio)
-      : timing_(timing), ratio_(ratio), total_(total) {}
+  // Some timings are of whole modules, whose floor is that of many kernels.
+  Sum(OpTime& total, const EngineTiming& timing, double ratio, bool of_module = false)
+      : timing_(timing),
+        ratio_(ratio),
+        floor_share_(timing.kernel_floor_share * (of_module ? timing.module_floor_ratio : 1)),
+        total_(total) {}
 
   void add(const KernelCost& kernel, double unfused = 1) {
     if (kernel.time == Seconds()) return;
-    const Seconds fixed = kernel.floor * timing_.kernel_floor_share + timing_.launch_gap_us * kMicrosecond;
+    const Seconds fixed = kernel.floor * floor_share_ + timing_.launch_gap_us * kMicrosecond;
     const Seconds work = longer((kernel.time - kernel.floor - kernel.passes) * ratio_ +
                                     kernel.arithmetic_bound * timing_.sustained_slowdown,
                                 longer(kernel.memory_bound, kernel.arithmetic_bound));
@@ -144,6 +162,7 @@ class OpCost::Sum {
  private:
   const EngineTiming& timing_;
   double ratio_;
+  double floor_share_;
   OpTime& total_;
 };
 
@@ -238,7 +257,7 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
   const double rows = count_rows(op.rows, batch, layout_);
   const EngineTiming& timing = platform_->engine.timing;
   OpTime total;
-  Sum sum(total, timing, ratio_for(op, timing));
+  Sum sum(total, timing, ratio_for(op, layout_, timing), std::holds_alternative<MixStreams>(op.action));
   if (op.work == Work::communication) {
     const bool is_exchange = std::holds_alternative<Exchange>(op.action);
     sum.add(transfer(placed, batch), is_exchange ? timing.exchange_ratio : timing.collective_latency_ratio);
@@ -262,6 +281,22 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
     sum.add_gap(small_kernels_in(op, timing));
   }
   if (placed.on_side_branch) sum.overlap();
+  return total;
+}
+
+// One kernel takes each adapter's rows down to its rank, and one takes them up again.
+OpTime OpCost::for_adapters(const PlacedOp& placed, const Batch& batch) const {
+  const Op& op = placed.op;
+  OpTime total;
+  const double rows = count_rows(op.rows, batch, layout_);
+  if (!takes_adapters(op) || rows <= 0) return total;
+  const int adapters = static_cast<int>(std::ceil(batch.adapters));
+  const int ranks = batch.adapter_rank * static_cast<int>(op.weights.size());
+  const WeightFormat format{Format::bf16};
+  Sum sum(total, platform_->engine.timing, platform_->engine.timing.dense_ratio);
+  sum.add(
+      platform_->kernels.gemm({rows / adapters, ranks, op.weights.front().inputs.size(), format, adapters}));
+  sum.add(platform_->kernels.gemm({rows / adapters, op.width, batch.adapter_rank, format, adapters}));
   return total;
 }
 
@@ -311,7 +346,8 @@ OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
   const auto mix = [&](Phase phase, Sequences sequences) {
     const double ratio =
         phase == Phase::decode ? timing.decode_attention_ratio : timing.prefill_attention_ratio;
-    Sum(total, timing, timing.attention_ratio * ratio * long_context_ratio(*platform_, op, phase, batch))
+    Sum(total, timing, timing.attention_ratio * ratio * long_context_ratio(*platform_, op, phase, batch),
+        attention_kind(op) == AttentionKind::sparse)
         .add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
   };
   if (batch.decode_sequences > 0 && op.rows != Rows::prefilling)

@@ -39,6 +39,7 @@ class OpCost {
 
   OpTime for_tokens(const PlacedOp& placed, const Batch& batch) const;
   OpTime for_contexts(const PlacedOp& placed, const Batch& batch) const;
+  OpTime for_adapters(const PlacedOp& placed, const Batch& batch) const;
   static bool depends_on_contexts(const Op& op);
 
   const WorkerPlacement& placement() const { return placement_; }

@@ -156,6 +156,7 @@ void StepCost::add_encoding(StepTime& step, const Batch& batch) const {
 StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
   StepTime& step = tokens_part;
   add_passes<&OpCost::for_contexts>(step, &Entries::contextual, batch);
+  if (batch.adapters > 0) add_pass<&OpCost::for_adapters>(step, forward_.all, batch, 1);
   const bool prefills = batch.prefill_tokens > 0;
   const bool is_eager = prefills || (largest_graph_ && batch.decode_sequences > *largest_graph_);
   const Seconds launching = (is_eager ? launches_ * timing_->eager_launch_us : 0) * kMicrosecond;

@@ -11,6 +11,10 @@ namespace racktwin {
 namespace {
 
 constexpr int kLargestSetting = 100'000'000;
+// A stored profile that has these keeps them, in place of the ratios that its base has since been given.
+constexpr std::array kLayerGaps = {std::pair("qk_norm_us", &EngineTiming::qk_norm_us),
+                                   std::pair("biased_routing_us", &EngineTiming::biased_routing_us)};
+constexpr double kLongestLayerGap = 40;
 
 int setting(const Settings& table, std::string_view key) {
   return static_cast<int>(table.count(key, 1, kLargestSetting));
@@ -44,28 +48,43 @@ Scheduler read_scheduler(const Settings& table) {
   return scheduler;
 }
 
-// A profile may leave attention's phases out.
+// A profile may leave out the ratios that only refine another.
 EngineTiming read_timing(Settings table) {
-  table.inherit(Settings::parse("prefill_attention_ratio = 1\ndecode_attention_ratio = 1", ""));
-  return read_coefficients<EngineTiming>(table, kEngineCoefficients);
+  table.inherit(Settings::parse(
+      "prefill_attention_ratio = 1\ndecode_attention_ratio = 1\nmodule_floor_ratio = 1\nblock_fp8_ratio = 1\n"
+      "widened_expert_ratio = 1\nsliced_expert_ratio = 1",
+      ""));
+  EngineTiming timing = read_coefficients<EngineTiming>(table, kEngineCoefficients);
+  for (const auto& [key, member] : kLayerGaps) {
+    if (!table.has(key)) continue;
+    timing.*member = table.number(key, 0, kLongestLayerGap);
+    for (const auto ratio : kLaterRatios) timing.*ratio = 1;
+  }
+  return timing;
 }
 
 TimingFactors read_factors(const Settings& factors, const std::string& name) {
   if (!factors.has(name)) return {};
   const Settings table = factors.table(name);
+  for (const auto& [key, member] : kLayerGaps) table.text(key, "");
   TimingFactors read;
   for (const auto& each : kEngineCoefficients)
     read.push_back(table.has(each.key) ? table.number(each.key, 1e-6, 1e6) : 1);
   return read;
 }
 
-// Eras are listed oldest first, each with the first version of each line that is past it.
+// Eras are listed oldest first, each with the first version of each line that is past it. The last may take
+// the tags that are in no line.
 void choose_era(Engine& engine, const Settings& file, const std::string& asked) {
   const Version version = parse_version(asked);
   const Settings factors = file.has("factors") ? file.table("factors") : Settings::parse("", "");
   for (const char* generation : {"hopper", "cdna4"})
     engine.generation_factors[generation] = read_factors(factors, generation);
   bool is_ordered = asked.empty();
+  const auto enter = [&](const std::string& name, const TimingFactors& own) {
+    engine.era = name;
+    engine.timing = with_factors(engine.timing, own);
+  };
   for (const Settings& era : file.tables("era")) {
     const std::string name = era.text("name");
     const TimingFactors own = read_factors(factors, name);
@@ -73,10 +92,16 @@ void choose_era(Engine& engine, const Settings& file, const std::string& asked) 
       const std::optional<bool> is_before = version.is_before(parse_version(text));
       if (!is_before) continue;
       is_ordered = true;
-      if (!engine.era.empty() || !*is_before) continue;
-      engine.era = name;
-      engine.timing = with_factors(engine.timing, own);
+      if (engine.era.empty() && *is_before) enter(name, own);
     }
+    const std::vector<std::string> newest = era.texts("any_tag_but");
+    const auto opens = [&](const std::string& word) { return lower_case(asked).starts_with(word); };
+    if (is_ordered || newest.empty() || std::ranges::any_of(newest, opens)) continue;
+    enter(name, own);
+    engine.version_note =
+        fmt::format("{} is no release of {}, so it takes the timing of builds that were made for a new model",
+                    quote(asked), engine.name);
+    return;
   }
   if (!is_ordered) {
     engine.version_note = fmt::format("version {} cannot be placed among {}'s; it takes the newest timing",

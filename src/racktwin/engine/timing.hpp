@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include <array>
 #include "racktwin/io/coefficient.hpp"
 
 namespace racktwin {
@@ -14,12 +15,14 @@ struct EngineTiming {
   double launch_gap_us = 0;
   double passes_share = 1;
   double pointwise_share = 1;
-  double qk_norm_us = 0;
-  double biased_routing_us = 0;
+  double module_floor_ratio = 1;
   double branch_overlap = 0;
   double sustained_slowdown = 0;
   double dense_ratio = 1;
+  double block_fp8_ratio = 1;
   double expert_ratio = 1;
+  double widened_expert_ratio = 1;
+  double sliced_expert_ratio = 1;
   double attention_ratio = 1;
   double prefill_attention_ratio = 1;
   double decode_attention_ratio = 1;
@@ -45,6 +48,11 @@ struct EngineTiming {
   double handoff_steps = 0;
   double handoff_ratio = 1;
 
+  // Only in profiles that were fitted without kLaterRatios: for each layer that normalises its queries and
+  // keys, and for each whose router has a bias.
+  double qk_norm_us = 0;
+  double biased_routing_us = 0;
+
   // Not in any file. The fitter lengthens steps by these shares, to see how a run responds.
   double decode_stretch = 0;
   double prefill_stretch = 0;
@@ -52,6 +60,10 @@ struct EngineTiming {
   // For how many decode steps a worker of so many attention-DP ranks lets new prompts gather.
   double gather_steps(int ranks) const { return poll_steps + (ranks > 1 ? balance_steps : 0); }
 };
+
+inline constexpr std::array kLaterRatios = {&EngineTiming::module_floor_ratio, &EngineTiming::block_fp8_ratio,
+                                            &EngineTiming::widened_expert_ratio,
+                                            &EngineTiming::sliced_expert_ratio};
 
 extern const Coefficients<EngineTiming> kEngineCoefficients;
 

@@ -16,7 +16,13 @@ std::optional<bool> Version::is_before(const Version& other) const {
   return padded(numbers) < padded(other.numbers);
 }
 
-Version parse_version(std::string_view text) {
+Version parse_version(std::string_view tag) {
+  // A nightly's tag may name its CUDA before its date.
+  std::string plain(tag);
+  for (const std::string_view cuda : {"-cu12-", "-cu13-"}) {
+    if (const std::size_t at = plain.find(cuda); at != std::string::npos) plain.erase(at, cuda.size() - 1);
+  }
+  const std::string_view text = plain;
   const std::size_t first_digit = std::min(text.find_first_of("0123456789"), text.size());
   Version version{.line = lower_case(text.substr(0, first_digit))};
   if (version.line == "v") version.line.clear();

@@ -17,6 +17,6 @@ struct Version {
   std::optional<bool> is_before(const Version& other) const;
 };
 
-Version parse_version(std::string_view text);
+Version parse_version(std::string_view tag);
 
 }  // namespace racktwin

@@ -37,10 +37,9 @@ void add_scheduling(std::vector<std::string>& notes, const PricedDeployment& pri
   }
   if (service.options.spec_tokens == 0) return;
   if (!service.options.spec_accept_length) {
-    notes.push_back(
-        fmt::format("speculation gains {} tokens a step, each draft being accepted {} of the time; set "
-                    "--spec-accept-length",
-                    show(service.options.accept_length()), show_percent(kAssumedAcceptance)));
+    notes.push_back(fmt::format(
+        "speculation gains {} tokens a step, as in published runs of such models; set --spec-accept-length",
+        show(service.options.accept_length())));
   }
   if (service.model.draft_blocks.empty() && !service.model.drafter)
     notes.emplace_back("the separate draft model is priced as one layer like the model's last");
@@ -146,10 +145,10 @@ std::vector<std::string> extrapolations_of(const ServingQuestion& question, cons
     beyond.emplace_back("with cache or weights outside a rank's own HBM");
   }
   const auto is_on_tail = [](const std::optional<Target>& target) {
-    return target && target->percentile > 50.0;
+    return target && target->percentile > 99.0;
   };
   if (is_on_tail(setup.targets.ttft) || is_on_tail(setup.targets.tpot))
-    beyond.emplace_back("scored on tail percentiles");
+    beyond.emplace_back("scored beyond the 99th percentile");
   return beyond;
 }
 

@@ -89,6 +89,7 @@ ServingContext context_of(const Service& service) {
   return {.model = service.model.name,
           .system = service.platform.system.name,
           .software = service.platform.system.gpu.software,
+          .kind = run_kind(service),
           .engine = service.platform.engine.name,
           .engine_version = service.platform.engine.version,
           .weights = main_format(service.model),
@@ -113,8 +114,9 @@ std::optional<PerSecond> ServingResult::output_per_user() const {
 }
 
 const ServingIntervals& ServingResult::intervals() const {
-  return has_long_prompts(measurement) ? long_context_intervals()
-                                       : stored_intervals(!extrapolations.empty(), context.software);
+  return has_long_prompts(measurement)
+             ? long_context_intervals()
+             : stored_intervals(!extrapolations.empty(), context.software, context.kind);
 }
 
 std::optional<double> ServingResult::sessions() const {

@@ -19,6 +19,7 @@ struct ServingContext {
   std::string model;
   std::string system;
   Software software = Software::cuda;
+  RunKind kind = RunKind::plain;
   std::string engine;
   std::string engine_version;
   Format weights = Format::bf16;

@@ -4,6 +4,7 @@
 
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
+#include "racktwin/questions/mlperf_rows.hpp"
 #include "racktwin/questions/session_rows.hpp"
 #include "racktwin/serving/serve.hpp"
 
@@ -82,6 +83,7 @@ class RowOptions {
     if (describes_sessions(row_) &&
         (option.name == "--isl" || option.name == "--osl" || option.name == "--requests"))
       return false;
+    if (describes_mlperf(row_) && (option.name == "--isl" || option.name == "--osl")) return false;
     return option.name != "--workload" && option.name != "--request-rate" &&
            (option.label != "LAYOUT" || !spells_pools_in_parts());
   }
@@ -111,6 +113,8 @@ class RowOptions {
       // A column that names the option itself counts for more.
       for (auto& [option, text] : session_options(row_, is_overloaded))
         given_.insert(given_.begin(), {std::move(option), std::move(text), row_.where()});
+    } else if (describes_mlperf(row_)) {
+      for (auto& [option, text] : mlperf_options(row_)) add(std::move(option), std::move(text));
     } else if (row_.has("length_ratio")) {
       const double ratio = row_.number("length_ratio");
       if (ratio < 0 || ratio > 1)
@@ -138,6 +142,15 @@ class RowOptions {
   std::vector<Given> given_;
 };
 
+// A run whose own version is not known takes the first that its deployment ran under, or else its date.
+std::string version_in(const TableReader& row) {
+  if (row.has("engine_version")) return row.text("engine_version");
+  if (row.has("engine_versions")) return std::string(split(row.text("engine_versions"), '|').front());
+  std::string date = describes_mlperf(row) && row.has("date") ? row.text("date") : "";
+  std::erase(date, '-');
+  return date.empty() ? "" : "of-" + date;
+}
+
 // A replay that is cut off leaves each session part of a cycle c that is never counted: E[c^2] / 2 E[c].
 double uncounted_share(const Measurement& steady, Seconds pause, Seconds duration) {
   constexpr int kSlices = 50;
@@ -163,14 +176,15 @@ ServingRowReader::ServingRowReader(std::string system, std::string engine)
 std::string ServingRowReader::engine_of(const TableReader& row) const {
   const bool is_named = row.has("engine") && !same_name(row.text("engine"), replaced_engine_);
   const std::string& engine = is_named ? row.text("engine") : engine_;
-  const bool takes_version =
-      row.has("engine_version") && engine.find('@') == std::string::npos && !is_file(engine);
-  return takes_version ? engine + "@" + row.text("engine_version") : engine;
+  const bool takes_version = engine.find('@') == std::string::npos && !is_file(engine);
+  const std::string version = takes_version ? version_in(row) : "";
+  return version.empty() ? engine : engine + "@" + version;
 }
 
 ServingRow ServingRowReader::read(const TableReader& row) const {
   for (const char* column : {"model", "isl", "osl"}) {
-    if (!row.has(column)) throw InputError("{}: {} has no value; give one in each row", row.where(), column);
+    if (!row.has(column) && !describes_mlperf(row))
+      throw InputError("{}: {} has no value; give one in each row", row.where(), column);
   }
   ServingRow read{.setup = {.system = system_}, .origin = row.where()};
   const auto read_into = [&](LoadChoice& load, bool is_overloaded) {
@@ -243,7 +257,9 @@ ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
           statistic(measured.tpot, run.percentile),
           measured.per_second(measured.output_tokens) / run.deployment.gpus(),
           measured.hit_tokens[0] / measured.input_tokens,
-          std::max(0.0, measured.hit_ratio() - measured.hit_tokens[0] / measured.input_tokens)};
+          std::max(0.0, measured.hit_ratio() - measured.hit_tokens[0] / measured.input_tokens),
+          {statistic(measured.tpot, 90), statistic(measured.tpot, 99), statistic(measured.ttft, 90),
+           statistic(measured.ttft, 99)}};
 }
 
 }  // namespace racktwin

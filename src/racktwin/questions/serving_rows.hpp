@@ -24,6 +24,8 @@ struct ServingRun : ServingQuestion {
   Workload overloaded;
 };
 
+inline constexpr std::array kTailColumns = {"tpot_p90_ms", "tpot_p99_ms", "ttft_p90_ms", "ttft_p99_ms"};
+
 struct ServingFigures {
   Seconds ttft;
   std::optional<Seconds> tpot;
@@ -31,6 +33,7 @@ struct ServingFigures {
   // Shares of the prompts' tokens: found in a rank's own HBM, and anywhere else.
   double gpu_hits = 0;
   double offload_hits = 0;
+  std::array<std::optional<Seconds>, kTailColumns.size()> tails;
 };
 
 class ServingRowReader {

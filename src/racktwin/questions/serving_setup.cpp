@@ -172,6 +172,7 @@ ServingQuestion resolve_service(ServingQuestion question, const std::vector<std:
   Service service{std::move(platform), std::move(subject.model), subject.cache_format, setup.options};
   check_drafts(service);
   load_drafter(service, loader, question.assumptions);
+  service.options.usual_accept_length = usual_accept_length(service.model, service.options.spec_tokens);
   tune_adapters(service, question.assumptions);
   question.load = question.load.within(service.model.max_context);
 

@@ -105,6 +105,21 @@ void tune_cache_format(Service& service, std::vector<std::string>& assumptions) 
   service.cache_format = Format::bf16;
 }
 
+double usual_accept_length(const Model& model, int drafts) {
+  if (drafts == 0) return 1;
+  const Settings all = open_settings("tuning", "table", "default").table("accept_lengths");
+  const Settings own =
+      all.table(!model.drafter && !model.family.empty() && all.has(model.family) ? model.family : "other");
+  std::vector<double> lengths = {1};
+  for (const std::string& length : own.texts("by_drafts")) lengths.push_back(parse_number(length));
+  // Each further draft adds less, in the ratio of the last two that were measured.
+  while (std::ssize(lengths) <= drafts) {
+    const auto last = lengths.rbegin();
+    lengths.push_back(last[0] + (last[0] - last[1]) * (last[0] - last[1]) / (last[1] - last[2]));
+  }
+  return lengths[drafts];
+}
+
 void tune_adapters(Service& service, std::vector<std::string>& assumptions) {
   AdapterOptions& options = service.options.adapters;
   if (options.count == 0) return;

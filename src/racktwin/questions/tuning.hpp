@@ -10,6 +10,9 @@ namespace racktwin {
 
 void tune_cache_format(Service& service, std::vector<std::string>& assumptions);
 
+// The tokens that a step gains with so many drafts, as measured for the model's family or else for others.
+double usual_accept_length(const Model& model, int drafts);
+
 // Draws up the adapters' popularity, and gives them slots if none were asked for.
 void tune_adapters(Service& service, std::vector<std::string>& assumptions);
 void tune_memory_fraction(Service& service, const Deployment& deployment, const Workload& load,

@@ -46,12 +46,6 @@ bool Deployment::can_be_seated(std::span<const int> usable, const System& system
          replicas;
 }
 
-double ServingOptions::accept_length() const {
-  // 1 + p + p^2 + ... + p^k
-  return spec_accept_length.value_or(
-      spec_tokens == 0 ? 1 : (1 - std::pow(kAssumedAcceptance, spec_tokens + 1)) / (1 - kAssumedAcceptance));
-}
-
 MemoryOptions ServingOptions::memory_of(WorkerRole role) const {
   const MemoryOptions own = role == WorkerRole::prefill ? prefill : MemoryOptions();
   return {own.memory_utilization ? own.memory_utilization : memory_utilization,

@@ -94,7 +94,8 @@ struct ServingOptions {
   std::optional<int> max_cache_tokens;
   int spec_tokens = 0;
   std::optional<double> spec_accept_length;
-  std::string spec_draft_model;  // in place of any draft layer of the checkpoint
+  double usual_accept_length = 1;  // where that is not given
+  std::string spec_draft_model;    // in place of any draft layer of the checkpoint
   AdapterOptions adapters;
   // Keeps chunking on where a step budget is given to an engine that has it off by default.
   bool chunked_prefill = false;
@@ -117,13 +118,10 @@ struct ServingOptions {
   bool strides = true;
 
   // Tokens gained in a decode step.
-  double accept_length() const;
+  double accept_length() const { return spec_accept_length.value_or(usual_accept_length); }
   // Those that hold for a pool. Its redundant_experts is never empty.
   MemoryOptions memory_of(WorkerRole role) const;
 };
-
-// Each draft token is assumed to be accepted this often, given the one before.
-inline constexpr double kAssumedAcceptance = 0.8;
 
 // What is served, on what and how: everything but the deployment and the load.
 struct Service {

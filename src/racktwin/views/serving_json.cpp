@@ -17,15 +17,20 @@ Json intervals_json(const ServingResult& result) {
     return value ? Json{{"low", rounded(*value * interval.low)}, {"high", rounded(*value * interval.high)}}
                  : Json();
   };
-  const auto mean_ms = [](const Histogram& times) {
-    return times.empty() ? std::nullopt : std::optional(times.mean() / kMillisecond);
+  const auto in_ms = [](const Histogram& times, std::optional<double> percentile = std::nullopt) {
+    const std::optional<Seconds> time = statistic(times, percentile);
+    return time ? std::optional(*time / kMillisecond) : std::nullopt;
   };
   const auto output_over = [&](int gpus) {
     return result.is_closed_loop() ? std::optional(result.output().value() / gpus) : std::nullopt;
   };
   const ServingIntervals& intervals = result.intervals();
-  return {{"mean_ttft_ms", ends(mean_ms(result.measurement.ttft), intervals.ttft)},
-          {"mean_tpot_ms", ends(mean_ms(result.measurement.tpot), intervals.tpot)},
+  return {{"mean_ttft_ms", ends(in_ms(result.measurement.ttft), intervals.ttft)},
+          {"mean_tpot_ms", ends(in_ms(result.measurement.tpot), intervals.tpot)},
+          {"p90_ttft_ms", ends(in_ms(result.measurement.ttft, 90), intervals.ttft_p90)},
+          {"p99_ttft_ms", ends(in_ms(result.measurement.ttft, 99), intervals.ttft_p99)},
+          {"p90_tpot_ms", ends(in_ms(result.measurement.tpot, 90), intervals.tpot_p90)},
+          {"p99_tpot_ms", ends(in_ms(result.measurement.tpot, 99), intervals.tpot_p99)},
           {"output_tok_s", ends(output_over(1), intervals.output)},
           {"output_tok_s_per_gpu", ends(output_over(result.gpus()), intervals.output)}};
 }

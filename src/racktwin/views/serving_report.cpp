@@ -87,6 +87,12 @@ void add_intervals(TextTable& table, const ServingResult& result) {
   if (result.is_closed_loop()) add("{} to {} tok/s", result.output().value(), intervals.output);
   if (!parts.empty())
     table.row({"80% intervals", result.extrapolations.empty() ? "" : "at least", join(parts, "; ")});
+  parts.clear();
+  if (const auto tail = statistic(result.measurement.ttft, 99))
+    add("p99 TTFT {} to {}", *tail, intervals.ttft_p99);
+  if (const auto tail = statistic(result.measurement.tpot, 99))
+    add("p99 TPOT {} to {}", *tail, intervals.tpot_p99);
+  if (!parts.empty()) table.row({"", "", join(parts, "; ")});
 }
 
 void add_step_row(TextTable& table, const std::string& name, const PoolActivity::Steps& steps) {

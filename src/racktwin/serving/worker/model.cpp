@@ -154,6 +154,7 @@ Round WorkerModel::round_of(const Batch& batch, const Price& price_of) const {
   const auto price = [&](const Batch& part) {
     if (adapter_slots() == 0) return price_of(part);
     Batch mixed = part;
+    mixed.adapter_rank = service_->options.adapters.rank;
     mixed.adapters = std::min<double>(
         adapter_slots(), service_->adapters->among(part.decode_sequences + part.prefill_sequences));
     return price_of(mixed);
