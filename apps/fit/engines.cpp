@@ -140,7 +140,7 @@ int run(const std::vector<std::string>& arguments) {
   }
   std::map<Software, std::vector<MeasuredRun>> stages;
   for (auto table = arguments.begin(); table != data; ++table) {
-    if (!TableReader(*table, {"id", "model"}).find("model")) {
+    if (!TableReader(*table, {"id", "model", "isl", "tpot_p99_ms"}).find("model")) {
       for (auto& [software, earlier] : stages) add_measurements(earlier, *table);
       continue;
     }

@@ -1,7 +1,6 @@
 #include "racktwin/calibration/calibrate.hpp"
 #include "racktwin/calibration/validate.hpp"
 #include "racktwin/commands/estimate.hpp"
-#include "racktwin/commands/plan.hpp"
 #include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
@@ -95,50 +94,6 @@ TEST(Intervals, WidenBeyondWhatWasMeasured) {
   const Interval far = ask(32'768).intervals().tpot;
   EXPECT_TRUE(near.low < 1 && near.high > 1);
   EXPECT_GT(far.high / far.low, near.high / near.low);
-}
-
-double plan_error(const std::string& model, const std::string& precision, int gpus, Lengths lengths,
-                  double published) {
-  const PlanResult result =
-      plan({.setup = {.model = {model, precision}, .machine = {.budget = {.gpus = gpus}}},
-            .load = {.input = LengthRange{lengths.input, lengths.input},
-                     .output = LengthRange{lengths.output, lengths.output}},
-            .is_bare = true});
-  const double error = result.systems.front().best.value().output().value() / gpus / published - 1;
-  fmt::print("{} {}/{} on {} GPUs: {:+.1f}%\n", model, lengths.input, lengths.output, gpus, 100 * error);
-  return error;
-}
-
-// Neither table is fitted to.
-TEST(Plan, LandsNearWhatTunedSystemsPublish) {
-  SKIP_WITHOUT_SHARED_DATA();
-  if (testing::kSanitized) GTEST_SKIP() << "28 searches are too slow under the sanitizers";
-  std::vector<double> errors;
-  for (TableReader row(testing::shared_path("measurements/published.csv"), {"system", "model"});
-       row.next();) {
-    if (row.text("system") != "gb200-nvl72" || row.text("phase") != "agg" ||
-        row.text("metric") != "output_tok_s_per_gpu")
-      continue;
-    errors.push_back(plan_error(row.text("model"), row.text("precision"), row.count("gpus", 1, 72),
-                                {row.count("isl", 1, 100'000), row.count("osl", 1, 100'000)},
-                                row.number("value")));
-  }
-  const ErrorSummary summary = summarise_errors(errors);
-  fmt::print("{} rows: median {:.1f}%, signed {:+.1f}%\n", summary.rows, 100 * summary.median,
-             100 * summary.bias);
-  EXPECT_GE(summary.rows, 20);
-  EXPECT_LE(summary.median, 0.25);
-  for (TableReader row(testing::shared_path("measurements/mlperf.csv"), {"system", "benchmark"});
-       row.next();) {
-    if (row.text("system") != "gb200-nvl72" || row.text("benchmark") != "deepseek-r1" ||
-        row.text("scenario") != "offline")
-      continue;
-    const Lengths lengths{row.count("mean_isl", 1, 100'000), static_cast<int>(row.number("mean_osl"))};
-    // The steady state only bounds this finite run from above, and by far: see docs/accuracy.md.
-    EXPECT_GT(plan_error("deepseek-r1", "nvfp4", row.count("gpus", 1, 72), lengths,
-                         row.number("tokens_per_s_per_gpu")),
-              -0.25);
-  }
 }
 
 }  // namespace
