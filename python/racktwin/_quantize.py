@@ -58,7 +58,7 @@ def quantize(
     """Casts to FP32, and from there to `format`. Blocks run along the last axis.
 
     Args:
-        format: nvfp4, mxfp4, mxfp8, fp8, fp8_block, int4, bf16 or fp16.
+        format: nvfp4, mxfp4, mxfp8, fp8, fp8_block, int4, int8, bf16 or fp16.
         activations: For fp8_block: scale by 1x128, where weights have 128x128.
         tensor_amax: For fp8 and nvfp4: the whole tensor's largest magnitude, where this is a shard of it.
     """

@@ -78,7 +78,9 @@ TEST_F(Hub, DownloadsOnceThroughTheClient) {
   cache("acme--Tiny", "remote");
   mock_client(R"(echo "$@" >> calls; mkdir home; mv remote home/hub)");
   for (int round = 0; round < 2; ++round) EXPECT_EQ(load_model("acme/Tiny").hidden, 64);
-  EXPECT_EQ(read_text_file(path("calls")), "download acme/Tiny config.json hf_quant_config.json\n");
+  EXPECT_EQ(read_text_file(path("calls")),
+            "download acme/Tiny config.json hf_quant_config.json preprocessor_config.json "
+            "video_preprocessor_config.json processor_config.json\n");
 }
 
 TEST_F(Hub, TakesTheFolderThatTheClientPrints) {

@@ -106,11 +106,13 @@ Workload shorten(Workload load) {
   return load;
 }
 
-// Empty for a coefficient of a step's price; otherwise whether this deployment has that part of a front end.
-std::optional<bool> front_end_part(Member member, const Deployment& deployment) {
+// Empty for a coefficient of a step's price; otherwise whether this run has what it describes.
+std::optional<bool> simulated_part(Member member, const ServingRun& run) {
+  const Deployment& deployment = run.deployment;
   using T = EngineTiming;
   const bool is_split = deployment.is_split();
   if (member == &T::handoff_ms || member == &T::handoff_steps || member == &T::handoff_ratio) return is_split;
+  if (member == &T::acceptance_spread) return run.service->options.spec_tokens > 0;
   if (member == &T::poll_steps) return !is_split;
   if (member == &T::balance_steps) return !is_split && deployment.decoding().pool.layout.dp > 1;
   if (member == &T::request_ms || member == &T::intake_request_ms || member == &T::intake_token_us ||
@@ -166,7 +168,7 @@ class Prober {
   Metrics slope(const Coefficient<EngineTiming>& coefficient) {
     const double above = timing().*coefficient.member - coefficient.least;
     const double range = coefficient.most - coefficient.least;
-    const std::optional<bool> is_present = front_end_part(coefficient.member, run_.deployment);
+    const std::optional<bool> is_present = simulated_part(coefficient.member, run_);
     if (!is_present) return priced_slope(coefficient.member, 0.1 * std::max(above, 0.05 * range));
     return *is_present ? simulated_slope(coefficient.member, std::max(0.5 * above, 0.1 * range)) : Metrics();
   }

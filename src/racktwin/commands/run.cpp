@@ -208,7 +208,7 @@ void declare(Schema& schema, RunRequest& request) {
       "Compute a real checkpoint on virtual GPUs",
       "racktwin run HuggingFaceTB/SmolLM2-135M-Instruct --workers tp=3,cp=4,pp=6 --prompt \"A GPU is\"");
   declare_checkpoint(schema, request.model,
-                     "fp32 (default), bf16, fp8, mxfp8, nvfp4, mxfp4, int4, fastest or a recipe file");
+                     "fp32 (default), bf16, fp8, mxfp8, nvfp4, mxfp4, int4, int8, fastest or a recipe file");
   schema.group("Prompts");
   schema.text("--prompt", "TEXT", "Text to continue, with no chat template; repeat it for a batch",
               request.prompts);

@@ -22,8 +22,15 @@ struct BlockCache {
   bool keeps_every_token() const { return entries.per_token > Bytes(); }
 };
 
-BlockCache block_cache(const auto& block, Format format, const CacheLayout& layout) {
-  const CacheShape shape = cache_of(block, format);
+template <typename Block>
+BlockCache block_cache(const Block& block, Format format, const CacheLayout& layout) {
+  CacheShape shape = cache_of(block, format);
+  // The keys that choose blocks stay in BF16.
+  if constexpr (std::is_same_v<Block, Attention>) {
+    if (block.indexer.keeps_keys() && shape.per_token > Bytes())
+      shape.per_token +=
+          block.indexer.head_dim * (bytes_per_element(Format::bf16) - bytes_per_element(format));
+  }
   return {.entries = shape, .window_pool = shape.per_window_token * layout.window_pool};
 }
 

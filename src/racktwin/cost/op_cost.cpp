@@ -120,10 +120,10 @@ class OpCost::Sum {
  public:
   // `ratio` is the time of this kind of work in a step, over its time alone.
   // Some timings are of whole modules, whose floor is that of many kernels.
-  Sum(OpTime& total, const EngineTiming& timing, double ratio, bool of_module = false)
+  Sum(OpTime& total, const EngineTiming& timing, double ratio, double floor_ratio = 1)
       : timing_(timing),
         ratio_(ratio),
-        floor_share_(timing.kernel_floor_share * (of_module ? timing.module_floor_ratio : 1)),
+        floor_share_(timing.kernel_floor_share * floor_ratio),
         total_(total) {}
 
   void add(const KernelCost& kernel, double unfused = 1) {
@@ -257,7 +257,8 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
   const double rows = count_rows(op.rows, batch, layout_);
   const EngineTiming& timing = platform_->engine.timing;
   OpTime total;
-  Sum sum(total, timing, ratio_for(op, layout_, timing), std::holds_alternative<MixStreams>(op.action));
+  Sum sum(total, timing, ratio_for(op, layout_, timing),
+          std::holds_alternative<MixStreams>(op.action) ? timing.stream_floor_ratio : 1);
   if (op.work == Work::communication) {
     const bool is_exchange = std::holds_alternative<Exchange>(op.action);
     sum.add(transfer(placed, batch), is_exchange ? timing.exchange_ratio : timing.collective_latency_ratio);
@@ -347,7 +348,7 @@ OpTime OpCost::for_contexts(const PlacedOp& placed, const Batch& batch) const {
     const double ratio =
         phase == Phase::decode ? timing.decode_attention_ratio : timing.prefill_attention_ratio;
     Sum(total, timing, timing.attention_ratio * ratio * long_context_ratio(*platform_, op, phase, batch),
-        attention_kind(op) == AttentionKind::sparse)
+        attention_kind(op) == AttentionKind::sparse ? timing.module_floor_ratio : 1)
         .add(mixing_kernel(platform_->kernels, op, phase, sequences, cache_));
   };
   if (batch.decode_sequences > 0 && op.rows != Rows::prefilling)

@@ -52,7 +52,7 @@ Scheduler read_scheduler(const Settings& table) {
 EngineTiming read_timing(Settings table) {
   table.inherit(Settings::parse(
       "prefill_attention_ratio = 1\ndecode_attention_ratio = 1\nmodule_floor_ratio = 1\nblock_fp8_ratio = 1\n"
-      "widened_expert_ratio = 1\nsliced_expert_ratio = 1",
+      "widened_expert_ratio = 1\nsliced_expert_ratio = 1\nstream_floor_ratio = 1\nacceptance_spread = 0",
       ""));
   EngineTiming timing = read_coefficients<EngineTiming>(table, kEngineCoefficients);
   for (const auto& [key, member] : kLayerGaps) {

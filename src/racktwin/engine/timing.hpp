@@ -16,6 +16,7 @@ struct EngineTiming {
   double passes_share = 1;
   double pointwise_share = 1;
   double module_floor_ratio = 1;
+  double stream_floor_ratio = 1;
   double branch_overlap = 0;
   double sustained_slowdown = 0;
   double dense_ratio = 1;
@@ -35,6 +36,7 @@ struct EngineTiming {
   double host_rank_sync_us = 0;
   double host_draft_us = 0;
   double host_draft_token_us = 0;
+  double acceptance_spread = 0;
   double host_prefill_ms = 0;
   double eager_launch_us = 0;
 
@@ -61,9 +63,9 @@ struct EngineTiming {
   double gather_steps(int ranks) const { return poll_steps + (ranks > 1 ? balance_steps : 0); }
 };
 
-inline constexpr std::array kLaterRatios = {&EngineTiming::module_floor_ratio, &EngineTiming::block_fp8_ratio,
-                                            &EngineTiming::widened_expert_ratio,
-                                            &EngineTiming::sliced_expert_ratio};
+inline constexpr std::array kLaterRatios = {
+    &EngineTiming::module_floor_ratio, &EngineTiming::stream_floor_ratio, &EngineTiming::block_fp8_ratio,
+    &EngineTiming::widened_expert_ratio, &EngineTiming::sliced_expert_ratio};
 
 extern const Coefficients<EngineTiming> kEngineCoefficients;
 

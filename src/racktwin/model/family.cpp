@@ -96,7 +96,8 @@ Recipe read_recipe(const Settings& file, Recipe recipe) {
   if (!file.has("recipe")) return recipe;
   const Settings table = file.table("recipe");
   if (table.has("fp8")) recipe.fp8 = table.parsed("fp8", parse_format);
-  if (traits(recipe.fp8).element_bits != 8) table.fail("fp8", "give fp8, fp8_block or mxfp8");
+  if (traits(recipe.fp8).element_bits != 8 || recipe.fp8 == Format::int8)
+    table.fail("fp8", "give fp8, fp8_block or mxfp8");
   if (table.has("kept_format")) recipe.kept_format = table.parsed("kept_format", parse_format);
   if (table.has("kept")) recipe.kept.clear();
   for (const std::string& part : table.texts("kept"))

@@ -183,7 +183,14 @@ std::string download_hub_folder(const std::string& id, HubFiles files, std::opti
     throw InputError("HF_HUB_OFFLINE forbids fetching it; unset that, or give the model's folder");
   }
   const bool whole = files == HubFiles::checkpoint;
-  std::vector<std::string> arguments = {"hf", "download", id, "config.json", "hf_quant_config.json"};
+  std::vector<std::string> arguments = {"hf",
+                                        "download",
+                                        id,
+                                        "config.json",
+                                        "hf_quant_config.json",
+                                        "preprocessor_config.json",
+                                        "video_preprocessor_config.json",
+                                        "processor_config.json"};
   if (whole)
     arguments.insert(arguments.end(),
                      {"*.json", "model*.safetensors", "tokenizer.model", "*.txt", "*.jinja"});

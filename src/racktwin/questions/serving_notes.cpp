@@ -193,6 +193,11 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
     notes.emplace_back(
         "every image is new, and is encoded once; fetching, decoding and resizing it on the CPU are not "
         "priced");
+  if (measurement.image_tokens > 0) add_once(notes, service.model.vision->processor.assumption);
+  if (options.adapters.count > 0)
+    notes.emplace_back(
+        "adapters are unmeasured; each adds two thin products to every dense matrix, priced as other GEMMs "
+        "are");
   add_tiers(notes, priced);
   add_long_contexts(notes, service, measurement);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",
@@ -203,8 +208,9 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
 }
 
 std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load,
-                                        const Measurement& measurement) {
+                                        const Measurement& measurement, const Model& model) {
   std::vector<std::string> notes;
+  if (choice.media.video) add_once(notes, model.vision->processor.clip_assumption);
   if (measurement.image_tokens > 0 && !choice.media.size)
     notes.push_back(
         fmt::format("images and frames are {}; set --image-size", to_string(MediaChoice::kUsualSize)));

@@ -20,6 +20,6 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
 
 // Those of the load.
 std::vector<std::string> assumptions_of(const LoadChoice& choice, const Workload& load,
-                                        const Measurement& measurement);
+                                        const Measurement& measurement, const Model& model);
 
 }  // namespace racktwin

@@ -224,8 +224,8 @@ ServingResult serving_result(const ServingQuestion& question, const LoadChoice& 
     result.assumptions.push_back("extrapolated: no run in the engines' fit is " +
                                  join(result.extrapolations, ", or "));
   for (const std::string& doubt : result.start.doubts) result.assumptions.push_back(doubt);
-  for (const auto& lines :
-       {assumptions_of(choice, load, measurement), assumptions_of(setup, priced, measurement, longest)})
+  for (const auto& lines : {assumptions_of(choice, load, measurement, priced.service().model),
+                            assumptions_of(setup, priced, measurement, longest)})
     result.assumptions.insert(result.assumptions.end(), lines.begin(), lines.end());
   // The pools that have run and the engines' rules are another GPU's. They guide a search, and show nothing.
   if (is_unvalidated(system)) {

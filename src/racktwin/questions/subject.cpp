@@ -36,7 +36,7 @@ void declare_formats(Schema& schema, ModelChoice& choice, const char* precision_
                      const Schema::Names& needs) {
   schema.text("--precision", "FORMAT", precision_help, choice.precision)
       .needs(needs)
-      .remote({"bf16", "fp8", "mxfp8", "nvfp4", "mxfp4", "int4", "fastest"});
+      .remote({"bf16", "fp8", "mxfp8", "nvfp4", "mxfp4", "int4", "int8", "fastest"});
   schema
       .add("--kv-cache-dtype", "FORMAT",
            "bf16, fp8 or nvfp4 (default: bf16 with BF16 weights, else usually fp8)", choice.cache_format,

@@ -20,7 +20,7 @@ struct ModelChoice {
 inline constexpr int kMostTokens = 100'000'000;
 
 inline constexpr const char* kPrecisionHelp =
-    "bf16, fp8, mxfp8, nvfp4, mxfp4, int4, fastest or a recipe file (default: the checkpoint's)";
+    "bf16, fp8, mxfp8, nvfp4, mxfp4, int4, int8, fastest or a recipe file (default: the checkpoint's)";
 
 Schema::Option& declare_model_name(Schema& schema, std::string& model);
 Schema::Option& declare_context_limit(Schema& schema, std::optional<int>& limit);

@@ -4,10 +4,21 @@
 #include <cmath>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/core/random.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/placement/placement.hpp"
 
 namespace racktwin {
+
+// Some texts are easier to guess than others. The steps that a token takes are log-normal, and keep their
+// mean.
+double Service::accept_length_of(std::int64_t request) const {
+  const double mean = options.accept_length();
+  if (mean == 1) return 1;
+  const double spread = platform.engine.timing.acceptance_spread * (1 - 1 / mean);
+  const double steps = std::exp(spread * (Random(request, "acceptance").normal() - spread / 2));
+  return std::clamp(mean / steps, 1.0, 1.0 + options.spec_tokens);
+}
 
 Deployment Deployment::aggregated(PoolSettings pool, int replicas) {
   pool.role = WorkerRole::aggregated;

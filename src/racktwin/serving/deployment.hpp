@@ -130,6 +130,9 @@ struct Service {
   Format cache_format = Format::bf16;
   ServingOptions options;
   std::shared_ptr<const AdapterPopularity> adapters;  // null where there are none
+
+  // The same for a request whenever it is asked.
+  double accept_length_of(std::int64_t request) const;
 };
 
 // Such as "10xdep4 + dep32", with any replicas in front: "8 x (tp8)".

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include <cmath>
 #include "racktwin/core/event_queue.hpp"
 #include "racktwin/serving/adapters.hpp"
 #include "racktwin/serving/cache/prefix_cache.hpp"
@@ -37,6 +38,7 @@ struct Request : Submission, Holding {
   int generated = 0;
   int preemptions = 0;
   int retries = 0;
+  double accept_length = 1;  // tokens that it gains in a decode step
   int adapter = kNoAdapter;
   int adapter_loads = 0;
   bool is_encoded = false;
@@ -57,6 +59,10 @@ struct Request : Submission, Holding {
   std::uint32_t ticket = 0;
 
   bool needs_encoding() const { return arrival.visual.patches > 0 && !is_encoded && head_start == 0; }
+  // That it takes to write so many tokens.
+  std::int64_t decode_steps(int tokens) const {
+    return static_cast<std::int64_t>(std::ceil(tokens / accept_length));
+  }
   // Tokens that need a cache entry before the next can be sampled.
   int context() const { return arrival.input + generated; }
 };

@@ -185,6 +185,7 @@ RequestId Simulation::adopt(Submission submission) {
   request.ticket = ticket;
   request.generated = request.head_start;
   request.number = submitted_++;
+  request.accept_length = priced_.service().accept_length_of(request.number);
   if (const auto& adapters = priced_.service().adapters)
     request.adapter = adapters->assign(request.arrival, request.number);
   ++in_flight_;

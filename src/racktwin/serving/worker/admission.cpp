@@ -108,12 +108,11 @@ Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
   std::int64_t needed =
       bytes_at_admission(request) - (is_cached ? lane.prefix.pinned_among(request.arrival) : 0);
   if (lane.running > 0) {
-    needed += growth_ * lane.running;
+    needed += growth_of(request) * lane.running;
     if (rules_->admission == Scheduler::Admission::share_of_output && model().role() != WorkerRole::prefill) {
       const double calm = std::min(
           1.0, static_cast<double>(decode_steps_ - last_preemption_step_) / rules_->output_share_steps);
-      const double own = static_cast<double>(growth_) / model().accept_length() *
-                         (request.arrival.output - request.generated);
+      const double own = token_growth_.value() * (request.arrival.output - request.generated);
       needed += std::llround(own + std::lerp(rules_->first_output_share, rules_->last_output_share, calm) *
                                        static_cast<double>(lane.promised));
     }
@@ -124,10 +123,11 @@ Blocked Worker::obstacle(const Lane& lane, const Request& request) const {
 // Windows and recurrent state are taken whole at once. The rest of the output is too, or grows step by step.
 std::int64_t Worker::bytes_at_admission(const Request& request) const {
   const Bytes peak = model().peak_cache(request.arrival.input, request.arrival.output);
-  if (growth_ == 0 || model().role() == WorkerRole::prefill) return static_cast<std::int64_t>(peak.value());
+  if (token_growth_ == Bytes() || model().role() == WorkerRole::prefill)
+    return static_cast<std::int64_t>(peak.value());
   const int generated = request.generated + (request.arrives_prefilled ? 0 : 1);
   return static_cast<std::int64_t>(peak.value()) -
-         model().decode_steps(request.arrival.output - generated) * growth_;
+         request.decode_steps(request.arrival.output - generated) * growth_of(request);
 }
 
 void Worker::admit(RequestId id, Lane& lane, Instant now) {
@@ -223,15 +223,15 @@ void Worker::release(const Holding& holding, const Request& request, Instant now
 // The request with the fewest output tokens loses its cache, and goes to the front of the queue to be
 // recomputed. Among requests that decode at one speed, that is also the one that started last.
 bool Worker::preempt_for_growth() {
-  if (growth_ == 0) return false;
+  if (token_growth_ == Bytes()) return false;
   bool preempted = false;
   for (Lane& lane : lanes_) {
-    while (!lane.decoding.empty() && lane.free_bytes() < growth_ * std::ssize(lane.decoding)) {
+    while (!lane.decoding.empty() && lane.free_bytes() < lane.growth) {
       const RequestId id = *std::ranges::min_element(lane.decoding, {}, [&](RequestId each) {
         const Request& request = host_->request(each);
         const double generated =
             request.generated +
-            model().accept_length() * static_cast<double>(decode_steps_ - request.joined_step);
+            request.accept_length * static_cast<double>(decode_steps_ - request.joined_step);
         return std::pair(generated, -request.arrival.input);
       });
       stop_decoding(id);

@@ -15,6 +15,8 @@ struct Lane {
   std::vector<RequestId> prefilling;
   std::vector<RequestId> decoding;
   double decode_context = 0;
+  double gain = 0;                   // tokens that a decode step adds to that
+  std::int64_t growth = 0;           // and bytes of cache
   std::int64_t prefill_backlog = 0;  // prompt tokens queued for this lane, or admitted and not yet computed
 
   // The step being planned.

@@ -22,9 +22,9 @@ Worker::Worker(int index, RoundPricer& pricer, WorkerHost& host)
       pricer_(&pricer),
       host_(&host),
       rules_(&model().service().platform.engine.scheduler),
-      growth_(rules_->admission == Scheduler::Admission::whole_output
-                  ? 0
-                  : in_whole_bytes(model().memory().footprint.per_token() * model().accept_length())) {
+      token_growth_(rules_->admission == Scheduler::Admission::whole_output
+                        ? Bytes()
+                        : model().memory().footprint.per_token()) {
   lanes_ = std::vector<Lane>(model().layout().dp);
   for (Lane& lane : lanes_) {
     lane.adapters = AdapterSlots(model().adapter_slots());
@@ -162,20 +162,21 @@ int Worker::stride_length(const Batch& batch) {
                                 static_cast<std::int64_t>(std::max(gentle, kShortestStrideLimit)));
   if (next_wave_step_ > decode_steps_ && load_ > running_)
     steps = std::min(steps, next_wave_step_ - decode_steps_);
-  if (growth_ > 0) {
-    for (const Lane& lane : lanes_) {
-      const std::int64_t each_step = growth_ * std::ssize(lane.decoding);
-      if (each_step > 0 && lane.free_bytes() < each_step * steps) steps = lane.free_bytes() / each_step;
-    }
+  for (const Lane& lane : lanes_) {
+    if (lane.growth > 0 && lane.free_bytes() < lane.growth * steps) steps = lane.free_bytes() / lane.growth;
   }
   return static_cast<int>(std::max<std::int64_t>(steps, 1));
 }
 
+std::int64_t Worker::growth_of(const Request& request) const {
+  return in_whole_bytes(token_growth_ * request.accept_length);
+}
+
 // A stride takes its cache when it starts, and gives back what a cut leaves unused.
 void Worker::grow_caches(std::int64_t steps) {
-  if (growth_ == 0) return;
+  if (token_growth_ == Bytes()) return;
   for (Lane& lane : lanes_) {
-    const std::int64_t bytes = steps * growth_ * std::ssize(lane.decoding);
+    const std::int64_t bytes = steps * lane.growth;
     lane.held += bytes;
     lane.promised -= bytes;
     lane.prefix.shrink_idle_to(lane.free_bytes());
@@ -187,10 +188,7 @@ void Worker::end_step(Instant now) {
   if (step_->decoding > 0) {
     decode_steps_ += step_->steps;
     last_decode_end_ = now;
-    for (Lane& lane : lanes_) {
-      lane.decode_context +=
-          static_cast<double>(lane.decoding.size()) * model().accept_length() * step_->steps;
-    }
+    for (Lane& lane : lanes_) lane.decode_context += lane.gain * step_->steps;
     while (!finishes_.empty() && finishes_.front().step <= decode_steps_) {
       const Finish due = finishes_.front();
       std::pop_heap(finishes_.begin(), finishes_.end());
@@ -236,14 +234,16 @@ void Worker::end_prefill_chunks(Lane& lane, Instant now) {
 void Worker::start_decoding(RequestId id) {
   Request& request = host_->request(id);
   Lane& lane = lanes_[request.lane];
-  const std::int64_t steps = model().decode_steps(request.arrival.output - request.generated);
+  const std::int64_t steps = request.decode_steps(request.arrival.output - request.generated);
   request.arrives_prefilled = false;
   request.joined_step = decode_steps_;
   request.finish_step = decode_steps_ + steps;
   request.place = static_cast<int>(lane.decoding.size());
   lane.decoding.push_back(id);
   lane.decode_context += request.context();
-  lane.promised += steps * growth_;
+  lane.gain += request.accept_length;
+  lane.growth += growth_of(request);
+  lane.promised += steps * growth_of(request);
   ++decoding_;
   finishes_.push_back({request.finish_step, id, request.ticket});
   std::push_heap(finishes_.begin(), finishes_.end());
@@ -251,7 +251,7 @@ void Worker::start_decoding(RequestId id) {
 
 int Worker::generated_by_now(const Request& request) const {
   if (decode_steps_ == request.finish_step) return request.arrival.output;
-  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * model().accept_length();
+  const double gained = static_cast<double>(decode_steps_ - request.joined_step) * request.accept_length;
   return std::min(request.generated + static_cast<int>(gained), request.arrival.output - 1);
 }
 
@@ -260,13 +260,16 @@ void Worker::stop_decoding(RequestId id) {
   Request& request = host_->request(id);
   Lane& lane = lanes_[request.lane];
   const std::int64_t steps = decode_steps_ - request.joined_step;
-  const double gained = static_cast<double>(steps) * model().accept_length();
+  const double gained = static_cast<double>(steps) * request.accept_length;
   host_->request(lane.decoding.back()).place = request.place;
   lane.decoding[request.place] = lane.decoding.back();
   lane.decoding.pop_back();
   lane.decode_context = lane.decoding.empty() ? 0 : lane.decode_context - request.context() - gained;
-  lane.promised -= (request.finish_step - decode_steps_) * growth_;
-  request.held += steps * growth_;
+  lane.gain = lane.decoding.empty() ? 0 : lane.gain - request.accept_length;
+  const std::int64_t growth = growth_of(request);
+  lane.growth -= growth;
+  lane.promised -= (request.finish_step - decode_steps_) * growth;
+  request.held += steps * growth;
   request.generated = generated_by_now(request);
   ++request.ticket;
   --decoding_;

@@ -119,6 +119,7 @@ class Worker {
   void admit(RequestId id, Lane& lane, Instant now);
   Instant claim_prefix(Request& request, Lane& lane, Instant now);
   void take_chunk(Request& request, Lane& lane) const;
+  std::int64_t growth_of(const Request& request) const;  // in a decode step
   std::int64_t bytes_at_admission(const Request& request) const;
   bool caches(const Arrival& prompt) const;
   void pin(Request& request, Lane& lane, int tokens) const;
@@ -139,8 +140,8 @@ class Worker {
   bool is_stopped_ = false;
   bool may_hold_abandoned_ = false;
   const Scheduler* rules_;
-  std::int64_t
-      growth_;  // of one request's cache in a decode step; 0 where the output is reserved at admission
+  Bytes token_growth_;  // of a request's cache with each token that it writes; 0 where the output is reserved
+                        // at admission
   std::vector<Lane> lanes_;
   std::deque<RequestId> queue_;
   std::vector<RequestId> joining_;  // decode from the next step
