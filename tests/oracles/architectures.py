@@ -119,7 +119,8 @@ def measure(name: str, class_name: str, config: transformers.PreTrainedConfig) -
     cache = None
     with contextlib.suppress(AttributeError, IndexError, TypeError):
         cache = cached_values(model, config.get_text_config())
-    vision = sum(value.numel() for value in weights.values()) - parameters
+    sees = any(re.search("vis(ion|ual)|vq_", key) for key in saved)
+    vision = sum(value.numel() for value in weights.values()) - parameters if sees else 0
     return Sizes(name, saved, parameters, active_parameters(model, text), vision, cache)
 
 

@@ -18,7 +18,8 @@ std::string shown(const Json& value) {
 
 bool is_on(const Json& value) {
   if (value.is_structured()) return std::ranges::any_of(value, [](const Json& each) { return is_on(each); });
-  return !value.is_null() && value != false && value != 0 && value != "";
+  if (value.is_string()) return !value.get_ref<const std::string&>().empty();
+  return !value.is_null() && value != false && value != 0;
 }
 
 Config::Config(const Json& object, std::string origin, const Spellings* spellings)

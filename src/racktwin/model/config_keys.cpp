@@ -81,7 +81,7 @@ std::map<std::string, const Json*> stated_keys(const Config& raw, const Family& 
       continue;
     }
     for (const auto& [inner, each] : value.get_ref<const Json::object_t&>())
-      stated[key + "." + inner] = &each;
+      stated[fmt::format("{}.{}", key, inner)] = &each;
   }
   std::erase_if(stated, [&](const auto& entry) { return ignored.matches(entry.first); });
   return stated;

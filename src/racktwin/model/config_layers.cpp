@@ -217,6 +217,7 @@ std::vector<bool> expert_layers(const Config& config, const Plans& layers) {
   const int offset = config.count_or_zero("expert_layer_offset", period - 1);
   const int step = config.count_or("decoder_sparse_step", kMostLayers, 1);
   std::vector<bool> chosen;
+  chosen.reserve(layers.size());
   for (int layer = 0; layer < std::ssize(layers); ++layer)
     chosen.push_back(layer >= first && layer <= last && layer % period == offset && (layer + 1) % step == 0 &&
                      !dense[layer]);
