@@ -60,7 +60,7 @@ BlockShape toml_latent_attention(const Settings& table) {
                          .query_rank = size_or(table, "query_rank", kWidestHead, 0),
                          .kv_rank = size(table, "kv_rank", kWidestHead),
                          .nope_dim = size(table, "nope_dim", kWidestHead),
-                         .rope_dim = size(table, "rope_dim", kWidestHead),
+                         .rope_dim = static_cast<int>(table.count("rope_dim", 0, kWidestHead)),
                          .value_dim = size(table, "value_dim", kWidestHead),
                          .indexer = toml_indexer(table),
                          .output_gate = table.flag("output_gate", false)};
