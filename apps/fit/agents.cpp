@@ -41,7 +41,8 @@ int run(const std::vector<std::string>& arguments) {
   }
   if (arguments.size() > 2) write_file(arguments[2], rows);
 
-  const ServingIntervals intervals = widest(intervals_from({runs, predicted}), stored_intervals(true));
+  const ServingIntervals intervals =
+      widest(intervals_from({runs, predicted}, LeftOut::deployments), stored_intervals(true));
   write_file(arguments[1] + "/measured/intervals-agents.toml", long_context_toml(intervals));
   fmt::print("{} runs, leaving out each of {} deployments\n", runs.size(), without.size());
   for (const Metric metric : kMetrics) {

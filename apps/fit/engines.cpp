@@ -47,17 +47,17 @@ std::vector<double> print_slices(const ScoredRuns& scored, const std::vector<std
 std::vector<std::string> groups_of(const MeasuredRun& each) {
   const std::string table = std::filesystem::path(each.origin.substr(0, each.origin.rfind(':'))).filename();
   std::vector<std::string> groups = {table};
-  if (run_kind(*each.run.service) == RunKind::compressed_attention) groups.push_back(table + ", compressed");
+  if (run_kind(*each.run.service) >= RunKind::compressed_attention) groups.push_back(table + ", compressed");
   if (each.run.service->options.spec_tokens > 0) groups.push_back(table + ", speculating");
   return groups;
 }
 
 // With the share of each group that lies within intervals from the other folds' errors.
-void print_groups(const ScoredRuns& left_out, const std::vector<int>& folds) {
+void print_groups(const ScoredRuns& left_out, const std::vector<int>& folds, LeftOut unit) {
   std::vector<IntervalsByKind> intervals(kFolds);
   for (int fold = 0; fold < kFolds; ++fold)
     intervals[fold] =
-        intervals_by_kind(left_out.where([&](std::size_t at) { return folds[at] % kFolds != fold; }));
+        intervals_by_kind(left_out.where([&](std::size_t at) { return folds[at] % kFolds != fold; }), unit);
   std::map<std::string, std::set<std::size_t>> groups;
   for (std::size_t at = 0; at < left_out.runs.size(); ++at) {
     for (const std::string& group : groups_of(left_out.runs[at])) groups[group].insert(at);
@@ -100,7 +100,7 @@ ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Softw
   fmt::print("{:<36}{:>6}{:>9}{:>21}{:>21}{:>21}{:>21}{:>21}\n", "Errors in %", "rows", "answered",
              "TPOT median,p90,bias", "TTFT", "output", "p99 TPOT", "p99 TTFT");
   print_line("Whole deployments left out", by_deployment);
-  print_groups(by_deployment, folds);
+  print_groups(by_deployment, folds, LeftOut::deployments);
   print_slices(by_deployment,
                keys_of(runs, [](const MeasuredRun& each) { return each.run.service->platform.system.name; }));
   print_slices(by_deployment,
@@ -110,7 +110,7 @@ ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Softw
   const std::vector<int> model_folds = deal_folds(models, static_cast<int>(runs.size()));
   const ScoredRuns by_model{runs, predict_left_out(fit.problem(), model_folds)};
   print_line("Whole models left out", by_model);
-  print_groups(by_model, model_folds);
+  print_groups(by_model, model_folds, LeftOut::models);
   fmt::print("The median model's TPOT error is {:.1f}%\n",
              100 * quantile_of(print_slices(by_model, models), 0.5));
 
@@ -123,8 +123,8 @@ ScoredRuns run_stage(EngineFit& fit, const std::vector<MeasuredRun>& runs, Softw
     const std::string path = fmt::format("{}/engines/{}.toml", data, engine);
     write_file(path, fit.rewritten(engine, read_text_file(path)));
   }
-  const IntervalsByKind intervals = intervals_by_kind(by_deployment);
-  IntervalsByKind wider = intervals_by_kind(by_model);
+  const IntervalsByKind intervals = intervals_by_kind(by_deployment, LeftOut::deployments);
+  IntervalsByKind wider = intervals_by_kind(by_model, LeftOut::models);
   std::ranges::transform(intervals, wider, wider.begin(), widest);
   write_file(fmt::format("{}/measured/{}.toml", data, measured_file("intervals", software)),
              to_toml(intervals, wider));

@@ -6,7 +6,7 @@
 namespace racktwin::testing {
 namespace {
 
-TEST(Pitfalls, AnUnknownArchitectureGetsNoGenericFormula) {
+TEST(Pitfalls, AnUnknownArchitectureIsNotGuessedAt) {
   const ScratchFolder folder;
   const std::string config =
       folder.write("config.json", R"({"model_type": "next_big_thing", "hidden_size": 256,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <set>
 #include "racktwin/core/parallel.hpp"
 
 namespace racktwin {
@@ -12,10 +13,19 @@ constexpr double kIntervalShare = 0.8;
 constexpr double kClearDifference = 1.1;
 constexpr std::size_t kFewestForInterval = 40;
 
-Interval interval_from(std::vector<double> errors) {
-  for (double& each : errors) each = 1 / (1 + each);
-  return {std::min(1.0, quantile_of(errors, (1 - kIntervalShare) / 2)),
-          std::max(1.0, quantile_of(errors, (1 + kIntervalShare) / 2))};
+// Runs that were left out together err together, and the quantiles of a few such groups lie too close. So
+// each end moves out by half a group.
+Interval interval_from(const ScoredRuns& left_out, Metric metric, LeftOut unit) {
+  std::set<std::string> groups;
+  for (const MeasuredRun& each : left_out.runs) {
+    if (each.measured[metric] > 0) groups.insert(unit == LeftOut::models ? each.model() : each.deployment());
+  }
+  const double tail = (1 - kIntervalShare) / 2;
+  const double beyond =
+      std::max(tail / 2, tail - 0.5 / static_cast<double>(std::max<std::size_t>(groups.size(), 1)));
+  std::vector<double> ratios = left_out.errors(metric);
+  for (double& each : ratios) each = 1 / (1 + each);
+  return {std::min(1.0, quantile_of(ratios, beyond)), std::max(1.0, quantile_of(ratios, 1 - beyond))};
 }
 
 std::string contest_of(const MeasuredRun& each) {
@@ -87,25 +97,24 @@ Ranking rank_pairs(const ScoredRuns& scored) {
 }
 
 // A tail that few runs have measured takes the interval of its mean.
-ServingIntervals intervals_from(const ScoredRuns& left_out) {
+ServingIntervals intervals_from(const ScoredRuns& left_out, LeftOut unit) {
   constexpr std::array kMeanOf = {kTpot, kTtft, kOutput, kTpot, kTpot, kTtft, kTtft};
   ServingIntervals intervals{.resolution = rank_pairs(left_out).resolution};
   for (const Metric metric : kMetricsWithTails) {
-    const std::vector<double> errors = left_out.errors(metric);
-    intervals.*kIntervals[metric] =
-        interval_from(errors.size() < kFewestForInterval ? left_out.errors(kMeanOf[metric]) : errors);
+    const bool are_few = left_out.errors(metric).size() < kFewestForInterval;
+    intervals.*kIntervals[metric] = interval_from(left_out, are_few ? kMeanOf[metric] : metric, unit);
   }
   return intervals;
 }
 
-IntervalsByKind intervals_by_kind(const ScoredRuns& left_out) {
+IntervalsByKind intervals_by_kind(const ScoredRuns& left_out, LeftOut unit) {
   IntervalsByKind all;
-  all.fill(intervals_from(left_out));
+  all.fill(intervals_from(left_out, unit));
   for (std::size_t kind = 0; kind < all.size(); ++kind) {
     const ScoredRuns own = left_out.of(static_cast<RunKind>(kind));
     for (const Metric metric : kMetricsWithTails) {
-      const std::vector<double> errors = own.errors(metric);
-      if (errors.size() >= kFewestForInterval) all[kind].*kIntervals[metric] = interval_from(errors);
+      if (own.errors(metric).size() >= kFewestForInterval)
+        all[kind].*kIntervals[metric] = interval_from(own, metric, unit);
     }
   }
   return all;

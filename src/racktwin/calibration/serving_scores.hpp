@@ -43,9 +43,11 @@ struct Ranking {
 };
 
 Ranking rank_pairs(const ScoredRuns& scored);
-ServingIntervals intervals_from(const ScoredRuns& left_out);
+
+enum class LeftOut { deployments, models };
+ServingIntervals intervals_from(const ScoredRuns& left_out, LeftOut unit);
 // A kind with few runs takes the interval of all.
-IntervalsByKind intervals_by_kind(const ScoredRuns& left_out);
+IntervalsByKind intervals_by_kind(const ScoredRuns& left_out, LeftOut unit);
 // The wider of each.
 ServingIntervals widest(const ServingIntervals& a, const ServingIntervals& b);
 

@@ -177,12 +177,15 @@ void toml_formats(const Settings& table, Model& model) {
     set_format(model, part, format);
   }
   if (table.has("cache")) model.cache_format = table.parsed("cache", parse_format);
+  if (model.cache_format == Format::int8) table.fail("cache", "use bf16, fp8 or nvfp4");
 }
 
 Recipe family_recipe(const Settings& file) {
   if (!file.has("family")) return {};
   const std::optional<Family> family = find_family(file.text("family"));
-  if (!family) file.fail("family", "leave this out, or use one of " + join(family_names(), ", "));
+  if (!family)
+    file.fail("family", fmt::format("leave this out, or give a config's model_type, such as {}",
+                                    nearest_name(file.text("family"), family_names()).value_or("llama")));
   return family->recipe;
 }
 

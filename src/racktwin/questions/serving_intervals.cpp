@@ -41,8 +41,10 @@ RunKind run_kind(const Service& service) {
   const auto is_compressed = [](const Block& block) {
     return std::holds_alternative<CompressedAttention>(block.shape);
   };
-  if (std::ranges::any_of(service.model.blocks, is_compressed)) return RunKind::compressed_attention;
-  return service.options.spec_tokens > 0 ? RunKind::speculating : RunKind::plain;
+  const bool speculates = service.options.spec_tokens > 0;
+  if (std::ranges::any_of(service.model.blocks, is_compressed))
+    return speculates ? RunKind::both : RunKind::compressed_attention;
+  return speculates ? RunKind::speculating : RunKind::plain;
 }
 
 const ServingIntervals& stored_intervals(bool is_extrapolated, Software software, RunKind kind) {
@@ -62,8 +64,7 @@ const ServingIntervals& stored_intervals(bool is_extrapolated, Software software
 }
 
 std::string to_toml(const IntervalsByKind& measured, const IntervalsByKind& extrapolated) {
-  return "# Written by racktwin-fit-engines: the 10th and 90th percentiles of measured / predicted, on runs "
-         "left out.\n"
+  return "# Written by racktwin-fit-engines: the 80% intervals of measured / predicted, on runs left out.\n"
          "# `measured` leaves out whole deployments, and `extrapolated` whole models, where that is wider.\n"
          "# resolution is the 80th percentile of the error in the ratio of two deployments' TPOT.\nformat = "
          "1\n" +

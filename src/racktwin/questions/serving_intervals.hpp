@@ -41,8 +41,8 @@ inline constexpr std::array kIntervals = {&ServingIntervals::tpot,     &ServingI
                                           &ServingIntervals::ttft_p99};
 
 // Kinds of run whose errors differ enough to have intervals of their own.
-enum class RunKind { plain, speculating, compressed_attention };
-inline constexpr std::array kRunKindNames = {"plain", "speculating", "compressed_attention"};
+enum class RunKind { plain, speculating, compressed_attention, both };
+inline constexpr std::array kRunKindNames = {"plain", "speculating", "compressed_attention", "both"};
 RunKind run_kind(const Service& service);
 using IntervalsByKind = std::array<ServingIntervals, kRunKindNames.size()>;
 
