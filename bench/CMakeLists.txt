@@ -13,3 +13,7 @@ target_link_libraries(fabric_bench PRIVATE racktwin_placement)
 add_executable(library_call_timer EXCLUDE_FROM_ALL library_call_timer.cpp)
 target_link_libraries(library_call_timer PRIVATE racktwin_library racktwin_flags)
 add_dependencies(benchmarks library_call_timer)
+
+add_executable(tuned_plans EXCLUDE_FROM_ALL tuned_plans.cpp)
+target_link_libraries(tuned_plans PRIVATE racktwin_calibration racktwin_flags)
+add_dependencies(benchmarks tuned_plans)

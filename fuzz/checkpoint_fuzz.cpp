@@ -3,6 +3,7 @@
 
 #include "harness.hpp"
 #include "racktwin/emulator/checkpoint.hpp"
+#include "racktwin/emulator/computable.hpp"
 #include "racktwin/emulator/conventions.hpp"
 #include "racktwin/emulator/tokenizer.hpp"
 #include "racktwin/model/load.hpp"

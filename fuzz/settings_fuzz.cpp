@@ -67,7 +67,7 @@ Parsers parsers() {
       {"recipe", toml(recipe)},
       {"systems", toml(system)},
       {"engines", toml(load_engine)},
-      {"kernels", toml(load_kernel_fits)},
+      {"kernels", toml(load_kernel_file)},
       {"links", toml(load_link_coefficients)},
       {"network", toml(load_network_coefficients)},
       {"facility", toml(rack)},

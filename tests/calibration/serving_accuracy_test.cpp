@@ -17,11 +17,19 @@ std::vector<MeasuredRun> runs_of(const std::string& rows) {
   return read_measured_runs(folder.write("runs.csv", header + rows), "hgx-b200", "vllm");
 }
 
+double share_within(const ScoredRuns& all, Metric metric, Software software = Software::cuda) {
+  IntervalsByKind intervals;
+  for (std::size_t kind = 0; kind < intervals.size(); ++kind)
+    intervals[kind] = stored_intervals(false, software, static_cast<RunKind>(kind));
+  return 1.0 * all.count_within(intervals, metric) / all.summary(metric).rows;
+}
+
 // The stored timing was fitted to these rows, so this guards it; racktwin-fit-engines measures it.
 TEST(ServingAccuracy, StoredTimingKeepsItsCeilingsAndCoverage) {
   SKIP_WITHOUT_SHARED_DATA();
   std::vector<MeasuredRun> runs =
       read_measured_runs(testing::shared_path("measurements/serving.csv"), "", "");
+  add_measurements(runs, testing::shared_path("measurements/serving_tails.csv"));
   int seen = 0;
   if (kSanitized)
     std::erase_if(
@@ -33,15 +41,27 @@ TEST(ServingAccuracy, StoredTimingKeepsItsCeilingsAndCoverage) {
   if (kSanitized) return;
   EXPECT_LE(all.summary(kTpot).p90, 0.25);
   EXPECT_LE(all.summary(kOutput).median, 0.10);
+  EXPECT_LE(all.summary(kTpotP99).median, 0.10);
+  EXPECT_LE(all.summary(kTtftP99).median, 0.28);
   const ScoredRuns rack = all.on("gb200-nvl72");
   EXPECT_EQ(rack.coverage(), 1);
   EXPECT_LE(rack.summary(kTpot).median, 0.08);
   EXPECT_LE(rack.summary(kTtft).median, 0.22);
   EXPECT_LE(rack.summary(kOutput).median, 0.10);
   EXPECT_GE(rank_pairs(all).ordered, 0.93);
-  for (const Metric metric : kMetrics)
-    EXPECT_NEAR(1.0 * all.count_within(stored_intervals(false), metric) / all.summary(metric).rows, 0.83,
-                0.07);
+  for (const Metric metric : kMetrics) EXPECT_NEAR(share_within(all, metric), 0.83, 0.07);
+}
+
+TEST(ServingAccuracy, SoItDoesOnNewerModels) {
+  SKIP_WITHOUT_SHARED_DATA();
+  if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
+  const ScoredRuns all =
+      score_stored(read_measured_runs(testing::shared_path("measurements/serving_wide.csv"), "", ""));
+  EXPECT_EQ(all.coverage(), 1);
+  EXPECT_LE(all.summary(kTpot).median, 0.08);
+  EXPECT_LE(all.summary(kOutput).median, 0.08);
+  EXPECT_LE(all.of(RunKind::speculating).summary(kTpot).median, 0.10);
+  EXPECT_LE(all.of(RunKind::compressed_attention).summary(kTpot).median, 0.15);
 }
 
 TEST(ServingAccuracy, SoDoesThatOfMi355x) {
@@ -52,9 +72,7 @@ TEST(ServingAccuracy, SoDoesThatOfMi355x) {
   EXPECT_EQ(all.coverage(), 1);
   EXPECT_LE(all.summary(kTpot).median, 0.12);
   EXPECT_LE(all.summary(kOutput).median, 0.12);
-  EXPECT_NEAR(
-      1.0 * all.count_within(stored_intervals(false, Software::rocm), kTpot) / all.summary(kTpot).rows, 0.83,
-      0.07);
+  EXPECT_NEAR(share_within(all, kTpot, Software::rocm), 0.83, 0.07);
 }
 
 TEST(EngineFit, EachPhasesAttentionRatioMovesOnlyThatPhase) {
