@@ -65,7 +65,7 @@ TEST(Validate, TellsTheKindOfATableByItsColumns) {
 TEST(Calibrate, LearnsASlowerHostAndWritesAProfile) {
   const testing::ScratchFolder folder;
   const std::string slow =
-      folder.write("slow.toml", "base = \"vllm\"\n[timing]\nhost_step_us = 1500\nrequest_ms = 30\n");
+      folder.write("slow.toml", "base = \"vllm\"\n[timing]\nhost_step_us = 2000\nrequest_ms = 30\n");
   const std::string runs = folder.write("runs.csv", simulated_table(folder, 7, slow));
   const CalibrateResult result = calibrate({.files = {runs}, .out = folder.path() + "/own.toml"});
   const double before = result.calibration.before.summary(kTpot).median;

@@ -21,12 +21,13 @@ TEST(Adapters, TakeTheMemoryThatPeftCounts) {
 
 TEST(Adapters, AMixedBatchReadsEachOfThem) {
   const std::string even = kAdapted + "--max-lora-rank 256 --lora-skew 0 --max-loras 32 --lora-adapters ";
+  const double none = token_ms(answer(kAdapted));
   const double one = token_ms(answer(even + "1"));
-  EXPECT_GT(one, token_ms(answer(kAdapted)));
+  EXPECT_GT(one, none);
   // 32 requests name 32 (1 - (31/32)^32) = 20.4 of 32 adapters, of 1.34 GB each, read at 8 TB/s at best.
-  const double least_ms = 19.4 * 1.34 / 8;
-  const double extra_ms = token_ms(answer(even + "32")) - one;
-  EXPECT_GT(extra_ms, 0.8 * least_ms);
+  const double least_ms = 20.4 * 1.34 / 8;
+  const double extra_ms = token_ms(answer(even + "32")) - none;
+  EXPECT_GT(extra_ms, std::max(least_ms, one - none));
   EXPECT_LT(extra_ms, 3 * least_ms);
 }
 
@@ -68,7 +69,8 @@ TEST(Drafts, ASmallModelIsHeldWholeAndRunsForEachDraft) {
   EXPECT_EQ(weights_of(once) - weights_of(answer(target)), answer("model qwen3-8b")["weight_bytes"]);
   const double alone =
       token_ms(answer("estimate qwen3-8b --workers tp1 --isl 256 --osl 256 --concurrency 1"));
-  EXPECT_NEAR((token_ms(answer(drafted + "5")) - token_ms(once)) / 4, alone, 0.15 * alone);
+  // Alone, each of its steps also has the scheduler's work.
+  EXPECT_NEAR((token_ms(answer(drafted + "5")) - token_ms(once)) / 4, 0.9 * alone, 0.1 * alone);
   EXPECT_TRUE(exits(2, target + "--spec-tokens 1 --spec-draft-model llama-3.1-8b", "same vocabulary"));
 }
 

@@ -10,13 +10,16 @@ TEST(Engine, PlacesAVersionInItsEra) {
            {"sglang", ""},
            {"sglang@0.5.1.post1", "early"},
            {"sglang@v0.5.8", "middle"},
-           {"sglang@0.5.10", ""},
+           {"sglang@0.5.10", "late"},
+           {"sglang@0.5.15", ""},
+           {"sglang@nightly-dev-cu13-20260528-0abe6a85", "late"},
+           {"trtllm@of-20250730", "early"},
            {"sglang@sglang-0.5.9-rocm720-mi35x-mori-0227-2", "middle"},
-           {"sglang@0.5.12.post1-rocm720-mi35x-20260529", ""},
+           {"sglang@0.5.12.post1-rocm720-mi35x-20260529", "late"},
            {"sglang@nightly-dev-20260216-d3bae71e", "middle"},
            {"trtllm@1.1.0rc2", "middle"},
            {"trtllm@dynamo-0.5.1-rc0", "middle"},
-           {"trtllm@dynamo-0.8.1", ""},
+           {"trtllm@dynamo-0.8.1", "late"},
            {"vllm@0.2", "early"},
            {"vllm@9.0", ""}}) {
     const Engine engine = load_engine(name);
@@ -26,11 +29,13 @@ TEST(Engine, PlacesAVersionInItsEra) {
 }
 
 TEST(Engine, SaysThatAnUnplacedVersionTakesTheNewestTiming) {
-  for (const char* name : {"vllm@main", "vllm@dev-7", "vllm@99999999999999999999999"}) {
+  for (const char* name : {"vllm@main", "vllm@dev-7"}) {
     const Engine engine = load_engine(name);
     EXPECT_EQ(engine.timing.eager_launch_us, load_engine("vllm").timing.eager_launch_us);
     EXPECT_TRUE(testing::contains(engine.version_note, "newest"));
   }
+  EXPECT_EQ(load_engine("vllm@deepseekv4").era, "preview");
+  EXPECT_TRUE(testing::contains(load_engine("vllm@99999999999999999999999").version_note, "no release"));
   EXPECT_TRUE(testing::refuses([] { load_engine("vlm@0.12"); }, "vllm"));
 }
 

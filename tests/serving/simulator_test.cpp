@@ -178,16 +178,34 @@ TEST(Simulator, SpeculationIsOffUnlessAskedAndPaysToVerify) {
     double tokens = 0;
   };
   Service service = service_of("deepseek-r1");
+  service.platform.engine.timing.acceptance_spread = 0;
   Workload load = fixed_load(100, 2953, 1);
   load.requests = 1;
   for (const auto& [drafts, steps_needed] : {std::pair(0, 2952), std::pair(3, 1000)}) {
     service.options.spec_tokens = drafts;
+    service.options.spec_accept_length = 2952.0 / steps_needed;
     Steps steps;
     serve(PricedDeployment(service, aggregated("tp8"), typical_lengths(load)), load, {}, {&steps});
     EXPECT_NEAR(steps.count, steps_needed, 1);
     EXPECT_EQ(steps.tokens, drafts + 1);
   }
-  EXPECT_NEAR(service.options.accept_length(), 2.952, 1e-9);
+}
+
+TEST(Simulator, UnevenAcceptanceKeepsTheMeanAndLengthensTheTail) {
+  Service service = service_of("deepseek-r1");
+  service.options.spec_tokens = 3;
+  service.options.spec_accept_length = 2.5;
+  Workload load = fixed_load(100, 500, 1);
+  load.requests = 2000;
+  const auto tpot = [&](double spread) {
+    service.platform.engine.timing.acceptance_spread = spread;
+    return run(service, aggregated("tp8"), load).tpot;
+  };
+  const Histogram even = tpot(0);
+  const Histogram uneven = tpot(0.2);
+  EXPECT_NEAR(uneven.mean() / even.mean(), 1, 0.01);
+  // A log-normal of sigma 0.2 (1 - 1 / 2.5), at z = 1.28.
+  EXPECT_NEAR(uneven.quantile(0.9) / even.quantile(0.9), std::exp(0.12 * (1.2816 - 0.06)), 0.02);
 }
 
 TEST(Simulator, OnlyEnginesThatOvercommitPreempt) {
@@ -221,9 +239,15 @@ TEST(Simulator, OffloadedWeightsCrossToTheGpuInEveryStep) {
 
 TEST(Simulator, KnowsAnOverloadFromABusyQueue) {
   const Service service = service_of("llama-3.1-70b");
-  const Measurement saturated = run(service, aggregated("tp2", 64), fixed_load(2000, 200, 256));
+  // Answers of one length would keep the clients in waves, which need fewer steps with prefill than arrivals
+  // do.
+  Workload scattered = fixed_load(2000, 200);
+  scattered.output = {100, 300};
+  Workload crowd = scattered;
+  crowd.concurrency = 256;
+  const Measurement saturated = run(service, aggregated("tp2", 64), crowd);
   for (const double share : {0.3, 0.9, 1.1, 1000.0}) {
-    Workload load = fixed_load(2000, 200);
+    Workload load = scattered;
     load.rate = share * saturated.per_second(saturated.completed);
     EXPECT_EQ(run(service, aggregated("tp2", 64), load).overloaded, share > 1) << share;
   }

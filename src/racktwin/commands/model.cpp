@@ -95,16 +95,19 @@ void add_blocks(ModelResult& result, const std::vector<Block>& blocks, bool draf
 ModelPart vocabulary_part(const Model& model, Role role) {
   const bool is_head = role == Role::head;
   const bool is_tied = is_head && model.tied_embeddings;
-  const WeightFormat format = model.formats[is_tied ? Role::embedding : role];
-  const std::int64_t matrix = is_tied ? 0 : std::int64_t{model.vocabulary} * model.hidden;
-  const int norm = is_head ? model.hidden : 0;
-  return {.kind = is_head ? "head" : "embedding",
-          .shape = is_tied ? "tied to the embedding" : fmt::format("{} x {}", model.vocabulary, model.hidden),
-          .count = 1,
-          .formats = {name_of(format)},
-          .parameters = matrix + norm,
-          .weights = static_cast<double>(matrix) * bytes_per_element(format.format) +
-                     norm * bytes_per_element(model.formats[Role::final_norm].format)};
+  ModelPart part{
+      .kind = is_head ? "head" : "embedding",
+      .shape = is_tied ? "tied to the embedding" : fmt::format("{} x {}", model.vocabulary, model.hidden),
+      .count = 1,
+      .formats = {name_of(model.formats[is_tied ? Role::embedding : role])}};
+  // The head's part has all else that lies outside the blocks.
+  for (const TensorShape& tensor : tensors_of(model)) {
+    if ((tensor.role != Role::embedding) != is_head) continue;
+    part.parameters += tensor.elements();
+    part.weights +=
+        static_cast<double>(tensor.elements()) * bytes_per_element(model.formats[tensor.role].format);
+  }
+  return part;
 }
 
 // Its embedding's part also holds the small parameters.

@@ -130,7 +130,7 @@ std::string describe_size(const PlanReport& plan) {
 }
 
 std::string describe_settings(const PlanReport& plan) {
-  const ServingOptions& options = plan.question.setup.options;
+  const ServingOptions& options = plan.question.service->options;
   std::vector<std::string> parts = {plan.context.engine,
                                     fmt::format("{} weights", name_of(plan.context.weights)),
                                     fmt::format("{} cache", name_of(plan.context.cache))};
