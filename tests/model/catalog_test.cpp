@@ -101,7 +101,8 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
       const Model config = widen ? with_precision(load_model(folder), Format::bf16) : load_model(folder);
       const auto scalars = [](const Model& model) {
         return std::tuple(model.family, model.hidden, model.vocabulary, model.max_context,
-                          model.tied_embeddings, model.residual_streams, model.cache_format, model.output_norms, model.drafts_at_once);
+                          model.tied_embeddings, model.residual_streams, model.cache_format,
+                          model.output_norms, model.drafts_at_once);
       };
       EXPECT_EQ(scalars(entry), scalars(config));
       EXPECT_TRUE(entry.formats == config.formats);
@@ -111,9 +112,8 @@ TEST(Catalog, EntriesEqualTheirConfigs) {
         EXPECT_EQ(std::ranges::count(entry.assumptions, line), 1);
     }
   }
-  EXPECT_EQ(unchecked,
-            (std::set<std::string>{ "gpt-moe-1.8t", "kimi-k2.7-code",
-                                   "llama-2-70b", "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
+  EXPECT_EQ(unchecked, (std::set<std::string>{"gpt-moe-1.8t", "kimi-k2.7-code", "llama-2-70b",
+                                              "llama-3.3-70b", "qwen3-14b", "qwen3-4b"}));
 }
 
 TEST(Catalog, EveryAliasFindsItsOwnEntry) {

@@ -21,7 +21,8 @@ constexpr const char* kDeepSeek = R"("model_type": "deepseek_v3", "q_lora_rank":
   "n_routed_experts": 16, "num_experts_per_tok": 4, "moe_intermediate_size": 128, "n_shared_experts": 2,
   "n_group": 4, "topk_group": 2, "routed_scaling_factor": 2.5)";
 
-constexpr const char* kUnlisted = R"("model_type": "novel", "hidden_act": "silu", "tie_word_embeddings": false)";
+constexpr const char* kUnlisted =
+    R"("model_type": "novel", "hidden_act": "silu", "tie_word_embeddings": false)";
 
 // A small Llama with `changes`, and `more`, laid over it.
 Model load_with(const std::string& changes, const std::string& more = "") {
@@ -139,7 +140,8 @@ TEST(Config, ReadsEachSpellingOfInt8) {
 TEST(Config, AFamilyThatIsNotListedIsReadByItsShapes) {
   const Model model = load_with(kUnlisted, R"("kv_dropout": 0.1, "unheard_of": null)");
   EXPECT_TRUE(model.blocks == load_with("").blocks);
-  EXPECT_TRUE(testing::contains(model.assumptions.at(0), "'novel' is not listed, so it was read by its shapes"));
+  EXPECT_TRUE(
+      testing::contains(model.assumptions.at(0), "'novel' is not listed, so it was read by its shapes"));
   const Model plain = load_with(kUnlisted, R"("hidden_act": "relu2", "mlp_gated": false)");
   EXPECT_EQ(std::get<DenseFfn>(plain.blocks[1].shape), (DenseFfn{512, false}));
   const Model by_class = load_with(R"("model_type": "novel", "architectures": ["ArceeForCausalLM"])");
@@ -170,13 +172,16 @@ TEST(Config, LooksInsideWrappers) {
     return load_model(folder.write("config.json", R"({"model_type": "eyes", )" + before + kLlama + after));
   };
   EXPECT_TRUE(wrapped(R"("downsample_ratio": 0.5, "llm_config": )", "}").blocks == load_with("").blocks);
-  EXPECT_EQ(main_format(wrapped(R"("dtype": "float16", "thinker_config": {"text_config": )", "}}")), Format::fp16);
+  EXPECT_EQ(main_format(wrapped(R"("dtype": "float16", "thinker_config": {"text_config": )", "}}")),
+            Format::fp16);
   EXPECT_TRUE(wrapped(R"("tie_word_embeddings": true, "text_config": )", "}").tied_embeddings);
-  EXPECT_TRUE(refuses([&] { wrapped(R"("cross_attn_every": 4, "text_config": )", "}"); }, "cross_attn_every"));
+  EXPECT_TRUE(
+      refuses([&] { wrapped(R"("cross_attn_every": 4, "text_config": )", "}"); }, "cross_attn_every"));
 }
 
 TEST(Config, ReadsSearchedBlocks) {
-  const Model model = load_with(R"("model_type": "nemotron-nas", "num_hidden_layers": 3, "intermediate_size": null,
+  const Model model =
+      load_with(R"("model_type": "nemotron-nas", "num_hidden_layers": 3, "intermediate_size": null,
     "num_key_value_heads": null, "block_configs": [
     {"attention": {"n_heads_in_group": 4, "no_op": false, "sparsify": null}, "ffn": {"ffn_mult": 5.25}},
     {"attention": {"no_op": true}, "ffn": {"ffn_mult": 1.0}},
@@ -197,8 +202,10 @@ TEST(Config, ReadsEagleHeads) {
   Json inner = parse_json(kLlama, "test");
   inner["num_hidden_layers"] = 1;
   EXPECT_EQ(load_model(folder.write("EAGLE-llama.json", inner.dump())).joined_states, 2);
-  const Json speculator = {{"speculators_model_type", "eagle3"}, {"draft_vocab_size", 300}, {"transformer_layer_config", inner}};
-  for (const Model& third : {load_with(layer, R"("draft_vocab_size": 300)"), load_model(folder.write("a.json", speculator.dump()))}) {
+  const Json speculator = {
+      {"speculators_model_type", "eagle3"}, {"draft_vocab_size", 300}, {"transformer_layer_config", inner}};
+  for (const Model& third : {load_with(layer, R"("draft_vocab_size": 300)"),
+                             load_model(folder.write("a.json", speculator.dump()))}) {
     EXPECT_EQ(third.joined_states, 3);
     EXPECT_EQ(parameters(third), 3 * 256 * 256 + blocks + (256 + 2 * 64) * 256 + 300 * 256 + 2 * 256);
   }
@@ -216,9 +223,16 @@ TEST(Config, HoldsTheSizeToTheCheckpoints) {
     folder.write("model.safetensors.index.json", index.dump());
   };
   const auto write_header = [&](std::int64_t elements) {
-    const auto tensor = [](std::int64_t size) { return Json{{"dtype", "BF16"}, {"shape", Json::array({size})}}; };
-    const std::string header = Json{{"all", tensor(elements)}, {"visual.all", tensor(count)}, {"model.layers.12.draft", tensor(count)}}.dump();
-    folder.write("a.safetensors", std::string(1, static_cast<char>(header.size())) + std::string(7, '\0') + header);
+    const auto tensor = [](std::int64_t size) {
+      return Json{{"dtype", "BF16"}, {"shape", Json::array({size})}};
+    };
+    const std::string header = Json{
+        {"all", tensor(elements)},
+        {"visual.all", tensor(count)},
+        {"model.layers.12.draft",
+         tensor(count)}}.dump();
+    folder.write("a.safetensors",
+                 std::string(1, static_cast<char>(header.size())) + std::string(7, '\0') + header);
   };
   write_index(2 * count);
   EXPECT_EQ(parameters(load_model(folder.path())), count);
@@ -229,7 +243,8 @@ TEST(Config, HoldsTheSizeToTheCheckpoints) {
   write_header(count + count / 100);
   EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "the checkpoint's text model has"));
   folder.write("config.json", kLlama);
-  EXPECT_TRUE(testing::contains(load_model(folder.path()).assumptions.at(0), "the checkpoint's text model has"));
+  EXPECT_TRUE(
+      testing::contains(load_model(folder.path()).assumptions.at(0), "the checkpoint's text model has"));
   folder.write("modules.json", "[]");
   EXPECT_TRUE(refuses([&] { load_model(folder.path()); }, "an embedding model"));
 }

@@ -69,7 +69,8 @@ TEST(SharedConfigs, TheNewerOnesHaveTheirPublishedSizes) {
       {"chatglm3_6b", {6.24}},
       {"command_r_35b", {35.0}},
       // This copy has 48 layers and 12 KV heads, where the published 132B has 40 and 8.
-      {"dbrx_132b", {(48 * (2 * 6144.0 * (6144 + 1536) + 16 * 3 * 6144.0 * 10'752) + 2 * 6144.0 * 100'280) / 1e9}},
+      {"dbrx_132b",
+       {(48 * (2 * 6144.0 * (6144 + 1536) + 16 * 3 * 6144.0 * 10'752) + 2 * 6144.0 * 100'280) / 1e9}},
       {"deepseek_vl2_tiny", {3.37 - 0.43}},
       {"gemma3", {27.43 - 0.42}},
       {"gemma_2_9b", {9.24}},
@@ -81,9 +82,10 @@ TEST(SharedConfigs, TheNewerOnesHaveTheirPublishedSizes) {
       {"qwen2_vl_7b", {7.62}},
       {"qwen_7b", {7.72}},
   };
-  const std::map<std::string, const char*> refused = {{"e5_mistral_7b", "'MistralModel' embeds"},
-                                                      {"qwen3_embedding_8b", "by its name"},
-                                                      {"skywork_reward_llama", "Classification' embeds, scores"}};
+  const std::map<std::string, const char*> refused = {
+      {"e5_mistral_7b", "'MistralModel' embeds"},
+      {"qwen3_embedding_8b", "by its name"},
+      {"skywork_reward_llama", "Classification' embeds, scores"}};
   for (const auto& folder : std::filesystem::directory_iterator(testing::shared_path("models-next"))) {
     std::string name = folder.path().filename();
     SCOPED_TRACE(name);

@@ -186,7 +186,7 @@ ServingRow ServingRowReader::read(const TableReader& row) const {
     if (!row.has(column) && !describes_mlperf(row))
       throw InputError("{}: {} has no value; give one in each row", row.where(), column);
   }
-  ServingRow read{.setup = {.system = system_}, .origin = row.where()};
+  ServingRow read{.setup = {.system = system_}, .origin = row.where(), .is_mlperf = describes_mlperf(row)};
   const auto read_into = [&](LoadChoice& load, bool is_overloaded) {
     Schema schema;
     declare_row(schema, read.setup);
@@ -219,7 +219,7 @@ ServingRun resolve(const ServingRow& row, Loader& loader) {
                         return resolve(row.setup, resolve_load(row.load, loader.model(row.setup.model.model)),
                                        loader);
                       }),
-          row.percentile, row.duration, resolve_load(row.overloaded, {})};
+          row.percentile, row.duration, resolve_load(row.overloaded, {}), row.is_mlperf};
 }
 
 Service with_timing(Service service, const std::optional<EngineTiming>& timing) {
@@ -253,13 +253,20 @@ ServingFigures figures_of(const ServingRun& run, const Measurement& measured) {
                      show(measured.per_second(measured.completed).value()));
   }
 
-  return {statistic(measured.ttft, run.percentile).value_or(Seconds()),
-          statistic(measured.tpot, run.percentile),
-          measured.per_second(measured.output_tokens) / run.deployment.gpus(),
-          measured.hit_tokens[0] / measured.input_tokens,
-          std::max(0.0, measured.hit_ratio() - measured.hit_tokens[0] / measured.input_tokens),
-          {statistic(measured.tpot, 90), statistic(measured.tpot, 99), statistic(measured.ttft, 90),
-           statistic(measured.ttft, 99)}};
+  // MLPerf's clock stops when the request that was sent last is done, though longer ones still run. Where a
+  // queue grows, that request waits twice the mean.
+  Seconds duration = measured.duration;
+  if (run.is_mlperf && run.load.rate && run.load.requests)
+    duration = std::min(duration, static_cast<double>(*run.load.requests) / *run.load.rate +
+                                      measured.e2e.mean() + measured.ttft.mean());
+  return {
+      statistic(measured.ttft, run.percentile).value_or(Seconds()),
+      statistic(measured.tpot, run.percentile),
+      measured.per_second(measured.output_tokens) * (measured.duration / duration) / run.deployment.gpus(),
+      measured.hit_tokens[0] / measured.input_tokens,
+      std::max(0.0, measured.hit_ratio() - measured.hit_tokens[0] / measured.input_tokens),
+      {statistic(measured.tpot, 90), statistic(measured.tpot, 99), statistic(measured.ttft, 90),
+       statistic(measured.ttft, 99)}};
 }
 
 }  // namespace racktwin

@@ -15,6 +15,7 @@ struct ServingRow {
   std::optional<Seconds> duration;
   LoadChoice overloaded;
   std::string origin;
+  bool is_mlperf = false;
 };
 
 // A row, resolved.
@@ -22,6 +23,7 @@ struct ServingRun : ServingQuestion {
   std::optional<double> percentile;
   std::optional<Seconds> duration;
   Workload overloaded;
+  bool is_mlperf = false;
 };
 
 inline constexpr std::array kTailColumns = {"tpot_p90_ms", "tpot_p99_ms", "ttft_p90_ms", "ttft_p99_ms"};

@@ -127,7 +127,12 @@ function steps(pool: Pool): Child {
       el("h3", {}, `${name}: ${milliseconds(step.time_ms)} for ${counted(step.tokens_per_rank, "token")}`),
       shares(step, STEP_PARTS, milliseconds),
     ];
-  const names = { prefill: "Prefill step", decode: "Recompute step", aggregated: "Step with prefill", encode: "Encode step" };
+  const names = {
+    prefill: "Prefill step",
+    decode: "Recompute step",
+    aggregated: "Step with prefill",
+    encode: "Encode step",
+  };
   return [draw(names[pool.role], pool.prefill_step), draw("Decode step", pool.decode_step)];
 }
 
