@@ -11,7 +11,7 @@ nlohmann::json under_cap(const Settings& measured, const std::string& cap) {
   // Jobs like those measured, whose batches and lengths were not published.
   const std::map<std::string, std::string> jobs = {
       {"training", "train llama-3.1-8b --gpus 8 --global-batch 64 --seq-len 4096"},
-      {"prefill", "estimate llama-3.1-70b --precision fp8 --workers tp2 --isl 8192 --osl 1 --concurrency 4"},
+      {"prefill", "estimate qwen3-32b --precision fp8 --workers tp1 --isl 8192 --osl 1 --concurrency 4"},
       {"serving",
        "estimate llama-2-70b --precision fp8 --workers tp2 --isl 200:300 --osl 200:300 --concurrency 1024"}};
   return answer(fmt::format("{} --system {}{}", jobs.at(measured.text("work")), measured.text("system"),
