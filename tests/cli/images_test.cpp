@@ -34,7 +34,8 @@ TEST(Images, CountAgainstTheContextAndNeedATower) {
   EXPECT_TRUE(exits(2, "estimate qwen3-8b --osl 8" + load + "--encode tp1", "no vision tower"));
   for (const std::string flag :
        {"--image-size 1024", "--image-size 0x5", "--video 30", "--fps 2", "--images -1", "--encode dep2"})
-    EXPECT_TRUE(exits(2, "estimate " + kSeeing + load + flag, flag.substr(0, flag.find(' '))));
+    EXPECT_TRUE(
+        exits(2, fmt::format("estimate {}{}{}", kSeeing, load, flag), flag.substr(0, flag.find(' '))));
 }
 
 TEST(Images, TheTowerIsInMemoryWithoutThem) {

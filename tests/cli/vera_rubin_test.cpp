@@ -44,7 +44,7 @@ TEST(VeraRubin, ClaimsNoRunAndPassesThatOn) {
   EXPECT_EQ(answer(question + " --system gb300-nvl72")["starts"], true);
   for (const std::string& system :
        {std::string("vera-rubin-nvl72"), folder.write("mine.toml", "base = \"vera-rubin-nvl72\"")}) {
-    const nlohmann::json result = answer(question + " --system " + system);
+    const nlohmann::json result = answer(fmt::format("{} --system {}", question, system));
     EXPECT_EQ(result["evidence"], "untried");
     EXPECT_EQ(result["starts"], nullptr);
     EXPECT_EQ(result["extrapolated"], true);

@@ -1,4 +1,7 @@
+import base64
 import json
+import socket
+import struct
 
 import openai
 import pytest
@@ -121,3 +124,25 @@ def test_a_stream_that_faults_strand_ends_in_an_error(start):
         client.chat.completions.create(model=MODEL, messages=HELLO)
     with pytest.raises(openai.APIError, match="send it again"):
         list(stream)
+
+
+def test_images_count_as_their_tokens_and_are_never_fetched(start):
+    client = client_of(start("up", "qwen3.5-35b-a3b", "--workers", "tp1", "--speedup", "20"))
+
+    def prompt_tokens(*urls):
+        parts = [{"type": "text", "text": "x" * 400}]
+        parts += [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        messages = [{"role": "user", "content": parts}]
+        return client.chat.completions.create(
+            model="qwen3.5-35b-a3b", messages=messages, max_tokens=2
+        ).usage.prompt_tokens
+
+    # A GIF's header has its size. Qwen makes a token of each 32 x 32 pixels.
+    gif = b"GIF89a" + struct.pack("<HHBBB", 640, 320, 0, 0, 0)
+    text = prompt_tokens()
+    assert prompt_tokens("data:image/gif;base64," + base64.b64encode(gif).decode()) == text + 20 * 10
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert prompt_tokens(f"http://127.0.0.1:{listener.getsockname()[1]}/cat.png") == text + 32 * 24
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()

@@ -10,6 +10,9 @@
 namespace racktwin {
 namespace {
 
+// No published run says how many of any further drafts are accepted.
+constexpr int kMostSearchedDrafts = 3;
+
 // Replaces each setup by one for each value.
 template <typename Value, typename Field>
 void vary(std::vector<ServingSetup>& setups, const std::vector<Value>& values, Field field_of) {
@@ -60,7 +63,7 @@ std::vector<ServingSetup> setups_to_search(const ServingSetup& setup, const Sear
   }
   if (searched.spec_tokens && can_draft(setup, loader)) {
     std::vector<int> drafts;
-    for (int count = evidence_record().most_drafts; count >= 0; --count) drafts.push_back(count);
+    for (int count = kMostSearchedDrafts; count >= 0; --count) drafts.push_back(count);
     vary(setups, drafts, [](ServingSetup& each) -> auto& { return each.options.spec_tokens; });
   }
   if (searched.engine)
@@ -107,7 +110,7 @@ std::vector<OtherChoice> alternatives_to(const ServingSetup& chosen, const LeftO
     if (engine != engine_on(system, chosen.engine)) add("--engine", engine).engine = engine;
   }
   if (open.spec_tokens && can_draft(chosen, loader)) {
-    const int drafts = evidence_record().most_drafts;
+    const int drafts = kMostSearchedDrafts;
     add("--spec-tokens", written(drafts)).options.spec_tokens = drafts;
   }
   const Model& checkpoint = loader.model(chosen.model.model);
