@@ -194,10 +194,6 @@ std::vector<std::string> assumptions_of(const ServingSetup& setup, const PricedD
         "every image is new, and is encoded once; fetching, decoding and resizing it on the CPU are not "
         "priced");
   if (measurement.image_tokens > 0) add_once(notes, service.model.vision->processor.assumption);
-  if (options.adapters.count > 0)
-    notes.emplace_back(
-        "adapters are unmeasured; each adds two thin products to every dense matrix, priced as other GEMMs "
-        "are");
   add_tiers(notes, priced);
   add_long_contexts(notes, service, measurement);
   notes.push_back(fmt::format("the driver, CUDA context, graphs and workspaces take {} of each GPU",

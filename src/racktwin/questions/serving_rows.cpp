@@ -147,7 +147,11 @@ std::string version_in(const TableReader& row) {
   if (row.has("engine_version")) return row.text("engine_version");
   if (row.has("engine_versions")) return std::string(split(row.text("engine_versions"), '|').front());
   std::string date = describes_mlperf(row) && row.has("date") ? row.text("date") : "";
-  std::erase(date, '-');
+  std::erase_if(date, [](char letter) { return letter == '-' || letter == '/'; });
+  if (!date.empty() && (date.size() < 8 || row.text("date").find_first_not_of("0123456789") < 4))
+    throw InputError("{}: the date places the engine's version; write it like 2026-02-09",
+                     row.where(row.column("date")));
+  date = date.substr(0, 8);
   return date.empty() ? "" : "of-" + date;
 }
 
