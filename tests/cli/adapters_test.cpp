@@ -72,16 +72,22 @@ TEST(Drafts, ASmallModelIsHeldWholeAndRunsForEachDraft) {
   // Alone, each of its steps also has the scheduler's work.
   EXPECT_NEAR((token_ms(answer(drafted + "5")) - token_ms(once)) / 4, 0.9 * alone, 0.1 * alone);
   EXPECT_TRUE(exits(2, target + "--spec-tokens 1 --spec-draft-model llama-3.1-8b", "same vocabulary"));
+  EXPECT_TRUE(contains(
+      answer("estimate qwen3-32b --workers tp1 --isl 8 --osl 8 --concurrency 1 --spec-draft-model qwen3-8b")
+          ["assumptions"]
+              .dump(),
+      "no effect"));
 }
 
 TEST(Drafts, AreExportedByTheirKindAndAdaptersByTheirSlots) {
   const ScratchFolder folder;
   answer(
       "estimate qwen3-32b --engine vllm --workers tp1 --isl 256 --osl 64 --concurrency 4 --spec-tokens 2 "
-      "--spec-draft-model Qwen/Qwen3-0.6B --lora-adapters 12 --export " +
+      "--spec-draft-model qwen3-0.6b --lora-adapters 12 --export " +
       folder.path() + "/out");
   const std::string script = read_text_file(folder.path() + "/out/worker.sh");
   EXPECT_TRUE(contains(script, R"("method":"draft_model")"));
+  EXPECT_TRUE(contains(script, R"("model":"Qwen/Qwen3-0.6B")"));
   EXPECT_TRUE(contains(script, "--max-loras 12"));
 }
 

@@ -91,5 +91,12 @@ TEST(Images, APlanIsWhatItsOwnCommandGives) {
   EXPECT_TRUE(again["meets_targets"]);
 }
 
+TEST(Images, LongPrefillsAreBoundByComputeThoughDecodeReads) {
+  const std::string question = "estimate qwen3-32b --workers tp1 --concurrency 4 --isl 8000 --osl ";
+  EXPECT_EQ(answer(question + "32")["bottleneck"], "compute");
+  EXPECT_EQ(answer(question + "2000")["bottleneck"], "memory_bandwidth");
+  EXPECT_TRUE(exits(2, question + "32 --encode-max-batch-per-worker 2", "add --encode"));
+}
+
 }  // namespace
 }  // namespace racktwin::testing

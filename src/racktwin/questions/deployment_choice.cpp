@@ -93,6 +93,9 @@ Deployment DeploymentChoice::resolve() const {
       deployment.has_encoders() && layout != Layout{.tp = layout.tp})
     throw InputError("--encode: a tower is split only by tp; give workers such as {}xtp1",
                      deployment.pools.back().pool.gpus());
+  if (const OfRole& encode = of(WorkerRole::encode);
+      !encode.pool && (encode.max_batch || encode.max_step_tokens))
+    throw InputError("a limit of the encode pool needs that pool; add --encode, as in --encode 2xtp1");
   deployment = limited(deployment);
   if (!deployment.is_split() && of(WorkerRole::prefill).max_batch && !deployment.decoding().max_batch)
     throw InputError(

@@ -28,6 +28,14 @@ std::string from_anywhere(const std::string& name) {
   return is_path ? fs::absolute(name).lexically_normal().string() : name;
 }
 
+// Empty where neither the name nor the catalog has one.
+std::string hub_id_of(const std::string& given, const Model& model) {
+  std::vector<std::string> ids = catalog_aliases(model.name);
+  ids.insert(ids.begin(), given);
+  const auto id = std::ranges::find_if(ids, is_hub_id);
+  return id == ids.end() ? "" : *id;
+}
+
 Lengths longest_request(const Workload& load) {
   if (!load.recording) return longest_lengths(load);
   int input = 0;
@@ -55,7 +63,10 @@ class ServingExport {
     // Without a step budget, chunking was priced as on; and the files always give one.
     service_.options.chunked_prefill =
         service_.options.chunked_prefill || !result.deployment.entry().max_step_tokens;
-    service_.options.spec_draft_model = from_anywhere(service_.options.spec_draft_model);
+    std::string& drafter = service_.options.spec_draft_model;
+    const bool is_named = service_.model.drafter && !is_file(drafter) && !is_file(drafter + "/config.json");
+    const std::string id = is_named ? hub_id_of(drafter, *service_.model.drafter) : "";
+    drafter = id.empty() ? from_anywhere(drafter) : id;
   }
 
   ExportResult write() {
@@ -158,9 +169,7 @@ class ServingExport {
     } else if (is_file(given)) {
       if (fs::path(given).filename() == "config.json") found = fs::path(from_anywhere(given)).parent_path();
     } else {
-      std::vector<std::string> ids = catalog_aliases(original.name);
-      ids.insert(ids.begin(), given);
-      if (const auto id = std::ranges::find_if(ids, is_hub_id); id != ids.end()) found = *id;
+      found = hub_id_of(given, original);
     }
     const Format weights = main_format(service_.model);
     if (original.cache_format && original.cache_format != service_.cache_format &&

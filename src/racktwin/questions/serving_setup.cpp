@@ -89,7 +89,11 @@ void check_options(const ServingOptions& options) {
 // A name that is no path may be that of a head which only the cluster can reach.
 void load_drafter(Service& service, Loader& loader, std::vector<std::string>& assumptions) {
   const std::string& name = service.options.spec_draft_model;
-  if (name.empty() || service.options.spec_tokens == 0) return;
+  if (name.empty()) return;
+  if (service.options.spec_tokens == 0) {
+    assumptions.emplace_back("--spec-draft-model has no effect without --spec-tokens");
+    return;
+  }
   Model& model = service.model;
   try {
     model.drafter = std::make_shared<Model>(narrowed(loader.model(name)));

@@ -49,18 +49,22 @@ Bottleneck find_bottleneck(const PricedDeployment& priced, const Measurement& me
          {cache, "kv_cache", "requests queue for room in the KV cache {} of the time"}});
   }
   const PoolActivity& decoding = measurement.of(deployment.decoding().role);
-  const StepTime work =
-      (decoding.busy() > Seconds() ? decoding : measurement.of(deployment.entry().role)).work();
+  const PoolActivity& pool = decoding.busy() > Seconds() ? decoding : measurement.of(deployment.entry().role);
+  const StepTime work = pool.work();
   const Seconds total = std::max(work.total(), kNanosecond);
-  // Messages' latencies are in both `fixed` and the transfers, so what is left is the least that kernels
-  // take.
-  const Seconds left = total - work[Work::communication] - work.fixed - work.host;
-  const double kernels = std::max({left, work.memory_bound, work.arithmetic_bound}) / total;
+  // Steps with prefill may multiply where the others read.
+  Seconds reading, multiplying;
+  for (const StepTime& steps : {pool.decode_only.work, pool.with_prefill.work}) {
+    // Messages' latencies are in both `fixed` and the transfers, so what is left is the least that kernels
+    // take.
+    const Seconds left = steps.total() - steps[Work::communication] - steps.fixed - steps.host;
+    (steps.memory_bound > steps.arithmetic_bound ? reading : multiplying) +=
+        std::max({left, steps.memory_bound, steps.arithmetic_bound});
+  }
   return worst_of(
-      {work.memory_bound > work.arithmetic_bound
-           ? Suspect{kernels, "memory_bandwidth",
-                     "kernels that mostly read weights and cache take {} of the steps"}
-           : Suspect{kernels, "compute", "kernels that mostly multiply take {} of the steps"},
+      {{reading / total, "memory_bandwidth",
+        "kernels that mostly read weights and cache take {} of the steps"},
+       {multiplying / total, "compute", "kernels that mostly multiply take {} of the steps"},
        {work[Work::communication] / total, "communication", "transfers between GPUs take {} of the steps"},
        {(work.fixed + work.host) / total, "latency",
         "launches, latencies and the host take {} of the steps"}});

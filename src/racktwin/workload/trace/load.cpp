@@ -88,7 +88,7 @@ class Loader {
         quote(columns_.names.of(columns_.has(Field::image_tokens) ? Field::image_tokens : Field::images));
     summary_.notes.push_back(
         options_.image.tokens == 0
-            ? column + " is left out, as no images are priced for this model"
+            ? column + " is left out, as only text is taken here"
             : fmt::format("{} is taken to count only text, and the tokens of {} are added to it",
                           quote(columns_.names.of(Field::input)), column));
   }
