@@ -63,9 +63,17 @@ double energy_error(const EnergySample& sample, const PowerWeights& weights, Thr
 }
 
 PowerWeights fit_power_weights(const std::vector<EnergySample>& samples) {
+  // An H200 streams at its full rate from about 550 W (arXiv 2604.11391), so HBM draws no more than that
+  // leaves above idle.
+  constexpr double kMostHbmShare = (550.0 - 95) / (700 - 95);
+  const bool is_nvidias = !samples.empty() && samples.front().gpu.software == Software::cuda;
+  std::vector coefficients(power_coefficients().begin(), power_coefficients().end());
   PowerWeights weights;
-  for (const auto& each : power_coefficients()) weights.*each.member = std::lerp(each.least, each.most, 0.3);
-  fit_least_squares(unknowns_of(weights, power_coefficients()), [&] {
+  for (auto& each : coefficients) {
+    if (is_nvidias && each.member == &PowerWeights::memory) each.most = kMostHbmShare;
+    weights.*each.member = std::lerp(each.least, each.most, 0.3);
+  }
+  fit_least_squares(unknowns_of(weights, Coefficients<PowerWeights>(coefficients)), [&] {
     std::vector<double> residuals;
     residuals.reserve(samples.size());
     for (const EnergySample& sample : samples)
