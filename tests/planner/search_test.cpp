@@ -132,7 +132,7 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
     Targets targets = random_targets(random);
     int gpus = random.between(1, 8);
     double output = 0;
-    for (int change = 0; change < (testing::kSanitized ? 3 : 6); ++change) {
+    for (int change = 0; change < (testing::kSanitized && output > 0 ? 3 : 6); ++change) {
       const double next = best_rate(service, question_of(service, gpus, load, targets));
       // Another deployment has other luck in its confirmation.
       EXPECT_GE(next, 0.97 * output) << "trial " << trial << ", change " << change;
