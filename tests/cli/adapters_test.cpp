@@ -61,6 +61,17 @@ TEST(Adapters, ShareNoPrefixWithEachOther) {
   EXPECT_LT(answer(shared + "--lora-adapters 100000 --lora-skew 0")["prefix_hit_ratio"], 0.02);
 }
 
+// Both trays serve until one fails. A request that went on without its drafts would take four times as long.
+TEST(Drafts, ARetriedRequestStillGainsThem) {
+  const std::string question =
+      "estimate qwen3-8b --workers 8xtp1 --isl 64 --osl 4000 --concurrency 8 --requests 8 --spec-tokens 3 "
+      "--spec-accept-length 4";
+  const auto healthy = answer(question);
+  const auto failed = answer(question + " --fail tray:0@1s");
+  EXPECT_GT(failed["ttft_ms"]["mean"], healthy["ttft_ms"]["mean"]);
+  EXPECT_NEAR(token_ms(failed) / token_ms(healthy), 1, 0.15);
+}
+
 TEST(Drafts, ASmallModelIsHeldWholeAndRunsForEachDraft) {
   const std::string target =
       "estimate qwen3-32b --workers tp1 --isl 256 --osl 256 --concurrency 1 --spec-accept-length 1 ";

@@ -55,6 +55,7 @@ void ControlLoop::retry(RequestId id, Instant now) {
   }
   Request fresh;
   fresh.number = request.number;
+  fresh.accept_length = request.accept_length;
   fresh.adapter = request.adapter;
   fresh.retries = request.retries + 1;
   fresh.ticket = request.ticket + 1;
