@@ -1,8 +1,10 @@
 #include "racktwin/questions/serving_rows.hpp"
 
+#include <chrono>
 #include <cmath>
 
 #include "racktwin/core/text.hpp"
+#include "racktwin/io/date_time.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/questions/mlperf_rows.hpp"
 #include "racktwin/questions/session_rows.hpp"
@@ -146,13 +148,17 @@ class RowOptions {
 std::string version_in(const TableReader& row) {
   if (row.has("engine_version")) return row.text("engine_version");
   if (row.has("engine_versions")) return std::string(split(row.text("engine_versions"), '|').front());
-  std::string date = describes_mlperf(row) && row.has("date") ? row.text("date") : "";
-  std::erase_if(date, [](char letter) { return letter == '-' || letter == '/'; });
-  if (!date.empty() && (date.size() < 8 || row.text("date").find_first_not_of("0123456789") < 4))
+  if (!describes_mlperf(row) || !row.has("date")) return "";
+  const std::optional<DateTime> date = read_date_time(row.text("date"));
+  const auto since =
+      date && date->has_date && !date->depends_on_order ? date->in(DateOrder::ymd) : std::nullopt;
+  if (!since)
     throw InputError("{}: the date places the engine's version; write it like 2026-02-09",
                      row.where(row.column("date")));
-  date = date.substr(0, 8);
-  return date.empty() ? "" : "of-" + date;
+  const std::chrono::year_month_day day(
+      std::chrono::sys_days(std::chrono::floor<std::chrono::days>(std::chrono::microseconds(*since))));
+  return fmt::format("of-{}{:02}{:02}", static_cast<int>(day.year()), static_cast<unsigned>(day.month()),
+                     static_cast<unsigned>(day.day()));
 }
 
 // A replay that is cut off leaves each session part of a cycle c that is never counted: E[c^2] / 2 E[c].
