@@ -25,6 +25,8 @@ class CheckCommand : public ::testing::Test {
 
   std::string log_of(const NcclRun& run, double slowing = 1) {
     std::string text = fmt::format("{}\n# Rank 0 Pid 1 on node device 0 [0x1] {}\n", run.program, run.device);
+    for (const std::string& host : run.speakers)
+      text += fmt::format("{}:1:1 [0] NCCL INFO comm 0x0 nranks {}\n", host, run.stated_ranks);
     for (const NcclRow& row : run.rows) {
       text += fmt::format("{:.0f} 1 float {} -1 {:.2f} {:.2f} {:.2f} {}\n", row.size.value(), row.reduction,
                           row.time * slowing / kMicrosecond, row.algbw_gbs / slowing, row.busbw_gbs / slowing,
@@ -143,6 +145,7 @@ TEST_F(CheckCommand, OlderMachinesLogsAreRead) {
              .system = "hgx-h100"});
   EXPECT_EQ(h100.verdict, Verdict::pass);
   EXPECT_EQ(h100.group, (GroupSpan{16, 8}));
+  EXPECT_EQ(check({{h100.name}}).verdict, Verdict::inconclusive);
 }
 
 TEST_F(CheckCommand, TheModelCannotRuleOutWhatABaselineFinds) {

@@ -163,6 +163,30 @@ TEST(NcclCheck, LogsThatOnlyAgreeDoNotPass) {
   EXPECT_TRUE(is(check_texts({unknown}, unknown)[0], Verdict::pass));
 }
 
+// 480 GB/s is what eight H100s publish, and a little over half of what eight GB200s do.
+TEST(NcclCheck, ALogThatNamesNoGpuDoesNotFailWhereAnotherSystemExplainsIt) {
+  const auto unnamed = [](int gpus, double busbw_gbs, int per_host = 0) {
+    std::string log;
+    for (int rank = 0; rank < gpus && per_host > 0; ++rank)
+      log += fmt::format("node{}:60:109 [0] NCCL INFO comm 0x0 rank {} nranks {} cudaDev 0 - Init COMPLETE\n",
+                         rank / per_host, rank, gpus);
+    const std::string whole = Sweep{.gpus = gpus, .busbw_gbs = busbw_gbs}.text();
+    return log + whole.substr(whole.find("\n1073"));
+  };
+  EXPECT_TRUE(is(alone(unnamed(8, 900)), Verdict::pass));
+  EXPECT_TRUE(
+      is(alone(unnamed(8, 490)), Verdict::inconclusive, "healthy for hgx-h100 or hgx-h200; give --system"));
+  EXPECT_TRUE(is(alone(unnamed(8, 490, 8)), Verdict::inconclusive, "give --system"));
+  EXPECT_TRUE(is(alone(unnamed(2, 48, 1)), Verdict::inconclusive, "give --system"));
+  EXPECT_TRUE(is(alone(unnamed(8, 490, 4)), Verdict::fail)) << "two trays";
+  EXPECT_TRUE(is(alone(unnamed(72, 400)), Verdict::fail)) << "a rack";
+  EXPECT_TRUE(is(alone(unnamed(8, 100)), Verdict::fail)) << "slow for any";
+  EXPECT_TRUE(is(check_texts({unnamed(8, 490), unnamed(8, 900)})[0], Verdict::fail, "its peers"));
+  const Checked again = check_texts({unnamed(8, 490)}, unnamed(8, 490))[0];
+  EXPECT_TRUE(is(again, Verdict::pass));
+  for (const std::string& note : again.notes) EXPECT_FALSE(testing::contains(note, "itself slow"));
+}
+
 TEST(NcclCheck, MissingGpusAreFoundByWhateverSaysHowManyThereShouldBe) {
   const auto on = [](int gpus) { return Sweep{.gpus = gpus, .busbw_gbs = gpus > 16 ? 880.0 : 920.0}.text(); };
   for (const int gpus : {71, 68, 64, 40}) {

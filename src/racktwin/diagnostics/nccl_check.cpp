@@ -21,14 +21,36 @@ bool has_word(std::string text, const std::string& word) {
   return (" " + lower_case(text) + " ").find(" " + lower_case(word) + " ") != std::string::npos;
 }
 
+// Early drivers called Blackwell "NVIDIA Graphics Device".
+bool names_gpu(const std::string& device) {
+  return !device.empty() && !has_word(device, "Graphics");
+}
+
+// The built-in systems whose collectives were measured.
+const std::vector<System>& measured_systems() {
+  static const std::vector<System> systems = [] {
+    std::vector<System> found;
+    for (const std::string& name : system_names()) {
+      System system = load_system(name);
+      if (system.gpu.software == Software::cuda && !is_unvalidated(system) && system.nvlink.islands == 1)
+        found.push_back(std::move(system));
+    }
+    return found;
+  }();
+  return systems;
+}
+
+int domains_holding(int ranks, int hosts, const System& system) {
+  return std::max(divide_up(ranks, system.gpus_per_domain()),
+                  divide_up(std::min(ranks, hosts), system.nvlink.compute_trays));
+}
+
 // On as few domains as hold its GPUs and its hosts.
 GroupSpan span_of(int ranks, const System* system, const CheckOptions& options, Checked& blank) {
   if (system == nullptr) return {ranks, std::min(ranks, options.per_domain.value_or(ranks))};
   if (options.per_domain)
     return with_origin("--per-domain", [&] { return span_on(*system, ranks, options.per_domain); });
-  const int hosts = std::min(ranks, static_cast<int>(blank.hosts.size()));
-  const int domains =
-      std::max(divide_up(ranks, system->gpus_per_domain()), divide_up(hosts, system->nvlink.compute_trays));
+  const int domains = domains_holding(ranks, static_cast<int>(blank.hosts.size()), *system);
   if (domains > 1 && ranks != domains * system->gpus_per_domain())
     blank.notes.push_back(fmt::format(
         "The GPUs are taken to be spread evenly over {} domains; --per-domain says otherwise.", domains));
@@ -81,6 +103,45 @@ class Identifier {
   std::map<std::string, std::pair<std::optional<System>, std::vector<std::string>>> systems_;
 };
 
+// The systems with smaller domains on which a run would pass. None if it fills racks or several of their
+// trays.
+std::vector<std::string> also_explained_by(const KnownRun& known, const CheckOptions& options) {
+  const System& rack = *known.system;
+  const int ranks = known.ranks();
+  const int hosts = static_cast<int>(std::max(known.blank.hosts.size(), known.run->speakers.size()));
+  if (ranks % rack.gpus_per_domain() == 0 || (hosts > 1 && ranks == hosts * rack.tray.gpus)) return {};
+  std::vector<std::string> names;
+  for (const System& system : measured_systems()) {
+    const int per_domain =
+        std::min(ranks, options.per_domain.value_or(ranks / domains_holding(ranks, hosts, system)));
+    if (system.gpus_per_domain() >= rack.gpus_per_domain() || per_domain > system.gpus_per_domain() ||
+        ranks % per_domain != 0 ||
+        (!known.run->device.empty() && system.gpu.generation < rack.gpu.generation))
+      continue;
+    KnownRun there = known;
+    there.system = &system;
+    there.blank.group = GroupSpan{ranks, per_domain};
+    if (against_model(there, options).verdict == Verdict::pass) names.push_back(system.name);
+  }
+  return names;
+}
+
+// A log that names no GPU fails against the default system only if it cannot be a healthy one of another.
+Checked unless_of_other_system(Checked modelled, const KnownRun& known, const CheckOptions& options) {
+  if (modelled.verdict != Verdict::fail || options.system || names_gpu(known.run->device)) return modelled;
+  const std::vector<std::string> others = also_explained_by(known, options);
+  if (others.empty()) {
+    modelled.reason += fmt::format(", if it ran on {}; the log names no GPU", modelled.system);
+    return modelled;
+  }
+  modelled.verdict = Verdict::inconclusive;
+  modelled.reason = fmt::format("the log names no GPU, and is slow for {} but healthy for {}; give --system",
+                                modelled.system, join(others, " or "));
+  modelled.suspects.clear();
+  modelled.notes = known.blank.notes;
+  return modelled;
+}
+
 // Runs that are alike in this should take the same time.
 std::string kind_of(const KnownRun& known) {
   return fmt::format("{} {} {}", family_of(known), known.ranks(),
@@ -101,12 +162,13 @@ Checked with_baseline(const KnownRun& known, const KnownRun& baseline, const Che
   Checked checked = against_typical(known, TypicalTimes({&baseline}, 1, baseline.run->name), options);
   const auto is_left_out = [](const CheckedRow& row) { return is_large(row.measured.size) && !row.expected; };
   if (checked.verdict == Verdict::pass && std::ranges::any_of(checked.rows, is_left_out)) {
-    if (Checked own = against_itself(known); own.verdict == Verdict::fail) return own;
+    if (Checked itself = against_itself(known); itself.verdict == Verdict::fail) return itself;
     checked.notes.emplace_back("The sizes that the baseline lacks are held only against the log's own rate.");
   }
   CheckOptions usual = options;
   usual.tolerance.reset();
-  if (const Checked own = against_model(baseline, usual); own.verdict == Verdict::fail)
+  const Checked own = unless_of_other_system(against_model(baseline, usual), baseline, usual);
+  if (own.verdict == Verdict::fail)
     checked.notes.push_back("The baseline is itself slow: " + own.reason + ".");
   return checked;
 }
@@ -166,8 +228,7 @@ void Checked::add_finding(Verdict found, const std::string& why) {
 
 std::optional<System> system_for(const std::string& device, const CheckOptions& options,
                                  std::vector<std::string>& notes) {
-  // Early drivers called Blackwell "NVIDIA Graphics Device".
-  const bool is_named = !device.empty() && !has_word(device, "Graphics");
+  const bool is_named = names_gpu(device);
   if (options.system) {
     if (options.system->gpu.software != Software::cuda || is_unvalidated(*options.system))
       throw InputError("--system: no collective was measured on {}; leave it out, and give a --baseline",
@@ -183,11 +244,8 @@ std::optional<System> system_for(const std::string& device, const CheckOptions& 
   }
   // Cards and slices bear the name of a board's GPU, without its links.
   if (has_word(device, "PCIe") || has_word(device, "NVL") || has_word(device, "MIG")) return std::nullopt;
-  for (const std::string& name : system_names()) {
-    System system = load_system(name);
-    if (system.gpu.software == Software::cuda && !is_unvalidated(system) && system.nvlink.islands == 1 &&
-        has_word(device, system.gpu.kernels))
-      return system;
+  for (const System& system : measured_systems()) {
+    if (has_word(device, system.gpu.kernels)) return system;
   }
   return std::nullopt;
 }
@@ -227,8 +285,10 @@ std::vector<Checked> check_runs(const std::vector<NcclLog>& logs, const std::vec
     const KnownRun* reference = baseline_for(known, references);
     const bool has_baseline = reference != nullptr && reference->ranks() == known.ranks();
     Checked& checked = verdicts[at];
-    checked = has_baseline ? with_baseline(known, *reference, options)
-                           : without_baseline(known, std::move(checked), among_peers);
+    checked = has_baseline
+                  ? with_baseline(known, *reference, options)
+                  : without_baseline(known, unless_of_other_system(std::move(checked), known, options),
+                                     among_peers);
     if (known.run->rows.empty()) checked.reason.clear();
     if (among_peers) {
       checked.standing = {

@@ -70,7 +70,7 @@ class Parser {
     const std::string_view text = line.substr(0, own);
     const std::size_t failure = find_failure(text);
     const bool is_row = read_row(text.substr(0, failure));
-    if (own < line.size()) read_message(line);
+    if (own < line.size()) read_message(line, is_row ? "" : text);
     if (failure < text.size()) {
       add_failure(run_.failures, text);
     } else if (!is_row && own == line.size()) {
@@ -103,12 +103,15 @@ class Parser {
   }
 
  private:
-  void read_message(std::string_view line) {
+  // A message opens with its host, as in node0:60:109 [0] NCCL INFO.
+  void read_message(std::string_view line, std::string_view opening) {
     if (is_over_) return;
     if (holds(line, "NCCL WARN")) run_.warning = trim(line);
     if (!holds(line, "nranks")) return;
     run_.stated_ranks =
         std::max(run_.stated_ranks, number_after(words_of(line), "nranks", kMostGpus).value_or(0));
+    const std::string_view host = opening.substr(opening.find_last_of(" \t:]") + 1);
+    if (!host.empty() && std::ssize(run_.speakers) < run_.stated_ranks) run_.speakers.emplace(host);
   }
 
   bool read_row(std::string_view text) {

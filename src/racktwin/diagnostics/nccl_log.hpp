@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct NcclRun {
   int stated_ranks = 0;  // too few if the list of ranks was cut short
   std::vector<NcclRow> rows;
   std::map<int, std::string> hosts;  // by rank, as far as they are listed
+  std::set<std::string> speakers;    // the hosts that NCCL's own messages name
   std::string nccl_version;
   std::optional<PromisedSizes> promised;
   std::vector<Bytes> broken_rows;  // begun, but with no timing to read

@@ -215,8 +215,6 @@ Checked against_model(const KnownRun& known, const CheckOptions& options) {
   checked.compared_with = "the model";
   const Sharpness sharpness = crosses_domains(checked) ? kModelAcross : kModelInside;
   checked = judge(std::move(checked), known, sharpness, options.tolerance);
-  if (checked.verdict == Verdict::fail && !options.system && known.run->device.empty())
-    checked.reason += fmt::format(", if it ran on {}; the log names no GPU", checked.system);
   if (beats_wires || checked.speed > 1 + 3 * sharpness.noise) {
     checked.verdict = Verdict::inconclusive;
     checked.reason =
