@@ -41,27 +41,26 @@ std::string new_id() {
 
 Uploads::Uploads() {
   confine_files("");
+  PrivateFolder::remove_abandoned();
 }
 
 Uploads::~Uploads() {
   confine_files(std::nullopt);
-  std::error_code ignored;
-  if (!folder_.empty()) fs::remove_all(folder_, ignored);
 }
 
 const fs::path& Uploads::folder() {
-  if (!folder_.empty()) return folder_;
-  std::error_code error;
-  std::string path = fs::canonical(fs::temp_directory_path(error), error) / "racktwin-XXXXXX";
-  if (error) refuse_storage(error.message());
-  if (mkdtemp(path.data()) == nullptr) refuse_storage(std::strerror(errno));
-  return folder_ = path;
+  try {
+    if (!folder_) folder_.emplace();
+  } catch (const std::system_error& error) {
+    refuse_storage(error.code().message());
+  }
+  return folder_->path();
 }
 
 std::string Uploads::add(std::string_view bytes) {
   const std::size_t hash = std::hash<std::string_view>()(bytes);
   const auto same = std::ranges::find_if(uploads_, [&](const Upload& each) {
-    return each.hash == hash && file_holds(folder_ / each.id, bytes);
+    return each.hash == hash && file_holds(folder() / each.id, bytes);
   });
   if (same != uploads_.end()) {
     uploads_.splice(uploads_.end(), uploads_, same);
@@ -70,14 +69,14 @@ std::string Uploads::add(std::string_view bytes) {
   std::error_code ignored;
   while (!uploads_.empty() &&
          (uploads_.size() >= kMostUploads || bytes_ + bytes.size() > kMostUploadedBytes)) {
-    fs::remove(folder_ / uploads_.front().id, ignored);
+    fs::remove(folder() / uploads_.front().id, ignored);
     bytes_ -= uploads_.front().size;
     uploads_.pop_front();
   }
   std::string id = new_id();
   if (!(std::ofstream(folder() / id, std::ios::binary) << bytes << std::flush)) {
     const std::string cause = std::strerror(errno);
-    fs::remove(folder_ / id, ignored);
+    fs::remove(folder() / id, ignored);
     refuse_storage(cause);
   }
   bytes_ += bytes.size();
@@ -111,10 +110,10 @@ void Uploads::lay_out(const Named& files) {
       // So that answers name files as the command would, when it is run beside them.
       fs::current_path(working);
       // Where a long trace is sorted.
-      setenv("TMPDIR", folder_.c_str(), 1);
+      setenv("TMPDIR", folder().c_str(), 1);
       confine_files(working_ = working);
     }
-    for (const auto& [name, id] : files) fs::create_hard_link(folder_ / id, working_ / name);
+    for (const auto& [name, id] : files) fs::create_hard_link(folder() / id, working_ / name);
   } catch (const fs::filesystem_error& error) {
     clear();
     refuse_storage(error.code().message());

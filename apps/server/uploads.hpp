@@ -3,7 +3,10 @@
 #include <filesystem>
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
+
+#include "server/private_folder.hpp"
 
 namespace racktwin::server {
 
@@ -40,7 +43,7 @@ class Uploads {
 
   const std::filesystem::path& folder();
 
-  std::filesystem::path folder_;
+  std::optional<PrivateFolder> folder_;
   std::filesystem::path working_;
   std::list<Upload> uploads_;  // the last is the latest used
   std::size_t bytes_ = 0;

@@ -2,11 +2,13 @@ import gzip
 import io
 import json
 import os
+import shutil
+import signal
 import subprocess
 import tarfile
 
 import pytest
-from running import BINARY, MODEL, PATIENCE, ROOT, eventually
+from running import BINARY, MODEL, PATIENCE, ROOT, Server, eventually
 
 JOBS = "/racktwin/v1/jobs"
 UPLOADS = "/racktwin/v1/uploads"
@@ -164,6 +166,28 @@ def test_uploads_are_bounded_private_and_removed(scratch, start):
     assert len(list(folder.iterdir())) == 2000
     bench.stop()
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_uploads_go_however_the_server_ends(scratch, number):
+    bench = Server("ui")
+    try:
+        assert ask(bench, "site", {"file": "s.toml"}, {"s.toml": SITE})["state"] == "done"
+        assert list(scratch.iterdir())
+    finally:
+        bench.process.send_signal(number)
+    assert bench.process.wait(PATIENCE) == -number
+    eventually(lambda: not list(scratch.iterdir()))
+
+
+def test_a_server_removes_the_uploads_that_a_power_cut_left_and_no_others(bench, scratch, start):
+    bench.ok("POST", UPLOADS, b"in use")
+    (living,) = scratch.iterdir()
+    left = shutil.copytree(living, living.with_name(living.name[:-6] + "000000"))
+    other = shutil.copytree(living, scratch / "racktwin-launch")
+    start("ui").ok("POST", UPLOADS, b"new")
+    assert not left.exists()
+    assert [each.read_bytes() for folder in (living, other) for each in folder.iterdir()] == [b"in use"] * 2
 
 
 def test_other_sites_and_clients_without_the_key_are_refused(scratch, start):
