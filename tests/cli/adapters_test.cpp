@@ -102,5 +102,37 @@ TEST(Drafts, AreExportedByTheirKindAndAdaptersByTheirSlots) {
   EXPECT_TRUE(contains(script, "--max-loras 12"));
 }
 
+TEST(Drafts, AndAdaptersAreReadBackFromTheirExport) {
+  const std::string load = " --isl 256 --osl 64 --concurrency 16 --requests 64 ";
+  const std::string adapters = "--lora-adapters 40 --max-loras 6 --max-lora-rank 64";
+  const std::string drafts = "--spec-tokens 2 --spec-draft-model qwen3-0.6b";
+  for (const std::string& extra :
+       {"vllm " + adapters, "sglang " + adapters, "vllm " + drafts, "sglang " + drafts, "trtllm " + drafts}) {
+    const ScratchFolder folder;
+    const std::string out = folder.path() + "/out";
+    const auto asked =
+        answer(fmt::format("estimate qwen3-32b --workers tp1 --engine {}{}--export {}", extra, load, out));
+    const auto read = answer(fmt::format("estimate{}--launch {}", load, out));
+    EXPECT_EQ(weights_of(read), weights_of(asked)) << extra;
+    EXPECT_EQ(read["adapter_loads_per_request"], asked["adapter_loads_per_request"]) << extra;
+    EXPECT_EQ(read["tpot_ms"], asked["tpot_ms"]) << extra;
+  }
+}
+
+TEST(Drafts, OfALaunchsWholeModelAreNeverPricedAsAHead) {
+  const std::string launch =
+      "estimate --isl 64 --osl 8 --concurrency 1 --launch 'sglang serve Qwen/Qwen3-32B "
+      "--speculative-algorithm STANDALONE --speculative-draft-model-path ";
+  EXPECT_EQ(weights_of(answer(launch + "/models/Qwen3-8B'")), weights_of(answer(launch + "Qwen/Qwen3-8B'")));
+  EXPECT_TRUE(exits(2, launch + "/models/ours'", "give --spec-draft-model"));
+}
+
+TEST(Adapters, OfALaunchAreThoseThatItLists) {
+  const auto read = answer(
+      "estimate --isl 64 --osl 8 --concurrency 1 --launch 'vllm serve Qwen/Qwen3-8B --enable-lora "
+      "--lora-modules a=/a b=/b c=/c'");
+  EXPECT_TRUE(contains(read.dump(), "one of 3 adapters"));
+}
+
 }  // namespace
 }  // namespace racktwin::testing

@@ -2,6 +2,7 @@
 
 #include "racktwin/launch/options.hpp"
 #include "racktwin/launch/script.hpp"
+#include "racktwin/serving/adapters.hpp"
 #include "racktwin/serving/deployment.hpp"
 #include "racktwin/workload/workload.hpp"
 
@@ -11,6 +12,10 @@ inline constexpr int kWidestAxis = 16'384;
 
 // All that a recipe tells each pool's workers.
 using RecipeSettings = std::map<WorkerRole, std::vector<Setting>>;
+
+// What drafts: the checkpoint's own layer if it has one and else a head; a head in any case; or a whole
+// model.
+enum class Drafter { own_layer, head, model };
 
 // The settings of one worker. An empty one is left to the engine.
 struct Worker {
@@ -39,7 +44,9 @@ struct Worker {
   std::optional<int> max_cache_tokens;  // likewise
   int cache_shards = 1;
   Bytes offloaded_weights, host_cache;  // in CPU memory, for each GPU
+  Drafter drafter = Drafter::own_layer;
   std::string draft_model;
+  AdapterOptions adapters;
   std::optional<int> layers;  // where a variable sets how many are loaded
 
   const Layout& layout() const { return settings.pool.layout; }

@@ -35,7 +35,9 @@ class Importer {
     set_family_defaults(model);
     set_cache(model);
     set_deployment(model);
-    set_options(model.draft_blocks.empty());
+    set_options();
+    set_drafter(model);
+    set_adapters();
     set_memory(model);
     if (is_open("--cache-tiers")) set_tiers();
     if (load != nullptr) set_load(*load);
@@ -53,7 +55,7 @@ class Importer {
   bool has_other_workers() const {
     constexpr std::string_view kOptions =
         "MODEL --precision --kv-cache-dtype --engine --system --spec-tokens --enforce-eager "
-        "--cuda-graph-max-bs "
+        "--cuda-graph-max-bs --lora-adapters "
         "--max-batch-per-worker --decode-max-batch-per-worker --max-step-tokens-per-rank "
         "--prefill-max-step-tokens-per-rank "
         "--redundant-experts --prefill-redundant-experts --gpu-memory-utilization "
@@ -138,13 +140,11 @@ class Importer {
     setup_.deployment = setup_.deployment.limited(deployment);
   }
 
-  void set_options(bool lacks_draft_layer) {
+  void set_options() {
     ServingOptions& options = setup_.options;
     const launch::Worker& worker = launch_.common;
     if (is_open("--enable-chunked-prefill")) options.chunked_prefill = worker.chunks_prefill;
     if (is_open("--spec-tokens")) options.spec_tokens = worker.spec_tokens;
-    if (worker.spec_tokens > 0 && lacks_draft_layer && is_open("--spec-draft-model"))
-      options.spec_draft_model = worker.draft_model.empty() ? "as-launched" : worker.draft_model;
     if (is_open("--router") && !launch_.router.empty()) options.router = launch_.router;
     if (is_open("--offload-weights")) options.offloaded_weights = worker.offloaded_weights;
     if (is_open("--decode-context-parallel-size")) options.cache_shards = worker.cache_shards;
@@ -153,6 +153,30 @@ class Importer {
     const int lane_batch = divide_up(decoding.max_batch.value_or(kLargestLimit), decoding.pool.layout.dp);
     if (!options.largest_graph && worker.largest_graph > 0 && worker.largest_graph < lane_batch)
       options.largest_graph = worker.largest_graph;
+  }
+
+  void set_drafter(const Model& model) {
+    const launch::Worker& worker = launch_.common;
+    if (worker.spec_tokens == 0 || setup_.options.spec_tokens == 0 || !is_open("--spec-draft-model")) return;
+    if (worker.drafter == launch::Drafter::model) {
+      setup_.options.spec_draft_model = find_launched_drafter(launch_);
+    } else if (worker.drafter == launch::Drafter::head || model.draft_blocks.empty()) {
+      setup_.options.spec_draft_model = worker.draft_model.empty() ? "as-launched" : worker.draft_model;
+    }
+  }
+
+  void set_adapters() {
+    const AdapterOptions& stated = launch_.common.adapters;
+    AdapterOptions& adapters = setup_.options.adapters;
+    if (stated.count == 0) return;
+    if (is_open("--lora-adapters")) {
+      adapters.count = stated.count;
+      launch_.notes.push_back(fmt::format(
+          "every request is taken to name one of {} adapters; set --lora-adapters", stated.count));
+    }
+    if (adapters.count == 0) return;
+    if (is_open("--max-lora-rank")) adapters.rank = stated.rank;
+    if (is_open("--max-loras")) adapters.slots = stated.slots;
   }
 
   // A flag beside the launch holds for both pools, unless it is prefill's own.

@@ -91,4 +91,22 @@ Model choose_launched_model(launch::Launch& launch, ModelChoice& choice) {
   return std::move(found.model);
 }
 
+std::string find_launched_drafter(launch::Launch& launch) {
+  const std::string& named = launch.common.draft_model;
+  try {
+    load_model(named);
+    return named;
+  } catch (const InputError&) {
+    if (is_file(named + "/config.json")) throw;
+  }
+  std::string known = launch::parse_checkpoint_name(named).catalog_name;
+  if (known.empty())
+    throw InputError(
+        "--launch: give --spec-draft-model beside it, since its draft model {} is not known here",
+        quote(named));
+  launch.notes.push_back(
+      fmt::format("{} could not be opened; by its name, it is taken as {}", quote(named), known));
+  return known;
+}
+
 }  // namespace racktwin

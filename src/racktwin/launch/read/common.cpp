@@ -96,9 +96,33 @@ std::string add_config(Options& options, Options::Names names, const Invocation&
   return name->text;
 }
 
-bool drafts_with_a_layer(std::string_view method) {
-  const std::string name = lower_case(method);
-  return name.ends_with("mtp") || name.starts_with("eagle") || name == "nextn";
+bool read_drafter(Options& options, Options::Names method, Worker& worker) {
+  const std::string name = setting_name(options.peek(method));
+  if (name == "draft-model" || name == "standalone" || name == "drafttarget" || name == "draft-target") {
+    worker.drafter = Drafter::model;
+  } else if (name == "eagle3") {
+    worker.drafter = Drafter::head;
+  } else if (!name.ends_with("mtp") && !name.starts_with("eagle") && name != "nextn") {
+    return false;
+  }
+  options.dismiss(method);
+  return true;
+}
+
+AdapterOptions read_adapters(Options& options, const AdapterFlags& flags) {
+  constexpr int kMostSlots = 4096;
+  constexpr int kHighestRank = 512;
+  if (!options.has({flags.slots, flags.kept, flags.listed})) return {};
+  const auto listed = std::min<std::size_t>(options.peek_all({flags.listed}).size(), kMostAdapters);
+  if (!options.toggle("enable-lora").value_or(listed > 0)) return {};
+  options.dismiss({flags.listed});
+  AdapterOptions adapters;
+  adapters.rank = options.count({"max-lora-rank"}, 1, kHighestRank).value_or(adapters.rank);
+  const int slots = options.count({flags.slots}, 1, kMostSlots).value_or(flags.usual_slots);
+  const int kept = options.count({flags.kept}, 1, kMostAdapters).value_or(slots);
+  adapters.slots = slots;
+  adapters.count = listed > 0 ? static_cast<int>(listed) : kept;
+  return adapters;
 }
 
 std::string read_policy(Options& options, Options::Names names, const std::string& usual) {

@@ -33,8 +33,16 @@ WorkerRole read_mode(Options& options);
 // Lays the settings of the file that `names` give under the flags, or over them. Returns the file's name.
 std::string add_config(Options& options, Options::Names names, const Invocation& invocation,
                        bool file_wins = false);
-// Whether a method of speculation drafts with a layer like the model's own.
-bool drafts_with_a_layer(std::string_view method);
+// Sets the worker's drafter by the method of speculation. False, and left unread, for one that is not priced.
+bool read_drafter(Options& options, Options::Names method, Worker& worker);
+
+// An engine's names for its settings of adapters.
+struct AdapterFlags {
+  std::string_view slots, kept, listed;
+  int usual_slots;
+};
+// None, and all left unread, unless the launch says how many there are or have room.
+AdapterOptions read_adapters(Options& options, const AdapterFlags& flags);
 
 // Our name for a routing policy. Empty, and left unread, if we have none like it.
 std::string read_policy(Options& options, Options::Names names, const std::string& usual);

@@ -183,7 +183,7 @@ std::optional<Worker> Servers::pool_of(WorkerRole role) const {
       return std::tuple(each.layout(), each.settings.max_batch, each.settings.max_step_tokens,
                         each.model.text, each.cache, each.spec_tokens, each.weights, each.memory_utilization,
                         each.max_context, each.max_cache_tokens, each.caches_prefixes, each.is_eager,
-                        each.offloaded_weights, each.cache_shards);
+                        each.offloaded_weights, each.cache_shards, each.adapters);
     };
     if (kind(worker) != kind(*first)) {
       throw InputError(
@@ -209,6 +209,7 @@ void Servers::merge_prefill(const Worker& prefill) {
   compare("weight format", &Worker::weights);
   compare("cache format", &Worker::cache);
   compare("draft tokens", &Worker::spec_tokens);
+  compare("adapters", &Worker::adapters);
   compare("offloaded weights", &Worker::offloaded_weights);
   common.chunks_prefill = prefill.chunks_prefill;
   common.caches_prefixes = prefill.caches_prefixes;

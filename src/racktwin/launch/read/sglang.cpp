@@ -107,9 +107,11 @@ Described read(Options& options, const Invocation& invocation) {
   worker.cache = read_cache_format(options, {"kv-cache-dtype"});
   worker.memory_utilization = options.share({"mem-fraction-static", "mem-fraction"});
   worker.caches_prefixes = !options.toggle("disable-radix-cache").value_or(false);
-  if (drafts_with_a_layer(options.peek({"speculative-algorithm", "speculative-algo"}))) {
+  worker.adapters = read_adapters(options, {"max-loras-per-batch", "max-loaded-loras", "lora-paths", 8});
+  if (worker.adapters.count > 0 && options.peek({"lora-target-modules"}) == "all")
+    options.dismiss({"lora-target-modules"});
+  if (read_drafter(options, {"speculative-algorithm", "speculative-algo"}, worker)) {
     constexpr int kUsualSteps = 3;
-    options.dismiss({"speculative-algorithm", "speculative-algo"});
     if (!options.has({"speculative-num-steps"}))
       options.notes.emplace_back("--speculative-num-steps is taken as 3");
     worker.spec_tokens = options.count({"speculative-num-steps"}, 0, kMostDraftTokens).value_or(kUsualSteps);

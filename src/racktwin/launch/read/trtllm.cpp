@@ -80,8 +80,7 @@ Worker read_worker(Options& options, const Invocation& invocation) {
       options.share({"kv-cache-config.free-gpu-memory-fraction", "kv-cache-free-gpu-memory-fraction",
                      "free-gpu-memory-fraction"});
   worker.caches_prefixes = options.toggle("kv-cache-config.enable-block-reuse").value_or(true);
-  if (drafts_with_a_layer(options.peek({"speculative-config.decoding-type"}))) {
-    options.dismiss({"speculative-config.decoding-type"});
+  if (read_drafter(options, {"speculative-config.decoding-type"}, worker)) {
     worker.spec_tokens =
         options
             .count({"speculative-config.max-draft-len", "speculative-config.num-nextn-predict-layers"}, 0,

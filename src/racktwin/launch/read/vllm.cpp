@@ -39,11 +39,10 @@ void read_drafts(Options& options, Worker& worker) {
         std::ranges::any_of(std::array{"ngram", "suffix", "medusa", "dflash", "dspark"}, is_named))
       return;
     options.notes.emplace_back(
-        "the speculation has no method; its draft model is taken as one layer, as EAGLE's and MTP's are");
-  } else if (!drafts_with_a_layer(options.peek(method))) {
+        "the speculation has no method; its draft model is taken as one layer, unless its config says more");
+  } else if (!read_drafter(options, method, worker)) {
     return;
   }
-  options.dismiss(method);
   worker.spec_tokens = options.count(tokens, 0, kMostDraftTokens).value_or(1);
 }
 
@@ -128,6 +127,7 @@ Described read(Options& options, const Invocation& invocation) {
   worker.host_cache = read_size(options, "kv-offloading-size", "GiB") / (layout.tp * layout.pp);
   worker.dtype = read_dtype(options);
   read_drafts(options, worker);
+  worker.adapters = read_adapters(options, {"max-loras", "max-cpu-loras", "lora-modules", 1});
   read_graphs(options, worker);
   read_tables(options, worker);
   if (const WorkerRole mode = read_mode(options); mode != WorkerRole::aggregated) worker.role = mode;
