@@ -116,10 +116,26 @@ TEST(Config, ReadsCompressedTensorsGroups) {
   EXPECT_EQ(name_of(model.blocks[1].formats[Role::up]), "nvfp4-weight-only");
 }
 
+TEST(Config, ScalesAreCountedByTheCheckpointsOwnGroups) {
+  const std::string tensors = R"("quant_method": "compressed-tensors", "config_groups": {"a": {
+    "targets": ["Linear"], "weights": {"type": "int", "num_bits": 4)";
+  for (const auto& [settings, bits] : std::vector<std::pair<std::string, double>>{
+           {R"("quant_method": "awq", "bits": 4, "group_size": 128)", 4 + (16 + 4) / 128.0},
+           {R"("quant_method": "gptq", "bits": 4, "group_size": 64)", 4 + (16 + 4) / 64.0},
+           {R"("quant_method": "gptq", "bits": 4, "group_size": -1)", 4},
+           {R"("quant_algo": "W4A16_AWQ", "group_size": 128, "has_zero_point": false)", 4 + 16 / 128.0},
+           {tensors + R"(, "group_size": 32, "symmetric": true}}})", 4 + 16 / 32.0},
+           {tensors + R"(, "group_size": 128, "symmetric": false}}})", 4 + (16 + 4) / 128.0},
+           {tensors + R"(, "group_size": null}}})", 4},
+           {R"("quant_method": "fp8", "weight_block_size": [128, 128])", 8 + 32 / 16384.0},
+           {R"("quant_method": "fp8", "weight_block_size": [32, 32])", 8 + 8 / 32.0},
+       }) {
+    EXPECT_NEAR(8 * bytes_per_element(quantised(settings).blocks[1].formats[Role::up]).value(), bits, 1e-3)
+        << settings;
+  }
+}
+
 TEST(Config, SaysWhereFormatsAreInexact) {
-  const Model awq = quantised(R"("quant_method": "awq", "bits": 4, "group_size": 128)");
-  EXPECT_EQ(main_format(awq), Format::int4);
-  EXPECT_TRUE(testing::contains(awq.assumptions.at(0), "scale for every 32"));
   EXPECT_TRUE(testing::contains(quantised(R"("quant_method": "fp8", "ignore": ["*"])").assumptions.at(0),
                                 "unquantised"));
 }

@@ -51,6 +51,14 @@ TEST(SharedConfigs, EveryFolderLoadsInTheFormatAndSizeThatItsNameGives) {
   EXPECT_GE(loaded, 74);
 }
 
+// vllm#57144 gives 510 GB, which holds a draft of 7.3 GB and a tower of 1 GB.
+TEST(SharedConfigs, Fp8InNarrowBlocksHasItsPublishedSize) {
+  SKIP_WITHOUT_SHARED_DATA();
+  for (const std::string& name : {testing::shared_path("models-next/deepseek-ai--DeepSeek-V4.1-Flash"),
+                                  std::string("deepseek-v4.1-flash")})
+    EXPECT_NEAR(weight_bytes(load_model(name)).value() / 1e9, 510 - 7.3 - 1, 1) << name;
+}
+
 TEST(SharedConfigs, TheNewerOnesHaveTheirPublishedSizes) {
   SKIP_WITHOUT_SHARED_DATA();
   // Billions, from model cards and checkpoints' own counts, less their towers and draft layers. Names round.

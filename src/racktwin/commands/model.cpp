@@ -71,7 +71,7 @@ ModelPart part_of(const Block& block, int count, const ModelResult& result) {
     const WeightFormat format = block.formats[tensor.role];
     const std::int64_t elements = count * tensor.elements();
     part.parameters += elements;
-    part.weights += static_cast<double>(elements) * bytes_per_element(format.format);
+    part.weights += static_cast<double>(elements) * bytes_per_element(format);
     if (!group_of(block.shape, tensor.role).empty()) shares[name_of(format)] += elements;
   }
   for (const auto& share : shares) part.formats.push_back(share.first);
@@ -104,8 +104,7 @@ ModelPart vocabulary_part(const Model& model, Role role) {
   for (const TensorShape& tensor : tensors_of(model)) {
     if ((tensor.role != Role::embedding) != is_head) continue;
     part.parameters += tensor.elements();
-    part.weights +=
-        static_cast<double>(tensor.elements()) * bytes_per_element(model.formats[tensor.role].format);
+    part.weights += static_cast<double>(tensor.elements()) * bytes_per_element(model.formats[tensor.role]);
   }
   return part;
 }

@@ -61,7 +61,7 @@ KernelCost gemm_cost(const Gpu& gpu, const GemmFit& fit, const GemmShape& shape)
   const double copies = shape.copies;
   const double weights = copies * shape.outputs * shape.inputs;
   const double inputs = copies * shape.rows * shape.inputs;
-  const Bytes weight = bytes_per_element(shape.weights.format);
+  const Bytes weight = bytes_per_element(shape.weights);
   const Bytes input = arithmetic == Arithmetic::bf16 ? kActivation : weight;
   return product_cost(gpu, fit,
                       {.rows = shape.rows,
@@ -94,7 +94,7 @@ KernelCost expert_cost(const Gpu& gpu, const ExpertFit& fit, const ExpertShape& 
   if (load.assignments <= 0) return {};
   const double weights = (shape.gated ? 3.0 : 2.0) * shape.hidden * shape.width;
   const auto per_byte = 1 / gpu.hbm_bandwidth;
-  const Seconds memory = bytes_per_element(shape.weights.format) * (load.active * weights) * per_byte;
+  const Seconds memory = bytes_per_element(shape.weights) * (load.active * weights) * per_byte;
   const Seconds per_row = kMultiplyAdd * weights / gpu.rate(gpu.arithmetic_for(shape.weights));
   // Kernels pick narrow tiles when each expert has few rows.
   const double padding = fit.tile_rows * load.active * ramp(load.assignments, kExpertTileRows * load.active);

@@ -12,6 +12,8 @@ namespace racktwin {
 namespace {
 
 constexpr WeightFormat kInt4 = {Format::int4, true};
+constexpr int kAwqGroup = 128;  // and GPTQ's
+constexpr int kWholeRow = 65'535;
 
 // Model Optimizer's quant_algo.
 constexpr auto kAlgorithms = std::to_array<std::pair<std::string_view, WeightFormat>>({
@@ -78,38 +80,43 @@ struct Quantiser {
   }
 };
 
-void note_int4_groups(const Config& settings, Model& model) {
-  const int modelled = traits(Format::int4).block_columns;
-  const std::string note = fmt::format(
-      "INT4 weights are sized with a scale for every {}, which overstates "
-      "larger groups by up to 12%",
-      modelled);
-  if (!settings.equals("group_size", modelled)) add_once(model.assumptions, note);
+// A group of -1, or none, is a whole row, whose scale is as good as nothing.
+WeightFormat read_int4(const Config& settings, int usual_group, bool has_zero_points) {
+  const int group =
+      settings.equals("group_size", -1) ? kWholeRow : settings.count_or("group_size", kWholeRow, usual_group);
+  if (group == traits(Format::int4).block_columns && !has_zero_points) return kInt4;
+  return {Format::int4, true, has_zero_points, static_cast<std::uint16_t>(group)};
 }
 
-WeightFormat read_algorithm(const Config& settings, Model& model) {
+// Engines run FP8 in blocks 32 wide as MXFP8, repeating each scale for its rows (vLLM's DeepseekV4FP8Config).
+Format fp8_in_blocks(const Config& settings, std::string_view key) {
+  const std::vector<int> sides = settings.counts(key, kWholeRow);
+  const bool is_narrow = !sides.empty() && sides.back() == traits(Format::mxfp8).block_columns;
+  return is_narrow ? Format::mxfp8 : Format::fp8_block;
+}
+
+WeightFormat read_algorithm(const Config& settings) {
   const std::string name = settings.text("quant_algo");
   for (const auto& [known, format] : kAlgorithms) {
-    if (!same_name(name, known)) continue;
-    if (format == kInt4) note_int4_groups(settings, model);
-    return format;
+    if (same_name(name, known))
+      return format == kInt4 ? read_int4(settings, kAwqGroup, settings.is_on("has_zero_point")) : format;
   }
   refuse(settings, "quant_algo", name);
 }
 
 // One of compressed-tensors' config_groups.
-WeightFormat read_scheme(const Config& group, Model& model) {
+WeightFormat read_scheme(const Config& group) {
   const Config weights = group.child("weights");
   const std::string type = fmt::format("{}{}", weights.text("type", "int"), weights.count("num_bits", 64));
   const bool weight_only = !group.has("input_activations");
   const bool microscaled = weights.equals("group_size", traits(Format::mxfp4).block_columns);
   if (type == "float4") return {microscaled ? Format::mxfp4 : Format::nvfp4, weight_only};
-  if (type == "float8" && weights.has("block_structure")) return {Format::fp8_block, weight_only};
+  if (type == "float8" && weights.has("block_structure"))
+    return {fp8_in_blocks(weights, "block_structure"), weight_only};
   if (type == "float8") return {microscaled ? Format::mxfp8 : Format::fp8, weight_only};
   if (type == "int8") return {Format::int8, weight_only};
   if (type != "int4") refuse(weights, "num_bits", type);
-  note_int4_groups(weights, model);
-  return kInt4;
+  return read_int4(weights, kWholeRow, weights.has("symmetric") && !weights.is_on("symmetric"));
 }
 
 void read_compressed_tensors(const Config& settings, const Quantiser& quantiser) {
@@ -121,7 +128,7 @@ void read_compressed_tensors(const Config& settings, const Quantiser& quantiser)
       const std::vector<std::string> targets = group.texts("targets");
       if (general != (targets.empty() || std::ranges::count(targets, "Linear") > 0)) continue;
       const ModulePatterns named = read_patterns(group, {"targets"});
-      quantiser.apply(read_scheme(group, quantiser.model), general ? nullptr : &named);
+      quantiser.apply(read_scheme(group), general ? nullptr : &named);
     }
   }
 }
@@ -147,14 +154,14 @@ void read_method(const Config& settings, const Family::Modules& modules, Model& 
                                 : read_patterns(settings, {"modules_to_not_convert", "ignored_layers",
                                                            "ignore", "exclude_modules"})};
   if (method == "fp8" || method == "fbgemm_fp8") {
-    quantiser.apply({settings.has("weight_block_size") ? Format::fp8_block : Format::fp8});
+    quantiser.apply(
+        {settings.has("weight_block_size") ? fp8_in_blocks(settings, "weight_block_size") : Format::fp8});
   } else if (method == "mxfp4" || method == "mxfp8") {
     quantiser.apply({parse_format(method)});
   } else if (method == "awq" || method == "gptq") {
     const int bits = settings.count_or("bits", 64, 4);
     if (bits != 4 && bits != 8) refuse(settings, "bits", fmt::format("int{}", bits));
-    if (bits == 4) note_int4_groups(settings, model);
-    quantiser.apply(bits == 4 ? kInt4 : WeightFormat{Format::int8, true});
+    quantiser.apply(bits == 4 ? read_int4(settings, kAwqGroup, true) : WeightFormat{Format::int8, true});
   } else if (method == "w8a8_int8" || method == "blockwise_int8") {
     quantiser.apply({Format::int8});
   } else if (same_name(method, "compressed-tensors")) {
@@ -198,18 +205,16 @@ void read_modelopt_formats(const Config& settings, const Family::Modules& module
   if (!settings.has("quant_algo")) return;
   const Quantiser quantiser{model, modules, read_patterns(settings, {"exclude_modules", "ignore"})};
   if (!same_name(settings.text("quant_algo"), "MIXED_PRECISION")) {
-    quantiser.apply(read_algorithm(settings, model));
+    quantiser.apply(read_algorithm(settings));
     return;
   }
   settings.need("quantized_layers");
-  std::map<std::pair<Format, bool>, std::vector<std::string>> layers;
-  for (const auto& [name, layer] : settings.children("quantized_layers")) {
-    const WeightFormat format = read_algorithm(layer, model);
-    layers[{format.format, format.weight_only}].push_back(name);
-  }
+  std::map<WeightFormat, std::vector<std::string>> layers;
+  for (const auto& [name, layer] : settings.children("quantized_layers"))
+    layers[read_algorithm(layer)].push_back(name);
   for (const auto& [format, names] : layers) {
     const ModulePatterns targets(names);
-    quantiser.apply({format.first, format.second}, &targets);
+    quantiser.apply(format, &targets);
   }
 }
 

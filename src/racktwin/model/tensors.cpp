@@ -206,11 +206,10 @@ CacheShape own_cache(const auto& /*feed_forward*/, Bytes /*value*/) {
 // Calls `visit(tensor, format, block)` for all but the draft layer. `block` is null for the model's own.
 template <typename Visit>
 void for_each_tensor(const Model& model, Visit visit) {
-  for (const TensorShape& tensor : tensors_of(model))
-    visit(tensor, model.formats[tensor.role].format, nullptr);
+  for (const TensorShape& tensor : tensors_of(model)) visit(tensor, model.formats[tensor.role], nullptr);
   for (const Block& block : model.blocks) {
     for (const TensorShape& tensor : tensors_of(block.shape, model)) {
-      visit(tensor, block.formats[tensor.role].format, &block);
+      visit(tensor, block.formats[tensor.role], &block);
     }
   }
 }
@@ -281,13 +280,13 @@ std::int64_t parameters(const Tower& tower) {
 std::int64_t parameters(const Model& model) {
   std::int64_t total = model.small_parameters;
   for_each_tensor(model,
-                  [&](const TensorShape& tensor, Format, const Block*) { total += tensor.elements(); });
+                  [&](const TensorShape& tensor, WeightFormat, const Block*) { total += tensor.elements(); });
   return total;
 }
 
 std::int64_t active_parameters(const Model& model) {
   std::int64_t total = model.small_parameters;
-  for_each_tensor(model, [&](TensorShape tensor, Format, const Block* block) {
+  for_each_tensor(model, [&](TensorShape tensor, WeightFormat, const Block* block) {
     if (tensor.copies > 1) tensor.copies = std::get<Experts>(block->shape).top_k;
     if (tensor.role == Role::lookup_table) tensor.outputs = std::get<Lookup>(block->shape).reads;
     total += tensor.elements();
@@ -298,7 +297,7 @@ std::int64_t active_parameters(const Model& model) {
 Bytes weight_bytes(const Model& model) {
   Bytes total =
       static_cast<double>(model.small_parameters) * bytes_per_element(model.formats[Role::final_norm].format);
-  for_each_tensor(model, [&](const TensorShape& tensor, Format format, const Block*) {
+  for_each_tensor(model, [&](const TensorShape& tensor, WeightFormat format, const Block*) {
     total += static_cast<double>(tensor.elements()) * bytes_per_element(format);
   });
   return total;
@@ -312,8 +311,8 @@ Bytes cache_bytes(const Model& model, double tokens, Format cache_format) {
 
 Format main_format(const Model& model) {
   std::map<Format, std::int64_t> elements;
-  for_each_tensor(model, [&](const TensorShape& tensor, Format format, const Block* block) {
-    if (block != nullptr && tensor.role != Role::lookup_table) elements[format] += tensor.elements();
+  for_each_tensor(model, [&](const TensorShape& tensor, WeightFormat format, const Block* block) {
+    if (block != nullptr && tensor.role != Role::lookup_table) elements[format.format] += tensor.elements();
   });
   return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }

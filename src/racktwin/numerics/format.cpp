@@ -73,4 +73,11 @@ Bytes bytes_per_element(Format format) {
   return kElementBytes[static_cast<std::size_t>(format)];
 }
 
+Bytes bytes_per_element(WeightFormat weights) {
+  if (weights.group == 0) return bytes_per_element(weights.format);
+  const FormatTraits& row = traits(weights.format);
+  const double group_bits = row.scale_bits + (weights.has_zero_points ? row.element_bits : 0);
+  return Bytes((row.element_bits + group_bits / weights.group) / 8);
+}
+
 }  // namespace racktwin

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -44,8 +45,13 @@ struct WeightFormat {
   Format format = Format::bf16;
   // Weights are widened to 16 bits for the product, and activations are not quantised (W4A16).
   bool weight_only = false;
+  // Of an INT4 checkpoint whose groups are not the format's own: a zero point is as wide as a weight.
+  bool has_zero_points = false;
+  std::uint16_t group = 0;
 
-  friend bool operator==(WeightFormat, WeightFormat) = default;
+  friend auto operator<=>(WeightFormat, WeightFormat) = default;
 };
+
+Bytes bytes_per_element(WeightFormat weights);
 
 }  // namespace racktwin

@@ -69,7 +69,7 @@ struct WeightSlice {
   bool borrowed = false;  // another op on this rank holds the memory
 
   std::int64_t elements() const { return std::int64_t{outputs.size()} * inputs.size() * copies; }
-  Bytes bytes() const { return static_cast<double>(elements()) * bytes_per_element(format.format); }
+  Bytes bytes() const { return static_cast<double>(elements()) * bytes_per_element(format); }
   // What the product rounds its input to.
   Format input_format(Format activations) const {
     const FormatTraits& stored = traits(format.format);
