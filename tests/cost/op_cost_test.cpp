@@ -28,6 +28,18 @@ TEST_F(SingleOp, NarrowValuesAreFewerBytes) {
   EXPECT_NEAR(bytes(over_contexts(Mix{block}, kDecode)), 2.0 * (2 * 100'000 + 8) * (192 + 128), 1);
 }
 
+TEST_F(SingleOp, ALongContextsQuerySeesHalfAChunkOnAverage) {
+  Attention block{.heads = 8, .kv_heads = 2, .head_dim = 128, .window = 8192};
+  const Batch early{.decode_sequences = 1, .decode_context = 5000};
+  const OpTime sliding = over_contexts(Mix{block}, early);
+  block.chunked = true;
+  EXPECT_EQ(over_contexts(Mix{block}, early).time, sliding.time);
+  EXPECT_NEAR(bytes(over_contexts(Mix{block}, kDecode)), 2.0 * (2 * 4096 + 8) * 256, 1);
+  Batch prompt;
+  prompt.add_prefill(16 * 8192, 0, true);
+  EXPECT_NEAR(multiply_adds(over_contexts(Mix{block}, prompt)) / (16 * 8192.0 * 4096.5 * 8 * 256), 1, 0.02);
+}
+
 TEST_F(SingleOp, BlockSparseAttentionReadsWhatIsChosenAndItsIndexReadsAll) {
   const Indexer indexer{.heads = 4, .head_dim = 128, .top_k = 2048, .block = 128};
   const OpTime mix =

@@ -102,6 +102,14 @@ double expert_ratio(const Op& op, const Layout& layout, const EngineTiming& timi
          (layout.expert_tp() > 1 ? timing.sliced_expert_ratio : 1);
 }
 
+// A query sees its own chunk as far as itself, which is half of one on average. A batch's contexts are a
+// mean, so the window narrows to that gradually, over the second to the fourth chunk.
+int mean_window(const Attention& block, const Sequences& batch) {
+  if (!block.chunked || !block.causal) return block.window;
+  const double chunks = std::clamp((batch.cached + batch.queries) / block.window, 1.0, 4.0);
+  return static_cast<int>(std::ceil(block.window * (7 - chunks) / 6));
+}
+
 double ratio_for(const Op& op, const Layout& layout, const EngineTiming& timing) {
   if (std::holds_alternative<Exchange>(op.action)) return timing.exchange_ratio;
   if (op.work == Work::communication) return timing.collective_ratio;
@@ -312,7 +320,7 @@ KernelCost mixing_kernel(const Kernels& kernels, const Op& op, Phase phase, Sequ
   const MixerShard& shard = std::get<Mix>(op.action).shard;
   if (const auto* full = std::get_if<Attention>(&shard)) {
     const AttentionShape shape{sequences,      full->heads,         full->kv_heads,
-                               full->head_dim, full->value_width(), per_rank(full->window),
+                               full->head_dim, full->value_width(), per_rank(mean_window(*full, sequences)),
                                cache};
     if (!full->causal) return kernels.encoder_attention(without_mask(shape));
     if (full->indexer.top_k == 0) return kernels.attention(phase, shape);
