@@ -73,8 +73,12 @@ std::vector<KernelCost> price_all(const Kernels& kernels, const Draw& draw) {
     costs.push_back(kernels.block_sparse_attention(
         phase, {{batch, 2 * heads, 2, 128, 128, draw.window, draw.cache}, 2048, 128}));
     for (const int run : {1, 128}) {
-      const Indexer indexer{
-          .heads = heads, .head_dim = 128, .top_k = 2048, .block = run, .candidates = draw.window};
+      // One head that scores runs may have a slower kernel of its own.
+      const Indexer indexer{.heads = run > 1 ? heads + 1 : heads,
+                            .head_dim = 128,
+                            .top_k = 2048,
+                            .block = run,
+                            .candidates = draw.window};
       costs.push_back(kernels.index(phase, {batch, indexer, std::max(draw.ratio, 1), draw.cache}));
     }
   }
@@ -250,6 +254,15 @@ TEST(Kernels, OnlyWhatIsUnmeasuredIsAnAssumption) {
       contains(trtllm().block_sparse_attention(Phase::prefill, {grouped, 2048, 128}).assumption, "vllm's"));
 }
 
+// On GB200, MiniMax-M3's block takes 2,091 us for 32 sequences of 128K with one KV head, and 188 us at 1K.
+TEST(Kernels, AnIndexThatIsNotShardedIsPricedAsItWasTimed) {
+  const auto at = [](double context) {
+    const Indexer indexer{.heads = 1, .head_dim = 128, .top_k = 2048, .block = 128};
+    return trtllm().index(Phase::decode, {{32, 1, context}, indexer}).time / kMicrosecond;
+  };
+  EXPECT_NEAR((at(131'071) - at(1023)) / (2091 - 188), 1, 0.2);
+}
+
 TEST(Kernels, AUsersFileOverridesItsBase) {
   const testing::ScratchFolder folder;
   Gpu gpu = gb200();
@@ -267,7 +280,7 @@ TEST(Kernels, AUsersFileNeedNotHaveTheRarerKernels) {
   KernelFile file = load_kernel_file("gb200");
   std::erase_if(file.fits, [](const auto& entry) {
     const std::string& kind = entry.first.kind;
-    return kind.starts_with("block") || kind.starts_with("kimi") || kind.starts_with("streams") ||
+    return kind.starts_with("block") || kind.starts_with("per_channel") || kind.starts_with("streams") ||
            kind.starts_with("encoder");
   });
   const testing::ScratchFolder folder;

@@ -17,7 +17,7 @@ struct BlockOverhead {
     std::vector<Unknown> all = {
         {&fixed_us, -60, 400}, {&hidden_passes, 0, 40}, {&head_passes, 0, 10}, {&host_us, 0, 5000}};
     // These ran in a CUDA graph, so all their fixed time is the GPU's, and belongs to the kernels.
-    if (rows.front()->key.kind == "block_sparse_decode") {
+    if (rows.front()->key.kind.starts_with("block_") && rows.front()->phase == Phase::decode) {
       fixed_us = host_us = 0;
       return {all[1], all[2]};
     }
@@ -103,11 +103,16 @@ void fit_block_sparse(const Gpu& gpu, const KernelKey& group, const KernelRows& 
   attention.reserve(rows.size());
   // TensorRT-LLM has only a reference kernel for Hopper, which masks the keys that were not chosen.
   const bool may_mask = group.libraries == "trtllm" && gpu.generation == Generation::hopper;
-  for (const KernelRow* row : rows)
-    attention.push_back(fit_at(row->key, {"floor_us", "softness", may_mask ? "" : "masked_share"}));
+  // Rows with an index of their own come after the others, and keep their attention.
+  const bool has_own_index = group.kind == "block_unsharded_index_decode";
+  for (const KernelRow* row : rows) {
+    attention.push_back(
+        fit_at({group.libraries, has_own_index ? "block_sparse_decode" : group.kind, row->key.format},
+               {"floor_us", "softness", may_mask ? "" : "masked_share"}));
+  }
   start.tile_rows = 2;
   start.block_us = 0;
-  KernelKey index_key{group.libraries, "block_index_decode", "bf16"};
+  KernelKey index_key{group.libraries, has_own_index ? group.kind : "block_index_decode", "bf16"};
   std::vector<std::string_view> held = {"softness", "masked_share", "block_us"};
   if (!decode) {
     // Few prompts were timed with long prefixes, which are read as fast as in decode.
@@ -133,7 +138,7 @@ void fit_block_sparse(const Gpu& gpu, const KernelKey& group, const KernelRows& 
 }  // namespace
 
 void fit_blocks(const Gpu& gpu, const KernelKey& group, const KernelRows& rows, KernelFits& fits) {
-  (group.kind.starts_with("block_sparse") ? fit_block_sparse : fit_latent_blocks)(gpu, group, rows, fits);
+  (group.kind.starts_with("block_") ? fit_block_sparse : fit_latent_blocks)(gpu, group, rows, fits);
 }
 
 void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& times) {
@@ -145,7 +150,8 @@ void add_block_overheads(const MeasuredGpu& measured, std::vector<Seconds>& time
     };
     fit_rows(overhead.unknowns(rows), rows, [&](std::size_t at) { return whole(*rows[at]); });
     for (const KernelRow& row : measured.rows) {
-      if (row.key.libraries == group.first.libraries) times[&row - measured.rows.data()] = whole(row);
+      if (row.key.libraries == group.first.libraries && row.key.kind == group.first.kind)
+        times[&row - measured.rows.data()] = whole(row);
     }
   }
 }

@@ -35,7 +35,8 @@ KernelCost price(const Gpu& gpu, const ScanFit& fit, const KernelRow& row) {
 
 Seconds fused_convolution(const Gpu& gpu, const KernelFits& fits, const KernelRow& row) {
   if (!row.fused) return {};
-  const KernelFit fit = nearest_fit(fits, {row.key.libraries, "kimi_convolution_decode", row.key.format});
+  const KernelFit fit =
+      nearest_fit(fits, {row.key.libraries, "per_channel_convolution_decode", row.key.format});
   return convolution_cost(gpu, std::get<ScanFit>(fit), std::get<ScanShape>(row.call)).time;
 }
 

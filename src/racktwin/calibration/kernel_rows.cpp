@@ -161,7 +161,7 @@ void read_kimi_delta(Cells& cells, const Gpu&, KernelRow& row) {
   read_scan(cells, row, Recurrent::Rule::kimi_delta);
   // The smallest takes a millisecond, which is the host's.
   row.served = !(row.key.libraries == "vllm" && row.key.kind == "convolution_prefill");
-  row.key.kind.insert(0, "kimi_");
+  row.key.kind.insert(0, "per_channel_");
   row.fused = cells.holds("kernel_source", "fused_kda_decode") || cells.holds("kernel_source", "kda_fused");
 }
 
@@ -212,9 +212,12 @@ void read_block_sparse(Cells& cells, const Gpu&, KernelRow& row) {
   const auto* sparse = std::get_if<BlockSparseShape>(&std::get<BlockCall>(row.call).attention);
   if (sparse == nullptr) throw InputError("this model has no block-sparse attention");
   const AttentionShape& shape = sparse->attention;
-  // TensorRT-LLM's prefill is the host's time, up to half a second. With one KV head it was timed with all
-  // four index heads, which is no shard that we price.
-  if (cells.holds("kernel_source", "msa_fmha")) row.served = row.phase == Phase::decode && shape.kv_heads > 1;
+  // TensorRT-LLM's prefill is the host's time, up to half a second. It shards its index heads only with
+  // fuse_qkv_index_projection (TensorRT-LLM#18205), and four of them on one KV head take another kernel.
+  if (cells.holds("kernel_source", "msa_fmha")) {
+    row.served = row.phase == Phase::decode;
+    if (row.served && shape.kv_heads == 1) row.key.kind = "block_unsharded_index_decode";
+  }
   if (row.key.libraries == "sglang" && row.phase == Phase::decode)
     row.served = shape.batch.sequences <= kLargestGraph;
 }

@@ -33,7 +33,7 @@ struct PhaseFits {
   ByCache<RowAttentionFit> sparse, index, compressed, compressed_index;
   ByCache<BlockSparseFit> block_sparse;
   BlockSparseFit block_index;
-  ScanFit convolution, recurrence, kimi_convolution, kimi_recurrence;
+  ScanFit convolution, recurrence, per_channel_convolution, per_channel_recurrence;
 };
 
 struct ExpertFits {
@@ -79,6 +79,13 @@ struct Chooser {
     return table;
   }
 
+  // With one KV head a rank, an engine that does not shard the index heads scores them all, in a slower
+  // kernel.
+  BlockSparseFit one_head_index() const {
+    const KernelKey own{libraries, "block_unsharded_index_decode", "bf16"};
+    return nearest<BlockSparseFit>(fits.contains(own) ? own.kind : "block_index_decode", own.format);
+  }
+
   PhaseFits phase(const std::string& name) const {
     return {by_cache<RowAttentionFit>("sparse_" + name),
             by_cache<RowAttentionFit>("index_" + name),
@@ -88,8 +95,8 @@ struct Chooser {
             nearest<BlockSparseFit>("block_index_" + name, "bf16"),
             nearest<ScanFit>("convolution_" + name, "bf16"),
             nearest<ScanFit>("recurrence_" + name, "bf16"),
-            nearest<ScanFit>("kimi_convolution_" + name, "bf16"),
-            nearest<ScanFit>("kimi_recurrence_" + name, "bf16")};
+            nearest<ScanFit>("per_channel_convolution_" + name, "bf16"),
+            nearest<ScanFit>("per_channel_recurrence_" + name, "bf16")};
   }
 
   // On Blackwell TensorRT-LLM has grouped GEMMs for large batches and fused kernels for small ones. The
@@ -117,7 +124,7 @@ struct Chooser {
 // A user's file need not have the kernels that few models run. Those of a built-in GPU then stand in.
 void add_rarer_kinds(KernelFits& fits, Generation generation) {
   const auto is_rarer = [](std::string_view kind) {
-    return std::ranges::any_of(std::array{"block_", "kimi_", "streams_", "encoder_"},
+    return std::ranges::any_of(std::array{"block_", "per_channel_", "streams_", "encoder_"},
                                [&](const char* family) { return kind.starts_with(family); });
   };
   if (std::ranges::any_of(fits, [&](const auto& entry) { return is_rarer(entry.first.kind); })) return;
@@ -157,6 +164,7 @@ struct KernelCoefficients {
         latent_prefill(choose.by_cache<TiledAttentionFit>("latent_prefill")),
         decode(choose.phase("decode")),
         prefill(choose.phase("prefill")),
+        one_head_index(choose.one_head_index()),
         encoder(choose.nearest<TiledAttentionFit>("encoder_attention", "bf16")),
         unaligned_encoder(choose.nearest<TiledAttentionFit>("encoder_attention_unaligned", "bf16")),
         streams_read(choose.nearest<GemmFit>("streams_read", "bf16")),
@@ -179,6 +187,7 @@ struct KernelCoefficients {
   ByCache<RowAttentionFit> attention_decode, latent_decode;
   ByCache<TiledAttentionFit> attention_prefill, latent_prefill;
   PhaseFits decode, prefill;
+  BlockSparseFit one_head_index;
   TiledAttentionFit encoder, unaligned_encoder;
   GemmFit streams_read, streams_write, stream;
   Gpu in_int8;  // with the INT8 rate in place of FP8's
@@ -239,16 +248,20 @@ KernelCost Kernels::encoder_attention(const EncoderShape& shape) const {
 
 KernelCost Kernels::index(Phase phase, const IndexShape& shape) const {
   const PhaseFits& fits = coefficients_->in(phase);
-  if (shape.indexer.block > 1) return block_index_cost(gpu_, fits.block_index, shape);
+  if (shape.indexer.block > 1) {
+    const bool has_one_head = phase == Phase::decode && shape.indexer.heads == 1;
+    return block_index_cost(gpu_, has_one_head ? coefficients_->one_head_index : fits.block_index, shape);
+  }
   return index_cost(gpu_, (shape.ratio == 1 ? fits.index : fits.compressed_index)[shape.cache], shape);
 }
 
 KernelCost Kernels::scan(Phase phase, const ScanShape& shape) const {
   const PhaseFits& fits = coefficients_->in(phase);
-  const bool is_kimi = shape.block.rule == Recurrent::Rule::kimi_delta;
-  KernelCost cost = recurrence_cost(gpu_, is_kimi ? fits.kimi_recurrence : fits.recurrence, phase, shape);
+  const bool decays_per_channel = shape.block.rule == Recurrent::Rule::kimi_delta;
+  KernelCost cost =
+      recurrence_cost(gpu_, decays_per_channel ? fits.per_channel_recurrence : fits.recurrence, phase, shape);
   const KernelCost convolution =
-      convolution_cost(gpu_, is_kimi ? fits.kimi_convolution : fits.convolution, shape);
+      convolution_cost(gpu_, decays_per_channel ? fits.per_channel_convolution : fits.convolution, shape);
   cost.time += convolution.time;
   cost.floor += convolution.floor;
   cost.memory_bound += convolution.memory_bound;
