@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MARK = re.compile(r"<!-- docs-test: (skip|needs|before|save)(?: ([^:]+))?: (.+?) -->")
+MARK = re.compile(r"<!-- docs-test: (skip|needs|before|save|within)(?: ([^:]+))?: (.+?) -->")
 OURS = re.compile(r"(?:^|[|;&(]\s*)(?:\w+=\S*\s+)*(?:(?:\./)?build/)?racktwin(?:\s|$)")
 # An indented block has no language, and may be a formula or a settings file.
 TOOLS = re.compile(r"(?:build/|scripts/|(?:make|ninja|cmake|python3?|pip|taskset|curl|sbatch) )")
@@ -17,9 +17,10 @@ class Step:
     line: int
     kind: str  # racktwin, curl, other, python, before or save
     text: str
-    shown: list[str] = field(default_factory=list)
+    shown: dict[int, str] = field(default_factory=dict)  # by line number
     skip: str = ""
     needs: str = ""
+    within: str = "0%"  # how far the figures shown may be from those printed
     name: str = ""  # of the file to save
 
     @property
@@ -72,15 +73,15 @@ def commands_of(block: Block) -> list[Step]:
             steps[-1].text += "\n" + line
         elif has_prompts and not line.startswith("$ "):
             if steps and line.strip():
-                steps[-1].shown.append(line)
+                steps[-1].shown[number] = line
         elif line.strip() and not line.lstrip().startswith("#"):
             text = line.removeprefix("$ ").strip()
             if block.language or OURS.search(text) or TOOLS.match(text):
                 steps.append(Step(number, "other", text))
     for step in steps:
-        step.kind = (
-            "curl" if step.text.startswith("curl ") else "racktwin" if OURS.search(step.text) else "other"
-        )
+        # A fitter is run only where the page shows its output, since the others take minutes.
+        is_ours = OURS.search(step.text) or (step.shown and step.text.startswith("build/racktwin-fit-"))
+        step.kind = "curl" if step.text.startswith("curl ") else "racktwin" if is_ours else "other"
     return steps
 
 

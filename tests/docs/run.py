@@ -1,7 +1,10 @@
-"""Runs the commands of the pages named, or of the whole manual. CONTRIBUTING.md has the rules."""
+"""Runs the commands of the pages named, or of the whole manual. CONTRIBUTING.md has the rules.
 
+With --update, it rewrites the output that the pages show, and the bold figures that quote it.
+"""
+
+import argparse
 import contextlib
-import difflib
 import os
 import re
 import resource
@@ -16,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 from manual import Step, steps_of
+from shown import stale_lines, unquoted_figures, updated
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RACKTWIN_BUILD", ROOT / "build")).resolve()
@@ -31,31 +35,20 @@ class Failure(Exception):
     pass
 
 
-def missing_lines(shown: list[str], output: str) -> list[str]:
-    """Shown lines must come in order. Runs of spaces are alike, and ... stands for any text."""
-    lines = [" ".join(line.split()) for line in output.splitlines()]
-    missing, start = [], 0
-    for wanted in (" ".join(line.split()) for line in shown if line.strip() != "..."):
-        pattern = re.compile(".*".join(re.escape(part.strip()) for part in wanted.split("...")))
-        found = next((at for at in range(start, len(lines)) if pattern.fullmatch(lines[at])), None)
-        if found is None:
-            nearest = difflib.get_close_matches(wanted, lines, 1, 0.3) or ["nothing like it"]
-            missing.append(f"shown:   {wanted}\nprinted: {nearest[0]}")
-        else:
-            start = found + 1
-    return missing
-
-
 class Page:
     """One page's steps, in order, in a scratch copy of what a reader's clone has."""
 
-    def __init__(self, scratch: Path):
+    def __init__(self, scratch: Path, updates: bool):
+        self.updates = updates
+        self.stale = {}
         self.folder = scratch / "racktwin"
         shutil.copytree(ROOT / "examples", self.folder / "examples")
         shutil.copytree(ROOT / "data", self.folder / "data")
         shutil.copy(ROOT / "LICENSE", self.folder)
+        (self.folder / "tests").symlink_to(ROOT / "tests")
         (self.folder / "build").mkdir()
-        (self.folder / "build/racktwin").symlink_to(BUILD / "racktwin")
+        for program in BUILD.glob("racktwin*"):
+            (self.folder / "build" / program.name).symlink_to(program)
         if SHARED.is_dir():
             (scratch / "shared").symlink_to(SHARED)
         # The oracles' environment has hf, and the wheel's tests leave the package installed.
@@ -93,12 +86,19 @@ class Page:
                 os.killpg(process.pid, signal.SIGKILL)
         return process.returncode, output
 
-    def check(self, command: str, status: int = 0, shown: list[str] | None = None):
-        found, output = self.run(command)
-        if found != status:
-            raise Failure(f"exited {found}, not {status}:\n{output[-1500:]}")
-        if missing := missing_lines(shown or [], output):
-            raise Failure("\n".join(missing))
+    def check(self, command: str, step: Step):
+        status, output = self.run(command)
+        if status != step.status:
+            raise Failure(f"exited {status}, not {step.status}:\n{output[-1500:]}")
+        tolerance = 0 if self.updates else float(step.within.removesuffix("%")) / 100
+        stale = stale_lines(step.shown, output, tolerance)
+        self.stale |= stale
+        if wrong := [
+            f"shown:   {step.shown[number]}\nprinted: {line or 'nothing like it'}"
+            for number, line in stale.items()
+            if not (self.updates and line)
+        ]:
+            raise Failure("\n".join(wrong))
 
     def start_server(self, command: str):
         self.stop_server()
@@ -142,6 +142,8 @@ class Page:
     def obstacle(self, step: Step) -> str:
         if step.skip or step.kind == "other":
             return step.skip or OTHER_PROGRAM
+        if step.text.startswith("build/") and not (self.folder / step.text.split()[0]).exists():
+            return "it is not built"
         if step.needs == "../shared" or "../shared" in step.text:
             return "" if SHARED.is_dir() else "../shared is absent"
         program = step.needs or ("curl" if step.kind == "curl" else "")
@@ -159,17 +161,17 @@ class Page:
             (self.folder / step.name).write_text(step.text)
         elif step.kind == "python":
             (self.folder / "example.py").write_text(self.aimed_at_server(step))
-            self.check(f'"{self.python}" example.py')
+            self.check(f'"{self.python}" example.py', step)
         elif step.kind == "curl":
             command = self.aimed_at_server(step).replace("curl ", "curl -sS --fail-with-body ", 1)
-            self.check(command, step.status, step.shown)
+            self.check(command, step)
         elif SERVER.search(step.text):
             self.start_server(step.text)
         else:
-            self.check(step.text, step.status, step.shown)
+            self.check(step.text, step)
 
 
-def run_page(path: Path, counts: Counter):
+def run_page(path: Path, counts: Counter, updates: bool):
     def attempt(step: Step, action):
         try:
             action()
@@ -178,7 +180,7 @@ def run_page(path: Path, counts: Counter):
             print(f"FAIL {path.name}:{step.line}: {step.text}\n{failure}\n", flush=True)
 
     with tempfile.TemporaryDirectory() as scratch:
-        page = Page(Path(scratch))
+        page = Page(Path(scratch), updates)
         # A page's Python examples build on each other, so they run last, as one script.
         script = Step(0, "python", "")
         try:
@@ -198,16 +200,25 @@ def run_page(path: Path, counts: Counter):
                 attempt(script, lambda: page.take(script))
         finally:
             attempt(Step(0, "", "stopping the server"), page.stop_server)
+    lines = path.read_text().splitlines()
+    if updates and page.stale:
+        lines = updated(lines, page.stale)
+        path.write_text("\n".join(lines) + "\n")
+        print(f"updated {path.name}; reread what its prose says of the figures")
+    for number, figure in unquoted_figures(lines):
+        counts["failed"] += 1
+        print(f"FAIL {path.name}:{number}: {figure} is not in the console block above it\n")
 
 
 def main() -> int:
-    pages = [Path(name) for name in sys.argv[1:]] or [
-        *sorted(ROOT.glob("*.md")),
-        *sorted(ROOT.glob("docs/*.md")),
-    ]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pages", nargs="*", type=Path)
+    parser.add_argument("--update", action="store_true")
+    options = parser.parse_args()
+    pages = options.pages or [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
     counts = Counter()
     for page in pages:
-        run_page(page, counts)
+        run_page(page, counts, options.update)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
         f"{counts['run']} commands and examples of {len(pages)} pages run, {counts['failed']} failed; "
