@@ -1,6 +1,6 @@
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 
-.PHONY: all demo test test-sanitize test-threads test-oracles test-engines test-server test-pages test-python test-docs package lint format bench clean
+.PHONY: all demo test test-sanitize test-threads test-oracles test-engines test-server test-pages test-python docs test-docs package lint format bench clean
 
 all: build/build.ninja
 	cmake --build --preset release --target racktwin racktwin_installed racktwin_completion
@@ -47,8 +47,13 @@ package: all
 	cmake --preset release
 	cpack --config build/CPackConfig.cmake
 
-test-docs: all
+docs: all
+	scripts/build-docs
+
+test-docs: docs
 	scripts/install-packages curl
+	cmake --build --preset release --target $(addprefix racktwin-fit-,fabric job kernels memory power training)
+	python3 -m unittest discover -q -s tests/docs
 	python3 tests/docs/run.py
 
 lint: build/build.ninja
