@@ -56,8 +56,9 @@ TEST(SharedTraces, CountsTotalsAndBlockHitsAreThePublishedOnes) {
     EXPECT_EQ(read.duration, published.duration);
     EXPECT_EQ(summary.duration / kSecond, published.duration);
     EXPECT_EQ(std::pair(read.hits, read.blocks), std::pair(published.hits, published.blocks));
-    // Bailian has sessions, and a note on their timing.
-    EXPECT_EQ(summary.notes.size(), published.format == "Bailian" ? 1U : 0U);
+    // Bailian has sessions, and a note on their timing. Mooncake's conversations have one on their clock.
+    const bool has_note = published.format == "Bailian" || published.rows == 12031;
+    EXPECT_EQ(summary.notes.size(), has_note ? 1U : 0U);
   }
 }
 

@@ -153,6 +153,26 @@ TEST(Trace, BlocksAreChainedAndTheirSizeFound) {
   EXPECT_NE(padded.arrivals[0].blocks.at(1), padded.arrivals[1].blocks.at(1));
 }
 
+TEST(Trace, ACoarseClocksRequestsAreSpreadAndBurstsAreNot) {
+  const auto opening = [](int ticks, double gap, int each, const TraceOptions& options = {}) {
+    std::string text = "time_s,input,output\n";
+    for (int request = 0; request < ticks * each; ++request) {
+      const int tick = request / each;
+      text += fmt::format("{},10,10\n", tick * gap);
+    }
+    Times times = read(text, options).times;
+    EXPECT_EQ(times.back(), (ticks - 1) * gap);
+    times.resize(5);
+    return times;
+  };
+  EXPECT_EQ(opening(200, 1, 4), (Times{0, 0.25, 0.5, 0.75, 1}));
+  EXPECT_EQ(opening(200, 60, 4), (Times{0, 15, 30, 45, 60}));
+  EXPECT_EQ(opening(200, 1, 4, {.timing = TraceTiming::recorded}), (Times{0, 0, 0, 0, 1}));
+  EXPECT_EQ(opening(20, 1, 4), (Times{0, 0, 0, 0, 1}));
+  EXPECT_EQ(opening(200, 30, 4), (Times{0, 0, 0, 0, 30}));
+  EXPECT_EQ(opening(200, 0.5, 4), (Times{0, 0, 0, 0, 0.5}));
+}
+
 TEST(Trace, WindowSpeedupAndSpread) {
   const std::string text = with_times({"100", "100", "103", "103", "103", "106", "200", "200"});
   const Read window = read(text, {.speedup = 2, .from = Seconds(1), .until = Seconds(100)});

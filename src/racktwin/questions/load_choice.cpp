@@ -157,7 +157,10 @@ void declare_trace(Schema& schema, TraceOptions& trace, const Schema::Names& nee
           },
           [](TraceTiming timing) { return trace_timing_names()[static_cast<std::size_t>(timing)]; })
       .needs(needs);
-  schema.toggle("--spread", "Spread requests that share a clock tick over the tick", trace.spread)
+  schema
+      .toggle("--spread",
+              "Spread requests that share a time over the clock's tick, even where it is not plainly coarse",
+              trace.spread)
       .needs(needs);
 }
 

@@ -38,6 +38,22 @@ std::int64_t find_tick(const TimedRows& timed) {
   return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
+// Logs count whole seconds or minutes, and Mooncake's every third second.
+std::int64_t find_coarse_tick(const TimedRows& timed) {
+  constexpr std::int64_t kShortest = 990'000, kLongest = 5'000'000, kMinute = 60'000'000;
+  constexpr std::int64_t kFewestTicks = 100;
+  std::int64_t ties = 0, gaps = 0;
+  RecordedTimes times(timed);
+  times.next();
+  for (std::int64_t previous = 0; times.next() != nullptr; previous = times.micros()) {
+    const std::int64_t gap = times.micros() - previous;
+    if (gap > 0 && gap < kShortest) return 0;
+    ++(gap == 0 ? ties : gaps);
+  }
+  const std::int64_t tick = gaps >= kFewestTicks && ties > gaps ? find_tick(timed) : 0;
+  return tick <= kLongest || tick == kMinute ? tick : 0;
+}
+
 DrawnTimes::DrawnTimes(const TraceOptions& options)
     : rate_(*options.request_rate),
       burstiness_(options.burstiness),
@@ -51,7 +67,7 @@ std::int64_t DrawnTimes::next() {
 }
 
 Playback::Playback(const TimedRows& timed, const TraceOptions& options, std::int64_t tick)
-    : recorded_(timed), tick_(tick) {
+    : recorded_(timed), tick_(tick), last_tick_(options.spread ? tick : 0) {
   if (options.request_rate) drawn_.emplace(options);
   if (tick > 0) scout_has_row_ = scout_.emplace(timed).next() != nullptr;
 }
@@ -69,7 +85,7 @@ std::int64_t Playback::spread_time() {
     for (; scout_has_row_ && scout_->micros() == group_start_; ++group_size_) {
       scout_has_row_ = scout_->next() != nullptr;
     }
-    group_width_ = scout_has_row_ ? std::min(tick_, scout_->micros() - group_start_) : tick_;
+    group_width_ = scout_has_row_ ? std::min(tick_, scout_->micros() - group_start_) : last_tick_;
   }
   const double share = static_cast<double>(group_taken_++) / static_cast<double>(group_size_);
   return group_start_ + std::llround(share * static_cast<double>(group_width_));

@@ -27,6 +27,8 @@ class RecordedTimes {
 // The tick of the clock that stamped the rows, in microseconds: the commonest gap between distinct times.
 // 0 if no rows share a time, or all do.
 std::int64_t find_tick(const TimedRows& timed);
+// The same, but 0 unless requests share their times because the clock is coarse, and not as a few bursts do.
+std::int64_t find_coarse_tick(const TimedRows& timed);
 
 // Times in whole microseconds from 0, with the gaps that --request-rate and --burstiness ask for.
 class DrawnTimes {
@@ -58,6 +60,7 @@ class Playback {
 
   // A second pass runs ahead to count the rows of a tick, so that none are held in memory.
   std::int64_t tick_;
+  std::int64_t last_tick_;  // unless --spread asks, no request moves past the trace's end
   std::optional<RecordedTimes> scout_;
   bool scout_has_row_ = false;
   std::int64_t group_start_ = 0;

@@ -93,6 +93,16 @@ struct TraceReader::State {
                                 show(from_micros(tick))));
   }
 
+  void find_coarse_tick() {
+    if (options.timing || options.request_rate || loaded.summary.timing != TraceTiming::recorded) return;
+    tick = trace::find_coarse_tick(loaded.timed);
+    if (tick == 0) return;
+    loaded.summary.notes.push_back(
+        fmt::format("its clock ticks every {}, so each tick's requests are spread over it; --timing recorded "
+                    "sends them at once",
+                    show(from_micros(tick))));
+  }
+
   void survey_window() {
     TraceSummary& summary = loaded.summary;
     const std::int64_t from = std::llround(options.from / kMicrosecond);
@@ -128,7 +138,7 @@ TraceReader::TraceReader(const TraceOptions& options) {
   check(options);
   state_ = std::make_unique<State>(State{options, trace::load_trace(options)});
   if (state_->loaded.has_turns) state_->options.request_rate.reset();
-  if (options.spread) state_->find_tick();
+  options.spread ? state_->find_tick() : state_->find_coarse_tick();
   state_->survey_window();
   rewind();
 }
