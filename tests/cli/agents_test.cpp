@@ -1,4 +1,5 @@
 #include "cli/shell.hpp"
+#include "racktwin/io/files.hpp"
 
 namespace racktwin::testing {
 namespace {
@@ -51,6 +52,14 @@ TEST(Agents, ARouterThatNoExportStartsIsRefused) {
                     "estimate" + kAgents + "--workers 2xtp1 --sessions 4 --router session --export " +
                         folder.path() + "/out",
                     "--router cache-aware"));
+}
+
+TEST(Agents, ARouterIsExportedInAnySpelling) {
+  const ScratchFolder folder;
+  const std::string out = folder.path() + "/out";
+  answer("estimate" + kAgents +
+         "--workers 2xtp1 --sessions 4 --engine sglang --router Cache_Aware --export " + out);
+  EXPECT_TRUE(contains(read_text_file(out + "/job.sbatch"), "--policy cache_aware"));
 }
 
 TEST(Agents, PublishedReplaysAreScored) {

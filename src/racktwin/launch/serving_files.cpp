@@ -1,6 +1,7 @@
 #include "racktwin/launch/serving_files.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
@@ -25,7 +26,9 @@ void check_worker_count(const Deployment& deployment) {
 
 // An engine by itself keeps prefixes only in its own GPUs and CPUs.
 void check_routing(const ServingOptions& options, std::string_view engine) {
-  if (options.router == "session") refuse_unwritten(engine, "routing by session", "use --router cache-aware");
+  constexpr std::array<std::string_view, 3> kWrittenRouters = {"round-robin", "least-loaded", "cache-aware"};
+  if (std::ranges::count(kWrittenRouters, options.router) == 0)
+    refuse_unwritten(engine, "routing by " + options.router, "use --router cache-aware");
   const CacheTiers& tiers = options.tiers;
   for (const auto& [is_priced, name] :
        {std::pair{tiers.peer, "peer"}, {tiers.cluster, "cluster"}, {tiers.ssd, "ssd"}}) {

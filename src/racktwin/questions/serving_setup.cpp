@@ -77,8 +77,13 @@ Schema::Option& declare_engine_name(Schema& schema, std::string& engine, const s
       .names("engines");
 }
 
+// As its table spells it, since exports and the planner compare the name.
+std::string parse_router(std::string_view name) {
+  const std::vector<std::string> names = router_names();
+  return names[find_name("router", name, names)];
+}
+
 void check_options(const ServingOptions& options) {
-  with_origin("--router", [&] { make_router(options.router); });
   const std::optional<double>& accept = options.spec_accept_length;
   if (accept && (*accept < 1 || *accept > options.spec_tokens + 1)) {
     throw InputError("--spec-accept-length: {} is not between 1 and --spec-tokens + 1 = {}; change either",
@@ -226,7 +231,7 @@ void declare_engine(Schema& schema, ServingSetup& setup) {
   declare_workers(schema, options);
   schema.add("--expert-skew", "X", "Coefficient of variation of the experts' popularity", setup.expert_skew,
              number_within(0, 4));
-  schema.text("--router", "POLICY", "least-loaded, round-robin, cache-aware or session", options.router);
+  schema.add("--router", "POLICY", join(router_names(), ", "), options.router, parse_router);
   schema.add("--cache-tiers", "LIST",
              "Of the prefix cache: hbm, peer, cpu, cluster, ssd; with a size for each worker, as in cpu:1TB; "
              "or none",
