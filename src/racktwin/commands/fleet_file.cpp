@@ -35,6 +35,13 @@ bool is_among(const Names& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
+MachineChoice& machine_of(PlanRequest& request) {
+  return request.setup.machine;
+}
+MachineChoice& machine_of(TrainRequest& request) {
+  return request.machine;
+}
+
 class FleetReader {
  public:
   explicit FleetReader(const std::string& path)
@@ -117,9 +124,7 @@ class FleetReader {
     for (const Given& flag : for_all)
       std::erase_if(shared_, [&](const Given& each) { return each.name == flag.name; });
     shared_.insert(shared_.end(), for_all.begin(), for_all.end());
-    // GPUs make no tokens beyond the cap that their hall sets.
-    const std::optional<Watts> cap = choice.site ? read_site(*choice.site).power_cap : std::nullopt;
-    if (cap) shared_.insert(shared_.begin(), {"--power-cap", written(*cap), *choice.site});
+    if (choice.site) hall_cap_ = read_site(*choice.site).power_cap;
   }
 
   // The table's own keys, over those from the top that can go with them.
@@ -141,6 +146,9 @@ class FleetReader {
     if (std::ranges::count(all, "MODEL", &Given::name) == 0)
       throw InputError("{} has no model; add one, as in model = \"deepseek-r1\"", origin);
     with_origin(origin, [&] { schema.read(all); });
+    // GPUs make no tokens beyond the cap that their hall sets.
+    std::optional<Watts>& cap = machine_of(request).power_cap;
+    if (hall_cap_) cap = std::min(*hall_cap_, cap.value_or(*hall_cap_));
     return request;
   }
 
@@ -177,6 +185,7 @@ class FleetReader {
   std::string path_;
   Settings top_;
   std::vector<Given> shared_;
+  std::optional<Watts> hall_cap_;
 };
 
 }  // namespace
