@@ -47,6 +47,7 @@ TEST(Curve, RefusesWhatCouldBeReadTwoWays) {
            {"hour,rps\n9,1\n10,2\n", "covers only"},
            {"hour,rps\n0,1\n8,2\n9,5\n23,1\n", "give each a row"},
            {"hour,rps\n0,1\n1,-2\n", "below zero"},
+           {"hour,rps\n0,1\n1e308,2\n", "too large"},
            {"hour,rps\n0,0\n12,0\n", "no requests"}})
     EXPECT_TRUE(testing::refuses([&, table = text] { curve_from(table); }, cause)) << text;
 }

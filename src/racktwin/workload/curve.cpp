@@ -18,6 +18,7 @@ namespace {
 constexpr Seconds kLongestMeasuredWindow = kHour / 4;
 // Bare times beyond these count seconds, and milliseconds, from 1970.
 constexpr double kEpochSeconds = 1e8, kEpochMilliseconds = 1e11;
+constexpr double kLatestTime = 1e20;  // even in nanoseconds from 1970
 constexpr Seconds kShortestDay = 20 * kHour;
 
 struct CurveColumn {
@@ -58,6 +59,8 @@ Seconds time_in(const TableReader& table, TableReader::Column column, Seconds un
       text.find_first_of(":/-") != std::string::npos ? read_date_time(text) : std::nullopt;
   if (!date) {
     const double number = table.number(column);
+    if (std::abs(number) > kLatestTime)
+      throw InputError("{}: {} is too large for a time", table.where(column), quote(text));
     if (unit > Seconds()) return number * unit;
     if (number > kEpochSeconds) return number * (number > kEpochMilliseconds ? kMillisecond : kSecond);
     throw InputError("{}: {} has no unit; name the column hour, minute or time_s", table.where(column),

@@ -96,7 +96,8 @@ Distribution parse_log_normal(std::string_view text, const Measure& measure) {
   const bool is_found = fit.sigma > 0 && fit.sigma <= kWidestSigma && fit.median > 0;
   if (!is_found)
     throw InputError(
-        "no log-normal has {}; the median lies below the mean, and each percentile above the last",
+        "no log-normal has {}: its median lies below its mean, and its percentiles rise, but only so far "
+        "above the mean; give percentiles alone, as in p50 with p90",
         quote(text));
   const double cut = std::min(most, fit.median * std::exp(normal_score(kUsualCut) * fit.sigma));
   return {.least = least, .most = max.value_or(cut), .median = fit.median, .sigma = fit.sigma};

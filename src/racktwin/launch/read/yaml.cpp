@@ -28,9 +28,9 @@ std::vector<YAML::Node> load_documents(std::string_view text) {
       if (root.IsMap()) documents.push_back(root);
     } catch (const YAML::Exception& error) {
       throw InputError(
-          "line {} is not valid YAML or JSON: {}",
+          "line {} is not valid YAML or JSON: {}{}",
           std::ranges::count(std::string_view(plain).substr(0, start), '\n') + error.mark.line + 1,
-          quote(error.msg));
+          quote(error.msg), plain.find("\n\t") == std::string::npos ? "" : "; indent with spaces, not tabs");
     }
     start = end;
   }
