@@ -1,5 +1,4 @@
 // A checkpoint's files: safetensors, their index, the tokenizer, and the arithmetic in config.json.
-#include <cstdint>
 
 #include "harness.hpp"
 #include "racktwin/emulator/checkpoint.hpp"
@@ -14,12 +13,6 @@ namespace {
 void read_all(const std::string& path) {
   const Checkpoint checkpoint(path);
   for (const std::string& name : checkpoint.names()) checkpoint.read(name);
-}
-
-// The header is the first line, so that a mutation need not also mend the length in front of it.
-std::string with_length(const std::string& text) {
-  const std::uint64_t length = std::min(text.find('\n'), text.size());
-  return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + text;
 }
 
 void index(const std::string& text) {

@@ -52,6 +52,11 @@ std::string file_with(std::string_view contents, const std::string& name) {
   return path;
 }
 
+std::string with_length(const std::string& text) {
+  const std::uint64_t length = std::min(text.find('\n'), text.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + text;
+}
+
 bool names_outside_path(std::string_view text) {
   for (auto at = text.find('/', 1); at < text.size() - 1; at = text.find('/', at + 1)) {
     const bool opens_value = std::string_view("\"',;|= \t\r\n").find(text[at - 1]) != std::string_view::npos;

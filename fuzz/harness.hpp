@@ -20,6 +20,9 @@ bool run(std::string_view input);
 // Writes a file in this process's scratch folder, and returns its path.
 std::string file_with(std::string_view contents, const std::string& name = "input");
 
+// A safetensors file whose header is the first line, so that a mutation need not also mend its length.
+std::string with_length(const std::string& text);
+
 // For parsers that open the paths in their input, and must stay inside the scratch folder.
 bool names_outside_path(std::string_view text);
 

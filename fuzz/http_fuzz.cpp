@@ -2,6 +2,9 @@
 #include "harness.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/entry/catalog.hpp"
+#include "server/forms.hpp"
+#include "server/image_header.hpp"
+#include "server/parse_cost.hpp"
 #include "server/request_reader.hpp"
 #include "server/requests.hpp"
 
@@ -12,10 +15,21 @@ using namespace server;
 
 auto completion(Endpoint endpoint) {
   return [endpoint](const std::string& body) {
+    require(bytes_to_parse(body) >= body.size(), "room is asked for the whole body");
     const CompletionRequest request = read_completion(body, endpoint);
     const auto choices = std::ssize(request.prompts) * request.choices_per_prompt;
     require(choices >= 1 && choices <= kMostChoices, "a request has a bounded number of choices");
   };
+}
+
+void job(std::string_view body) {
+  command_of(read_job(body));
+}
+
+// In base64, as it stands in a URL.
+void image(const std::string& text) {
+  const std::optional<Pixels> size = size_in_url("data:image/png;base64," + text);
+  require(!size || size->height >= 0, "no image has a negative height");
 }
 
 // In pieces, as a network delivers it.
@@ -54,6 +68,9 @@ Parsers parsers() {
           {"plan", answered([](std::string_view body) {
              return read_question(body, Question(find_command(answering_commands(), "plan")).schema());
            })},
+          {"clock", answered(read_speedup)},
+          {"job", answered(job)},
+          {"image", image},
           {"login", answered(read_password)},
           {"wire", answered(wire)}};
 }

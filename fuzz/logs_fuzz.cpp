@@ -2,6 +2,7 @@
 #include "harness.hpp"
 #include "racktwin/calibration/benchmark_result.hpp"
 #include "racktwin/diagnostics/nccl_check.hpp"
+#include "racktwin/diagnostics/nccl_folder.hpp"
 
 namespace racktwin::fuzz {
 namespace {
@@ -22,6 +23,12 @@ void nccl_checked(const std::string& text) {
   check_runs({log}, {}, options);
 }
 
+void nccl_folder(const std::string& text) {
+  const std::string path = file_with(text, "logs/job.log");
+  const GatheredLogs found = gather_logs({path.substr(0, path.rfind('/'))});
+  require(found.paths.size() == found.logs.size(), "each log has its path");
+}
+
 void benchmark(const std::string& text) {
   const auto results = read_benchmark_results(file_with(text));
   if (!results) return;
@@ -32,7 +39,8 @@ void benchmark(const std::string& text) {
 }  // namespace
 
 Parsers parsers() {
-  return {{"nccl", nccl}, {"nccl-checked", nccl_checked}, {"benchmark", benchmark}};
+  return {
+      {"nccl", nccl}, {"nccl-checked", nccl_checked}, {"nccl-folder", nccl_folder}, {"benchmark", benchmark}};
 }
 
 }  // namespace racktwin::fuzz

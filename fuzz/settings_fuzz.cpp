@@ -1,9 +1,12 @@
-// config.json, and every kind of TOML file.
+// config.json and the files beside it, saved results, and every kind of TOML file.
 #include "harness.hpp"
+#include "racktwin/commands/cost_work.hpp"
 #include "racktwin/commands/fleet_file.hpp"
+#include "racktwin/core/text.hpp"
 #include "racktwin/cost/kernel_fits.hpp"
 #include "racktwin/engine/engine.hpp"
 #include "racktwin/fabric/coefficients.hpp"
+#include "racktwin/fabric/network_kind.hpp"
 #include "racktwin/facility/rack_design.hpp"
 #include "racktwin/facility/site.hpp"
 #include "racktwin/hardware/system.hpp"
@@ -11,7 +14,9 @@
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/recipe.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/model/tower.hpp"
 #include "racktwin/reliability/failure_rates.hpp"
+#include "racktwin/workload/workload_file.hpp"
 
 namespace racktwin::fuzz {
 namespace {
@@ -26,6 +31,25 @@ void model(const std::string& path) {
           "a model uses some of its parameters");
   require(weight_bytes(read) > Bytes() && cache_bytes(read, 1000, Format::fp8) >= Bytes(),
           "sizes are positive");
+  if (!read.vision) return;
+  for (const auto& [width, height] :
+       {std::pair(640, 480), {30, 4000}, {kLongestImageSide, kLongestImageSide}}) {
+    const ImageProcessor& processor = read.vision->processor;
+    require(image_size(processor, width, height).tokens >= 0, "an image's tokens are counted");
+    require(clip_size(processor, width, height, kHour, PerSecond(2)).tokens >= 0,
+            "a clip's tokens are counted");
+  }
+}
+
+// A line for each file.
+void model_folder(const std::string& text) {
+  std::vector<std::string_view> lines = split(text, '\n');
+  lines.resize(5, "{}");
+  file_with(lines[1], "folder/preprocessor_config.json");
+  file_with(lines[2], "folder/video_preprocessor_config.json");
+  file_with(lines[3], "folder/model.safetensors.index.json");
+  file_with(with_length(std::string(lines[4])), "folder/model.safetensors");
+  model(file_with(lines[0], "folder/config.json"));
 }
 
 void quant_config(const std::string& text) {
@@ -51,6 +75,25 @@ void rack(const std::string& path) {
   load_rack_design(path, usual);
 }
 
+void workload(const std::string& path) {
+  const Workload load = load_workload(path);
+  require(load.input.least > 0 && load.output.least > 0 && load.turns.count.least > 0,
+          "a workload has tokens");
+}
+
+void plan_config(const std::string& path) {
+  PlanRequest request;
+  Schema schema;
+  declare(schema, request);
+  schema.accept_config();
+  schema.read({{"--config", path}});
+}
+
+void saved_result(const std::string& text) {
+  const PricedWork work = read_priced_work(file_with(text), "");
+  require(work.gpus > 0 && work.gpus_paid >= work.gpus && work.power > Watts(), "work takes GPUs and power");
+}
+
 template <typename Reader>
 auto toml(Reader reader) {
   return [reader](const std::string& text) {
@@ -64,6 +107,11 @@ Parsers parsers() {
   return {
       {"config", [](const std::string& text) { model(file_with(text, "input.json")); }},
       {"quant-config", quant_config},
+      {"model-folder", model_folder},
+      {"saved-result", saved_result},
+      {"workloads", toml(workload)},
+      {"options", toml(plan_config)},
+      {"network-kind", toml([](const std::string& path) { load_network_kind(path); })},
       {"models", toml(model)},
       {"recipe", toml(recipe)},
       {"systems", toml(system)},

@@ -1,13 +1,15 @@
-// Traces, curves, weather, and the tables of `--table`.
+// Traces, curves, lengths, weather, and the tables of `--table`.
 #include <algorithm>
 
 #include "harness.hpp"
+#include "racktwin/commands/workload.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/facility/heat_plant.hpp"
 #include "racktwin/questions/serving_rows.hpp"
 #include "racktwin/questions/training_run.hpp"
 #include "racktwin/workload/curve.hpp"
 #include "racktwin/workload/trace/trace.hpp"
+#include "racktwin/workload/workload_file.hpp"
 
 namespace racktwin::fuzz {
 namespace {
@@ -40,6 +42,20 @@ auto trace_with(const TraceOptions& settings) {
     }
     require(sessions == summary.sessions, "every session is counted");
   };
+}
+
+void fitted_trace(const std::string& text) {
+  const Workload fitted = describe_workload({.trace = {.path = file_with(text)}}).fitted;
+  try {
+    load_workload(file_with(workload_text(fitted), "fitted.toml"));
+  } catch (const InputError&) {
+    require(false, "a fitted workload reads back");
+  }
+}
+
+void column_of_lengths(const std::string& text) {
+  const LengthRange lengths = parse_length_range(file_with(text, "lengths.csv") + ":tokens");
+  require(lengths.least <= lengths.mean() && lengths.mean() <= lengths.most, "a mean lies within its range");
 }
 
 void collective_table(const std::string& text) {
@@ -75,6 +91,8 @@ Parsers parsers() {
       {"trace-drawn", trace_with({.block_size = 512, .until = Seconds(10), .request_rate = PerSecond(1)})},
       {"trace-sessions",
        trace_with({.time_unit = kSecond, .from = kSecond, .timing = TraceTiming::sessions})},
+      {"trace-fitted", fitted_trace},
+      {"lengths", column_of_lengths},
       {"weather", [](const std::string& text) { read_weather(file_with(text), 0.5); }},
       {"curve",
        [](const std::string& text) {

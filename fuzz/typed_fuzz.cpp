@@ -4,6 +4,8 @@
 #include "harness.hpp"
 #include "racktwin/core/plant_units.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/engine/version.hpp"
+#include "racktwin/entry/catalog.hpp"
 #include "racktwin/fabric/collective_names.hpp"
 #include "racktwin/fabric/collective_row.hpp"
 #include "racktwin/hardware/health.hpp"
@@ -61,6 +63,34 @@ void launch_text(const std::string& text) {
   require(launch::read_launch(text).deployment.gpus() > 0, "a launch has GPUs");
 }
 
+// A command's name, then a line for each option with its value. An option that is added is thus fuzzed too.
+void options(const std::string& text) {
+  if (names_outside_path(text)) return;
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const Command& command = find_command(answering_commands(), lines.front());
+  Schema schema, again;
+  const std::array requests = {command.declare(schema), command.declare(again)};
+  for (const std::string_view line : std::span(lines).subspan(1)) {
+    const std::string_view name = line.substr(0, line.find(' '));
+    if (const Schema::Option* option = schema.find(name))
+      option->read(std::string(trim(line.substr(name.size()))));
+  }
+  for (const Schema::Option& option : schema.options()) {
+    if (!option.write || option.write() == again.find(option.name)->write()) continue;
+    const Schema::Option& copy = *again.find(option.name);
+    try {
+      std::ranges::for_each(option.write(), copy.read);
+    } catch (const InputError&) {
+      require(false, "a written option is accepted");
+    }
+    require(copy.write() == option.write(), "a written option reads back");
+  }
+}
+
+void version(std::string_view text) {
+  require(parse_version(text).is_before(parse_version(text)) != true, "no version is before itself");
+}
+
 // Text files end in a line break, which a typed value lacks.
 template <typename Parser>
 auto first_line(Parser parser) {
@@ -72,6 +102,8 @@ auto first_line(Parser parser) {
 Parsers parsers() {
   return {
       {"launch", launch_text},
+      {"options", options},
+      {"version", first_line(version)},
       {"checkpoint-name",
        first_line([](std::string_view text) { launch::parse_checkpoint_name(std::string(text)); })},
       {"count", first_line(count)},
