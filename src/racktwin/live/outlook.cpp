@@ -25,8 +25,7 @@ Lookout::Lookout(const PricedDeployment& priced, const FaultScenario& scenario, 
       controller_(controller),
       plant_(plant),
       sensors_(sensors),
-      stopped_(controller.seating().workers()),
-      booted_(sensors.readings().racks.size()) {
+      stopped_(controller.seating().workers()) {
   const std::vector<Seconds> starts = start_times(scenario.rates.serving, priced);
   const Seating& seating = controller.seating();
   for (int worker = 0; worker < seating.workers(); ++worker)
@@ -52,12 +51,6 @@ void Lookout::note(Instant now, std::span<const FaultEvent> news) {
       }
     }
   }
-  for (int rack = 0; rack < std::ssize(booted_); ++rack) {
-    if (plant_.limit(rack).is_up || phase_of(rack, controller_.health()) != RackPhase::booting)
-      booted_[rack].reset();
-    else if (!booted_[rack])
-      booted_[rack] = now + scenario_.rates.gpu_reset;
-  }
 }
 
 std::vector<Fault> Lookout::own_faults() const {
@@ -78,13 +71,7 @@ RackPhase Lookout::phase_of(int rack, const Health& health) const {
         !design.liquid || (!cooling.cdu_failed && cooling.failed_pumps < design.liquid->cdu.pumps);
     return is_cooled ? RackPhase::cooling : RackPhase::overheated;
   }
-  if (design.power.shelves == 0) return RackPhase::booting;
-  const int shelves =
-      design.power.shelves - Sharing{design.power.shelves, 1}.count_serving(rack, health.shelves);
-  const int trays_off = Sharing{system_.trays_per_rack, 1}.count_serving(rack, health.trays);
-  return gpu_power_within(system_, design, design.power.shelf_rating * shelves, trays_off) > Watts()
-             ? RackPhase::booting
-             : RackPhase::unpowered;
+  return plant_.booted(rack) ? RackPhase::booting : RackPhase::unpowered;
 }
 
 bool Lookout::serves(const Fault& fault, int rack) const {
@@ -148,8 +135,10 @@ Outlook Lookout::outlook() const {
   const std::vector<Fault> faults = own_faults();
   const Health health = controller_.health();
   Outlook outlook{.boot_time = scenario_.rates.gpu_reset, .workers = workers_};
-  for (int rack = 0; rack < std::ssize(booted_); ++rack) {
-    outlook.racks.push_back({phase_of(rack, health), {}, booted_[rack], plant_.limit(rack).power_cap});
+  for (const int rack : plant_.racks()) {
+    outlook.racks.push_back({phase_of(rack, health), {}, {}, plant_.limit(rack).power_cap});
+    if (const std::optional<Seconds> booted = plant_.booted(rack))
+      outlook.racks.back().back = Instant() + *booted;
     std::ranges::copy_if(faults, std::back_inserter(outlook.racks.back().causes),
                          [&](const Fault& fault) { return serves(fault, rack); });
   }

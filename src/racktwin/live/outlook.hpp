@@ -67,8 +67,7 @@ class Lookout {
   const Sensors& sensors_;
   Instant now_;
   std::vector<WorkerOutlook> workers_;
-  std::vector<Instant> stopped_;                // by worker
-  std::vector<std::optional<Instant>> booted_;  // by rack
+  std::vector<Instant> stopped_;  // by worker
 };
 
 }  // namespace racktwin

@@ -34,6 +34,8 @@ class Plant {
   virtual void advance(Seconds now, std::span<const Watts> gpu_power, const Health& health,
                        FaultReport& report) = 0;
   virtual RackLimit limit(int rack) const = 0;
+  // When a rack will be up again. Empty unless it is booting.
+  virtual std::optional<Seconds> booted(int rack) const = 0;
   // What a GPU's own temperature allows it.
   virtual double clock(int gpu) const = 0;
   // Of a rack that may overheat.

@@ -59,6 +59,8 @@ class RackPlant final : public Plant {
     return found == states_.end() ? RackLimit() : found->second.limit;
   }
 
+  std::optional<Seconds> booted(int rack) const override { return states_.at(rack).booted; }
+
   double clock(int gpu) const override {
     const int rack = gpu / system_.gpus_per_rack();
     if (limit(rack).clock >= 1) return 1;
