@@ -20,4 +20,6 @@ foreach(source IN LISTS fitters)
   get_filename_component(name ${source} NAME_WE)
   add_executable(racktwin-fit-${name} ${source})
   target_link_libraries(racktwin-fit-${name} PRIVATE racktwin_calibration racktwin_flags)
+  # No test runs a fitter, so compiling one again under sanitizers shows nothing.
+  set_target_properties(racktwin-fit-${name} PROPERTIES EXCLUDE_FROM_ALL ${RACKTWIN_SANITIZE})
 endforeach()

@@ -27,9 +27,8 @@ add_dependencies(cli_test racktwin)
 add_dependencies(launch_test racktwin)
 target_link_libraries(launch_test PRIVATE racktwin_commands yaml-cpp::yaml-cpp)
 
-
 # What tests/oracles drives from Python.
-add_executable(oracle_probe oracles/probe.cpp)
+add_executable(oracle_probe EXCLUDE_FROM_ALL oracles/probe.cpp)
 target_link_libraries(oracle_probe PRIVATE racktwin_emulator racktwin_flags)
 
 target_link_libraries(compatibility_test PRIVATE racktwin_library)
