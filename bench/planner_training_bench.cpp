@@ -9,12 +9,13 @@ namespace {
 
 // A whole search of 10,000 GPUs on one core, lowering included. An item is a layout.
 void search_layouts(benchmark::State& state, const char* model, int global_batch, int sequence_length) {
-  limit_threads(1);
   const Machine machine(load_system("gb200-nvl72"));
   const Task task{load_model(model), Format::fp8, global_batch, sequence_length};
   const Overheads overheads = load_releases().back().overheads;
   std::int64_t layouts = 0;
-  for ([[maybe_unused]] auto round : state) layouts += search(machine, task, overheads, {10'000}).evaluated;
+  with_threads(1, [&] {
+    for ([[maybe_unused]] auto round : state) layouts += search(machine, task, overheads, {10'000}).evaluated;
+  });
   state.SetItemsProcessed(layouts);
 }
 BENCHMARK_CAPTURE(search_layouts, dense, "llama-3.1-405b", 2304, 8192)->Unit(benchmark::kMillisecond);

@@ -34,9 +34,9 @@ struct RackServices {
   std::optional<Redfish> redfish;
 };
 
-class Router final : public Handler {
+class Dispatcher final : public Handler {
  public:
-  Router(const ServerSettings& settings, const std::optional<ServedFleet>& served, HttpServer& http)
+  Dispatcher(const ServerSettings& settings, const std::optional<ServedFleet>& served, HttpServer& http)
       : settings_(settings), http_(http), workbench_(settings.plan_timeout, http) {
     routes_ = workbench_.routes();
     add_page_routes();
@@ -229,9 +229,9 @@ void serve(const ServerSettings& settings, const std::optional<ServedFleet>& ser
     settings.warn(fmt::format("this process may open files for only {} connections; `ulimit -n` raises that",
                               show_count(http.most_connections())));
   }
-  Router router(settings, served, http);
+  Dispatcher dispatcher(settings, served, http);
   settings.on_listening(http.url());
-  http.run(router);
+  http.run(dispatcher);
 }
 
 }  // namespace racktwin::server

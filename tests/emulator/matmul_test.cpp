@@ -68,14 +68,12 @@ TEST(Matmul, DoesNotDependOnTheThreads) {
   for (float& value : values) value = static_cast<float>(random.uniform());
   const ConstMatrix w{values.data(), kWidth, kWidth};
   const auto product = [&](std::size_t m, int threads) {
-    limit_threads(threads);
     std::vector<float> result(m * kWidth);
-    matmul_transposed(w.slice_rows(0, m), w, {result.data(), m, kWidth});
+    with_threads(threads, [&] { matmul_transposed(w.slice_rows(0, m), w, {result.data(), m, kWidth}); });
     return result;
   };
-  const int usual = thread_count();
+
   for (const std::size_t m : {1, 20}) EXPECT_TRUE(product(m, 1) == product(m, 4));
-  limit_threads(usual);
 }
 
 TEST(Matmul, RefusesShapesThatDisagree) {

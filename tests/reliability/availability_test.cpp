@@ -134,10 +134,8 @@ TEST(Spares, WithoutThemTheReplicasThatAreWholeGoOn) {
 
 TEST(Availability, ThreadsDoNotChangeTheAnswer) {
   const AvailabilityStudy study = with_failing_trays("gb200-nvl72", "2xdep32", 72);
-  const int threads = thread_count();
-  limit_threads(1);
-  const Estimate alone = simulate_availability(study).capacity;
-  limit_threads(threads);
+  Estimate alone;
+  with_threads(1, [&] { alone = simulate_availability(study).capacity; });
   EXPECT_EQ(simulate_availability(study).capacity.mean, alone.mean);
 }
 

@@ -51,19 +51,10 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& tas
   });
 }
 
-void limit_threads(int threads) {
-  static std::optional<tbb::global_control> limit;
-  limit.emplace(tbb::global_control::max_allowed_parallelism, threads);
-}
-
 void with_threads(std::optional<int> threads, const std::function<void()>& work) {
   std::optional<tbb::global_control> limit;
   if (threads) limit.emplace(tbb::global_control::max_allowed_parallelism, *threads);
   work();
-}
-
-int thread_count() {
-  return static_cast<int>(tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
 }
 
 }  // namespace racktwin

@@ -10,10 +10,7 @@ namespace racktwin {
 // Results must not depend on the order: give each task a slot of its own.
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& task);
 
-// For the whole process. The default is one thread for each core.
-void limit_threads(int threads);
-// The same, for as long as `work` runs.
+// For the whole process, as long as `work` runs. The default is one thread for each core.
 void with_threads(std::optional<int> threads, const std::function<void()>& work);
-int thread_count();
 
 }  // namespace racktwin

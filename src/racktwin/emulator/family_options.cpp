@@ -52,16 +52,6 @@ FamilyOptions::FamilyOptions(const Json& file, const std::string& path)
   }
 }
 
-const Json* FamilyOptions::at(std::string_view dotted_key) const {
-  const Json* value = text_;
-  for (const std::string_view key : split(dotted_key, '.')) {
-    const auto found = value->find(key);
-    if (found == value->end() || found->is_null()) return nullptr;
-    value = &*found;
-  }
-  return value;
-}
-
 std::vector<std::string> FamilyOptions::texts(std::string_view name) const {
   return settings_.table("conventions").texts(name);
 }

@@ -32,7 +32,7 @@ class FamilyOptions {
   [[noreturn]] void fail(std::string_view name, std::string_view message) const;
 
  private:
-  const Json* at(std::string_view dotted_key) const;
+  const Json* at(std::string_view dotted_key) const { return find_path(*text_, dotted_key); }
   // The config's key and its value, or else `name` and the family's.
   std::pair<std::string, Json> find(std::string_view name) const;
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/text.hpp"
 #include "racktwin/core/typography.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/io/json_events.hpp"
@@ -98,6 +99,16 @@ Json parse_json(std::string_view text, const std::string& origin) {
 
 Json read_json_file(const std::string& path) {
   return parse_json(read_text_file(path), path);
+}
+
+const Json* find_path(const Json& root, std::string_view path) {
+  const Json* value = &root;
+  for (const std::string_view key : split(path, '.')) {
+    const auto found = value->find(key);
+    if (found == value->end() || found->is_null()) return nullptr;
+    value = &*found;
+  }
+  return value;
 }
 
 std::string json_string(std::string_view text) {

@@ -14,6 +14,9 @@ using Json = nlohmann::ordered_json;
 Json parse_json(std::string_view text, const std::string& origin);
 Json read_json_file(const std::string& path);
 
+// At a path of keys, such as "rope.theta". Null if it is absent, or null.
+const Json* find_path(const Json& root, std::string_view path);
+
 // In quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
 

@@ -153,14 +153,4 @@ int SizeFormulas::whole(const Settings& table, std::string_view key, int least, 
   return static_cast<int>(std::floor(number(table, key, least, most)));
 }
 
-const Json* SizeFormulas::find(std::string_view path) const {
-  const Json* value = sources_;
-  for (const std::string_view key : split(path, '.')) {
-    const auto found = value->find(key);
-    if (found == value->end() || found->is_null()) return nullptr;
-    value = &*found;
-  }
-  return value;
-}
-
 }  // namespace racktwin

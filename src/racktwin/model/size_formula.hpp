@@ -27,7 +27,7 @@ class SizeFormulas {
   bool flag(const Settings& table, std::string_view key) const { return whole(table, key, 0, 1) == 1; }
 
   // Null if it is absent, or null.
-  const Json* find(std::string_view path) const;
+  const Json* find(std::string_view path) const { return find_path(*sources_, path); }
 
  private:
   class Reader;

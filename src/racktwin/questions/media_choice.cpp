@@ -25,8 +25,6 @@ PerSecond parse_frames(std::string_view text) {
   return PerSecond(number_within(0.001, 1000)(std::string(text)));
 }
 
-}  // namespace
-
 Pixels parse_pixels(std::string_view text) {
   const std::string lowered = lower_case(text);
   const std::vector<std::string_view> sides = split(lowered, 'x');
@@ -37,6 +35,8 @@ Pixels parse_pixels(std::string_view text) {
   };
   return {side(0), side(1)};
 }
+
+}  // namespace
 
 std::string to_string(Pixels size) {
   return fmt::format("{}x{}", size.width, size.height);

@@ -14,7 +14,6 @@ struct Pixels {
 };
 
 // 1024x768
-Pixels parse_pixels(std::string_view text);
 std::string to_string(Pixels size);
 
 // What each request brings beside its text.

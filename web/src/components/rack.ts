@@ -28,7 +28,7 @@ export function gpusPerRack(shape: Shape): number {
   return shape.gpus_per_tray * shape.trays_per_rack;
 }
 
-export function traysOf(shape: Shape, rack: number): number[] {
+function traysOf(shape: Shape, rack: number): number[] {
   return range(shape.trays_per_rack).map((at) => rack * shape.trays_per_rack + at);
 }
 

@@ -148,7 +148,7 @@ function memory(pool: Pool): Child {
   ];
 }
 
-export function eventTable(events: FaultEvent[]): HTMLElement {
+function eventTable(events: FaultEvent[]): HTMLElement {
   const text = (event: FaultEvent): string =>
     event.text + (event.after_run && event.kind !== "not_reached" ? " (after the run)" : "");
   return table(events, ["Time", (event) => `${event.time_s.toFixed(1)} s`], ["Event", text, "prose"]);

@@ -1,7 +1,8 @@
 import * as Plot from "@observablehq/plot";
 import { bars } from "../components/bars";
 import { answer, badge, card, columns, figures, heading, list, note, table } from "../components/blocks";
-import { axis, chart, doublings, lineLegend, lineMarks, type Lines } from "../components/chart";
+import { axis, chart, lineLegend, type Lines } from "../components/chart";
+import { againstSize } from "../components/message-sizes";
 import { type Child, el } from "../dom";
 import { binaryBytes, capitalised, counted, joined, type Maybe, number, percent } from "../format";
 
@@ -105,18 +106,7 @@ function outliers(result: Check): Child {
 }
 
 function rates(log: Log, rows: Row[]): Child {
-  const options = (width: number): Plot.PlotOptions => ({
-    marginLeft: 54,
-    marginRight: 26,
-    marginBottom: 24,
-    x: doublings(
-      rows.map((row) => row.bytes),
-      width,
-      binaryBytes,
-    ),
-    y: axis("busbw, GB/s"),
-    marks: lineMarks(rows, (row) => row.bytes, RATES),
-  });
+  const options = againstSize(rows, RATES, axis("busbw, GB/s"));
   return el("div", {}, lineLegend(RATES), chart(`Bus bandwidth of ${log.name}`, 190, options));
 }
 

@@ -1,7 +1,8 @@
 import * as Plot from "@observablehq/plot";
 import { bars } from "../components/bars";
 import { answer, card, columns, figures, heading, list, note, table } from "../components/blocks";
-import { axis, chart, decades, doublings, lineLegend, lineMarks, type Lines } from "../components/chart";
+import { axis, chart, decades, lineLegend, type Lines } from "../components/chart";
+import { againstSize } from "../components/message-sizes";
 import type { Child } from "../dom";
 import { binaryBytes, bytes, counted, joined, milliseconds, number, percent } from "../format";
 
@@ -38,20 +39,8 @@ const TIMES: Lines<Row> = { time: (row) => row.time_us, "fixed latency": (row) =
 const microseconds = (us: number): string => milliseconds(us / 1000);
 const rate = (bytesPerSecond: number): string => `${bytes(bytesPerSecond)}/s`;
 
-function againstSize(title: string, rows: Row[], lines: Lines<Row>, y: Plot.ScaleOptions): HTMLElement {
-  const options = (width: number): Plot.PlotOptions => ({
-    marginLeft: 54,
-    marginRight: 26,
-    marginBottom: 24,
-    x: doublings(
-      rows.map((row) => row.bytes),
-      width,
-      binaryBytes,
-    ),
-    y,
-    marks: lineMarks(rows, (row) => row.bytes, lines),
-  });
-  return card(title, lineLegend(lines), chart(title, 260, options));
+function sizeCard(title: string, rows: Row[], lines: Lines<Row>, y: Plot.ScaleOptions): HTMLElement {
+  return card(title, lineLegend(lines), chart(title, 260, againstSize(rows, lines, y)));
 }
 
 function links({ busiest_links }: Collective, size: number): Child {
@@ -93,8 +82,8 @@ export function collectiveReport(result: Collective): Child {
     rows.length > 1 &&
       last.time_us > 0 &&
       columns(
-        againstSize("Bandwidth by size", rows, BANDWIDTHS, axis("GB/s")),
-        againstSize("Time by size", rows, TIMES, logTime),
+        sizeCard("Bandwidth by size", rows, BANDWIDTHS, axis("GB/s")),
+        sizeCard("Time by size", rows, TIMES, logTime),
       ),
     links(result, last.bytes),
     card(
