@@ -41,6 +41,8 @@ TEST(LaunchReader, TakesACommandInEveryWayThatPeoplePasteIt) {
            "$A --max-num-seqs 64",
            "args=(\n  -tp 8 # wide\n)\nargs+=(--max-num-seqs 64)\nexec vllm serve org/m \"${args[@]}\" "
            "\"$@\"",
+           "A=(-tp 8 --max-num-seqs 64); srun bash -c \"vllm serve org/m ${A[*]}\"",
+           "A=(-tp 8 --max-num-seqs 64); vllm serve org/m ${A[*]}",
            "cat >c.yaml <<'EOF'\nmodel: org/m\ntensor-parallel-size: 2\nmax_num_seqs: 64\nEOF\nvllm serve "
            "--config ./c.yaml -tp 8",
            "main() {\n  local tp=8\n  vllm serve org/m -tp $tp --max-num-seqs 64\n}\nmain",

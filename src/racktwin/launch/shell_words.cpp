@@ -105,7 +105,9 @@ Marked Expander::braced(std::string_view inside, int depth) {
     throw InputError("variables nest over {} deep; simplify them", kDeepestDefault);
   std::string_view rest = inside;
   const std::string name(take(rest, rest.find_first_of("@*") == 0 ? 1 : name_length(rest)));
-  const std::optional<Marked> value = find(name);
+  std::optional<Marked> value = find(name);
+  // A star joins the words into one, as for bash -c "... ${ARGS[*]}".
+  if (value && (name == "*" || rest == "[*]")) std::ranges::replace(*value, kBreak, ' ');
   if (rest.empty() || rest == "[@]" || rest == "[*]" || rest.starts_with(":?"))
     return value.value_or(marked({"$" + name, false}));
   const bool skips_empty = !take(rest, rest.starts_with(':') ? 1 : 0).empty();
