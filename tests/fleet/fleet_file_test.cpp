@@ -13,6 +13,7 @@ model = "qwen3-8b"
 service = [{name = "plain"}, {name = "above", power_cap = "1200W"}, {name = "below", power_cap = "500W"}])"),
                                     {}, {});
   std::vector<double> caps;
+  caps.reserve(file.services.size());
   for (const ServiceEntry& each : file.services)
     caps.push_back(each.request.setup.machine.power_cap.value().value());
   EXPECT_EQ(caps, (std::vector<double>{600, 600, 500}));

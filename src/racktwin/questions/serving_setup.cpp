@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "racktwin/core/text.hpp"
 #include "racktwin/facility/serving_power.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/model/load.hpp"
