@@ -109,18 +109,6 @@ TEST(Fleet, OfOneServiceEqualsPlan) {
   }
 }
 
-// Here the decode pool is at its limit, while first tokens are nearer their target than the others.
-TEST(Fleet, AShareOfTheEffortFindsNearlyTheSamePlan) {
-  if (kSanitized) GTEST_SKIP() << "long runs";
-  auto request =
-      request_of<PlanRequest>({"plan", "llama-3.3-70b", "--precision", "fp8", "--isl", "8000", "--osl", "300",
-                               "--ttft", "3s", "--tpot", "40ms", "--request-rate", "660/s"});
-  request.is_bare = true;
-  const int whole = plan(request).systems.front().best->gpus();
-  request.effort = 0.25;
-  EXPECT_LE(plan(request).systems.front().best->gpus(), 1.05 * whole);
-}
-
 TEST(Fleet, SharesTraysOnlyWhereThatSavesARack) {
   std::string text = "system = \"hgx-h100\"\n";
   for (int at = 0; at < 4; ++at) text += service(std::to_string(at), 1);

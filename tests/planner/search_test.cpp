@@ -1,6 +1,9 @@
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/planner/layouts.hpp"
+#include "racktwin/planner/limit.hpp"
 #include "racktwin/planner/planner.hpp"
+#include "racktwin/planner/rates.hpp"
+#include "racktwin/planner/shapes.hpp"
 #include "support/random_layout.hpp"
 #include "support/service.hpp"
 #include "support/support.hpp"
@@ -58,7 +61,7 @@ std::vector<std::string> those_that_hold(const Service& service, const Targets& 
   std::vector<std::string> held(all.size());
   parallel_for(all.size(), [&](std::size_t at) {
     Trials trials(service, targets);
-    if (trials.glance(all[at], load).holds && trials.confirms(all[at], load)) held[at] = to_string(all[at]);
+    if (trials.confirm(all[at], load).holds) held[at] = to_string(all[at]);
   });
   std::erase(held, "");
   return held;

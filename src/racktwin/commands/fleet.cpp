@@ -20,9 +20,6 @@ constexpr double kMostSimulatedRequests = 2e8;
 // A shorter trace is a sample of the peak. A longer one has a curve of its own.
 constexpr Seconds kShortestTracedDay = 2 * kHour;
 constexpr Seconds kTracedWindow = kHour / 6;
-// A fleet of more services than this divides so many searches' effort among them.
-constexpr double kWholeSearches = 5;
-constexpr double kLuckyLevel = 1.03;
 
 std::vector<Given> flags_for_all(const FleetRequest& request) {
   std::vector<Given> flags;
@@ -126,12 +123,10 @@ fleet::DayService prepare_day(const ServiceEntry& entry, const SeatedService& se
   service.scales = day.scales && (lowest < highest || !is_whole || !own);
   double capacity = 1 + entry.request.headroom;
   if (!is_whole || is_traced) {
-    capacity = fleet::highest_level(sized, sized.deployment, 1, {});
+    capacity = fleet::highest_level(sized, sized.deployment, 1);
   } else if (!fleet::has_large_pool(sized.deployment) &&
              (wants_capacity || lowest < highest || entry.tenants.size() > 1 || highest > capacity)) {
-    capacity = std::max(
-        capacity, fleet::highest_level(sized, sized.deployment, capacity, {.confirms = false, .stride = 2}) /
-                      kLuckyLevel);
+    capacity = std::max(capacity, fleet::rough_level(sized, sized.deployment, capacity));
   }
   service.capacity = !own ? 0 : (is_whole ? std::max(1.0, capacity) : capacity);
   day.start_times =
@@ -259,8 +254,7 @@ FleetResult plan_fleet(const FleetRequest& request) {
   // A lone service has none to share spares with, so it keeps them running, as in `plan`.
   if (file.services.size() == 1 && survives != Part::none)
     file.services.front().request.survives = *std::exchange(file.choice.survives, std::nullopt);
-  for (ServiceEntry& each : file.services)
-    each.request.effort = std::min(1.0, kWholeSearches / static_cast<double>(file.services.size()));
+
   fleet::Rules rules = fleet::load_rules();
   rules.margin = file.choice.scale_margin.value_or(rules.margin);
   Loader loader;
@@ -370,7 +364,7 @@ std::vector<std::string> FleetResult::shortfalls() const {
 std::vector<std::string> FleetResult::excesses() const {
   std::vector<std::string> lines;
   for (const FleetService& each : services) {
-    if (each.falls_short() || each.asked <= each.capacity * kLuckyLevel) continue;
+    if (each.falls_short() || each.asked <= each.capacity * kLuckyRate) continue;
     lines.push_back(
         fmt::format("the tenants of {} ask for up to {} requests a second, and those over their shares are "
                     "turned away beyond {}; without its request_rate, it is sized for them all",

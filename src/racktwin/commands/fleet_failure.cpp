@@ -72,7 +72,7 @@ FleetLoss loss_of(int index, const SeatedService& service, const fleet::Seats& s
   const auto carried_by = [&](const std::vector<int>& workers) {
     if (workers == whole && !service.is_cut) return 1.0;
     const std::optional<Deployment> left = fleet::with_workers(sized.deployment, workers);
-    return left ? std::min(1.0, fleet::highest_level(sized, *left, 1, {})) : 0;
+    return left ? std::min(1.0, fleet::highest_level(sized, *left, 1)) : 0;
   };
   std::set<std::pair<int, int>> stopped;
   for (const fleet::Move& move : moves) {

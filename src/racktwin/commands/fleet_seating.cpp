@@ -83,8 +83,9 @@ class FleetPlanner {
       ServingSetup setup = entries[at].request.setup;
       for (const std::string& name : or_default(entries[at].request.systems)) {
         setup.system = name;
-        plans[at].push_back(
-            with_origin(entries[at].origin, [&] { return plans_of(entries[at].request, setup, loads[at]); }));
+        plans[at].push_back(with_origin(entries[at].origin, [&] {
+          return plan_on_system(entries[at].request, setup, loads[at], loader_, [](double) {});
+        }));
       }
       report_progress("Planning the fleet", 0.6 * (done += 1) / static_cast<double>(entries.size()));
     });
@@ -99,13 +100,6 @@ class FleetPlanner {
       }
       if (candidates_[at].empty()) service.refusal = plans[at].front().refusal();
     }
-  }
-
-  // A share of the effort may find a plan, but cannot show that there is none.
-  SystemPlans plans_of(PlanRequest request, const ServingSetup& setup, const Workload& load) {
-    SystemPlans plans = plan_on_system(request, setup, load, loader_, [](double) {});
-    if (plans.best || std::exchange(request.effort, 1) == 1) return plans;
-    return plans_of(request, setup, load);
   }
 
   int kind_of(const std::string& name, const MachineChoice& machine,
@@ -343,9 +337,11 @@ class FleetPlanner {
     PlanQuestion question = open_question(request, best);
     question.load = question.load.times(1.0 / replicas);
     const Planner planner(*best.question.service, question, among(request));
-    const double least_merit = replicas / (kNearBest * best.gpus());
-    std::optional<Plan> plan =
-        (replicas > 1 ? planner.best(least_merit) : planner.best_aggregated(least_merit)).plan;
+    std::optional<Plan> plan = planner
+                                   .search({.targets = question.targets,
+                                            .least_merit = replicas / (kNearBest * best.gpus()),
+                                            .only_aggregates = replicas == 1})
+                                   .plan;
     if (!plan) return std::nullopt;
     plan->deployment.replicas *= replicas;
     return plan->deployment;

@@ -22,7 +22,7 @@ struct PlanRequest {
   ExportRequest export_to;
   bool is_brief = false;
   bool shows_details = false;
-  double effort = 1;     // as a PlanQuestion has it
+
   bool is_bare = false;  // only the best plan is wanted
 };
 void declare(Schema& schema, PlanRequest& request);

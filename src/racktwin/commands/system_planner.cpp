@@ -8,7 +8,9 @@
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/planner/layouts.hpp"
+#include "racktwin/planner/limit.hpp"
 #include "racktwin/planner/planner.hpp"
+#include "racktwin/planner/rates.hpp"
 #include "racktwin/planner/spread.hpp"
 #include "racktwin/questions/tuning.hpp"
 
@@ -58,17 +60,11 @@ class SystemPlanner {
   SystemPlans run(const std::function<void(double)>& progress) {
     std::optional<Plan> best;
     for (const ServingSetup& setup : setups_) {
-      const ServingQuestion question = resolved(setup, asked_.load);
-      if (std::optional<Plan> plan =
-              counted(Planner(*question.service, asked_, Among::tried).best(best ? best->merit : 0), true)) {
-        best = std::move(plan);
-        question_ = question;
-        asked_.likely_gpus = best->deployment.gpus();
-      }
+      adopts(setup, {.targets = asked_.targets, .least_merit = best ? best->merit : 0}, best);
       progress(0.5 * static_cast<double>(&setup - setups_.data() + 1) / static_cast<double>(setups_.size()));
     }
     if (best && (!request_.is_bare || request_.layouts.takes_untried)) add_untried(best);
-    if (best) simplify_routing(*best);
+    if (best) simplify_routing(best);
     for (auto setup = setups_.begin(); !best && !plans_.untried && setup != setups_.end(); ++setup) {
       const ServingQuestion first = std::exchange(question_, resolved(*setup, asked_.load));
       add_untried(best);
@@ -78,7 +74,8 @@ class SystemPlanner {
     plans_.budget = question_.budget;
     progress(0.7);
 
-    const Planner planner(service(), asked_, allowed());
+    if (!planner_) planner_.emplace(service(), asked_, allowed());
+    const Planner& planner = *planner_;
     const std::optional<Plan> chosen = best ? best : nearest(planner);
     if (!chosen) {
       if (!plans_.untried)
@@ -94,7 +91,7 @@ class SystemPlanner {
     if (request_.is_bare) return std::move(plans_);
 
     std::vector<std::function<void()>> tasks = {[&] {
-      for (const Plan& plan : planner.frontier(*chosen)) plans_.frontier.push_back(report(plan));
+      for (const Plan& plan : planner.frontier(*chosen, optimism_)) plans_.frontier.push_back(report(plan));
     }};
     if (plans_.best) {
       tasks.emplace_back([&] { add_capacity(*best); });
@@ -117,46 +114,58 @@ class SystemPlanner {
  private:
   const Service& service() const { return *question_.service; }
 
+  // Whether a search under the setup finds a plan, which is then the best.
+  bool adopts(const ServingSetup& setup, const SearchOrder& order, std::optional<Plan>& best) {
+    const ServingQuestion question = resolved(setup, asked_.load);
+    Planner planner(*question.service, asked_, allowed());
+    SearchResult result = counted(planner.search(order), order.like == nullptr);
+    if (!result.plan) return false;
+    if (order.like == nullptr) optimism_ = result.forecast / result.plan->merit;
+    best = std::move(result.plan);
+    planner_.emplace(std::move(planner));
+    question_ = question;
+    return true;
+  }
+
   // More tiers never carry less, so the best pools are found with the most, and then tried with fewer.
-  void simplify_routing(Plan& best) {
-    const auto adopts = [&](const auto& change) {
+  void simplify_routing(std::optional<Plan>& best) {
+    const auto matches = [&](const auto& change) {
       ServingSetup setup = question_.setup;
       change(setup.options);
-      const ServingQuestion question = resolved(setup, asked_.load);
-      std::optional<Plan> plan = counted(Planner(*question.service, asked_, allowed()).match(best), false);
-      if (!plan) return false;
-      best = std::move(*plan);
-      question_ = question;
-      return true;
+      return adopts(setup, {.targets = asked_.targets, .least_merit = best->merit, .like = &best->deployment},
+                    best);
     };
     for (const CacheTiers& tiers : std::span(routings_.tiers).subspan(1)) {
-      if (!adopts([&](ServingOptions& options) { options.tiers = tiers; })) break;
+      if (!matches([&](ServingOptions& options) { options.tiers = tiers; })) break;
     }
     for (const std::string& router : std::span(routings_.routers).subspan(1))
-      adopts([&](ServingOptions& options) { options.router = router; });
+      matches([&](ServingOptions& options) { options.router = router; });
   }
 
   ServingQuestion resolved(const ServingSetup& setup, const Workload& load) const {
     return resolve_open(setup, load, loader_, request_.systems);
   }
 
-  std::optional<Plan> counted(SearchResult result, bool decides_best) {
+  SearchResult counted(SearchResult result, bool decides_best) {
     plans_.evaluated += result.evaluated;
     plans_.simulated += result.simulated;
     plans_.exhaustive = plans_.exhaustive && (result.exhaustive || !decides_best);
-    return std::move(result.plan);
+    return result;
   }
 
   void add_untried(std::optional<Plan>& best) {
     const bool may_win = request_.layouts.takes_untried;
-    const double to_beat = best ? 1.01 * best->merit : 0;
-    std::optional<Plan> plan = counted(Planner(service(), asked_, Among::untried).best(to_beat), may_win);
+    // One that is only shown beside the best is not confirmed.
+    SearchOrder order{asked_.targets, best && !may_win ? Depth::glimpse : Depth::confirmed,
+                      best ? kRung * best->merit : 0, optimism_};
+    std::optional<Plan> plan;
+    if (!may_win) plan = counted(Planner(service(), asked_, Among::untried).search(order), false).plan;
     // No measured run or recipe has a pool of encoders.
     if (asked_.load.mean_visual().patches > 0) {
       PlanQuestion apart = asked_;
       apart.encodes_apart = true;
-      if (auto other = counted(Planner(service(), apart, allowed()).best(plan ? 1.01 * plan->merit : to_beat),
-                               may_win)) {
+      if (plan) order.least_merit = kRung * plan->merit;
+      if (auto other = counted(Planner(service(), apart, allowed()).search(order), may_win).plan) {
         plan = std::move(other);
         asked_.encodes_apart = may_win;
       }
@@ -164,6 +173,7 @@ class SystemPlanner {
     if (!plan) return;
     if (may_win) {
       best = std::move(plan);
+      planner_.reset();
     } else if (PlanReport untried = report(*plan); untried.objections().empty()) {
       plans_.untried = std::move(untried);
       plans_.untried_gain = best ? plan->merit / best->merit : 0;
@@ -192,9 +202,11 @@ class SystemPlanner {
       plans_.capacity = std::max(*best.load.rate, highest.value_or(PerSecond())) * best.load.mean_turns();
     }
     std::optional<Workload> load = with_real_spread(service(), best);
-    Trials spread(service(), asked_.targets);
+    Trials spread(service(), asked_.targets, Trials::Glances::whole);
     if (!load) return;
-    if (is_open) load->rate = highest_rate(spread, best.deployment, *load);
+    if (is_open)
+      load->rate = rough_rate_within(spread, best.deployment,
+                                     at_rate(*load, *plans_.capacity / best.load.mean_turns()));
     plans_.fails_when_spread = is_open && !load->rate;
     if (!plans_.fails_when_spread) plans_.spread = report(spread.run(best.deployment, *load));
   }
@@ -214,7 +226,7 @@ class SystemPlanner {
       Trials trials(service(), asked_.targets);
       loss.left = report(trials.run(*left, best.load));
       loss.holds =
-          loss.left->meets_targets() && (part == asked_.survives || trials.confirms(*left, best.load));
+          loss.left->meets_targets() && (part == asked_.survives || trials.confirm(*left, best.load).holds);
     }
   }
 
@@ -222,12 +234,20 @@ class SystemPlanner {
     const std::vector<OtherChoice> alternatives =
         alternatives_to(question_.setup, request_.left_open, loader_);
 
+    PlanQuestion question = asked_;
+    if (question.layouts.takes_untried) {
+      for (const Pool& pool : best.deployment.shapes()) question.layouts.as_tried.push_back(pool.layout);
+    }
     plans_.gains.resize(alternatives.size());
     parallel_for(alternatives.size(), [&](std::size_t at) {
       const auto& [option, value, setup] = alternatives[at];
-      plans_.gains[at] = {
-          option, value,
-          Planner(*resolved(setup, asked_.load).service, asked_, allowed()).rough_merit() / best.merit};
+      const SearchResult other = Planner(*resolved(setup, asked_.load).service, question, Among::tried)
+                                     .search({.targets = asked_.targets,
+                                              .depth = Depth::rough,
+                                              .optimism = optimism_,
+                                              .wants_plan = false});
+      const double merit = other.plan ? other.plan->merit : 0;
+      plans_.gains[at] = {option, value, merit / best.merit};
     });
     std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
   }
@@ -279,28 +299,20 @@ class SystemPlanner {
   const std::vector<ServingSetup>& setups_;
   Routings routings_;
   SystemPlans plans_;
+  std::optional<Planner> planner_;  // of `question_`
+  double optimism_ = 1;             // of the closed forms, about the best plan
 };
 
 }  // namespace
 
 PlanQuestion plan_question(const PlanRequest& request, const ServingQuestion& question) {
-  // A run's cost follows the requests under way, and a search among few is cheap enough to make whole.
-  constexpr double kFewUnderWay = 1000;
-  constexpr Target kUsualTpot{50 * kMillisecond};
-  const Workload& load = question.load;
-  const Seconds answering =
-      typical_lengths(load).output * request.setup.targets.tpot.value_or(kUsualTpot).limit;
-  const bool is_small =
-      !load.recording && !load.has_turns() &&
-      (load.rate ? *load.rate * answering : load.concurrency.value_or(kMostClients)) <= kFewUnderWay;
   return {.load = question.load,
           .targets = request.setup.targets,
           .usable = question.usable,
           .limits = request.setup.deployment.limits(),
           .layouts = request.layouts,
           .headroom = request.headroom,
-          .survives = request.survives,
-          .effort = is_small ? 1 : request.effort};
+          .survives = request.survives};
 }
 
 PlanReport plan_report(ServingQuestion question, LoadChoice load, const Workload& asked, const Plan& plan) {

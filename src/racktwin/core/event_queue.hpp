@@ -18,10 +18,7 @@ class Instant {
   Instant operator+(Seconds delay) const {
     constexpr double kTwoCenturies = 6.3e18;
     const double step = delay.value() * 1e9 + 0.5;
-    if (!(step + static_cast<double>(nanoseconds_) < kTwoCenturies)) {
-      throw InputError(
-          "this run would last over 200 years of simulated time; check the rates, lengths and times");
-    }
+    if (!(step + static_cast<double>(nanoseconds_) < kTwoCenturies)) refuse();
     return Instant(nanoseconds_ + static_cast<std::int64_t>(step));
   }
   constexpr Seconds operator-(Instant earlier) const {
@@ -30,7 +27,14 @@ class Instant {
   friend constexpr auto operator<=>(Instant, Instant) = default;
 
  private:
+  template <typename Event>
+  friend class EventQueue;
+
   constexpr explicit Instant(std::int64_t nanoseconds) : nanoseconds_(nanoseconds) {}
+  [[noreturn, gnu::cold]] static void refuse() {
+    throw InputError(
+        "this run would last over 200 years of simulated time; check the rates, lengths and times");
+  }
 
   std::int64_t nanoseconds_ = 0;
 };
@@ -40,30 +44,28 @@ template <typename Event>
 class EventQueue {
  public:
   bool empty() const { return heap_.empty(); }
-  Instant next_time() const { return heap_.front().time; }
+  Instant next_time() const { return Instant(static_cast<std::int64_t>(heap_.front().order >> 64)); }
 
   void schedule(Instant time, const Event& event) {
-    heap_.push_back({time, scheduled_++, event});
-    std::push_heap(heap_.begin(), heap_.end(), Later());
+    heap_.push_back({static_cast<Order>(time.nanoseconds_) << 64 | scheduled_++, event});
+    std::push_heap(heap_.begin(), heap_.end());
   }
 
   Event take() {
-    std::pop_heap(heap_.begin(), heap_.end(), Later());
+    std::pop_heap(heap_.begin(), heap_.end());
     const Event event = heap_.back().event;
     heap_.pop_back();
     return event;
   }
 
  private:
+  // As one number, the time and the sequence compare without a branch.
+  using Order = __int128_t;
   struct Entry {
-    Instant time;
-    std::uint64_t sequence;
+    Order order;
     Event event;
-  };
-  struct Later {
-    bool operator()(const Entry& a, const Entry& b) const {
-      return a.time != b.time ? a.time > b.time : a.sequence > b.sequence;
-    }
+
+    bool operator<(const Entry& other) const { return order > other.order; }
   };
 
   std::vector<Entry> heap_;

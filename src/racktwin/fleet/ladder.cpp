@@ -7,12 +7,12 @@
 #include <numeric>
 #include "racktwin/facility/rack_power.hpp"
 #include "racktwin/facility/serving_power.hpp"
-#include "racktwin/planner/rates.hpp"
+#include "racktwin/planner/limit.hpp"
 
 namespace racktwin::fleet {
 namespace {
 
-constexpr double kLevelStep = 1.03;
+constexpr double kLevelStep = kLuckyRate;
 // A hundredth of the level that is tried first, and eight times it.
 constexpr int kStepsDown = 156;
 constexpr int kStepsUp = 70;
@@ -25,11 +25,23 @@ constexpr int kSmallPool = 8;
 constexpr double kLowestLevel = 0.05;
 constexpr double kMostBorrowed = 16;  // times what is seated
 
-// Trials remember by the rate alone, and a level may be of clients or of a trace's pace.
 bool holds_at(const Sized& sized, const Deployment& deployment, double level, bool confirms) {
-  Trials trials(*sized.service, sized.targets, Trials::Glances::rough);
+  Trials trials(*sized.service, sized.targets, Trials::Glances::bare);
   const Workload load = sized.load.times(level);
-  return trials.glance(deployment, load).holds && (!confirms || trials.confirms(deployment, load));
+  return (confirms ? trials.confirm(deployment, load) : trials.glance(deployment, load)).holds;
+}
+
+double last_level(const Sized& sized, const Deployment& deployment, double near, bool confirms) {
+  const int stride = confirms ? 1 : 2;
+  const auto level = [&](int step) { return near * std::pow(kLevelStep, stride * step); };
+  const int most_down = kStepsDown / stride;
+  const bool holds_near = holds_at(sized, deployment, near, false);
+  int step = furthest(holds_near ? kStepsUp / stride : 0,
+                      [&](int up) { return holds_at(sized, deployment, level(up), false); });
+  if (!holds_near || confirms)
+    step -= furthest(
+        most_down, [&](int down) { return !holds_at(sized, deployment, level(step + 1 - down), confirms); });
+  return step <= -most_down ? 0 : level(step);
 }
 
 // What large pools hold is in proportion to them, so every other rung needs no simulation.
@@ -61,17 +73,12 @@ std::optional<Deployment> with_workers(Deployment deployment, std::span<const in
   return deployment;
 }
 
-double highest_level(const Sized& sized, const Deployment& deployment, double near, Care care) {
-  const double ratio = std::pow(kLevelStep, care.stride);
-  const auto holds = [&](int step, bool confirms) {
-    return holds_at(sized, deployment, near * std::pow(ratio, step), confirms);
-  };
-  const int most_down = kStepsDown / care.stride;
-  const bool holds_near = holds(0, false);
-  int step = holds_near ? furthest(kStepsUp / care.stride, [&](int up) { return holds(up, false); }) : 0;
-  if (!holds_near || care.confirms)
-    step -= furthest(most_down, [&](int down) { return !holds(step + 1 - down, care.confirms); });
-  return step <= -most_down ? 0 : near * std::pow(ratio, step);
+double highest_level(const Sized& sized, const Deployment& deployment, double near) {
+  return last_level(sized, deployment, near, true);
+}
+
+double rough_level(const Sized& sized, const Deployment& deployment, double near) {
+  return last_level(sized, deployment, near, false) / kLevelStep;
 }
 
 Ladder::Ladder(Sized sized, double seated, double lowest, double highest)
@@ -86,7 +93,7 @@ Ladder::Ladder(Sized sized, double seated, double lowest, double highest)
     for (PoolSettings& each : top.deployment.pools)
       each.pool.workers = static_cast<int>(std::ceil(each.pool.workers * times));
     top.workers = workers_of(top.deployment);
-    top.capacity = highest_level(sized_, top.deployment, seated * times, {.confirms = false}) / kLevelStep;
+    top.capacity = rough_level(sized_, top.deployment, seated * times);
     descend(top, seated / kRungRatio, workers_of({home.deployment.pools}));
     std::erase_if(rungs_,
                   [&](const Rung& rung) { return rung.capacity <= seated || rung.workers == home.workers; });
@@ -130,9 +137,8 @@ void Ladder::descend(const Rung& from, double lowest, std::span<const int> fewes
     // was asked.
     const bool is_coarse = std::ranges::max(workers_of(smaller)) <= kSmallPool && !is_costly;
     if (is_coarse)
-      level = std::clamp(
-          highest_level(sized_, smaller, level * kLevelStep, {.confirms = false, .stride = 2}) / kLevelStep,
-          level, std::max(level, rungs_.back().capacity / kLevelStep));
+      level = std::clamp(rough_level(sized_, smaller, level * kLevelStep), level,
+                         std::max(level, rungs_.back().capacity / kLevelStep));
     const Rung rung{smaller, workers_of(smaller), level};
     if (skips) rungs_.push_back(halfway(rungs_.back(), rung));
     rungs_.push_back(rung);

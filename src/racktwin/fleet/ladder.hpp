@@ -4,7 +4,7 @@
 #include <memory>
 #include <tuple>
 
-#include "racktwin/planner/rates.hpp"
+#include "racktwin/planner/trials.hpp"
 
 namespace racktwin::fleet {
 
@@ -22,8 +22,10 @@ bool has_large_pool(const Deployment& deployment);
 // Empty if a pool has none. Replicas that are left uneven become one.
 std::optional<Deployment> with_workers(Deployment deployment, std::span<const int> workers);
 
-// The highest level at which the targets hold, in steps of 3% from `near`; 0 if they hold at none.
-double highest_level(const Sized& sized, const Deployment& deployment, double near, Care care);
+// The highest level at which the targets hold, in steps of some per cent from `near`; 0 if they hold at none.
+double highest_level(const Sized& sized, const Deployment& deployment, double near);
+// The same on one seed, in longer steps, and less what that seed may owe to luck.
+double rough_level(const Sized& sized, const Deployment& deployment, double near);
 
 // One size of a service.
 struct Rung {

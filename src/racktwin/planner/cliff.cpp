@@ -11,9 +11,10 @@ namespace racktwin {
 
 namespace {
 
-constexpr std::array kSessionMultiples = {0.25, 0.5, 1.0, 1.5, 2.0, 3.0};
-constexpr double kCliffEighths = 3;
-constexpr Seconds kOverTheEdge = 60 * kSecond;
+constexpr std::array kSessionMultiples = {0.5, 1.0, 1.5, 2.0, 3.0};
+constexpr double kCliffCompletions = 1500;
+// Times the TTFT of the plan, or of its target.
+constexpr double kOverTheEdge = 3;
 
 Workload closed_loop_of(const Plan& plan, double sessions) {
   const int replicas = plan.deployment.replicas;
@@ -38,6 +39,8 @@ std::vector<CacheTiers> tier_ladder(const System& system) {
 
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets) {
+  const Seconds edge =
+      kOverTheEdge * std::max(plan.measurement.ttft.mean(), targets.ttft.value_or(Target{kSecond}).limit);
   std::vector<CliffCurve> curves;
   for (CacheTiers tiers : tier_ladder(service.platform.system)) {
     if (tiers.host) tiers.host_size = service.options.tiers.host_size;
@@ -56,13 +59,14 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
       load.likely_response = response;
       const int count = *load.concurrency;
       if (!curves[at].points.empty() && curves[at].points.back().sessions == count) continue;
-      const Measurement run = serve(priced, load, targets, {}, [](const Measurement& so_far, double eighths) {
-        return eighths >= kCliffEighths || so_far.ttft.mean() > kOverTheEdge;
-      });
+      const Measurement run =
+          serve(priced, load, targets, {}, [&](const Measurement& so_far, double /*eighths*/) {
+            return so_far.completed >= kCliffCompletions || so_far.ttft.mean() > edge;
+          });
       curves[at].points.push_back({count, run.ttft.mean(),
                                    statistic(run.tpot, std::nullopt).value_or(Seconds()), run.hit_ratio(),
                                    target_ratio(run, targets) <= 1});
-      if (run.ttft.mean() > kOverTheEdge) break;
+      if (run.ttft.mean() > edge) break;
       response = run.e2e.mean();
     }
   });

@@ -17,6 +17,8 @@ constexpr double kAggregatedTpotOptimism = 1.2;
 constexpr int kBatchSlack = 2;
 // Queues keep a prefill pool about this far below its capacity.
 constexpr double kUsualPrefillLoad = 0.9;
+constexpr double kUsualTtftShare = 0.7;
+constexpr double kUnevenLanes = 1.3;
 
 // At most 1 within the target. A low percentile may lie below the mean.
 double share_of(Seconds mean, const std::optional<Target>& target) {
@@ -33,13 +35,45 @@ double lone_miss(const PrefillCurve& curve, const Targets& targets) {
   return share_of(curve.overhead + curve.tail_latency, targets.ttft);
 }
 
+// The share of its capacity at which a prefill worker's queue takes up the rest of the TTFT target.
+double usual_load(const PrefillCurve& curve, const Targets& targets, const EngineTiming& timing) {
+  // A lone server's mean wait is S u / 2(1 - u). Lanes step together, so they add half a step at any load.
+  const bool has_lanes = curve.settings.pool.layout.dp > 1;
+  const double waited = has_lanes ? 0.5 : 0;
+  const double rest =
+      1 - std::min(0.99, share_of(curve.overhead + curve.tail_latency * (1 + waited), targets.ttft));
+  const double slack = 2 * rest / (share_of(curve.tail_latency, targets.ttft) + 1e-9);
+  const double load = std::min(kUsualPrefillLoad, std::sqrt(slack / (1 + slack)));
+  // Lanes keep equally busy only in full steps, and a prompt then waits for those that are launched.
+  const Seconds behind_full_steps = curve.points.back().latency * (1 + waited + timing.lookahead_steps);
+  return load / (has_lanes ? std::clamp(share_of(behind_full_steps, targets.ttft) / kUsualTtftShare, 1.0,
+                                        kUnevenLanes)
+                           : 1);
+}
+
+// The curve's points, with batches about 3% apart.
+std::vector<DecodePoint> refined(const DecodeCurve& curve) {
+  constexpr double kFineStep = 0.03;
+  const int lanes = curve.settings.pool.layout.dp;
+  std::vector points = {curve.points.front()};
+  for (const DecodePoint& next : std::span(curve.points).subspan(1)) {
+    const DecodePoint last = points.back();
+    const int step = lanes * std::max(1, static_cast<int>(kFineStep * last.batch / lanes));
+    for (int batch = last.batch + step; batch < next.batch; batch += step)
+      points.push_back(between(last, next, batch));
+    points.push_back(next);
+  }
+  return points;
+}
+
 void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, const Traffic& traffic,
                       const Targets& targets, const FixedLimits& limits) {
   const double ttft_slack = curve.is_aggregated() ? kAggregatedTtftOptimism : 1;
   const double tpot_slack = curve.is_aggregated() ? kAggregatedTpotOptimism : kSplitLatencyOptimism;
   WorkerKind kind{curve.settings};
   int batch = curve.points.front().batch;
-  for (const DecodePoint& point : curve.points) {
+  const std::vector<DecodePoint> points = refined(curve);
+  for (const DecodePoint& point : points) {
     const Seconds life = point.batch / point.requests;
     // With both a rate and clients, the clients must come back in time to send it.
     const bool keeps_clients_busy = traffic.rate && traffic.clients &&
@@ -54,9 +88,8 @@ void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, 
   if (kind.most == PerSecond()) return;
   if (kind.expected == PerSecond()) kind.expected = curve.points.front().requests / 2;
   // The next point's batch is larger by up to a request on each rank, which the margin must cover.
-  const auto next = std::ranges::upper_bound(curve.points, kind.most, {}, &DecodePoint::requests);
-  if (!curve.is_aggregated() && next != curve.points.end() &&
-      next->batch < 16 * curve.settings.pool.layout.dp)
+  const auto next = std::ranges::upper_bound(points, kind.most, {}, &DecodePoint::requests);
+  if (!curve.is_aggregated() && next != points.end() && next->batch < 16 * curve.settings.pool.layout.dp)
     kind.most = next->requests;
 
   const int loose =
@@ -88,10 +121,8 @@ WorkerKinds kinds_within(const Service& service, const WorkerCurves& curves, con
   for (const PrefillCurve& curve : curves.prefill) {
     const double miss = lone_miss(curve, targets);
     if (miss > kSplitLatencyOptimism) continue;
-    // A lone server's mean wait is S u / 2(1 - u), which the rest of the target must cover.
-    const double slack = 2 * (1 - std::min(miss, 0.99)) / (share_of(curve.tail_latency, targets.ttft) + 1e-9);
     kinds.prefill.push_back({curve.settings,
-                             curve.capacity() * std::min(kUsualPrefillLoad, std::sqrt(slack / (1 + slack))),
+                             curve.capacity() * usual_load(curve, targets, service.platform.engine.timing),
                              curve.capacity() * kRateOptimism});
   }
   for (std::vector<WorkerKind>* role : {&kinds.decode, &kinds.prefill}) {

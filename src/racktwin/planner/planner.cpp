@@ -5,19 +5,15 @@
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/model/tensors.hpp"
+#include "racktwin/planner/trials.hpp"
 
 namespace racktwin {
 namespace {
 
-constexpr double kRoughEffort = 0.05;
-constexpr double kAsideEffort = 0.25;
-constexpr double kUsualMargin = 0.985;
-constexpr double kSessionMargin = 0.92;
-constexpr Care kRough{.confirms = false, .stride = 4};
 // Where each simulation is long, the frontier has fewer points.
-constexpr int kFrontierLevels = 7;
-constexpr int kFewFrontierLevels = 4;
-constexpr double kLongFrontierRun = 50'000;
+constexpr int kFrontierLevels = 4;
+constexpr int kFewFrontierLevels = 3;
+constexpr double kLongFrontierRun = 30'000;
 constexpr std::array kFrontierSpeedups = {0.5, 1.4, 2.0, 3.0};
 // Over what the fastest workers do with a lone request.
 constexpr std::array kNearMisses = {1.05, 1.3, 2.0, 4.0, 16.0};
@@ -36,34 +32,16 @@ Planner::Planner(const Service& service, const PlanQuestion& question, Among amo
   curves_ = worker_curves(service, question, among);
 }
 
+SearchResult Planner::search(const SearchOrder& order) const {
+  return racktwin::search(service_, question_, curves_, among_, order);
+}
+
 SearchResult Planner::best(double least_merit) const {
-  // An untried plan that is only shown beside the best is sought less finely.
-  const bool is_aside = among_ == Among::untried && !question_.layouts.takes_untried;
-  return search(service_, question_, curves_, among_,
-                {question_.targets, {.stride = is_aside ? 2 : 1}, least_merit, is_aside ? kAsideEffort : 1});
-}
-
-SearchResult Planner::best_aggregated(double least_merit) const {
-  return search(service_, question_, curves_, among_,
-                {.targets = question_.targets, .least_merit = least_merit, .splits = false});
-}
-
-SearchResult Planner::match(const Plan& other) const {
-  return search(service_, question_, curves_, among_,
-                {.targets = question_.targets, .least_merit = other.merit, .like = &other.deployment});
+  return search({.targets = question_.targets, .least_merit = least_merit});
 }
 
 std::optional<Plan> Planner::rough(const Targets& targets) const {
-  return search(service_, question_, curves_, among_, {targets, kRough, 0, kRoughEffort}).plan;
-}
-
-double Planner::rough_merit() const {
-  const std::optional<Plan> plan =
-      search(service_, question_, curves_, among_,
-             {eased(question_.targets, question_.load.has_turns() ? kSessionMargin : kUsualMargin), kRough, 0,
-              kRoughEffort, true})
-          .plan;
-  return plan ? plan->merit : 0;
+  return search({targets, Depth::rough}).plan;
 }
 
 std::optional<Plan> Planner::nearest() const {
@@ -102,15 +80,22 @@ std::optional<Plan> Planner::all_of_the_budget() const {
   curves.traffic.rate.reset();
   curves.traffic.span.reset();
   curves.traffic.clients.reset();
-  const std::optional<Plan> plan = search(service_, open, curves, among_, {.care = kRough}).plan;
+  const std::optional<Plan> plan =
+      racktwin::search(service_, open, curves, among_, {.depth = Depth::rough, .wants_plan = false}).plan;
   return plan ? std::optional(Trials(service_, question_.targets).run(plan->deployment, question_.load))
               : std::nullopt;
 }
 
-std::vector<Plan> Planner::frontier(const Plan& chosen) const {
+std::vector<Plan> Planner::frontier(const Plan& chosen, double optimism) const {
   const Targets& asked = question_.targets;
   const Targets first_token{target_ratio(chosen.measurement, {.ttft = asked.ttft}) <= 1 ? asked.ttft
                                                                                         : std::nullopt};
+  const auto sketch = [&](std::optional<Target> tpot) {
+    return search({.targets = {first_token.ttft, tpot},
+                   .depth = Depth::sketch,
+                   .optimism = std::max(1.0, optimism)})
+        .plan;
+  };
   std::vector<Plan> plans = {chosen};
   const int levels = chosen.measurement.simulated > kLongFrontierRun ? kFewFrontierLevels : kFrontierLevels;
   std::vector<Seconds> speeds;
@@ -119,16 +104,15 @@ std::vector<Plan> Planner::frontier(const Plan& chosen) const {
     const std::size_t step = chosen.measurement.blocks > 0 ? 2 : 1;
     for (std::size_t at = 0; at < kFrontierSpeedups.size(); at += step)
       speeds.push_back(chosen.token_time() / kFrontierSpeedups[at]);
-  } else if (std::optional<Plan> slowest = asked.tpot ? rough(first_token) : chosen) {
+  } else {
     const Seconds fastest = 1.2 * least_miss(curves_, {.tpot = Target{kSecond}}) * kSecond;
     for (int level = 0; level < levels; ++level)
-      speeds.push_back(fastest * std::pow(slowest->token_time() / fastest, 1.0 * level / levels));
-    plans.push_back(std::move(*slowest));
+      speeds.push_back(fastest * std::pow(chosen.token_time() / fastest, 1.0 * level / levels));
+    if (asked.tpot) speeds.push_back(chosen.token_time() / kFrontierSpeedups.front());
   }
   if (curves_.traffic.typical.output == 1) return {chosen};
   std::vector<std::optional<Plan>> found(speeds.size());
-  parallel_for(speeds.size(),
-               [&](std::size_t at) { found[at] = rough({first_token.ttft, Target{speeds[at]}}); });
+  parallel_for(speeds.size(), [&](std::size_t at) { found[at] = sketch(Target{speeds[at]}); });
   for (std::optional<Plan>& plan : found) {
     if (plan) plans.push_back(std::move(*plan));
   }

@@ -11,22 +11,16 @@ class Planner {
 
   // Confirmed on seeds that the search did not use. Empty unless it has at least this merit.
   SearchResult best(double least_merit = 0) const;
-  // The same, among aggregated workers.
-  SearchResult best_aggregated(double least_merit) const;
-  // The same, among pools of the kinds that `other` has, and with at least its merit.
-  SearchResult match(const Plan& other) const;
-  // On one seed, and among few shapes.
-  std::optional<Plan> rough(const Targets& targets) const;
-  // Of a rough plan that keeps about the margin that confirmation takes. 0 if there is none.
-  double rough_merit() const;
+  SearchResult search(const SearchOrder& order) const;
   bool has_workers() const { return !curves_.decode.empty(); }
   // Where there is no best. Empty if no worker holds the model, or the load is beyond any number of them.
   std::optional<Plan> nearest() const;
-  // Rough plans at other speeds for each user, slowest first, that keep to the TTFT target and that no other
-  // beats.
-  std::vector<Plan> frontier(const Plan& chosen) const;
+  // Sketches of plans at other speeds for each user, slowest first, that keep to the TTFT target and that no
+  // other beats.
+  std::vector<Plan> frontier(const Plan& chosen, double optimism) const;
 
  private:
+  std::optional<Plan> rough(const Targets& targets) const;
   std::optional<Plan> all_of_the_budget() const;
 
   const Service& service_;

@@ -19,6 +19,7 @@ struct FixedLimits {
 struct LayoutScope {
   bool takes_untried = false;  // the best plan may have no evidence, and layouts that are not known to start
   int most_stages = kMostStages;
+  std::vector<Layout> as_tried;  // are searched with those that have evidence
 };
 
 // The layouts that one search chooses among.
@@ -39,9 +40,6 @@ struct PlanQuestion {
   double headroom = 0;  // the share of the load that must be to spare
   Part survives = Part::none;
   bool encodes_apart = false;  // the vision tower has a pool of its own
-  // Of the usual. Below that, shapes are compared by glances, and only the winner is confirmed.
-  double effort = 1;
-  int likely_gpus = 0;  // where another search has found what the load takes
 
   int budget() const { return usable.empty() ? kMostGpus : std::reduce(usable.begin(), usable.end()); }
 };

@@ -1,23 +1,31 @@
 #pragma once
 
-#include "racktwin/planner/rates.hpp"
-#include "racktwin/planner/shapes.hpp"
+#include "racktwin/planner/workers.hpp"
 
 namespace racktwin {
 
-// Without `confirms` it is a rough search, which takes the best of the few most promising shapes.
+// How far a search goes.
+enum class Depth {
+
+  sketch,     // to the first deployment that holds in one run
+  rough,      // the most promising shape of either sort, to within some per cent
+  glimpse,    // the few most promising shapes
+  confirmed,  // all that could win, and the winner on other seeds too
+};
+
 struct SearchOrder {
   Targets targets;
-  Care care;
+  Depth depth = Depth::confirmed;
   double least_merit = 0;
-  double effort = 1;  // as Trials counts it
-  bool wants_only_merit = false;
+  double optimism = 1;               // of the closed forms, where another search has found it
+  bool wants_plan = true;            // and not only its merit
   const Deployment* like = nullptr;  // only pools of its kinds are tried
-  std::optional<bool> splits;        // only split shapes are tried, or only aggregated ones
+  bool only_aggregates = false;
 };
 
 struct SearchResult {
   std::optional<Plan> plan;
+  double forecast = 0;         // the merit that the closed forms expected
   std::int64_t evaluated = 0;  // by closed forms
   int simulated = 0;
   // False where a better plan may be among those that were never simulated.

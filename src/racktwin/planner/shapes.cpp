@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "racktwin/core/arithmetic.hpp"
+#include "racktwin/planner/limit.hpp"
 #include "racktwin/serving/starting.hpp"
 
 namespace racktwin {
@@ -28,12 +29,12 @@ Deployment PoolKinds::with(int prefill_workers, int decode_workers, int replicas
 }
 
 bool PoolKinds::has_kinds_of(const Deployment& deployment) const {
-  const auto kind_of = [](const PoolSettings& each) {
+  const auto settings_of = [](const PoolSettings& each) {
     return std::pair(each.pool.layout, each.max_step_tokens);
   };
   return std::ranges::equal(with(1, 1, 1).pools,
-                            std::span(deployment.pools).first(deployment.decoding_place() + 1), {}, kind_of,
-                            kind_of);
+                            std::span(deployment.pools).first(deployment.decoding_place() + 1), {},
+                            settings_of, settings_of);
 }
 
 double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {
@@ -44,8 +45,7 @@ double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {
 std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Among among) {
   std::vector<PoolKinds> shapes;
   const auto add = [&](PoolKinds shape) {
-    const bool is_tried = shape.decode->is_tried && (shape.prefill == nullptr || shape.prefill->is_tried);
-    if (among != Among::untried || !is_tried) shapes.push_back(shape);
+    if (among != Among::untried || !shape.is_tried()) shapes.push_back(shape);
   };
   for (WorkerKind& decode : kinds.decode) {
     if (decode.settings.role == WorkerRole::aggregated) {
@@ -95,6 +95,36 @@ std::vector<Division> divisions_of(int gpus, const System& system, const PlanQue
 bool fits(const Deployment& core, const System& system, const PlanQuestion& question) {
   return question.usable.empty() ||
          with_spares(core, system, question.survives).can_be_seated(question.usable, system);
+}
+
+std::optional<Filling> fill(const PoolKinds& shape, Division division, PerSecond requests, int low, int high,
+                            const System& system, const PlanQuestion& question) {
+  const int decode_width = shape.decode->width();
+  const auto most_that_fit = [&](int most, int fewest, const auto& with) {
+    return most - furthest(most - fewest + 1,
+                           [&](int less) { return !fits(with(most + 1 - less), system, question); });
+  };
+  low = std::max(low, shape.decode->fewest_for(requests));
+  if (shape.prefill == nullptr) {
+    if (low > high) return std::nullopt;
+    const int decodes =
+        most_that_fit(high, low, [&](int count) { return shape.with(0, count, division.replicas); });
+    return decodes >= low ? std::optional(Filling{.decodes = decodes}) : std::nullopt;
+  }
+  const int fewest_prefills = shape.prefill->fewest_for(requests);
+  const auto decodes_beside = [&](int prefills) {
+    return (division.room - prefills * shape.prefill->width()) / decode_width;
+  };
+  for (high = std::min(high, decodes_beside(fewest_prefills)); low <= high;) {
+    const int room_for = (division.room - std::midpoint(low, high) * decode_width) / shape.prefill->width();
+    const int decodes = std::min(high, decodes_beside(room_for));
+    const int prefills = most_that_fit(
+        room_for, fewest_prefills, [&](int count) { return shape.with(count, decodes, division.replicas); });
+    if (prefills >= fewest_prefills)
+      return Filling{prefills, decodes, std::min(decodes - 1, decodes_beside(room_for + 1))};
+    high = decodes - 1;
+  }
+  return std::nullopt;
 }
 
 }  // namespace racktwin

@@ -12,6 +12,11 @@ struct PoolKinds {
 
   Deployment with(int prefill_workers, int decode_workers, int replicas) const;
   bool has_kinds_of(const Deployment& deployment) const;
+  bool is_tried() const { return decode->is_tried && (prefill == nullptr || prefill->is_tried); }
+  // Null for encoders.
+  const WorkerKind* kind_of(WorkerRole role) const {
+    return role == WorkerRole::encode ? nullptr : (role == WorkerRole::prefill ? prefill : decode);
+  }
   // That one request a second takes, by the given estimate of each kind.
   double gpus_for_each(PerSecond WorkerKind::* requests) const;
 };
@@ -31,5 +36,17 @@ std::vector<Division> divisions_of(int gpus, const System& system, const PlanQue
 
 // Whether it can be seated within the question's budget, with its spares.
 bool fits(const Deployment& core, const System& system, const PlanQuestion& question);
+
+// The workers of one replica that fill its room.
+struct Filling {
+  int prefills = 0;
+  int decodes = 0;
+  int next_fewer = 0;  // the most decode workers that leave room for another prefill worker
+};
+
+// The middle one of those that can be seated, have from `low` to `high` decode workers, and are not known to
+// be too small for so many requests.
+std::optional<Filling> fill(const PoolKinds& shape, Division division, PerSecond requests, int low, int high,
+                            const System& system, const PlanQuestion& question);
 
 }  // namespace racktwin

@@ -12,25 +12,23 @@ namespace {
 // A closed loop is sized on runs of this length.
 constexpr double kSizingWaves = 4;
 constexpr double kSizingCompletions = 4000;
-// A run of so many requests, or a settled closed loop, has averaged out most of its chance. It is costly, so
-// it is confirmed on two seeds, and taken to wander by at least these shares.
-constexpr double kLongRun = 30'000;
+// A run costs as much as the requests that are under way in one replica, and the more they are, the more of
+// its chance they average out.
+constexpr double kManyUnderWay = 800;
+constexpr double kCrowdUnderWay = 2500;
+// Two seeds may agree by chance, so their runs are taken to wander by at least these shares.
 constexpr double kLeastTokenWander = 0.003;
 constexpr double kLeastFirstTokenWander = 0.02;
 // What a request costs to simulate where prefixes are cached, against one where they are not.
-constexpr double kCachedRequestCost = 5;
+constexpr double kCachedRequestCost = 3;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
 // 1/8).
 constexpr double kSafeDeviations = 3.2;
-// The rate of a sample of 4,000 arrivals is within this of the true one 19 times in 20.
-constexpr double kLuckyRate = 1.03;
-constexpr double kLuckyLongRate = 1.02;
-constexpr int kConfirmingSeeds = 8;
-constexpr int kSessionSeeds = 4;
 // What a confirmation of sessions usually takes.
 constexpr double kTokenMargin = 1.06;
 constexpr double kFirstTokenMargin = 1.15;
 constexpr double kSessionSurge = 1.2;
+constexpr double kSurgeEighths = 4;
 // Times the share of the prompts' tokens that was computed without it.
 constexpr double kTippedMisses = 2;
 // What an overload counts as, since how far it goes does not show.
@@ -46,19 +44,30 @@ double token_miss(const Measurement& measured, const Targets& targets) {
   return target_ratio(measured, {.tpot = targets.tpot});
 }
 
-double misses_of(const Measurement& run) {
-  return 1 - run.hit_ratio();
+double under_way(const Measurement& run, const Deployment& deployment) {
+  return run.running_time / (run.duration + kNanosecond) / deployment.replicas;
 }
 
-// Of a ratio that is log-normal over seeds.
-double bad_seed(const std::vector<Measurement>& runs, double deviations, double least_wander,
-                const auto& ratio_of) {
-  const auto count = static_cast<double>(runs.size());
+// With the load's own. The fewest will do where they leave a margin for agreeing by chance.
+struct Seeds {
+  std::size_t fewest, most;
+};
+
+Seeds confirming_seeds(const Workload& load, double under_way) {
+  if (load.recording || !load.has_chance()) return {1, 1};
+  if (under_way > kCrowdUnderWay || (load.concurrency && !load.has_turns())) return {2, 4};
+  return under_way > kManyUnderWay || load.has_turns() ? Seeds{4, 4} : Seeds{8, 8};
+}
+
+// Of a miss that is log-normal over seeds.
+double bad_seed(const std::vector<TrialVerdict>& seeds, double TrialVerdict::* miss, double deviations,
+                double least_wander = 0) {
+  const auto count = static_cast<double>(seeds.size());
   double sum = 0;
   double squares = 0;
-  for (const Measurement& run : runs) {
-    // Far inside its target, a ratio's wandering means nothing.
-    const double value = std::log(std::max(ratio_of(run), 0.25));
+  for (const TrialVerdict& seed : seeds) {
+    // Far inside its target, a miss's wandering means nothing.
+    const double value = std::log(std::max(seed.*miss, 0.25));
     sum += value;
     squares += value * value;
   }
@@ -66,147 +75,172 @@ double bad_seed(const std::vector<Measurement>& runs, double deviations, double 
   return std::exp(sum / count + deviations * std::max(least_wander, std::sqrt(variance)));
 }
 
+// Whether the rest of a trace, of which so many eighths have been played, could not make up for them even
+// with no latency at all.
+bool is_past_saving(const Histogram& times, const std::optional<Target>& target, double eighths) {
+  if (!target || times.empty()) return false;
+  if (!target->percentile) return times.mean() * (eighths / 8) > target->limit;
+  const double late_share = (1 - *target->percentile / 100) * 8 / eighths;
+  return late_share < 1 && times.quantile(1 - late_share) > target->limit;
+}
+
+// Whether the rest of a run could hardly meet the targets. `parts` are as Hopeless counts them.
+bool is_hopeless(const Measurement& so_far, double parts, const Workload& load, const Targets& targets) {
+  const double first_token = first_token_miss(so_far, targets);
+  if (load.recording)
+    return is_past_saving(so_far.ttft, targets.ttft, parts) ||
+           is_past_saving(so_far.tpot, targets.tpot, parts) || first_token > 8 / parts;
+  if (load.concurrency && !load.has_turns() && parts < kSizingWaves) return false;
+  return first_token > 1 + 4 / parts || token_miss(so_far, targets) > 1.03 + 0.4 / parts;
+}
+
+// Whether half a run of sessions is well inside the targets, or a closed loop has shown its size.
+bool has_seen_enough(const Measurement& so_far, double parts, const Workload& load, const Targets& targets) {
+  if (load.has_turns()) return parts >= 4 && target_ratio(so_far, targets) < 0.8;
+  return load.concurrency && parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
+}
+
 }  // namespace
 
-Measurement Trials::measure(const PricedDeployment& priced, const Workload& load,
-                            const Hopeless& is_hopeless) {
-  Measurement measured = serve(priced, load, targets_, {}, is_hopeless);
-
+Measurement Trials::measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_sure) {
+  Measurement measured =
+      serve(priced, load, is_sure && targets_.ttft != counted_.ttft ? targets_ : counted_, {}, is_sure);
   ++count_;
-  requests_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
+  cost_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
+  if (load.has_turns() || under_way(measured, priced.deployment()) > kManyUnderWay) are_cheap_ = false;
   return measured;
-}
-
-Plan Trials::run(const Deployment& deployment, const Workload& load) {
-  return {deployment, load, measure(PricedDeployment(service_, deployment, typical_lengths(load)), load, {})};
-}
-
-// Requests beyond the model's context are left out: no deployment serves them.
-TrialVerdict Trials::verdict_on(const PricedDeployment& priced, const Measurement& measured,
-                                bool is_wary) const {
-  const bool falls_behind = measured.overloaded || measured.unsent > 0 ||
-                            measured.rejected[static_cast<std::size_t>(Rejection::beyond_cache)] > 0;
-  const double first_token = first_token_miss(measured, targets_) * (is_wary ? kFirstTokenMargin : 1);
-  const double queues = std::max(first_token, falls_behind ? kOverloadMiss : 0);
-  TrialVerdict verdict{.decode_miss = token_miss(measured, targets_) * (is_wary ? kTokenMargin : 1),
-                       .completed = measured.per_second(measured.completed),
-                       .is_long = measured.simulated > kLongRun};
-  verdict.strain = first_token + verdict.decode_miss;
-  verdict.holds = std::max(queues, verdict.decode_miss) <= 1;
-
-  const PoolActivity& decode = measured.of(WorkerRole::decode);
-  const double full =
-      1 - decode.blocked[static_cast<std::size_t>(Blocked::nothing)] / (decode.busy() + kNanosecond);
-  const double late_share =
-      targets_.ttft && targets_.ttft->percentile ? 1 - *targets_.ttft->percentile / 100 : 0.2;
-  if (!priced.deployment().is_split() || full > 0.5) {
-    verdict.decode_miss = std::max(verdict.decode_miss, queues);
-  } else if (full < late_share / 4) {
-    // A first token also waits for some of the decode pool's steps.
-    const Seconds step = decode.busy() / std::max(1.0, decode.decode_only.count);
-    verdict.prefill_miss =
-        first_token -
-        (targets_.ttft ? priced.decode().timing().handoff_steps * step / targets_.ttft->limit : 0);
-  }
-  return verdict;
 }
 
 Trials::Remembered& Trials::remembered(const Deployment& deployment, const Workload& load) {
   const auto found = std::ranges::find_if(remembered_, [&](const Remembered& each) {
-    return each.rate == load.rate && each.deployment == deployment;
+    return each.rate == load.rate && each.concurrency == load.concurrency && each.pace == load.pace &&
+           each.deployment == deployment;
   });
-  return found != remembered_.end() ? *found : remembered_.emplace_back(Remembered{deployment, load.rate});
+  return found != remembered_.end()
+             ? *found
+             : remembered_.emplace_back(Remembered{deployment, load.rate, load.concurrency, load.pace});
+}
+
+Plan Trials::run(const Deployment& deployment, const Workload& load) {
+  std::optional<Measurement>& whole = remembered(deployment, load).whole;
+  if (!whole) whole = measure(PricedDeployment(service_, deployment, typical_lengths(load)), load);
+  return {deployment, load, *whole};
+}
+
+// Requests beyond the model's context are left out: no deployment serves them.
+TrialVerdict Trials::verdict_on(const Deployment& deployment, const Measurement& measured,
+                                bool leaves_margin) const {
+  const bool falls_behind = measured.overloaded || measured.unsent > 0 ||
+                            measured.rejected[static_cast<std::size_t>(Rejection::beyond_cache)] > 0;
+  TrialVerdict verdict{
+      .first_token_miss = first_token_miss(measured, targets_) * (leaves_margin ? kFirstTokenMargin : 1),
+      .token_miss = token_miss(measured, targets_) * (leaves_margin ? kTokenMargin : 1),
+      .completed = measured.per_second(measured.completed)};
+  const double queues = std::max(verdict.first_token_miss, falls_behind ? kOverloadMiss : 0);
+  verdict.holds = std::max(queues, verdict.token_miss) <= 1;
+  verdict.decode_miss = verdict.token_miss;
+
+  const PoolActivity& decode = measured.of(WorkerRole::decode);
+  const double late_share =
+      targets_.ttft && targets_.ttft->percentile ? 1 - *targets_.ttft->percentile / 100 : 0.2;
+  if (!deployment.is_split() || decode.blocked_share() > 0.5) {
+    verdict.decode_miss = std::max(verdict.decode_miss, queues);
+  } else if (decode.blocked_share() < late_share / 4) {
+    // A first token also waits for some of the decode pool's steps.
+    const Seconds handoff = decode.busy() / std::max(1.0, decode.decode_only.count) *
+                            service_.platform.engine.timing.handoff_steps;
+    verdict.prefill_miss = verdict.first_token_miss - (targets_.ttft ? handoff / targets_.ttft->limit : 0);
+  }
+  return verdict;
 }
 
 TrialVerdict Trials::glance(const Deployment& deployment, const Workload& load) {
-  std::optional<TrialVerdict>& verdict = remembered(deployment, load).glanced;
-  if (verdict) return *verdict;
-  const PricedDeployment priced(service_, deployment, typical_lengths(load));
-  const auto is_plain = [&](const Measurement& so_far, double parts) {
-    if (load.concurrency && !load.has_turns())
-      return parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
-    if (load.has_turns() && glances_ == Glances::rough && parts >= 4) return true;
-    // The rest of a trace may be much easier than its start.
-    if (load.recording)
-      return std::max(first_token_miss(so_far, targets_), token_miss(so_far, targets_)) > 8 / parts;
-    return first_token_miss(so_far, targets_) > 1 + 4 / parts ||
-           token_miss(so_far, targets_) > 1.1 + 0.5 / parts;
+  return brief(deployment, load, glances_);
+}
+
+TrialVerdict Trials::brief(const Deployment& deployment, const Workload& load, Glances glances) {
+  const bool is_wary = glances == Glances::wary;
+  Workload tried = load.times(is_wary && load.rate && !load.concurrency ? kLuckyRate : 1);
+  Remembered& known = remembered(deployment, tried);
+  if (known.glanced) return *known.glanced;
+  const bool is_whole = glances == Glances::whole || load.recording;
+  if (!is_whole) tried.likely_response = last_response_;
+  bool is_cut = false;
+  const auto ends = [&](const Measurement& so_far, double parts) {
+    return is_cut = is_hopeless(so_far, parts, load, targets_) ||
+                    (!is_whole && has_seen_enough(so_far, parts, load, is_wary ? targets_ : Targets()));
   };
-  Workload hinted = load;
-  hinted.likely_response = last_response_;
-  const Measurement measured = measure(priced, hinted, is_plain);
-  verdict = verdict_on(priced, measured, glances_ == Glances::wary);
-  if (verdict->holds) last_response_ = measured.e2e.mean();
+  const Measurement measured =
+      measure(PricedDeployment(service_, deployment, typical_lengths(load)), tried, ends);
+  known.glanced = verdict_on(deployment, measured, is_wary && load.has_turns());
+  if (known.glanced->holds) last_response_ = measured.e2e.mean();
+  if (is_whole && !is_cut && targets_.ttft == counted_.ttft) known.whole = measured;
+  if (!known.glanced->holds && load.rate) failures_.emplace_back(deployment, *load.rate);
+  return *known.glanced;
+}
+
+std::optional<PerSecond> Trials::failed_rate(const Deployment& deployment) const {
+  std::optional<PerSecond> least;
+  for (const auto& [failed, rate] : failures_) {
+    if (failed == deployment) least = std::min(rate, least.value_or(rate));
+  }
+  return least;
+}
+
+TrialVerdict Trials::confirm(const Deployment& deployment, const Workload& load) {
+  if (const TrialVerdict wary = brief(deployment, load, Glances::wary); !wary.holds) return wary;
+  std::optional<TrialVerdict>& verdict = remembered(deployment, load).confirmed;
+  if (!verdict) verdict = on_other_seeds(deployment, load);
   return *verdict;
 }
 
-bool Trials::confirms(const Deployment& deployment, const Workload& load) {
-  if (load.recording) return true;
-  const bool is_long = load.concurrency || load.has_turns() || glance(deployment, load).is_long;
-  std::optional<bool>& holds = remembered(deployment, load).confirmed;
-  if (!holds)
-    holds =
-        holds_on_other_seeds(PricedDeployment(service_, deployment, typical_lengths(load)), load, is_long);
-  return *holds;
-}
-
-bool Trials::holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long) {
-  std::vector<std::uint64_t> seeds(
-      !load.has_chance() ? 1 : (load.has_turns() ? kSessionSeeds : (is_long ? 2 : kConfirmingSeeds)));
-  has_tipped_ = false;
-  Random others(load.seed, "confirmation");
-  for (std::uint64_t& seed : seeds) seed = others.bits();
-  // A closed loop's glance was cut short, and that of sessions had a hint, so its own seed is run again.
-  if (load.concurrency || load.has_turns()) seeds.front() = load.seed;
-  const double wander = is_long && load.has_chance() ? 1 : 0;
-
-  // In pairs, whatever the threads, so that a failure costs little.
-  std::vector<Measurement> runs;
-  while (runs.size() < seeds.size()) {
-    const std::size_t first = runs.size();
-    runs.resize(std::min(first + 2, seeds.size()));
-    parallel_for(runs.size() - first, [&](std::size_t at) {
-      Workload seeded = load;
-      seeded.seed = seeds[first + at];
-      if (seeded.seed != load.seed) seeded.likely_response = last_response_;
-      runs[first + at] = measure(priced, seeded, {});
-    });
+TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload& load) {
+  const PricedDeployment priced(service_, deployment, typical_lengths(load));
+  const Measurement own = run(deployment, load).measurement;
+  const auto [fewest, most] = confirming_seeds(load, under_way(own, deployment));
+  std::vector seeds = {verdict_on(deployment, own)};
+  for (Random others(load.seed, "confirmation");;) {
+    const auto failed = std::ranges::find(seeds, false, &TrialVerdict::holds);
+    if (failed != seeds.end()) return *failed;
     // The margin grows to its whole as the seeds come in.
-    const double deviations =
-        kSafeDeviations * static_cast<double>(runs.size()) / static_cast<double>(seeds.size());
-    const auto is_safe = [&](auto miss, double least_wander) {
-      return bad_seed(runs, deviations, wander * least_wander,
-                      [&](const Measurement& run) { return miss(run, targets_); }) <= 1;
-    };
-    if (!std::ranges::all_of(runs, [&](const Measurement& run) { return verdict_on(priced, run).holds; }) ||
-        !is_safe(token_miss, kLeastTokenWander) ||
-        (targets_.ttft && !is_safe(first_token_miss, kLeastFirstTokenWander)))
-      return false;
+    const double deviations = kSafeDeviations * static_cast<double>(seeds.size()) / static_cast<double>(most);
+    const double token = bad_seed(seeds, &TrialVerdict::token_miss, deviations);
+    const double first_token =
+        targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss, deviations) : 0;
+    if (token > 1) return {.decode_miss = token};
+    if (first_token > 1) return {.prefill_miss = seeds.front().prefill_miss > 0 ? first_token : 0};
+    if (seeds.size() == most) break;
+    if (seeds.size() == fewest &&
+        bad_seed(seeds, &TrialVerdict::token_miss, kSafeDeviations, kLeastTokenWander) <= 1 &&
+        bad_seed(seeds, &TrialVerdict::first_token_miss, kSafeDeviations, kLeastFirstTokenWander) <= 1)
+      break;
+
+    // In pairs, whatever the threads, so that a failure costs little.
+    std::vector<Workload> pair(seeds.size() == 1 ? 1 : 2, load);
+    for (Workload& each : pair) {
+      each.seed = others.bits();
+      each.likely_response = own.e2e.mean();
+    }
+    const std::size_t first = seeds.size();
+    seeds.resize(first + pair.size());
+    parallel_for(pair.size(), [&](std::size_t at) {
+      seeds[first + at] = verdict_on(deployment, measure(priced, pair[at]));
+    });
   }
-  // Once sessions outgrow their cache, misses can sustain themselves. So a surge must not tip them over.
-  if (load.has_turns()) {
-    Workload surge = load.times(kSessionSurge);
-    surge.likely_response = runs.front().e2e.mean();
-    const auto tips = [&](const Measurement& run, double /*parts*/) {
-      return misses_of(run) > kTippedMisses * misses_of(runs.front());
-    };
-    has_tipped_ = tips(measure(priced, surge, tips), 0);
-    if (has_tipped_) return false;
-  }
-  if (load.concurrency) return true;
-  const Measurement pressed = measure(priced, load.times(is_long ? kLuckyLongRate : kLuckyRate), {});
-  return is_long ? verdict_on(priced, pressed).holds : !pressed.overloaded;
+  if (load.has_turns() && tips_in_a_surge(priced, load, own)) return {.prefill_miss = kOverloadMiss};
+  return seeds.front();
 }
 
-int furthest(int most, const std::function<bool(int)>& passes) {
-  int good = 0;
-  int bad = most + 1;
-  // The answer is usually near, so the steps start small.
-  for (int step = 1; bad - good > 1; step = std::min(2 * step, most)) {
-    const int next = bad > most ? std::min(good + step, most) : std::midpoint(good, bad);
-    (passes(next) ? good : bad) = next;
-  }
-  return good;
+// Once sessions outgrow their cache, misses can sustain themselves.
+bool Trials::tips_in_a_surge(const PricedDeployment& priced, const Workload& load, const Measurement& usual) {
+  Workload surge = load.times(kSessionSurge);
+  surge.likely_response = usual.e2e.mean();
+  const auto tips = [&](const Measurement& run) {
+    return 1 - run.hit_ratio() > kTippedMisses * (1 - usual.hit_ratio());
+  };
+  return tips(measure(priced, surge, [&](const Measurement& run, double parts) {
+    return tips(run) || parts >= kSurgeEighths;
+  }));
 }
 
 }  // namespace racktwin

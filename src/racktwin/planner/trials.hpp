@@ -1,75 +1,83 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
+#include <deque>
 
 #include "racktwin/planner/question.hpp"
 
 namespace racktwin {
 
-// How a deployment did. A pool's miss is above 1 where that pool is surely too small.
+// A sample of 4,000 arrivals comes faster than this, over the true rate, once in 40 times.
+inline constexpr double kLuckyRate = 1.03;
+
+// How a deployment did. A miss is what was measured over what is allowed.
 struct TrialVerdict {
   bool holds = false;
+  double first_token_miss = 0;
+  double token_miss = 0;
+  // Above 1 where that pool is surely too small.
   double prefill_miss = 0;
   double decode_miss = 0;
-  double strain = 0;  // the two latencies, each over its target
   PerSecond completed;
-  bool is_long = false;  // the run, in requests
 };
 
-// A search's simulations, and what they have cost.
+// A search's simulations of one load, at any number of arrivals, and what they have cost. None is run twice.
 class Trials {
  public:
-  // A glance at sessions is half as long where it is rough. Where it is wary, it leaves about the margin that
-  // a confirmation will take.
-  enum class Glances { plain, rough, wary };
-  Trials(const Service& service, const Targets& targets, Glances glances = Glances::plain)
-      : service_(service), targets_(targets), glances_(glances) {}
+  enum class Glances {
+    wary,   // leave about the margin that a confirmation takes
+    bare,   // leave none
+    whole,  // are the run that `estimate` makes
+  };
+  // Goodput is counted against `counted`, if given.
+  Trials(const Service& service, const Targets& targets, Glances glances = Glances::wary,
+         const std::optional<Targets>& counted = {})
+      : service_(service), targets_(targets), counted_(counted.value_or(targets)), glances_(glances) {}
 
   // As `estimate` would.
   Plan run(const Deployment& deployment, const Workload& load);
-  // These two remember their verdicts, by the deployment and the rate.
-  // On the load's own seed, in a run that may be cut short.
+  // On the load's own seed, in a run that ends once its verdict is sure.
   TrialVerdict glance(const Deployment& deployment, const Workload& load);
-  // After a glance: on other seeds, with a margin for how far they differ.
-  bool confirms(const Deployment& deployment, const Workload& load);
+  // On other seeds too, with a margin for how far they differ.
+  TrialVerdict confirm(const Deployment& deployment, const Workload& load);
 
-  // Whether the last confirmation of sessions that was run failed because a surge tipped their cache over.
-  bool has_tipped() const { return has_tipped_; }
+  // The lowest rate at which it has failed a glance.
+  std::optional<PerSecond> failed_rate(const Deployment& deployment) const;
 
   int count() const { return count_; }
-  // Whether each has been so long that a search should take larger strides.
-  bool are_costly() const { return requests_ > 200'000.0 * std::max(1, count_.load()); }
-  // Their requests, as a share of what a search may simulate: some seconds' worth.
-  double effort() const { return requests_ / 6e6; }
+  // Their requests, where one that uses a prefix cache counts as several.
+  double cost() const { return cost_; }
+  // Whether all have been so short that a search can afford to be exact.
+  bool are_cheap() const { return are_cheap_; }
 
  private:
   struct Remembered {
     Deployment deployment;
     std::optional<PerSecond> rate;
-    std::optional<TrialVerdict> glanced;
-    std::optional<bool> confirmed;
+    std::optional<int> concurrency;
+    double pace = 1;
+    std::optional<Measurement> whole;
+    std::optional<TrialVerdict> glanced, confirmed;
   };
 
   Remembered& remembered(const Deployment& deployment, const Workload& load);
-  bool holds_on_other_seeds(const PricedDeployment& priced, const Workload& load, bool is_long);
-  Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_hopeless);
-  TrialVerdict verdict_on(const PricedDeployment& priced, const Measurement& measured,
-                          bool is_wary = false) const;
+  TrialVerdict brief(const Deployment& deployment, const Workload& load, Glances glances);
+  TrialVerdict on_other_seeds(const Deployment& deployment, const Workload& load);
+  bool tips_in_a_surge(const PricedDeployment& priced, const Workload& load, const Measurement& usual);
+  Measurement measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_sure = {});
+  TrialVerdict verdict_on(const Deployment& deployment, const Measurement& measured,
+                          bool leaves_margin = false) const;
 
   const Service& service_;
-  Targets targets_;
+  Targets targets_, counted_;
   Glances glances_;
-  bool has_tipped_ = false;
-  std::vector<Remembered> remembered_;
+  std::deque<Remembered> remembered_;
+  std::vector<std::pair<Deployment, PerSecond>> failures_;
   std::optional<Seconds> last_response_;  // of a glance that held
   // A confirmation runs its seeds on several threads.
   std::atomic<int> count_ = 0;
-  std::atomic<double> requests_ = 0;
+  std::atomic<double> cost_ = 0;
+  std::atomic<bool> are_cheap_ = true;
 };
-
-// The largest of 0 to `most` for which `passes` holds, where it holds for 0 and, once it fails, keeps
-// failing.
-int furthest(int most, const std::function<bool(int)>& passes);
 
 }  // namespace racktwin

@@ -5,7 +5,9 @@
 #include <utility>
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/io/builtin_data.hpp"
+#include "racktwin/model/tensors.hpp"
 #include "racktwin/planner/layouts.hpp"
+#include "racktwin/planner/limit.hpp"
 #include "racktwin/serving/evidence.hpp"
 #include "racktwin/serving/starting.hpp"
 
@@ -55,7 +57,7 @@ class CurveMaker {
          step_budgets(limits.prefill_max_step_tokens, {kSmallStepBudget, kLargeStepBudget})) {
       const PoolSettings settings{{1, layout_}, limits.prefill_max_batch, budget, WorkerRole::prefill};
       if (!is_wanted(settings)) continue;
-      const WorkerModel worker(service_, settings, traffic().typical.input);
+      const WorkerModel worker = model_of(settings, traffic().typical.input);
       if (holds_longest(worker) && starts(worker, 0))
         curves_.prefill.push_back(prefill_curve(worker, settings, traffic()));
     }
@@ -64,8 +66,13 @@ class CurveMaker {
 
  private:
   const Traffic& traffic() const { return curves_.traffic; }
+  WorkerModel model_of(const PoolSettings& settings, int typical_tokens) {
+    if (last_ && last_->role() == settings.role) return last_->with_limits(settings, typical_tokens);
+    return last_.emplace(service_, settings, typical_tokens);
+  }
   bool is_wanted(const PoolSettings& settings) const {
-    return among_ != Among::tried || is_tried(service_, settings);
+    return among_ != Among::tried || std::ranges::count(question_.layouts.as_tried, layout_) > 0 ||
+           is_tried(service_, settings);
   }
   bool holds_longest(const WorkerModel& worker) const {
     const auto [input, output] = traffic().longest;
@@ -91,7 +98,7 @@ class CurveMaker {
     for (int lane_batch = kLargestLaneBatch; lane_batch >= 1; lane_batch /= 4) {
       PoolSettings smaller = settings;
       smaller.max_batch = fixed.value_or(lane_batch * layout_.dp);
-      WorkerModel worker(service_, smaller, input + output);
+      WorkerModel worker = model_of(smaller, input + output);
       if (roomiest && worker.most_running(input, output) < roomiest->most_running(input, output)) break;
       const bool is_last =
           fixed || (holds_longest(worker) && 4 * worker.most_running(input, output) > *smaller.max_batch);
@@ -102,11 +109,11 @@ class CurveMaker {
       if (is_last) break;
     }
     if (!roomiest || !starts(*roomiest, 0)) return;
-    DecodeCurve curve = decode_curve(*roomiest, settings, traffic());
-    curve.points.erase(
-        std::ranges::partition_point(
-            curve.points, [&](const DecodePoint& point) { return starts(*roomiest, point.batch); }),
-        curve.points.end());
+    const int most =
+        starts(*roomiest, roomiest->max_batch())
+            ? roomiest->max_batch()
+            : furthest(roomiest->max_batch(), [&](int batch) { return starts(*roomiest, batch); });
+    DecodeCurve curve = decode_curve(*roomiest, settings, traffic(), most);
     if (!curve.points.empty()) curves_.decode.push_back(std::move(curve));
   }
 
@@ -115,6 +122,7 @@ class CurveMaker {
   Among among_;
   Layout layout_;
   WorkerCurves curves_;
+  std::optional<WorkerModel> last_;
 };
 
 }  // namespace
@@ -130,8 +138,13 @@ WorkerCurves worker_curves(const Service& service, const PlanQuestion& question,
     const WorkerModel encoder(service, {.role = WorkerRole::encode}, 1);
     all.encoder_capacity = encoder_capacity(encoder, std::exchange(all.traffic.visual, {}));
   }
-  const std::vector<Layout> layouts =
+  std::vector<Layout> layouts =
       candidate_layouts(service, question.budget(), all.traffic.longest.input, question.layouts);
+  const Bytes least_weights = weight_bytes(service.model);
+  std::erase_if(layouts, [&](const Layout& layout) {
+    return least_weights >
+           layout.gpus() * (service.platform.system.gpu.hbm + service.options.offloaded_weights);
+  });
   std::vector<WorkerCurves> each(layouts.size());
   parallel_for(layouts.size(), [&](std::size_t at) {
     each[at] = CurveMaker(service, question, among, all.traffic, layouts[at]).make();

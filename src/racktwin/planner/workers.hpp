@@ -9,9 +9,8 @@ namespace racktwin {
 struct WorkerCurves {
   Traffic traffic;
   std::vector<DecodeCurve> decode;
-  std::vector<PrefillCurve> prefill;
-  PerSecond encoder_capacity;  // of one GPU; 0 where the workers encode for themselves  // narrowest first,
-                               // without those that another beats
+  std::vector<PrefillCurve> prefill;  // narrowest first, without those that another beats
+  PerSecond encoder_capacity;         // of one GPU; 0 where the workers encode for themselves
 };
 
 WorkerCurves worker_curves(const Service& service, const PlanQuestion& question, Among among);

@@ -23,6 +23,7 @@ void Measurement::scale(double times) {
   waiting_time *= times;
   for (PoolActivity& pool : by_role) {
     for (Seconds& time : pool.blocked) time *= times;
+    pool.full_step_tokens *= times;
     for (PoolActivity::Steps* steps : {&pool.decode_only, &pool.with_prefill}) {
       const PoolActivity::Steps one = *steps;
       *steps = {one.count * times, one.tokens * times, one.time * times};
@@ -85,6 +86,7 @@ void Recorder::stepped(const StepRecord& record) {
   kind.time += time;
   kind.work.add(record.round.work, steps);
   pool.blocked[static_cast<std::size_t>(record.blocked)] += time;
+  if (record.blocked != Blocked::nothing) pool.full_step_tokens += steps * record.batch.worker_tokens;
   if (record.decoding == 0) return;
   result_.itl.add(record.first_gap, record.decoding);
   if (steps > 1) result_.itl.add(record.round.period, record.decoding * (steps - 1));

@@ -28,8 +28,13 @@ struct PoolActivity {
   Steps decode_only;
   Steps with_prefill;
   std::array<Seconds, kBlockedKinds> blocked{};
+  double full_step_tokens = 0;  // on all lanes, in the steps that left requests in a queue for want of room
 
   Seconds busy() const { return decode_only.time + with_prefill.time; }
+  // Of that time, in which requests were left in a queue.
+  double blocked_share() const {
+    return (busy() - blocked[static_cast<std::size_t>(Blocked::nothing)]) / (busy() + kNanosecond);
+  }
   StepTime work() const;
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "racktwin/serving/analytic/steady.hpp"
 #include "racktwin/serving/synthetic_clients.hpp"
 #include "racktwin/serving/trace_clients.hpp"
 #include "racktwin/serving/window.hpp"
@@ -15,7 +16,14 @@ namespace {
 constexpr int kManyClients = 4096;
 constexpr int kEvenEnough = 50;
 
+constexpr int kFewUnderWay = 300;
+constexpr double kCrowd = 1500;
+// Shares of a pool's time in which it leaves requests in its queue.
+constexpr double kOftenBlocked = 0.25;
+constexpr double kAlwaysBlocked = 0.9;
+
 // Requests that wait, for each that runs.
+constexpr double kLongQueue = 0.15;
 constexpr double kSwampingQueue = 2;
 constexpr double kShortQueue = 100;
 // From one start's response time to the next.
@@ -94,49 +102,78 @@ bool is_climbing(const Measurement& run) {
          0.01 * run.completed + 4 * std::sqrt(population);
 }
 
+// Just past capacity, the climb is too slow to see.
+bool is_past_capacity(const Run& run, const Workload& load, Measurement& result) {
+  const int input = typical_lengths(load).input;
+  if (*load.rate * run.priced.entry().intake_time(input) >= run.cluster.workers.front()) return true;
+  const PoolActivity& prefill = result.of(WorkerRole::prefill);
+  if (prefill.blocked_share() > kOftenBlocked) {
+    const double hits =
+        result.hit_ratio() * result.input_tokens / std::max(1.0, result.completed - result.resumed);
+    const PerSecond most =
+        prefill.full_step_tokens / (prefill.blocked_share() * prefill.busy()) * run.cluster.workers.front();
+    if (*load.rate * (input - hits) >= most) return true;
+  }
+  // Workers that never empty their queues complete all that they can. Those that often do are stable.
+  const double blocked = std::max(result.of(run.priced.decode().role()).blocked_share(),
+                                  result.of(WorkerRole::encode).blocked_share());
+  if (blocked < kOftenBlocked) return false;
+  const double population = (result.running_time + result.waiting_time) / result.duration;
+  if (population > kCrowd)
+    return blocked > kAlwaysBlocked && result.per_second(result.completed) < *load.rate;
+  if (result.waiting_time < kLongQueue * result.running_time) return false;
+  // A small sample is lucky or not, so the queue is put to the test of many more clients.
+  Workload pressed = load;
+  pressed.rate.reset();
+  pressed.concurrency = static_cast<int>(4 * population + 64);
+  const auto has_seen_enough = [&](const Measurement& so_far, double /*waves*/) {
+    return so_far.completed >= result.completed;
+  };
+  const Measurement most = closed_loop({run.priced, run.cluster}, pressed, has_seen_enough);
+  result.simulated += most.simulated;
+  return most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
+}
+
 Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
   const Lengths typical = typical_lengths(load);
-  const double slots =
-      1.0 * run.cluster.workers[run.priced.deployment().decoding_place()] *
-      std::max(1, run.priced.decode().most_running(typical.input - load.prefix_tokens, typical.output));
+  const double workers = run.cluster.workers[run.priced.deployment().decoding_place()];
+  const double slots = workers * std::max(1, run.priced.decode().most_running(
+                                                 typical.input - load.prefix_tokens, typical.output));
   SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
+  // Filling an empty deployment takes many generations, each as costly as the requests that it holds. Where
+  // workers only decode, a closed form tells how many those will be.
+  const Seconds answering = steady_answer_time(run.priced, load, *load.rate / workers);
+  // The lead-in does not wait for steps as long as theirs.
+  const Seconds joining = answering / static_cast<double>(run.priced.decode().decode_steps(typical.output)) *
+                          (run.priced.decode().timing().handoff_steps + 0.5);
+  int under_way = static_cast<int>(std::min({*load.rate * (answering + joining), slots, kMostClients / 2.0}));
+  if (under_way < kFewUnderWay || !run.priced.deployment().is_split()) under_way = 0;
+  const int lead_in = clients.start_decoding(under_way, answering);
   // By Little's law, such a queue waits three times the TTFT target.
-  OpenLoopWindow window(is_hopeless, run.targets.ttft ? 3 * *load.rate * run.targets.ttft->limit : slots);
+  OpenLoopWindow window(is_hopeless, run.targets.ttft ? 3 * *load.rate * run.targets.ttft->limit : slots,
+                        under_way, lead_in);
   Measurement result = run.record(clients, &window);
-  const double population = (result.running_time + result.waiting_time) / result.duration;
-  result.overloaded = clients.is_holding_back() || is_climbing(result);
-  // Just past capacity the climb is too slow to see, so a long queue is put to the test of many more clients.
-  if (!result.overloaded && !window.has_given_up() && result.waiting_time > 0.15 * result.running_time) {
-    Workload pressed = load;
-    pressed.rate.reset();
-    pressed.concurrency = static_cast<int>(std::min<double>(4 * population + 64, kMostClients));
-    const auto has_seen_enough = [&](const Measurement& so_far, double /*waves*/) {
-      return so_far.completed >= result.completed;
-    };
-    const Measurement most = closed_loop({run.priced, run.cluster}, pressed, has_seen_enough);
-    result.simulated += most.simulated;
-    result.overloaded = most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
-  }
+  result.overloaded = clients.is_holding_back() || is_climbing(result) ||
+                      (!window.has_given_up() && is_past_capacity(run, load, result));
   // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
   if (!result.overloaded) result.duration = result.completed / *load.rate;
   return result;
 }
 
-// Of a request among few others.
-Seconds quick_response(const PricedDeployment& priced, const Workload& load) {
-  constexpr double kCompany = 8;
-  const auto [input, output] = typical_lengths(load);
-  const WorkerModel& worker = priced.decode();
-  Batch batch{kCompany, kCompany * input, worker.decode_queries()};
-  batch.worker_tokens = batch.tokens() * worker.layout().dp;
-  return worker.transit_time() +
-         worker.round_of(batch).period * static_cast<double>(worker.decode_steps(output));
+// The flow of a closed loop depends on it in turn.
+Seconds likely_response(const Run& run, const Workload& load) {
+  const double workers = run.cluster.workers[run.priced.deployment().decoding_place()];
+  Seconds response;
+  for (int round = 0; round < (load.concurrency ? 3 : 1); ++round)
+    response = light_first_token(run.priced, load) +
+               steady_answer_time(run.priced, load, steady_flow(load, response + kSecond) / workers);
+  return response;
 }
 
 // Sessions can last for hours, so a run that waited for them to spread out would be very long. Each run
 // starts in the steady state of the response time that the last one found.
 Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
-  Seconds response = load.likely_response.value_or(quick_response(run.priced, load));
+  Seconds response = load.likely_response ? *load.likely_response : likely_response(run, load);
   double simulated = 0;
   for (int starts = load.has_lost_caches ? SessionWindow::kMostStarts : 1;; ++starts) {
     const auto measure = [&](const Run& some, SessionWindow& window) {

@@ -61,6 +61,27 @@ void SyntheticClients::start_steady(Seconds response) {
   if (load_.rate) next_start_ = Instant() + next_gap();
 }
 
+// With answers laid end to end, those under way are found at equal steps, so a long one is found more often.
+int SyntheticClients::start_decoding(int requests, Seconds response) {
+  constexpr int kLeadInShare = 4;
+  lead_in_ = whole_lead_in_ = requests / kLeadInShare;
+  Random earlier(load_.seed, "under way");
+  const double step = load_.output.mean();
+  for (double found_at = step * earlier.uniform(); std::ssize(under_way_) < requests;) {
+    Arrival arrival = draw_request(load_, earlier);
+    arrival.blocks.clear();
+    for (; found_at < arrival.output; found_at += step) {
+      const double share = evenly_spread(static_cast<double>(under_way_.size()));
+      under_way_.push_back({.arrival = arrival,
+                            .sent = Instant() + -share * arrival.output / step * response,
+                            .head_start = std::max(1, static_cast<int>(share * arrival.output))});
+      if (arrival.output == 1) under_way_.pop_back();
+    }
+    found_at -= arrival.output;
+  }
+  return lead_in_;
+}
+
 // A session is found so far into a turn's pause, or beyond it into its answer.
 void SyntheticClients::resume(std::span<const Turn> turns, std::size_t next, Seconds found_at,
                               Seconds answering) {
@@ -124,6 +145,7 @@ bool SyntheticClients::may_open() const {
 }
 
 std::optional<Instant> SyntheticClients::due() const {
+  if (!under_way_.empty() && lead_in_ == 0) return found_at_;
   if (load_.requests && sent_ == *load_.requests) return std::nullopt;
   if (next_turns_.empty()) return may_open() ? std::optional(next_start_) : std::nullopt;
   return may_open() ? std::min(next_start_, next_turns_.next_time()) : next_turns_.next_time();
@@ -155,6 +177,13 @@ Arrival SyntheticClients::arrival_of(Session& session, const Turn& turn) {
 
 Submission SyntheticClients::send(Instant now) {
   Submission submission{.sent = now};
+  if (!under_way_.empty() && lead_in_ == 0) {
+    submission = std::move(under_way_.back());
+    submission.sent = now + (submission.sent - Instant());
+    under_way_.pop_back();
+    submission.session = open_session({});
+    return submission;
+  }
   if (!next_turns_.empty() && next_turns_.next_time() <= now) {
     submission.session = next_turns_.take();
   } else {
@@ -181,6 +210,7 @@ Submission SyntheticClients::send(Instant now) {
     session.turns = session.turns.subspan(1);
   } else {
     arrival = draw_request(load_, lengths_);
+    if (sent_ < whole_lead_in_) arrival.output = std::min(arrival.output, 2);
   }
   arrival.time = submission.sent - Instant();
   ++sent_;
@@ -188,6 +218,7 @@ Submission SyntheticClients::send(Instant now) {
 }
 
 void SyntheticClients::completed(const Request& request, Instant now) {
+  if (lead_in_ > 0 && --lead_in_ == 0) found_at_ = now;
   const std::span<const Turn> left = sessions_[request.session].turns;
   if (left.empty()) return closed_.push_back(request.session);
   next_turns_.schedule(now + left.front().pause, request.session);

@@ -20,10 +20,14 @@ class SyntheticClients : public Clients {
 
   // Starts as if they had been going for ever, with each request taking `response`.
   void start_steady(Seconds response);
+  // The same for requests without turns, of which so many are found decoding. First some with no answer to
+  // speak of fill the queues before them, or a gap would follow. Returns how many those are.
+  int start_decoding(int requests, Seconds response);
 
   std::optional<Instant> due() const override;
   Submission send(Instant now) override;
   void recall(const std::function<void(const Submission&)>& tell) override;
+
   void completed(const Request& request, Instant now) override;
   void rejected(const Request& request, Rejection reason, Instant now) override;
 
@@ -60,6 +64,10 @@ class SyntheticClients : public Clients {
   std::vector<int> closed_;
   EventQueue<int> next_turns_;
   std::vector<Past> past_;
+  int lead_in_ = 0;  // requests that have still to end before `under_way_` are found
+  int whole_lead_in_ = 0;
+  Instant found_at_;
+  std::vector<Submission> under_way_;  // their times count from `found_at_`
   int opened_ = 0;
   std::uint64_t histories_ = 0;
   std::int64_t sent_ = 0;

@@ -12,6 +12,8 @@ namespace racktwin {
 struct Target {
   Seconds limit;
   std::optional<double> percentile;
+
+  bool operator==(const Target&) const = default;
 };
 
 // 2s, or p99:2s
@@ -21,6 +23,8 @@ std::string to_string(const Target& target);
 struct Targets {
   std::optional<Target> ttft;
   std::optional<Target> tpot;
+
+  bool operator==(const Targets&) const = default;
 };
 
 }  // namespace racktwin

@@ -41,6 +41,7 @@ constexpr double kLittleTolerance = 0.01;
 constexpr double kSessionCompletions = 6000;
 constexpr double kLeastSessionWarmUp = 300;
 constexpr double kRecoveryWaves = 3;
+constexpr double kMeasuredWaves = 1.5;
 // By how much a wrong response time may move the flow of requests, once all are measured. One that a run
 // found is off by chance, and to either side; the first guess is too short.
 constexpr double kFlowTolerance = 0.05;
@@ -51,22 +52,28 @@ constexpr double kFirstFlowTolerance = 0.02;
 bool OpenLoopWindow::opens(Population population) {
   const double present = population.running + population.waiting;
   const double cohort = std::max(1.0, present);
-  wanted_ = cohort * std::ceil(kOpenCompletions / cohort);
+  // From an empty start, requests come and go in waves of a generation.
+  wanted_ = starts_steady() ? std::max(kOpenCompletions, cohort / 2)
+                            : cohort * std::ceil(kOpenCompletions / cohort);
   if (is_hopeless_ && population.waiting > hopeless_queue_ + kSmallQueue) return true;
+  if (starts_steady() && warmed_ < lead_in_) marked_population_ = under_way_ + present;
   if (warmed_ < marked_ + cohort) return false;
   marked_ = warmed_;
   const double growth = present - std::exchange(marked_population_, present);
-  if (++generations_ < kOpenWarmUpGenerations || warmed_ < kOpenCompletions / 8) return false;
+  if (++generations_ < (starts_steady() ? 1 : kOpenWarmUpGenerations) || warmed_ < kOpenCompletions / 8)
+    return false;
   // A queue that swamps the running requests and still climbs will not level off.
   const bool is_swamped =
       population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present;
-  return is_swamped || growth <= kLevelGrowth * present + std::sqrt(present) ||
+  const double level = kLevelGrowth * present + std::sqrt(present);
+  return is_swamped || (growth <= level && (!starts_steady() || growth >= -2 * level)) ||
          generations_ >= kMostOpenWarmUpGenerations;
 }
 
 bool OpenLoopWindow::closes(const Measurement& so_far) {
-  if (so_far.completed >= wanted_) return true;
-  if (so_far.completed < wanted_ * (checks_ + 1) / kOpenChecks) return false;
+  const double measured = so_far.completed - so_far.resumed;
+  if (measured >= wanted_) return true;
+  if (measured < wanted_ * (checks_ + 1) / kOpenChecks) return false;
   ++checks_;
   has_given_up_ = is_hopeless_ && is_hopeless_(so_far, checks_);
   return has_given_up_;
@@ -142,8 +149,9 @@ SessionWindow::SessionWindow(const Workload& load, Seconds response, int start, 
 bool SessionWindow::opens(Population population) {
   // Under arrivals at a rate, a queue may outgrow any number of completions.
   const double present = population.running + (is_closed_ ? population.waiting : 0);
-  wanted_ = std::max(kSessionCompletions, kOpenChecks * present / 2);
-  return warmed_ >= std::max(least_warm_up_, kWarmUpWaves * present);
+  wanted_ = std::max(kSessionCompletions, kMeasuredWaves * present);
+  return warmed_ >=
+         std::max(least_warm_up_, std::min(kWarmUpWaves * present, present + kSessionCompletions / 4));
 }
 
 bool SessionWindow::closes(const Measurement& so_far) {

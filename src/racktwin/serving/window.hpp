@@ -11,9 +11,14 @@ namespace racktwin {
 // then measured. A generation is as many requests as are in the system.
 class OpenLoopWindow : public Window {
  public:
-  // A queue of `hopeless_queue` ends the warm-up.
-  OpenLoopWindow(Hopeless is_hopeless, double hopeless_queue)
-      : is_hopeless_(std::move(is_hopeless)), hopeless_queue_(hopeless_queue) {}
+  // A queue of `hopeless_queue` ends the warm-up. A steady start finds `under_way` requests once `lead_in`
+  // others have ended.
+  OpenLoopWindow(Hopeless is_hopeless, double hopeless_queue, int under_way, int lead_in)
+      : is_hopeless_(std::move(is_hopeless)),
+        hopeless_queue_(hopeless_queue),
+        under_way_(under_way),
+        lead_in_(lead_in),
+        marked_(lead_in) {}
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -21,11 +26,14 @@ class OpenLoopWindow : public Window {
   bool has_given_up() const { return has_given_up_; }
 
  private:
+  bool starts_steady() const { return under_way_ > 0; }
+
   Hopeless is_hopeless_;
   double hopeless_queue_;
+  double under_way_, lead_in_;
   double warmed_ = 0;
   // At the end of the last generation.
-  double marked_ = 0;
+  double marked_;
   double marked_population_ = 0;
   int generations_ = 0;
   double wanted_ = 0;

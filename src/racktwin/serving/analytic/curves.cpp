@@ -6,8 +6,8 @@
 namespace racktwin {
 namespace {
 
-// Each batch that is tried is this much larger than the last, or larger by one.
-constexpr double kBatchStep = 1.03;
+// Each batch that is priced is this much larger than the last, or larger by one.
+constexpr double kBatchStep = 1.25;
 // Once prompts fill every step, clients beyond this many steps' worth only queue.
 constexpr double kStepsOfWaitingPrompts = 8;
 
@@ -151,11 +151,12 @@ class Loop {
 
 }  // namespace
 
-DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
+DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
+                         int most_batch) {
   DecodeCurve curve{settings};
   const int lanes = worker.layout().dp;
   const int own_input = traffic.typical.input - (curve.is_aggregated() ? traffic.shared : 0);
-  const int most = worker.most_running(own_input, traffic.typical.output) / lanes;
+  const int most = std::min(most_batch, worker.most_running(own_input, traffic.typical.output)) / lanes;
   for (int batch = 1; batch <= most;
        batch = std::clamp(static_cast<int>(batch * kBatchStep), batch + 1, std::max(most, batch + 1))) {
     if (!curve.is_aggregated()) {
@@ -176,6 +177,15 @@ DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings
   return curve;
 }
 
+// A step's time is nearly linear in its batch.
+DecodePoint between(const DecodePoint& low, const DecodePoint& high, int batch) {
+  const double share = 1.0 * (batch - low.batch) / (high.batch - low.batch);
+  const auto mixed = [&](auto from, auto to) { return from + (to - from) * share; };
+  return {batch, mixed(low.tpot, high.tpot), mixed(low.ttft, high.ttft),
+          batch / mixed(low.batch / low.requests, high.batch / high.requests),
+          mixed(low.bunching_gain, high.bunching_gain)};
+}
+
 namespace {
 
 PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& settings,
@@ -194,7 +204,7 @@ PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& set
   const double on_lane = std::clamp(worker.round_tokens() / tokens, 1.0, 1.0 * worker.lane_slots());
   const double most =
       std::max(1.0, std::min(on_lane * worker.layout().dp, 1.0 * worker.most_running(input, 0)));
-  for (double prompts = 1;; prompts = std::min(most, std::max(prompts + 1, std::floor(prompts * 1.25)))) {
+  for (double prompts = 1;; prompts = std::min(most, std::max(prompts + 1, std::floor(prompts * 1.5)))) {
     const PrefillPoint next = point(prompts, tokens);
     if (curve.points.empty() || next.requests > curve.capacity()) curve.points.push_back(next);
     if (prompts == most) return curve;
@@ -205,11 +215,12 @@ PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& set
 
 // The more it takes in, the sooner histories are dropped, and so the less it can take.
 PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic) {
-  PrefillCurve curve = prefill_curve_at(worker, settings, traffic);
+  PrefillCurve curve = prefill_curve_at(worker, settings, traffic.without_answers());
   PerSecond requests = curve.capacity();
   for (int round = 0; traffic.sessions && round < 4; ++round) {
-    curve = prefill_curve_at(worker, settings,
-                             traffic.in_cache(idle_room(worker, traffic.typical.input), requests));
+    curve = prefill_curve_at(
+        worker, settings,
+        traffic.in_cache(idle_room(worker, traffic.typical.input), requests).without_answers());
     requests *= std::sqrt(curve.capacity() / requests);
   }
   return curve;
@@ -221,17 +232,6 @@ PerSecond encoder_capacity(const WorkerModel& encoder, const Visual& visual) {
   batch.add_prefill(visual.tokens, 0, true, together);
   add_encoding(batch, visual * together);
   return together / encoder.round_of(batch).period;
-}
-
-// A worker that is idle between prompts starts each at once. A busier one batches those that come during a
-// step, which wait half of it.
-Seconds PrefillCurve::ttft_at(PerSecond rate) const {
-  const auto point = std::ranges::lower_bound(points, rate, {}, &PrefillPoint::requests);
-  if (point == points.begin()) return overhead + point->latency;
-  if (point == points.end()) return overhead + 1.5 * points.back().latency;
-  const auto below = point - 1;
-  const double between = (rate - below->requests) / (point->requests - below->requests);
-  return overhead + 1.5 * (below->latency + (point->latency - below->latency) * between);
 }
 
 }  // namespace racktwin

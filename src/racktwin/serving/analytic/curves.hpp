@@ -19,6 +19,8 @@ struct DecodePoint {
   double bunching_gain = 1;
 };
 
+DecodePoint between(const DecodePoint& low, const DecodePoint& high, int batch);
+
 // Of a decode worker or an aggregated one, by growing batch.
 struct DecodeCurve {
   PoolSettings settings;
@@ -40,12 +42,11 @@ struct PrefillCurve {
   Seconds overhead;                  // intake and hand-off
 
   PerSecond capacity() const { return points.back().requests; }
-  // With evenly spaced arrivals at `rate`, which is within the capacity.
-  Seconds ttft_at(PerSecond rate) const;
 };
 
 // `worker` is the model of `settings`, and holds the longest request.
-DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
+DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
+                         int most_batch = kMostClients);
 PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
 // The most requests that each bring `visual`.
 PerSecond encoder_capacity(const WorkerModel& encoder, const Visual& visual);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include <array>
+#include <utility>
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
@@ -13,6 +15,18 @@
 
 namespace racktwin {
 namespace {
+
+double answered_share(const Sessions& sessions) {
+  double answered = 0;
+  double reused = 1;
+  std::array<int, 2> last_input{};  // of the session, and of its sub-agent
+  for (const Turn& turn : sessions.turns()) {
+    const int before = std::exchange(last_input[turn.is_subagent ? 1 : 0], turn.input);
+    reused += turn.reused;
+    if (!turn.opens) answered += std::max(0, turn.reused - before);
+  }
+  return answered / reused;
+}
 
 Traffic of_load(const Workload& load, std::optional<double> percentile) {
   Traffic traffic{.typical = typical_lengths(load),
@@ -28,6 +42,7 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
                           : traffic.typical.input;
   traffic.tail_input = std::max(1, static_cast<int>(tail) - traffic.cached);
   traffic.sessions = load.sessions;
+  if (load.sessions) traffic.answered = answered_share(*load.sessions);
   if (load.rate) traffic.rate = *load.rate * load.mean_turns();
   return traffic;
 }
@@ -85,6 +100,12 @@ Traffic Traffic::in_cache(double tokens, PerSecond requests) const {
   const double fresh = typical.input - seen.cached;
   seen.depth =
       static_cast<int>(std::max(0.0, std::lerp(below.pairs, above->pairs, between) / fresh - fresh / 2));
+  return seen;
+}
+
+Traffic Traffic::without_answers() const {
+  Traffic seen = *this;
+  seen.cached -= static_cast<int>(cached * answered);
   return seen;
 }
 

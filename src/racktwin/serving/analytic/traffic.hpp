@@ -11,11 +11,12 @@ namespace racktwin {
 struct Traffic {
   Lengths typical;
   Lengths longest;
-  int cached = 0;      // of the typical prompt, if the prefix cache never lost a block
-  int shared = 0;      // of those, the ones that all requests share
-  int tail_input = 0;  // the prompt length at the TTFT target's statistic
-  Visual visual;       // that a worker encodes for the typical request
-  Seconds pause;       // between a client's requests
+  int cached = 0;       // of the typical prompt, if the prefix cache never lost a block
+  int shared = 0;       // of those, the ones that all requests share
+  double answered = 0;  // the share of `cached` that the last answer wrote
+  int tail_input = 0;   // the prompt length at the TTFT target's statistic
+  Visual visual;        // that a worker encodes for the typical request
+  Seconds pause;        // between a client's requests
   std::optional<PerSecond> rate;
   std::optional<Seconds> span;  // of a trace's arrivals
   std::optional<int> clients;
@@ -30,6 +31,8 @@ struct Traffic {
   // As a worker sees it that serves `requests`, and has room for so many tokens of idle histories. By Che's
   // approximation, least recently used ones are all dropped at one age.
   Traffic in_cache(double tokens, PerSecond requests) const;
+  // As a prefill worker sees it, which never holds an answer until it has come back in a prompt.
+  Traffic without_answers() const;
 };
 
 // Any recording is held in memory, and its requests of over `max_context` tokens are left out.

@@ -43,18 +43,22 @@ std::vector<Program> lower_pool(const Service& service, const PoolSettings& sett
 }  // namespace
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens)
-    : WorkerModel(service, settings, typical_tokens, lower_pool(service, settings)) {}
+    : WorkerModel(service, settings, typical_tokens, std::make_shared<const Lowered>(service, settings)) {}
+
+WorkerModel::Lowered::Lowered(const Service& service, const PoolSettings& settings)
+    : stages(lower_pool(service, settings)),
+      cost(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph) {}
 
 WorkerModel::WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
-                         const std::vector<Program>& stages)
+                         std::shared_ptr<const Lowered> lowered)
     : service_(&service),
       role_(settings.role),
       layout_(settings.pool.layout),
       accept_length_(service.options.accept_length()),
       limits_(limits_of(service, settings)),
-      adapter_bytes_(adapter_bytes(stages.front(), service.options.adapters.rank)),
-      cost_(service.platform, stages, service.options.enforce_eager ? 0 : service.options.largest_graph),
-      memory_(tightest_stage(stages, service.platform,
+      lowered_(std::move(lowered)),
+      adapter_bytes_(adapter_bytes(lowered_->stages.front(), service.options.adapters.rank)),
+      memory_(tightest_stage(lowered_->stages, service.platform,
                              {largest_step(), service.options.memory_of(role_).memory_utilization,
                               service.options.offloaded_weights, service.model.max_context,
                               std::max(service.model.max_context, service.model.checkpoint_context),
@@ -182,7 +186,7 @@ Round WorkerModel::round_of(const Batch& batch, const Price& price_of) const {
 }
 
 Round WorkerModel::round_of(const Batch& batch) const {
-  return round_of(batch, [&](const Batch& part) { return cost_.price(part); });
+  return round_of(batch, [&](const Batch& part) { return cost().price(part); });
 }
 
 BytesPerSecond WorkerModel::host_bandwidth() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <memory>
 #include "racktwin/cost/memory.hpp"
 #include "racktwin/cost/step_cost.hpp"
 #include "racktwin/serving/deployment.hpp"
@@ -23,12 +24,16 @@ class WorkerModel {
  public:
   // `typical_tokens`, a sequence's length, decides which pipeline stage has the least room.
   WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens);
+  // Of the same layout and role under other limits, which costs far less to make.
+  WorkerModel with_limits(const PoolSettings& settings, int typical_tokens) const {
+    return {*service_, settings, typical_tokens, lowered_};
+  }
 
   const Service& service() const { return *service_; }
   WorkerRole role() const { return role_; }
   const Layout& layout() const { return layout_; }
   const RankMemory& memory() const { return memory_; }
-  const StepCost& cost() const { return cost_; }
+  const StepCost& cost() const { return lowered_->cost; }
 
   int max_batch() const { return limits_.max_batch; }
   int lane_slots() const { return limits_.lane_slots; }
@@ -98,8 +103,15 @@ class WorkerModel {
     bool chunks;
   };
 
+  struct Lowered {
+    Lowered(const Service& service, const PoolSettings& settings);
+
+    std::vector<Program> stages;
+    StepCost cost;
+  };
+
   WorkerModel(const Service& service, const PoolSettings& settings, int typical_tokens,
-              const std::vector<Program>& stages);
+              std::shared_ptr<const Lowered> lowered);
   static Limits limits_of(const Service& service, const PoolSettings& settings);
   Batch largest_step() const;
   double paged_tokens(int tokens) const;
@@ -112,8 +124,8 @@ class WorkerModel {
   Layout layout_;
   double accept_length_;
   Limits limits_;
+  std::shared_ptr<const Lowered> lowered_;
   Bytes adapter_bytes_;
-  StepCost cost_;
   RankMemory memory_;
 };
 

@@ -73,14 +73,19 @@ void Worker::start_step(Instant now) {
   joining_.clear();
   const bool preempted = preempt_for_growth();
 
-  for (Lane& lane : lanes_) {
-    lane.tokens_left = static_cast<int>(model().prefill_room(static_cast<double>(lane.decoding.size())));
-    lane.prefill = {};
-    for (const RequestId id : lane.prefilling) take_chunk(host_->request(id), lane);
+  // Most steps of a wide worker only decode, and need no visit to each lane for this.
+  const bool may_prefill = prefill_backlog_ > 0 || queued_on_lanes_ > 0 || !queue_.empty();
+  if (may_prefill || has_planned_prefill_) {
+    for (Lane& lane : lanes_) {
+      lane.tokens_left = static_cast<int>(model().prefill_room(static_cast<double>(lane.decoding.size())));
+      lane.prefill = {};
+      for (const RequestId id : lane.prefilling) take_chunk(host_->request(id), lane);
+    }
   }
   if (!preempted || running_ == 0) admit_waiting(now);
 
-  const bool prefills =
+  const bool prefills = has_planned_prefill_ =
+      may_prefill &&
       std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.prefill.prefill_tokens > 0; });
   const bool decodes = decoding_ > 0 && (model().mixes_prefill_and_decode() || !prefills);
   is_awake_ = prefills || decodes;
@@ -88,7 +93,8 @@ void Worker::start_step(Instant now) {
 
   Batch batch = heaviest_batch(decodes);
   Seconds loading;
-  for (Lane& lane : lanes_) loading = std::max(loading, std::exchange(lane.adapter_loading, Seconds()));
+  for (Lane& lane : model().adapter_slots() > 0 ? lanes_ : std::span<Lane>())
+    loading = std::max(loading, std::exchange(lane.adapter_loading, Seconds()));
   const int steps = prefills || preempted || loading > Seconds() ? 1 : stride_length(batch);
   batch.decode_context += batch.decode_sequences * model().accept_length() * (steps - 1) / 2;
   Round round = pipeline_.enter(
@@ -162,6 +168,7 @@ int Worker::stride_length(const Batch& batch) {
                                 static_cast<std::int64_t>(std::max(gentle, kShortestStrideLimit)));
   if (next_wave_step_ > decode_steps_ && load_ > running_)
     steps = std::min(steps, next_wave_step_ - decode_steps_);
+  if (token_growth_ == Bytes()) return static_cast<int>(std::max<std::int64_t>(steps, 1));
   for (const Lane& lane : lanes_) {
     if (lane.growth > 0 && lane.free_bytes() < lane.growth * steps) steps = lane.free_bytes() / lane.growth;
   }

@@ -143,6 +143,7 @@ class Worker {
   bool is_stopped_ = false;
   bool is_draining_ = false;
   bool may_hold_abandoned_ = false;
+  bool has_planned_prefill_ = false;  // in its last step
   const Scheduler* rules_;
   Bytes token_growth_;  // of a request's cache with each token that it writes; 0 where the output is reserved
                         // at admission
