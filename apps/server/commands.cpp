@@ -126,7 +126,7 @@ class UpCommand {
   }
 
   void start_fleet() {
-    const FleetResult plan = plan_fleet({.path = request_.fleet, .is_bare = true});
+    const FleetResult plan = plan_fleet({.path = request_.fleet, .only_seats = true});
     settings_.guard.tenants = tenant_keys(plan, settings_.guard.api_key);
     fleet_.emplace(plan);
     for (const std::string& line : plan.shortfalls()) settings_.warn(line);

@@ -50,6 +50,23 @@ TEST(Plan, ASystemThatMissesHasANearestPlanAndNoRatio) {
   EXPECT_GT(none.json()["results"][1]["nearest"]["tpot_ms"]["mean"], 1);
 }
 
+TEST(Plan, WithoutTargetsALossMissesNone) {
+  const Outcome outcome =
+      racktwin("plan llama-3.1-8b --isl 4k --osl 1 --max-pp 1 --request-rate 270/s --brief");
+  EXPECT_TRUE(contains(outcome.out, "is left, and cannot carry this load")) << outcome.out;
+}
+
+TEST(Plan, WarnsOfEachSystemsLosses) {
+  const ScratchFolder folder;
+  const std::string trace =
+      folder.write("trace.csv", "timestamp_s,input_tokens,output_tokens\n0,100,4\n1,900000,4\n");
+  EXPECT_TRUE(contains(
+      racktwin("plan llama-3.1-8b --gpus 1 --system gb200-nvl72 --system hgx-h100 --json --brief --trace " +
+               trace)
+          .err,
+      "hgx-h100: 1 rejected"));
+}
+
 TEST(Plan, PlansOnWhatAFailedTrayLeaves) {
   if (kSanitized) GTEST_SKIP() << "too slow under the sanitizers";
   const nlohmann::json best =

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "racktwin/commands/estimate.hpp"
+#include "racktwin/commands/fleet_bill.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/views/json.hpp"
 #include "racktwin/views/serving.hpp"
@@ -104,7 +105,7 @@ TEST(Fleet, OfOneServiceEqualsPlan) {
     const PlanReport best = *plan(request).systems.front().best;
     EXPECT_EQ(serving_json(*result.services.front().report), serving_json(best));
     EXPECT_EQ(result.services.front().report->argv, best.argv);
-    EXPECT_EQ(result.sum(&FleetRacks::racks), best.racks);
+    EXPECT_EQ(result.sum(&FleetRacks::count), best.racks);
     expect_sound(result);
   }
 }
@@ -115,7 +116,7 @@ TEST(Fleet, SharesTraysOnlyWhereThatSavesARack) {
   const FleetResult four = fleet_of(text), five = fleet_of(text + service("4", 1));
   EXPECT_EQ(four.services.back().report->gpus_paid, 8);
   EXPECT_EQ(five.services.back().report->gpus_paid, 1);
-  EXPECT_EQ(five.sum(&FleetRacks::racks), 1);
+  EXPECT_EQ(five.sum(&FleetRacks::count), 1);
   expect_sound(four);
   expect_sound(five);
 }
@@ -132,7 +133,7 @@ TEST(Fleet, TheHighestPriorityKeepsItsTargetsWhileItFits) {
   const std::string text = "system = \"hgx-h100\"\n" + service("low", 220) +
                            service("high", 220, "priority = 1") + service("last", 30, "priority = -1");
   const FleetResult whole = fleet_of(text), cut = fleet_of(text, {.choice = {.racks = {{"", 1}}}});
-  ASSERT_EQ(whole.sum(&FleetRacks::racks), 2);
+  ASSERT_EQ(whole.sum(&FleetRacks::count), 2);
   EXPECT_FALSE(whole.outcome().is_no);
   EXPECT_TRUE(cut.outcome().is_no);
   EXPECT_TRUE(cut.services[1].report->meets_targets());
@@ -142,6 +143,61 @@ TEST(Fleet, TheHighestPriorityKeepsItsTargetsWhileItFits) {
   EXPECT_NEAR(low.day.total().served_share(), 1.0 * low.report->gpus() / low.gpus_needed, 0.1);
   EXPECT_EQ(cut.services[2].day.total().served, 0);
   expect_sound(cut);
+}
+
+TEST(Fleet, SaysWhichReservesTooFewRacksCost) {
+  if (kSanitized) GTEST_SKIP() << "several searches";
+  // Each GPU carries about ten requests a second, and a spare tray takes eight of the rack's 32.
+  for (const auto& [rate, words, keeps_spares] :
+       {std::tuple(150, "without its full headroom", true),
+        std::tuple(260, "without its full headroom and its spares", false)}) {
+    const FleetResult result = fleet_of("system = \"hgx-h100\"\nracks = 1\n" +
+                                        service("chat", rate, "headroom = \"150%\"\nsurvive = \"tray\""));
+    const FleetService& chat = result.services.front();
+    ASSERT_EQ(result.shortfalls().size(), 1);
+    EXPECT_TRUE(result.shortfalls().front().ends_with(words)) << result.shortfalls().front();
+    EXPECT_TRUE(testing::contains(result.outcome().warnings.back(), "racks, and have 1"));
+    EXPECT_TRUE(chat.report->meets_targets());
+    EXPECT_GT(chat.report->gpus(), 28);
+    EXPECT_EQ(chat.scales, !keeps_spares);
+    expect_sound(result);
+  }
+}
+
+TEST(Fleet, APlanThatIsCutKeepsWithinTheRacksPower) {
+  if (kSanitized) GTEST_SKIP() << "several searches";
+  // With so much headroom its own plan runs cool, and one that is cut does not.
+  const FleetResult result = fleet_of(service("chat", 1200, "headroom = \"200%\""),
+                                      {.choice = {.racks = {{"", 1}}, .rack_power = 60 * kKilowatt}});
+  EXPECT_GT(result.power_in(0), 50 * kKilowatt);
+  EXPECT_LE(result.power_in(0), 60 * kKilowatt);
+  expect_sound(result);
+}
+
+TEST(Fleet, SessionsScaleOnlyWhenAsked) {
+  if (kSanitized) GTEST_SKIP() << "several searches";
+  const std::string text =
+      service("chat", 60, "turns = 3\nturn_tokens = 200\ncurve = [0.2, 1]\ncurve_step = \"12h\"");
+  const FleetResult usual = fleet_of(text), asked = fleet_of("autoscale = true\n" + text);
+  EXPECT_DOUBLE_EQ(usual.total().gpu_time / kHour, 24 * usual.gpus());
+  EXPECT_TRUE(usual.services.front().keeps_caches);
+  EXPECT_LT(asked.total().gpu_time / kHour, 23 * asked.gpus());
+}
+
+TEST(Fleet, ASeedOfZeroReplacesTheFiles) {
+  const FleetResult result = fleet_of("seed = 5\n" + service("chat", 1), {.seed = 0});
+  EXPECT_EQ(result.services.front().report->load.seed, 0);
+}
+
+TEST(Fleet, GrowsWithTheSparesThatItIsPackedWith) {
+  // With a spare tray in each, three racks are full at 204 GPUs; one tray in all would leave room for 212.
+  const System system = Loader().system("gb200-nvl72");
+  FleetResult result{.racks = {{"gb200-nvl72", system, {72, 72, 4, {}, {}, Part::tray}, 3, 3}},
+                     .floor = {.services = {{.option = {0, {68, 68, 68}}}}},
+                     .hours = 1,
+                     .services = {{.gpus_needed = 204, .day = {{{{}}}}}}};
+  bill_fleet({.choice = {.growth = 0.01}}, result);
+  EXPECT_EQ(result.growth->next_rack_years, 0);
 }
 
 TEST(Fleet, ServicesWhosePeaksDifferShareTooFewRacks) {
@@ -177,7 +233,7 @@ TEST(Fleet, AFailureFallsOnTheLowestPriority) {
   const std::string text =
       "system = \"hgx-h100\"\n" + service("high", 160, "priority = 1") + service("low", 160);
   const FleetResult healthy = fleet_of(text);
-  ASSERT_EQ(healthy.sum(&FleetRacks::racks), 1);
+  ASSERT_EQ(healthy.sum(&FleetRacks::count), 1);
   const int tray = healthy.floor.services[0].gpus().front() / 8;
   const FleetResult result = fleet_of(text, {.choice = {.faults = {fmt::format("tray:{}", tray)}}});
   EXPECT_FALSE(result.services[0].falls_short());
@@ -241,7 +297,7 @@ TEST(Fleet, FillersTakeWhatIsIdleAndPowerBoundsTheSeats) {
   EXPECT_EQ(result.total().served_share(), 1);
   EXPECT_GT(result.power_in(0), 60 * kKilowatt);
   for (int hour = 0; hour < 24; ++hour)
-    EXPECT_LE(capped.power_in(hour), 60 * kKilowatt * capped.sum(&FleetRacks::racks));
+    EXPECT_LE(capped.power_in(hour), 60 * kKilowatt * capped.sum(&FleetRacks::count));
   expect_sound(capped);
 }
 
@@ -296,6 +352,11 @@ TEST(Fleet, NamesWhatIsWrongWithAFile) {
            {service("a", 1, "tpto = \"1s\""), "tpto"},
            {service("a", 1, "isl = [1, 2]"), "not a list"},
            {"[[service]]\nname = \"a\"\ncurve = [0.5, 1]", "has no load"},
+           {service("a", 1, "curve = [1, 2]\ncurve_where = \"a=b\""), "has no rows"},
+           {service("a", 1, "curve = \"day.csv\"\ncurve_step = \"1h\""), "times of its own"},
+           {service("a", 1, "curve = [\"50%\", 100]"), "as a percentage"},
+           {service("a", 1, "curve_step = \"1h\""), "curve_step"},
+           {"growth = 1.5\n" + service("a", 1), "150%"},
            {service("a", 1, "curve = [0, 0]"), "every value is 0"},
            {service("a", 1, "tenant = [{name = \"x\", share = 0.5}, {name = \"y\", share = 0.7}]"),
             "add up to 120%"},

@@ -1,6 +1,7 @@
 #include "racktwin/fleet/packing.hpp"
 
 #include <map>
+
 #include "racktwin/core/random.hpp"
 #include "support/support.hpp"
 
@@ -28,8 +29,8 @@ double cheapest_of_all(std::span<const RackKind> kinds, std::span<const std::vec
                        const std::vector<std::vector<int>>& blocks) {
   double cost = services.empty() ? 0 : 1e9;
   for (std::size_t kind = 0; services.empty() && kind < kinds.size(); ++kind) {
-    const int per_rack = kinds[kind].rack / kinds[kind].domain;
-    const int racks = (fewest_bins(blocks[kind], kinds[kind].domain) + per_rack - 1) / per_rack;
+    const int per_rack = kinds[kind].seats_per_rack / kinds[kind].seats_per_domain;
+    const int racks = (fewest_bins(blocks[kind], kinds[kind].seats_per_domain) + per_rack - 1) / per_rack;
     cost += kinds[kind].price / kDollarPerHour * racks;
   }
   for (const Option& option : services.empty() ? std::vector<Option>() : services.front()) {
@@ -65,8 +66,8 @@ TEST(Packing, EqualsExhaustiveSearch) {
       const RackKind& kind = kinds[option.kind];
       for (std::size_t block = 0; block < option.blocks.size(); ++block) {
         const std::pair domain(option.kind, packing.domains[at][block]);
-        EXPECT_LE(loads[domain] += option.blocks[block], kind.domain);
-        EXPECT_LT(domain.second * kind.domain, packing.racks[option.kind] * kind.rack);
+        EXPECT_LE(loads[domain] += option.blocks[block], kind.seats_per_domain);
+        EXPECT_LT(domain.second * kind.seats_per_domain, packing.racks[option.kind] * kind.seats_per_rack);
       }
     }
   }

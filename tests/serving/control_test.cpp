@@ -89,7 +89,7 @@ TEST_F(Controlled, RandomStopsLeaveEveryRequestCompletedOrLost) {
   double lost = 0;
   for (int seed = 0; seed < 24; ++seed) {
     Random random(seed, "stops");
-    service_.options.router = router_names()[seed % 3];
+    service_.options.router = router_names()[seed % router_names().size()];
     Script script({20 * kMillisecond, 1, 100 * kMillisecond});
     for (int outage = 0; outage < 12; ++outage) {
       const double start = 2 * random.uniform();

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-
 #include <utility>
+
+#include "racktwin/commands/fleet_bill.hpp"
+#include "racktwin/commands/fleet_export.hpp"
+#include "racktwin/commands/fleet_failure.hpp"
 #include "racktwin/commands/system_planner.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/progress.hpp"
@@ -15,7 +18,6 @@
 namespace racktwin {
 namespace {
 
-constexpr const char* kFleetProgress = "Planning the fleet";
 constexpr double kMostSimulatedRequests = 2e8;
 // A shorter trace is a sample of the peak. A longer one has a curve of its own.
 constexpr Seconds kShortestTracedDay = 2 * kHour;
@@ -26,7 +28,7 @@ std::vector<Given> flags_for_all(const FleetRequest& request) {
   flags.reserve(request.systems.size() + request.prices.size() + 1);
   for (const std::string& name : request.systems) flags.push_back({"--system", name});
   for (const std::string& price : request.prices) flags.push_back({"--gpu-hour-price", price});
-  if (request.seed != 0) flags.push_back({"--seed", written(request.seed)});
+  if (request.seed) flags.push_back({"--seed", written(*request.seed)});
   return flags;
 }
 
@@ -93,7 +95,8 @@ fleet::DayService prepare_day(const ServiceEntry& entry, const SeatedService& se
              .priority = entry.priority,
              .best = seated.best,
              .gpus_needed = seated.gpus_needed,
-             .refusal = seated.refusal};
+             .refusal = seated.refusal,
+             .lost = seated.lost};
   fleet::DayService day{.rate = entry.request.load.rate.value_or(PerSecond(1)),
                         .headroom = entry.request.headroom};
   for (const TenantEntry& tenant : entry.tenants) {
@@ -119,8 +122,14 @@ fleet::DayService prepare_day(const ServiceEntry& entry, const SeatedService& se
   const bool is_whole = !own || (!seated.is_cut && *own == plan.deployment);
   const auto [lowest, highest] = range_of_levels(day, rules.turn);
   // Spare workers of its own are there to run.
-  day.scales = entry.scales && entry.request.survives == Part::none;
-  service.scales = day.scales && (lowest < highest || !is_whole || !own);
+  const bool may_scale = entry.request.survives == Part::none || seated.lost.spares;
+  const bool would_scale = lowest < highest || !is_whole || !own;
+  // A worker that starts is simulated with a warm cache, and one that stops strands its sessions' prefixes.
+  const bool reuses_caches =
+      plan.load.has_turns() || (plan.load.trace() != nullptr && plan.measurement.hit_ratio() > 0);
+  day.scales = may_scale && entry.scales.value_or(!reuses_caches);
+  service.scales = day.scales && would_scale;
+  service.keeps_caches = may_scale && would_scale && reuses_caches && !entry.scales;
   double capacity = 1 + entry.request.headroom;
   if (!is_whole || is_traced) {
     capacity = fleet::highest_level(sized, sized.deployment, 1);
@@ -193,6 +202,9 @@ void add_fleet_assumptions(const FleetRequest& request, const FleetFile& file, c
     lines.emplace_back(
         "arrivals are Poisson within each minute, and workers that start find their caches as warm as the "
         "others'");
+  if (any_service([](const FleetService& each) { return each.keeps_caches; }))
+    lines.emplace_back(
+        "services that reuse cached prefixes keep their GPUs, unless they have autoscale = true");
   for (const Figure& figure : rules.figures) {
     const bool is_used = figure.key.starts_with("scaling")
                              ? scales && !(file.choice.scale_margin && figure.key.ends_with("margin"))
@@ -220,7 +232,7 @@ void add_fleet_assumptions(const FleetRequest& request, const FleetFile& file, c
     lines.emplace_back(
         "once a service outgrows its GPUs, they grow in proportion to its load, and pack without gaps");
   for (const FleetRacks& each : result.racks)
-    add_once(lines, each.racks > 0 ? "prices: " + each.system.price.basis : "");
+    add_once(lines, each.count > 0 ? "prices: " + each.system.price.basis : "");
 }
 
 }  // namespace
@@ -240,19 +252,18 @@ void declare(Schema& schema, FleetRequest& request) {
             request.systems)
       .names("systems");
   schema.text("--gpu-hour-price", "[SYSTEM=]USD", "Rental price; repeatable", request.prices);
-  schema.seed(request.seed);
+  schema.add("--seed", "N", "Seed of all random draws", request.seed, [](const std::string& text) {
+    return parse_count(text, 0, std::numeric_limits<std::uint32_t>::max());
+  });
   declare_serving_export(schema, request.export_to, "every service");
-}
-
-fleet::Sized sized_as(const PlanReport& plan) {
-  return {plan.question.service, plan.deployment, plan.load, plan.targets};
 }
 
 FleetResult plan_fleet(const FleetRequest& request) {
   FleetFile file = read_fleet(request.path, request.choice, flags_for_all(request));
   const Part survives = file.choice.survives.value_or(Part::none);
   // A lone service has none to share spares with, so it keeps them running, as in `plan`.
-  if (file.services.size() == 1 && survives != Part::none)
+  const bool is_lone = file.services.size() == 1;
+  if (is_lone && survives != Part::none)
     file.services.front().request.survives = *std::exchange(file.choice.survives, std::nullopt);
 
   fleet::Rules rules = fleet::load_rules();
@@ -260,7 +271,7 @@ FleetResult plan_fleet(const FleetRequest& request) {
   Loader loader;
   FleetSeating seating = seat_fleet(file, rules, loader);
   FleetResult result{.racks = seating.racks,
-                     .survives = survives,
+                     .survives = is_lone && seating.services.front().lost.spares ? Part::none : survives,
                      .is_exhaustive = seating.is_exhaustive,
                      .shows_details = request.shows_details};
   for (std::size_t at = 0; at < file.fillers.size(); ++at)
@@ -273,12 +284,12 @@ FleetResult plan_fleet(const FleetRequest& request) {
   result.services.resize(file.services.size());
   std::vector<fleet::DayService> days(file.services.size());
   parallel_for(days.size(), [&](std::size_t at) {
-    file.services[at].scales = file.services[at].scales && !request.is_bare;
+    if (request.only_seats) file.services[at].scales = false;
     days[at] = prepare_day(file.services[at], seating.services[at], result.floor.services[at], rules,
-                           file.choice.growth || request.is_bare, loader, result.services[at]);
+                           file.choice.growth || request.only_seats, loader, result.services[at]);
   });
   report_progress(kFleetProgress, 0.8);
-  if (!request.is_bare) {
+  if (!request.only_seats) {
     run_days(request, seating, days, rules, result);
     bill_fleet(file, result);
     add_fleet_assumptions(request, file, rules, result);
@@ -287,114 +298,6 @@ FleetResult plan_fleet(const FleetRequest& request) {
   if (!request.export_to.folder.empty() && result.gpus() > 0)
     result.exported = export_fleet(request.export_to, result);
   return result;
-}
-
-int FleetResult::sum(int FleetRacks::* count) const {
-  return std::transform_reduce(racks.begin(), racks.end(), 0, std::plus(), std::mem_fn(count));
-}
-
-int FleetResult::gpus() const {
-  return std::transform_reduce(
-      services.begin(), services.end(), 0, std::plus(),
-      [](const FleetService& each) { return each.report ? each.report->gpus() : 0; });
-}
-
-int FleetResult::gpus_paid() const {
-  return std::transform_reduce(racks.begin(), racks.end(), 0, std::plus(), [](const FleetRacks& each) {
-    return each.racks * each.system.gpus_per_rack();
-  });
-}
-
-fleet::Tally FleetResult::total(bool is_scaled) const {
-  fleet::Tally sum;
-  for (const FleetService& each : services) sum += is_scaled ? each.day.total() : each.unscaled;
-  return sum;
-}
-
-Watts FleetResult::power_in(int hour) const {
-  Watts power;
-  for (const RacksAccount& each : accounts) power += each.power[hour];
-  return power;
-}
-
-std::optional<bool> FleetResult::is_hall_ready() const {
-  bool is_known = false;
-  for (const RacksAccount& each : accounts) {
-    if (each.hall && (each.hall->sheet.is_ready() == false || hall_share > 1 + 1e-9)) return false;
-    is_known = is_known || each.hall;
-  }
-  const auto is_unknown = [](const RacksAccount& each) { return each.hall && !each.hall->sheet.is_ready(); };
-  return is_known && std::ranges::none_of(accounts, is_unknown) ? std::optional(true) : std::nullopt;
-}
-
-FleetResult::Place FleetResult::place_of(int gpu) const {
-  int before = 0;
-  std::size_t kind = 0;
-  for (; gpu >= racks[kind].racks * racks[kind].system.gpus_per_rack(); ++kind) {
-    gpu -= racks[kind].racks * racks[kind].system.gpus_per_rack();
-    before += racks[kind].racks;
-  }
-  const System& system = racks[kind].system;
-  return {kind, before + gpu / system.gpus_per_rack(), gpu % system.gpus_per_rack() / system.tray.gpus};
-}
-
-std::vector<std::string> FleetResult::shortfalls() const {
-  constexpr double kFewTurnedAway = 0.999;
-  std::vector<std::string> lines;
-  for (const FleetService& each : services) {
-    const std::string name = quote(each.name);
-    if (!each.refusal.empty()) {
-      lines.push_back(fmt::format("{}: {}", name, each.refusal));
-    } else if (each.falls_short()) {
-      const double served = each.day.total().served_share();
-      const std::string has =
-          each.report ? fmt::format("has {} of the {} GPUs that it needs, which carry {} of its peak",
-                                    each.report->gpus(), each.gpus_needed, show_percent(each.capacity))
-                      : fmt::format("has none of the {} GPUs that it needs", each.gpus_needed);
-      lines.push_back(fmt::format(
-          "{} {}{}", name, has,
-          hours == 0 ? ""
-                     : fmt::format("; with what others leave idle, {} of its requests are served",
-                                   served < kFewTurnedAway ? show_percent(served) : "over 99.9%")));
-    }
-  }
-  return lines;
-}
-
-std::vector<std::string> FleetResult::excesses() const {
-  std::vector<std::string> lines;
-  for (const FleetService& each : services) {
-    if (each.falls_short() || each.asked <= each.capacity * kLuckyRate) continue;
-    lines.push_back(
-        fmt::format("the tenants of {} ask for up to {} requests a second, and those over their shares are "
-                    "turned away beyond {}; without its request_rate, it is sized for them all",
-                    quote(each.name), show(each.asked * each.peak_rate.value()),
-                    show(each.capacity * each.peak_rate.value())));
-  }
-  return lines;
-}
-
-Outcome FleetResult::outcome() const {
-  std::vector<std::string> lines = shortfalls();
-  if (sum(&FleetRacks::racks_needed) > sum(&FleetRacks::racks))
-    lines.push_back(fmt::format("all services fit in {} racks", sum(&FleetRacks::racks_needed)));
-  if (is_hall_ready() == false) {
-    const std::size_t before = lines.size();
-    for (const RacksAccount& each : accounts) {
-      if (each.hall && each.hall->outcome().is_no) add_once(lines, each.hall->outcome().warnings.back());
-    }
-    if (lines.size() == before)
-      lines.push_back(
-          fmt::format("the racks together need {} of what the hall takes", show_percent(*hall_share)));
-  }
-  Outcome outcome{.is_no = !lines.empty()};
-  for (const FleetService& each : services) {
-    for (const std::string& loss : each.report ? each.report->losses : std::vector<std::string>())
-      outcome.losses.push_back(each.name + ": " + loss);
-  }
-  outcome.warnings = excesses();
-  if (outcome.is_no) outcome.warnings.push_back(join(lines, "; "));
-  return outcome;
 }
 
 }  // namespace racktwin

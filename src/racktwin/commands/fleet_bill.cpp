@@ -1,8 +1,9 @@
+#include "racktwin/commands/fleet_bill.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "racktwin/commands/fleet.hpp"
 #include "racktwin/core/text.hpp"
 
 namespace racktwin {
@@ -36,7 +37,7 @@ void divide_cost(int kind, FleetResult& result) {
   const FleetRacks& racks = result.racks[kind];
   const auto held_by = [&](const fleet::Hours& day) { return day.total().gpu_time / result.period(); };
   const DollarsPerSecond price = racks.system.price.per_gpu;
-  const int gpus = racks.racks * racks.system.gpus_per_rack();
+  const int gpus = racks.gpus();
   std::vector<FleetService*> services;
   int unseated = gpus;
   double unheld = gpus;
@@ -71,7 +72,7 @@ void divide_cost(int kind, FleetResult& result) {
 
 RacksAccount account_of(int kind, const FleetResult& result) {
   const FleetRacks& racks = result.racks[kind];
-  const int gpus = racks.racks * racks.system.gpus_per_rack();
+  const int gpus = racks.gpus();
   RacksAccount account;
   fleet::Hours work{std::vector<fleet::Tally>(result.hours)};
   const auto add = [&](const fleet::Hours& day) {
@@ -97,13 +98,13 @@ RacksAccount account_of(int kind, const FleetResult& result) {
 
 void add_hall_and_ownership(const FleetFile& file, const FleetRacks& racks, RacksAccount& account) {
   if (file.choice.site)
-    account.hall = assess_site({.path = *file.choice.site, .system = racks.name, .racks = racks.racks});
+    account.hall = assess_site({.path = *file.choice.site, .system = racks.name, .racks = racks.count});
   if (account.gpus == 0) return;
   CostRequest request = file.cost;
   request.system = racks.name;
   request.site = file.choice.site.value_or("");
   request.work = {.gpus = account.gpus,
-                  .gpus_paid = racks.racks * racks.system.gpus_per_rack(),
+                  .gpus_paid = racks.gpus(),
                   .is_mean = true,
                   .power = account.mean_power,
                   .output = account.output,
@@ -132,22 +133,26 @@ std::optional<double> hall_share_of(const FleetResult& result, std::span<const i
 
 std::vector<int> racks_when(const FleetResult& result, double load) {
   std::vector<double> gpus(result.racks.size());
+  std::vector<std::vector<int>> blocks(result.racks.size());
   for (std::size_t at = 0; at < result.services.size(); ++at) {
     const FleetService& service = result.services[at];
-    gpus[result.floor.services[at].option.kind] +=
-        service.falls_short()
+    const fleet::Option& option = result.floor.services[at].option;
+    std::ranges::copy(option.blocks, std::back_inserter(blocks[option.kind]));
+    gpus[option.kind] +=
+        service.falls_short() || service.lost.any()
             ? service.gpus_needed * load
             : service.report->gpus() * std::max(1.0, load * (1 + service.headroom) / service.capacity);
   }
   std::vector<int> racks;
   for (const auto& [name, system, kind, present, needed] : result.racks) {
-    const int spares =
-        kind.survives == Part::none ? 0 : (kind.survives == Part::rack ? kind.rack : kind.tray);
-    const double own = gpus[racks.size()];
-    racks.push_back(std::max(
-        {present, needed,
-         own > 0 ? static_cast<int>(std::min<double>(std::ceil((own + spares) / kind.rack), kMostGpus))
-                 : 0}));
+    const std::size_t at = racks.size();
+    double fewest = gpus[at] > 0 ? kMostGpus : 0;
+    for (const fleet::Spares& spares : fleet::ways_to_spare(kind, blocks[at])) {
+      const double seats =
+          1.0 * kind.seats_per_rack * (kind.seats_per_domain - spares.in_each_domain) / kind.seats_per_domain;
+      fewest = std::min(fewest, std::ceil((gpus[at] + spares.together) / seats) + spares.racks);
+    }
+    racks.push_back(std::max({present, needed, static_cast<int>(fewest)}));
   }
   return racks;
 }
@@ -159,7 +164,7 @@ FleetGrowth growth_of(const FleetResult& result, double yearly) {
     const double years = month / 12.0, due = std::max(0, month - 1) / 12.0;
     const std::vector<int> racks = racks_when(result, std::pow(1 + yearly, years));
     const int all = std::reduce(racks.begin(), racks.end());
-    if (!growth.next_rack_years && all > result.sum(&FleetRacks::racks)) growth.next_rack_years = due;
+    if (!growth.next_rack_years && all > result.sum(&FleetRacks::count)) growth.next_rack_years = due;
     if (!growth.hall_full_years && hall_share_of(result, racks) > 1 + 1e-9) growth.hall_full_years = due;
     if (month % 12 == 0 && years <= kYearsShown) growth.racks_by_year.push_back(all);
   }
@@ -170,7 +175,7 @@ FleetGrowth growth_of(const FleetResult& result, double yearly) {
 
 void bill_fleet(const FleetFile& file, FleetResult& result) {
   std::vector<int> racks(result.racks.size());
-  std::ranges::transform(result.racks, racks.begin(), &FleetRacks::racks);
+  std::ranges::transform(result.racks, racks.begin(), &FleetRacks::count);
   if (file.cost.rack_price && std::ssize(racks) - std::ranges::count(racks, 0) > 1)
     throw InputError(
         "[cost]: rack_price is of one system, and the fleet has several; leave it out, and ask `cost` for "

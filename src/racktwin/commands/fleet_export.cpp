@@ -1,8 +1,9 @@
+#include "racktwin/commands/fleet_export.hpp"
+
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
 
-#include "racktwin/commands/fleet.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/table_reader.hpp"
 

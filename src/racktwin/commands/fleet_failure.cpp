@@ -1,8 +1,9 @@
+#include "racktwin/commands/fleet_failure.hpp"
+
 #include <algorithm>
 #include <numeric>
 #include <set>
 
-#include "racktwin/commands/fleet.hpp"
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/reliability/start_time.hpp"
@@ -17,10 +18,10 @@ std::vector<int> gpus_of_part(const std::string& text, std::span<const FleetRack
   std::vector<std::string> names;
   std::vector<std::pair<const FleetRacks*, int>> kinds;  // and their first GPUs
   for (int first = 0; const FleetRacks& each : all) {
-    if (each.racks == 0) continue;
+    if (each.count == 0) continue;
     names.push_back(each.system.name);
     kinds.emplace_back(&each, first);
-    first += each.racks * each.system.gpus_per_rack();
+    first += each.gpus();
   }
   if (kinds.empty()) return {};
   const auto [racks, first] = kinds[start == 0 ? 0 : find_name("system", text.substr(0, start - 1), names)];
@@ -29,14 +30,14 @@ std::vector<int> gpus_of_part(const std::string& text, std::span<const FleetRack
   if (const std::vector<std::string_view> sides = split(part, ':');
       sides.size() == 2 && same_name(sides[0], "rack") && part.find('@') == std::string::npos) {
     index = static_cast<int>(parse_count(sides[1], 0, kMostGpus));
-    if (index >= racks->racks)
+    if (index >= racks->count)
       throw InputError("there is no {}; racks count from 0, and the last is rack:{}", quote(part),
-                       racks->racks - 1);
+                       racks->count - 1);
   } else {
     if (part.find('@') != std::string::npos)
       throw InputError("{} has a time, and a fleet's faults last its whole period; remove it, or use replay",
                        quote(text));
-    const Fault fault = parse_fault(part, system, racks->racks * size);
+    const Fault fault = parse_fault(part, system, racks->gpus());
     if (fault.kind > FaultKind::leak)
       throw InputError(
           "{} slows workers without moving them; add it to a service's own command, or give a gpu, tray, "
@@ -58,8 +59,7 @@ std::optional<std::string> example_part(const fleet::Floor& floor, const FleetRe
   if (result.survives == Part::none || top->runs.empty()) return std::nullopt;
   const int kind = top->option.kind;
   int gpu = top->runs.front().gpus.front();
-  for (const FleetRacks& each : std::span(result.racks).first(kind))
-    gpu -= each.racks * each.system.gpus_per_rack();
+  for (const FleetRacks& each : std::span(result.racks).first(kind)) gpu -= each.gpus();
   const System& system = result.racks[kind].system;
   return fmt::format("{}{}:{}", result.racks.size() > 1 ? system.name + "=" : "", name_of(result.survives),
                      gpu / (result.survives == Part::tray ? system.tray.gpus : system.gpus_per_rack()));

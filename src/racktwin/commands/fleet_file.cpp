@@ -7,6 +7,7 @@
 #include "racktwin/facility/site.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/io/format_version.hpp"
+#include "racktwin/questions/reserves.hpp"
 
 namespace racktwin {
 namespace {
@@ -168,7 +169,8 @@ class FleetReader {
     if (holder("priority").has("priority"))
       entry.priority =
           static_cast<int>(holder("priority").count("priority", -kHighestPriority, kHighestPriority));
-    entry.scales = table.flag("autoscale", top_.flag("autoscale", true));
+    if (table.has("autoscale") || top_.has("autoscale"))
+      entry.scales = table.flag("autoscale", top_.flag("autoscale", true));
     entry.tenants =
         read_tenants(table, top_, entry.request, [&](const std::string& text) { return located(text); });
     return entry;
@@ -202,10 +204,10 @@ void declare_fleet_choice(Schema& schema, FleetChoice& choice) {
   schema.text("--fail", "[SYSTEM=]PART", "gpu:17, tray:3, leak:3 or rack:1, for the whole period; repeatable",
               choice.faults);
   schema.add("--scale-margin", "SHARE", "Load that the autoscaler keeps to spare (default 20%)",
-             choice.scale_margin, number_within(0, 10, parse_share));
+             choice.scale_margin, share_within(0, 10), written_share);
   schema.text("--site", "FILE", "The hall, as `site` reads it", choice.site);
   schema.add("--growth", "SHARE", "Of every load in a year, such as 50%", choice.growth,
-             number_within(0.001, 100, parse_share));
+             share_within(0.001, 100), written_share);
 }
 
 std::string read_new_name(const Settings& table, std::vector<std::string>& taken) {

@@ -37,7 +37,7 @@ struct ServiceEntry {
   std::string origin;  // for messages
   PlanRequest request;
   int priority = 0;
-  bool scales = true;
+  std::optional<bool> scales;        // empty where the file does not say
   std::vector<TenantEntry> tenants;  // at least one
 };
 

@@ -1,23 +1,16 @@
 #include "racktwin/commands/fleet_seating.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <numeric>
-
 #include <utility>
-#include "racktwin/commands/system_planner.hpp"
+
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/parallel.hpp"
-#include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
-#include "racktwin/planner/planner.hpp"
-#include "racktwin/reliability/start_time.hpp"
 
 namespace racktwin {
 namespace {
 
-// A plan with more GPUs than this, over the best's, is not near it.
-constexpr double kNearBest = 1.34;
 // Other plans are sought for so many services, those with the largest blocks, if these are of this share of a
 // domain.
 constexpr std::size_t kMostReplanned = 6;
@@ -26,21 +19,26 @@ constexpr double kAwkwardBlock = 0.25;
 struct Candidate {
   int kind = 0;
   PlanReport plan;
+
+  Watts power_per_gpu() const { return plan.power / plan.gpus(); }
 };
 using Candidates = std::vector<Candidate>;
 
-class FleetPlanner {
+class Seater {
  public:
-  FleetPlanner(const FleetFile& file, const fleet::Rules& rules, Loader& loader)
-      : file_(file), rules_(rules), loader_(loader), candidates_(file.services.size()) {}
+  explicit Seater(const FleetFile& file) : file_(file), candidates_(file.services.size()) {}
 
-  FleetSeating run() {
-    plan_services();
+  FleetSeating run(const fleet::Rules& rules, Loader& loader) {
+    std::vector<Workload> loads;
+    loads.reserve(file_.services.size());
+    for (const ServiceEntry& entry : file_.services)
+      loads.push_back(load_of(entry, file_.services.size() == 1, seating_.racks, loader));
+    for (FleetRacks& each : seating_.racks) each.kind.survives = file_.choice.survives.value_or(Part::none);
+    const std::vector<int> given = given_racks(seating_.racks, file_.choice.racks);
+    add_best(plan_services(file_.services, loads, loader), loader);
     for (const FillerEntry& each : file_.fillers)
-      seating_.fillers.push_back(with_origin(each.origin, [&] {
-        return std::visit([&](const auto& request) { return filler_of(request, each.origin); }, each.request);
-      }));
-    for (std::size_t kind = 0; kind < seating_.racks.size(); ++kind) limit_by_power(static_cast<int>(kind));
+      seating_.fillers.push_back(plan_filler(each, seating_.racks, rules, loader));
+    limit_by_power(candidates_);
     std::optional<fleet::Packing> packing = fewest_racks();
     if ((!packing || halves_would_save_a_rack(*packing)) &&
         (candidates_.size() > 1 || !packing || !file_.choice.racks.empty())) {
@@ -53,160 +51,40 @@ class FleetPlanner {
           "power_cap",
           show(file_.choice.rack_power.value_or(Watts())));
     for (std::size_t kind = 0; kind < seating_.racks.size(); ++kind)
-      seating_.racks[kind].racks_needed = packing->racks[kind];
-    if (!file_.choice.racks.empty()) packing = within_given_racks();
+      seating_.racks[kind].needed = packing->racks[kind];
+    if (!file_.choice.racks.empty()) packing = within_given_racks(given);
     return finished(*packing);
   }
 
  private:
-  void plan_services() {
-    const std::vector<ServiceEntry>& entries = file_.services;
-    // What is wrong with the input shows first, and in the file's order.
-    std::vector<Workload> loads;
-    for (const ServiceEntry& entry : entries) {
-      with_origin(entry.origin, [&] {
-        loads.push_back(load_to_plan(entry.request, loader_));
-        const Budget& budget = entry.request.setup.machine.budget;
-        if (!loads.back().has_arrivals() && !budget.gpus && !budget.racks &&
-            (entries.size() > 1 || entry.tenants.front().demand.levels.values.size() > 1))
-          throw InputError(
-              "it has no load; give its peak as request_rate, or sessions, concurrency or a trace");
-
-        for (const std::string& name : or_default(entry.request.systems))
-          kind_of(name, entry.request.setup.machine, entry.request.systems);
-      });
-    }
-    read_given_racks();
-    std::vector<std::vector<SystemPlans>> plans(entries.size());
-    std::atomic<double> done = 0;
-    parallel_for(entries.size(), [&](std::size_t at) {
-      ServingSetup setup = entries[at].request.setup;
-      for (const std::string& name : or_default(entries[at].request.systems)) {
-        setup.system = name;
-        plans[at].push_back(with_origin(entries[at].origin, [&] {
-          return plan_on_system(entries[at].request, setup, loads[at], loader_, [](double) {});
-        }));
-      }
-      report_progress("Planning the fleet", 0.6 * (done += 1) / static_cast<double>(entries.size()));
-    });
-    for (std::size_t at = 0; at < entries.size(); ++at) {
+  void add_best(std::vector<std::vector<SystemPlans>> plans, Loader& loader) {
+    for (std::size_t at = 0; at < plans.size(); ++at) {
       SeatedService& service = seating_.services.emplace_back();
       for (SystemPlans& each : plans[at]) {
         if (!each.best) continue;
         seating_.is_exhaustive = seating_.is_exhaustive && each.exhaustive;
         const ServingSetup& setup = each.best->question.setup;
-        candidates_[at].push_back(
-            {kind_of(setup.system, setup.machine, entries[at].request.systems), std::move(*each.best)});
+        const int kind =
+            kind_of(seating_.racks, setup.system, setup.machine, file_.services[at].request.systems, loader);
+        candidates_[at].push_back({kind, std::move(*each.best)});
       }
       if (candidates_[at].empty()) service.refusal = plans[at].front().refusal();
     }
   }
 
-  int kind_of(const std::string& name, const MachineChoice& machine,
-              const std::vector<std::string>& others = {}) {
-    const System system = resolve_system(loader_.system(name), machine, others);
-    const auto key = [](const System& each) {
-      return std::tuple(each.name, each.gpus_per_domain(), each.price.per_gpu);
+  // A rack seats as many GPUs as it could feed if all did the hungriest work. Says whether any lost seats.
+  bool limit_by_power(std::span<const Candidates> candidates) {
+    bool has_lost = false;
+    const auto limit = [&](int kind, Watts each) {
+      if (file_.choice.rack_power && limit_seats(seating_.racks[kind], *file_.choice.rack_power, each))
+        has_lost = true;
     };
-    std::vector<FleetRacks>& all = seating_.racks;
-    const auto found =
-        std::ranges::find(all, key(system), [&](const FleetRacks& each) { return key(each.system); });
-    if (found != all.end()) return static_cast<int>(found - all.begin());
-    const int domain = system.gpus_per_domain(), rack = system.gpus_per_rack();
-    all.push_back({name,
-                   system,
-                   {domain, domain < rack ? rack / domain * domain : rack, system.tray.gpus,
-                    system.price.per_gpu * rack, std::nullopt, file_.choice.survives.value_or(Part::none)}});
-    return static_cast<int>(all.size()) - 1;
-  }
-
-  void read_given_racks() {
-    std::vector<std::string> names;
-    names.reserve(seating_.racks.size());
-    for (const FleetRacks& each : seating_.racks) names.push_back(each.system.name);
-    given_racks_.resize(names.size());
-    for (const GivenRacks& given : file_.choice.racks) {
-      if (given.system.empty() && names.size() > 1)
-        throw InputError(
-            "--racks: the fleet has several kinds of rack; give each its own, as in --racks {}={}",
-            names.front(), given.racks);
-      const std::size_t kind = given.system.empty() ? 0 : with_origin("--racks", [&] {
-        return find_name("system", given.system, names);
-      });
-      if (std::ranges::count(names, names[kind]) > 1)
-        throw InputError(
-            "--racks: services give {} different prices or domains; set those once, at the top of the file",
-            names[kind]);
-      const fleet::RackKind& racks = seating_.racks[kind].kind;
-      if (racks.survives == Part::rack && given.racks <= divide_up(racks.domain, racks.rack))
-        throw Infeasible("--racks {} is no more than the spares of --survive rack; raise it", given.racks);
-      given_racks_[kind] = given.racks;
+    for (const fleet::DayFiller& each : seating_.fillers)
+      limit(each.shape.kind, each.power / each.shape.gpus);
+    for (const Candidates& own : candidates) {
+      for (const Candidate& each : own) limit(each.kind, each.power_per_gpu());
     }
-  }
-
-  fleet::DayFiller filler_on(const System& system, int kind, int gpus, int most_copies, PerSecond tokens,
-                             Watts power, Seconds lost) {
-    hottest_[kind] = std::max(hottest_[kind], power / gpus);
-    return {{kind, gpus, std::min(gpus, system.gpus_per_domain()), most_copies}, tokens, power, lost};
-  }
-
-  // Fillers get no racks of their own, so they take the first of their systems that services are on.
-  template <typename Request>
-  int filler_kind(Request& request, const MachineChoice& machine) {
-    const std::size_t known = seating_.racks.size();
-    for (const std::string& name : or_default(request.systems)) {
-      const int kind = kind_of(name, machine, request.systems);
-      seating_.racks.resize(known);
-      if (std::cmp_less(kind, known)) {
-        request.systems = {name};
-        return kind;
-      }
-    }
-    throw InputError("no service runs on its system, so nothing is idle there; give it a service's system");
-  }
-
-  fleet::DayFiller filler_of(PlanRequest request, const std::string& origin) {
-    const int kind = filler_kind(request, request.setup.machine);
-    request.is_bare = true;
-    request.setup.system = request.systems.front();
-    const SystemPlans plans =
-        plan_on_system(request, request.setup, load_to_plan(request, loader_), loader_, [](double) {});
-    if (!plans.best) throw Infeasible("{}: {}", origin, plans.refusal());
-    const PlanReport& best = *plans.best;
-    const PricedDeployment priced(*best.question.service, best.deployment, typical_lengths(best.load));
-    // It fills its batches before it gives tokens at its full rate.
-    return filler_on(
-        seating_.racks[kind].system, kind, best.gpus(), kMostGpus, best.output(), best.power,
-        std::ranges::max(start_times(load_failure_rates().serving, priced)) + best.measurement.e2e.mean());
-  }
-
-  fleet::DayFiller filler_of(TrainRequest request, const std::string& /*origin*/) {
-    const int kind = filler_kind(request, request.machine);
-    const TrainAnswer answer = train(request).answers.front();
-    return filler_on(answer.system, kind, answer.best.step.split.gpus(), 1,
-                     PerSecond(answer.best.tokens_per_second), answer.power,
-                     load_failure_rates().job_restart + rules_.lost_training);
-  }
-
-  // A rack seats as many GPUs as it could feed if all did the hungriest work, while the others idle.
-  void limit_by_power(int index) {
-    if (!file_.choice.rack_power) return;
-    auto& [name, system, kind, racks, needed] = seating_.racks[index];
-    Watts hottest = hottest_[index];
-    for (const Candidates& each : candidates_) {
-      for (const Candidate& one : each)
-        hottest = std::max(hottest, one.kind == index ? one.plan.power / one.plan.gpus() : Watts());
-    }
-    const Watts idle = fleet::idle_power_per_gpu(system);
-    const int unit = kind.domain < system.gpus_per_rack() ? kind.domain : kind.tray;
-    const double fed =
-        (*file_.choice.rack_power - idle * system.gpus_per_rack()) / std::max(hottest - idle, Watts(1));
-    const int seats = static_cast<int>(std::min<double>(fed, kind.rack)) / unit * unit;
-    if (seats <= 0)
-      throw Infeasible("--rack-power {} feeds no work on {}, whose rack idles at {}; raise it",
-                       show(*file_.choice.rack_power), system.name, show(idle * system.gpus_per_rack()));
-    if (kind.domain >= kind.rack) kind.domain = kind.domain / kind.rack * seats;
-    kind.rack = seats;
+    return has_lost;
   }
 
   std::vector<fleet::RackKind> kinds() const {
@@ -269,14 +147,12 @@ class FleetPlanner {
   std::vector<int> room_in(const fleet::Floor& floor, int index) const {
     const fleet::RackKind& kind = seating_.racks[index].kind;
     const std::vector<int> free = floor.free_gpus();
-    const bool keeps_trays = kind.survives == Part::tray && kind.domain > kind.tray;
+    const fleet::Spares spares = fleet::ways_to_spare(kind, {}).front();
     std::vector<int> room;
     for (std::size_t at = 0; at < free.size(); ++at) {
-      if (floor.domains[at].kind == index)
-        room.push_back(std::max(0, free[at] - (keeps_trays ? kind.tray : 0)));
+      if (floor.domains[at].kind == index) room.push_back(std::max(0, free[at] - spares.in_each_domain));
     }
-    const int spare = kind.survives == Part::rack ? divide_up(kind.rack, kind.domain)
-                                                  : (kind.survives == Part::tray && !keeps_trays ? 1 : 0);
+    const int spare = divide_up(spares.together + spares.racks * kind.seats_per_rack, kind.seats_per_domain);
     room.resize(std::max(0, static_cast<int>(room.size()) - spare));
     return room;
   }
@@ -288,7 +164,9 @@ class FleetPlanner {
       for (fleet::Option& option : own) {
         const fleet::RackKind& kind = seating_.racks[option.kind].kind;
         for (const int gpus : option.is_apart ? std::vector<int>() : std::exchange(option.blocks, {})) {
-          const int half = gpus > kAwkwardBlock * kind.domain ? gpus / 2 / kind.tray * kind.tray : 0;
+          const int half = gpus > kAwkwardBlock * kind.seats_per_domain
+                               ? gpus / 2 / kind.gpus_per_tray * kind.gpus_per_tray
+                               : 0;
           option.blocks.push_back(gpus - half);
           if (half > 0) option.blocks.push_back(half);
         }
@@ -297,7 +175,6 @@ class FleetPlanner {
     return racks_in(*fleet::pack(kinds(), options)) < racks_in(packing);
   }
 
-  // Aggregated workers, and replicas of half the load, come in smaller blocks than the best plan may.
   void add_near_best() {
     std::vector<std::pair<double, std::size_t>> awkward;
     for (std::size_t at = 0; at < candidates_.size(); ++at) {
@@ -306,121 +183,109 @@ class FleetPlanner {
       const fleet::RackKind& kind = seating_.racks[best.kind].kind;
       const int block = std::ranges::max(seats_of(at, best).option.blocks);
       // A service of many domains has enough small workers to fill its own gaps.
-      if (block > kAwkwardBlock * kind.domain && block > kind.tray && best.plan.gpus() <= 2 * kind.domain)
-        awkward.emplace_back(-1.0 * block / kind.domain, at);
+      if (block > kAwkwardBlock * kind.seats_per_domain && block > kind.gpus_per_tray &&
+          best.plan.gpus() <= 2 * kind.seats_per_domain)
+        awkward.emplace_back(-1.0 * block / kind.seats_per_domain, at);
     }
     std::ranges::sort(awkward);
     awkward.resize(std::min(awkward.size(), kMostReplanned));
     parallel_for(awkward.size(), [&](std::size_t at) {
       const std::size_t service = awkward[at].second;
       const Candidate best = candidates_[service].front();
-      for (const int replicas : {1, 2}) {
-        if (const std::optional<Deployment> other =
-                near_best(file_.services[service].request, best.plan, replicas))
-          add_candidate(service, best, *other, candidates_[service], true);
+      const FleetRacks& racks = seating_.racks[best.kind];
+      const std::optional<Watts>& power = file_.choice.rack_power;
+      for (PlanReport& plan : plans_near(file_.services[service].request, best.plan)) {
+        Candidate other{best.kind, std::move(plan)};
+        if (!power || seats_fed(racks.system, *power, other.power_per_gpu()) >= racks.kind.seats_per_rack)
+          candidates_[service].push_back(std::move(other));
       }
     });
   }
 
-  static PlanQuestion open_question(const PlanRequest& request, const PlanReport& best) {
-    PlanQuestion question = plan_question(request, best.question);
-    question.usable.clear();
-    return question;
-  }
-  static Among among(const PlanRequest& request) {
-    return request.layouts.takes_untried ? Among::starting : Among::tried;
-  }
-
-  static std::optional<Deployment> near_best(const PlanRequest& request, const PlanReport& best,
-                                             int replicas) {
-    if (replicas > 1 ? best.load.recording != nullptr : !best.deployment.is_split()) return std::nullopt;
-    PlanQuestion question = open_question(request, best);
-    question.load = question.load.times(1.0 / replicas);
-    const Planner planner(*best.question.service, question, among(request));
-    std::optional<Plan> plan = planner
-                                   .search({.targets = question.targets,
-                                            .least_merit = replicas / (kNearBest * best.gpus()),
-                                            .only_aggregates = replicas == 1})
-                                   .plan;
-    if (!plan) return std::nullopt;
-    plan->deployment.replicas *= replicas;
-    return plan->deployment;
+  // Whether the service is seated so, beside those that are kept.
+  bool takes(std::size_t service, Candidates own, fleet::Packing& packing) {
+    Candidates& kept = (*kept_)[service] = std::move(own);
+    const std::optional<fleet::Packing> tried = packed(*kept_);
+    if (tried && tried->fits)
+      packing = *tried;
+    else
+      kept.clear();
+    return !kept.empty();
   }
 
-  void add_candidate(std::size_t service, const Candidate& best, const Deployment& deployment, Candidates& to,
-                     bool must_hold) const {
-    const ServingQuestion& question = best.plan.question;
-    PlanReport plan =
-        plan_report(question, file_.services[service].request.load, question.load,
-                    Trials(*question.service, question.setup.targets).run(deployment, question.load));
-    if (!must_hold || plan.objections().empty()) to.push_back({best.kind, std::move(plan)});
-  }
-
-  // What carries the most of the service's load in the room that is left.
-  Candidates cut_to_fit(std::size_t service, const fleet::Floor& floor) const {
-    const PlanRequest& request = file_.services[service].request;
+  // The best plan for the request in the room that is left, on any of the service's systems. Empty if none.
+  Candidates cut_to_fit(std::size_t service, const PlanRequest& request, Aim aim,
+                        const fleet::Floor& floor) const {
     Candidates cut;
     double most = 0;
     for (std::vector<int> tried; const Candidate& each : candidates_[service]) {
       if (std::ranges::count(tried, each.kind) > 0) continue;
       tried.push_back(each.kind);
-      const auto [input, output] = typical_lengths(each.plan.load);
-      PlanQuestion question{
-          .load = each.plan.load.recording ? Workload{{input, input}, {output, output}} : each.plan.load,
-          .targets = request.setup.targets,
-          .usable = room_in(floor, each.kind),
-          .limits = request.setup.deployment.limits(),
-          .layouts = request.layouts};
-      question.load.rate.reset();
-      question.load.concurrency.reset();
-      question.load.requests.reset();
-      std::erase(question.usable, 0);
-      if (question.usable.empty()) continue;
-      // Other workers, or none to spare, may yet carry it all.
-      PlanQuestion whole = question;
-      whole.load = each.plan.load;
-      const bool may_fit = 2 * question.budget() >= each.plan.gpus();
-      if (const std::optional<Plan> all =
-              may_fit ? Planner(*each.plan.question.service, whole, among(request)).best().plan
-                      : std::nullopt) {
-        cut.clear();
-        add_candidate(service, each, all->deployment, cut, false);
-        return cut;
-      }
-      const std::optional<Plan> plan =
-          Planner(*each.plan.question.service, question, among(request)).best().plan;
+      const std::optional<Plan> plan = plan_within(request, each.plan, room_in(floor, each.kind), aim);
       if (!plan || plan->merit <= most) continue;
       most = plan->merit;
-      cut.clear();
-      add_candidate(service, each, plan->deployment, cut, false);
+      cut = {{each.kind, in_place_of(request, each.plan, plan->deployment)}};
     }
     return cut;
   }
 
+  // A plan that is cut may draw more than the seats were counted for. It is then cut again, to fewer seats,
+  // for as long as those hold the services that came before it.
+  bool takes_cut(std::size_t at, const PlanRequest& request, Aim aim, bool must_hold,
+                 fleet::Packing& packing) {
+    const std::vector<FleetRacks> racks = seating_.racks;
+    Candidates before = std::exchange((*kept_)[at], {});
+    for (auto others = packed(*kept_); others && others->fits; others = packed(*kept_)) {
+      const Candidates cut = cut_to_fit(at, request, aim, floor_of(*kept_, *others));
+      if (cut.empty() || (must_hold && !cut.front().plan.objections().empty())) break;
+      if (limit_by_power({&cut, 1})) continue;
+      if (takes(at, cut, packing)) return true;
+      break;
+    }
+    seating_.racks = racks;
+    (*kept_)[at] = std::move(before);
+    return false;
+  }
+
+  // Other workers may yet give it all that it asks. Or else it gives up headroom, then spares, and then load.
+  void seat_in_what_is_left(std::size_t at, fleet::Packing& packing) {
+    const PlanRequest& asked = file_.services[at].request;
+    SeatedService& service = seating_.services[at];
+    PlanRequest request = asked;
+    for (;; request.survives = Part::none) {
+      request.headroom = asked.headroom;
+      service.lost = {.spares = request.survives != asked.survives};
+      service.is_cut = service.lost.spares;
+      if (takes_cut(at, request, Aim::whole_load, false, packing)) return;
+      request.headroom = 0;
+      service.lost.headroom = asked.headroom > 0;
+      service.is_cut = true;
+      if (service.lost.headroom && takes_cut(at, request, Aim::whole_load, false, packing)) {
+        // What room remains is headroom.
+        takes_cut(at, request, Aim::most_load, true, packing);
+        return;
+      }
+      if (request.survives == Part::none) break;
+    }
+    takes_cut(at, request, Aim::most_load, false, packing);
+  }
+
   // By priority, and then in the file's order, each service is seated whole, or else cut to what is left.
-  fleet::Packing within_given_racks() {
-    for (std::size_t kind = 0; kind < given_racks_.size(); ++kind)
-      seating_.racks[kind].kind.most_racks = given_racks_[kind];
+  fleet::Packing within_given_racks(std::span<const int> given) {
+    for (std::size_t kind = 0; kind < given.size(); ++kind)
+      seating_.racks[kind].kind.most_racks = given[kind];
     if (const std::optional<fleet::Packing> all = fewest_racks(); all->fits) return *all;
     std::vector<std::size_t> order(candidates_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
                              [&](std::size_t at) { return file_.services[at].priority; });
-    std::vector<Candidates>& kept = kept_.emplace(candidates_.size());
-    fleet::Packing packing = *packed(kept);
-    const auto takes = [&](std::size_t service, Candidates own) {
-      kept[service] = std::move(own);
-      const std::optional<fleet::Packing> tried = packed(kept);
-      if (tried && tried->fits)
-        packing = *tried;
-      else
-        kept[service].clear();
-      return !kept[service].empty();
-    };
+    fleet::Packing packing = *packed(kept_.emplace(candidates_.size()));
     for (const std::size_t at : order) {
-      if (takes(at, candidates_[at])) continue;
-      seating_.services[at].is_cut = true;
-      takes(at, cut_to_fit(at, floor_of(kept, packing)));
+      if (!takes(at, candidates_[at], packing)) seat_in_what_is_left(at, packing);
+    }
+    if (std::ranges::none_of(seating_.services, &SeatedService::is_cut)) {
+      for (std::size_t kind = 0; kind < given.size(); ++kind)
+        seating_.racks[kind].needed = packing.racks[kind];
     }
     return packing;
   }
@@ -430,7 +295,7 @@ class FleetPlanner {
     seating_.floor = floor_of(kept, packing);
     seating_.is_exhaustive = seating_.is_exhaustive && packing.is_exhaustive;
     for (std::size_t kind = 0; kind < seating_.racks.size(); ++kind)
-      seating_.racks[kind].racks = seating_.racks[kind].kind.most_racks.value_or(packing.racks[kind]);
+      seating_.racks[kind].count = seating_.racks[kind].kind.most_racks.value_or(packing.racks[kind]);
     auto choice = packing.choices.begin();
     for (std::size_t at = 0; at < kept.size(); ++at) {
       if (candidates_[at].empty()) continue;
@@ -447,20 +312,16 @@ class FleetPlanner {
   }
 
   const FleetFile& file_;
-  const fleet::Rules& rules_;
-  Loader& loader_;
   FleetSeating seating_;
   std::vector<Candidates> candidates_;           // for each service, the best on each system first
   std::optional<std::vector<Candidates>> kept_;  // where not all fit
-  std::vector<int> given_racks_;                 // for each kind
-  std::map<int, Watts> hottest_;                 // of fillers, for each GPU of a kind
   bool shares_trays_ = false;
 };
 
 }  // namespace
 
 FleetSeating seat_fleet(const FleetFile& file, const fleet::Rules& rules, Loader& loader) {
-  return FleetPlanner(file, rules, loader).run();
+  return Seater(file).run(rules, loader);
 }
 
 }  // namespace racktwin

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "racktwin/commands/fleet_file.hpp"
+#include "racktwin/commands/fleet_plans.hpp"
 
 namespace racktwin {
 
-// Racks of one system, wiring and price.
-struct FleetRacks {
-  std::string name;  // or its file
-  System system;
-  fleet::RackKind kind;
-  int racks = 0;
-  int racks_needed = 0;  // for every service, whatever racks were given
+// What a service has asked for beyond its load.
+struct Reserves {
+  bool headroom = false;
+  bool spares = false;
+
+  bool any() const { return headroom || spares; }
 };
 
 struct SeatedService {
@@ -21,6 +20,7 @@ struct SeatedService {
 
   std::string refusal;
   bool is_cut = false;  // to the room that was left
+  Reserves lost;        // to that cut
 };
 
 struct FleetSeating {

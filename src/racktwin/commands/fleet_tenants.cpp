@@ -4,6 +4,7 @@
 
 #include "racktwin/commands/fleet_file.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/questions/reserves.hpp"
 
 namespace racktwin {
 namespace {
@@ -14,42 +15,66 @@ constexpr double kShareRounding = 0.011;  // 33% three times
 
 using Locator = std::function<std::string(const std::string&)>;
 
-std::optional<Curve> curve_in(const Settings& table, const Locator& located) {
-  const std::vector<std::string> texts = table.texts("curve");
-  if (texts.empty()) return std::nullopt;
-  Curve curve{{}, table.has("curve_step") ? table.positive<Seconds>("curve_step") : kHour};
-  with_origin(table.where("curve"), [&] {
-    if (texts.size() == 1 && texts.front().find_first_not_of("0123456789.") != std::string::npos) {
-      if (table.has("curve_step")) throw InputError("a file has times of its own; leave out curve_step");
-      curve = read_curve(located(texts.front()), table.text("curve_where", ""));
-      return;
-    }
-    for (const std::string& text : texts) curve.values.push_back(number_within(0, 1e12)(text));
-    if (std::ranges::max(curve.values) == 0) throw InputError("every value is 0; give some load");
-    if (curve.period() > kLongestCurve || curve.window < kSecond)
-      throw InputError("it lasts {}; give steps of 1 s or more, over at most {:g} days", show(curve.period()),
-                       kLongestCurve / kDay);
-  });
-  return curve;
-}
-
-Curve shifted(Curve curve, const Settings& table) {
-  if (!table.has("curve_shift")) return curve;
-  curve.start += table.parsed("curve_shift", [](std::string_view text) {
-    const bool is_back = text.starts_with('-');
-    return std::min(parse_quantity<Seconds>(text.substr(is_back ? 1 : 0)), kLongestCurve) *
-           (is_back ? -1 : 1);
-  });
-  return curve;
-}
+using Tables = std::vector<const Settings*>;  // a table, and then those that it is within
 
 double peak_of(const Curve& curve) {
   return std::ranges::max(curve.values);
 }
 
-// A list that never passes 1 is of shares of a peak. Any other curve is in requests a second.
-bool gives_rates(const Settings& table, const std::optional<Curve>& curve) {
-  return curve && (table.texts("curve").size() == 1 || peak_of(*curve) > 1);
+struct GivenCurve {
+  Curve curve;
+  bool gives_rates = false;  // in requests a second, and not as shares of a peak
+};
+
+// Each key is that of the nearest table that has it.
+GivenCurve curve_in(const Tables& tables, const Locator& located) {
+  const auto nearest = [&](const char* key) {
+    return std::ranges::find_if(tables, [&](const Settings* each) { return each->has(key); });
+  };
+  const auto own = nearest("curve"), step = nearest("curve_step"), where = nearest("curve_where");
+  const std::vector<std::string> texts = own == tables.end() ? Schema::Names() : (*own)->texts("curve");
+  if (texts.empty()) return {};
+  // A key that is overridden is still a known one.
+  for (const Settings* each : tables) {
+    for (const char* key : {"curve", "curve_step", "curve_where"}) each->texts(key);
+  }
+  if (texts.size() == 1 && texts.front().find_first_not_of("0123456789.%") != std::string::npos) {
+    if (step <= own)
+      (*step)->fail("curve_step", "the curve is a file, which has times of its own; leave this out");
+    const std::string rows = where == tables.end() ? "" : (*where)->text("curve_where");
+    return {with_origin((*own)->where("curve"), [&] { return read_curve(located(texts.front()), rows); }),
+            true};
+  }
+  if (where <= own) (*where)->fail("curve_where", "the curve is a list, which has no rows; leave this out");
+  Curve curve{{}, step == tables.end() ? kHour : (*step)->positive<Seconds>("curve_step")};
+  const bool has_percents =
+      std::ranges::any_of(texts, [](const std::string& text) { return text.ends_with('%'); });
+  with_origin((*own)->where("curve"), [&] {
+    const auto parse = has_percents ? share_within(0, 100) : number_within(0, 1e12);
+    for (const std::string& text : texts) curve.values.push_back(parse(text));
+    if (peak_of(curve) == 0) throw InputError("every value is 0; give some load");
+    if (curve.period() > kLongestCurve || curve.window < kSecond)
+      throw InputError("it lasts {}; give steps of 1 s or more, over at most {:g} days", show(curve.period()),
+                       kLongestCurve / kDay);
+  });
+  return {curve, !has_percents && (texts.size() == 1 || peak_of(curve) > 1)};
+}
+
+bool picks_curve(const Settings& table) {
+  return table.has("curve") || table.has("curve_where");
+}
+
+// Delays add up.
+Curve shifted(Curve curve, const Tables& tables) {
+  for (const Settings* table : tables) {
+    if (!table->has("curve_shift")) continue;
+    curve.start += table->parsed("curve_shift", [](std::string_view text) {
+      const bool is_back = text.starts_with('-');
+      return std::min(parse_quantity<Seconds>(text.substr(is_back ? 1 : 0)), kLongestCurve) *
+             (is_back ? -1 : 1);
+    });
+  }
+  return curve;
 }
 
 Curve with_peak(Curve curve, double peak) {
@@ -106,14 +131,13 @@ void complete_shares(std::span<TenantEntry> tenants, const std::vector<bool>& ha
 std::vector<TenantEntry> read_tenants(const Settings& table, const Settings& top, PlanRequest& request,
                                       const Locator& located) {
   LoadChoice& load = request.load;
-  const std::optional<Curve> shared = curve_in(top, located), own = curve_in(table, located);
+  GivenCurve given = curve_in({&table, &top}, located);
   // A trace has a shape of its own.
-  const bool inherits = !own && load.trace.path.empty();
-  const Curve shape = shifted(shifted((inherits ? shared : own).value_or(Curve()), top), table);
+  if (!load.trace.path.empty() && !picks_curve(table)) given = {};
+  const Curve shape = shifted(given.curve, {&table, &top});
   const bool counts_otherwise = load.concurrency || !load.trace.path.empty(),
              is_sized = load.rate.has_value();
-  if (!is_sized && !counts_otherwise && (inherits ? gives_rates(top, shared) : gives_rates(table, own)))
-    load.rate = joint_peak({{.demand = {shape}}});
+  if (!is_sized && !counts_otherwise && given.gives_rates) load.rate = joint_peak({{.demand = {shape}}});
 
   const std::vector<Settings> tables = table.tables("tenant");
   if (tables.size() > kMostTenants) table.fail("tenant", fmt::format("give at most {}", kMostTenants));
@@ -139,12 +163,13 @@ std::vector<TenantEntry> read_tenants(const Settings& table, const Settings& top
     int& adapters = request.setup.options.adapters.count;
     if (each.has("lora_adapters"))
       adapters += static_cast<int>(each.count("lora_adapters", 0, kMostAdapters - adapters));
-    const std::optional<Curve> curve = curve_in(each, located);
-    tenant.demand.levels = shifted(curve ? shifted(*curve, top) : shape, each);
+    const Tables chain = {&each, &table, &top};
+    const GivenCurve own = picks_curve(each) || each.has("curve_step") ? curve_in(chain, located) : given;
+    tenant.demand.levels = shifted(own.curve, chain);
     if (each.has("request_rate"))
       tenant.demand.levels =
           with_peak(tenant.demand.levels, each.positive<PerSecond>("request_rate").value());
-    has_load.push_back(gives_rates(each, curve) || each.has("request_rate"));
+    has_load.push_back((picks_curve(each) && own.gives_rates) || each.has("request_rate"));
     if (has_load.back() && counts_otherwise)
       each.fail(
           "name",

@@ -1,22 +1,14 @@
 #include "racktwin/commands/plan.hpp"
 
+#include <cmath>
+
 #include "racktwin/commands/site_power.hpp"
 #include "racktwin/commands/system_planner.hpp"
 #include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
+#include "racktwin/questions/reserves.hpp"
 
 namespace racktwin {
-
-double parse_share(std::string_view text) {
-  const std::string_view number = trim(text);
-  return number.ends_with('%') ? parse_number(number.substr(0, number.size() - 1)) / 100
-                               : parse_fraction(number);
-}
-
-Part parse_failing_part(std::string_view name) {
-  return static_cast<Part>(
-      find_name("part", name, std::vector<std::string>(kPartNames.begin(), kPartNames.end())));
-}
 
 void declare(Schema& schema, PlanRequest& request) {
   schema.about("Find the best way to serve a model, and compare systems",
@@ -28,8 +20,8 @@ void declare(Schema& schema, PlanRequest& request) {
              kMostStages)
       .remote();
   schema
-      .add("--headroom", "SHARE", "Load to spare, such as 20%", request.headroom,
-           number_within(0, 100, parse_share))
+      .add("--headroom", "SHARE", "Load to spare, such as 20%", request.headroom, share_within(0, 100),
+           written_share)
       .remote();
   schema
       .add("--survive", "PART", "What may fail with the targets still met: tray, rack or none",
@@ -67,10 +59,10 @@ PlanResult plan(const PlanRequest& request) {
   for (const std::string& name : names) {
     ServingSetup setup = request.setup;
     setup.system = name;
-    const auto plan_under = [&](const PlanRequest& asked, std::optional<Watts> cap, int share, int shares) {
+    const auto plan_under = [&](const PlanRequest& asked, std::optional<Watts> cap, double from, double to) {
       setup.machine.power_cap = cap;
       return plan_on_system(asked, setup, result.load, loader, [&](double done) {
-        report_progress("Planning", (static_cast<double>(result.systems.size()) + (share + done) / shares) /
+        report_progress("Planning", (static_cast<double>(result.systems.size()) + std::lerp(from, to, done)) /
                                         static_cast<double>(names.size()));
       });
     };
@@ -78,17 +70,18 @@ PlanResult plan(const PlanRequest& request) {
       result.systems.push_back(plan_under(request, request.setup.machine.power_cap, 0, 1));
       continue;
     }
+    constexpr double kSweepsProgress = 0.9;
     PlanRequest bare = request;
     bare.is_bare = true;
     const System& system = loader.system(name);
     const CapSweep sweep =
         sweep_caps(system, setup.machine.budget.on(system).value_or(kDefaultBudget), *request.site_power,
-                   [&](std::optional<Watts> cap, int share, int shares) {
-                     return plan_under(bare, cap, share, shares);
+                   [&](std::optional<Watts> cap, double from, double to) {
+                     return plan_under(bare, cap, kSweepsProgress * from, kSweepsProgress * to);
                    });
     const Watts cap = sweep.caps[sweep.best].cap;
-    result.systems.push_back(
-        plan_under(request, cap < system.gpu.max_power ? std::optional(cap) : std::nullopt, 9, 10));
+    result.systems.push_back(plan_under(
+        request, cap < system.gpu.max_power ? std::optional(cap) : std::nullopt, kSweepsProgress, 1));
     result.systems.back().sweep = sweep;
   }
   report_progress("Planning", 1);
@@ -101,7 +94,8 @@ PlanResult plan(const PlanRequest& request) {
 std::vector<PlanComparison> PlanResult::comparisons() const {
   std::vector<const PlanReport*> met;
   for (const SystemPlans& plans : systems) {
-    if (plans.best && plans.best->output() > PerSecond()) met.push_back(&*plans.best);
+    if (plans.best && plans.best->energy_per_token() && plans.best->cost_per_million())
+      met.push_back(&*plans.best);
   }
   std::vector<PlanComparison> all;
   for (const PlanReport* plan : met) {
@@ -135,9 +129,12 @@ std::string SystemPlans::refusal() const {
 }
 
 Outcome PlanResult::outcome() const {
-  Outcome outcome{
-      .is_no = std::ranges::none_of(systems, [](const SystemPlans& plans) { return plans.best.has_value(); }),
-      .losses = systems.front().losses()};
+  Outcome outcome{.is_no = std::ranges::none_of(
+                      systems, [](const SystemPlans& plans) { return plans.best.has_value(); })};
+  for (const SystemPlans& plans : systems) {
+    for (const std::string& loss : plans.losses())
+      outcome.losses.push_back(systems.size() > 1 ? plans.context.system + ": " + loss : loss);
+  }
   if (!request.export_to.folder.empty() && !exported)
     outcome.warnings = {"nothing was exported, as there is no best plan"};
   if (!outcome.is_no) return outcome;

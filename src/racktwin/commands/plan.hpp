@@ -27,10 +27,6 @@ struct PlanRequest {
 };
 void declare(Schema& schema, PlanRequest& request);
 
-// Unlike a fraction, it may pass 100%.
-double parse_share(std::string_view text);
-Part parse_failing_part(std::string_view name);
-
 struct PlanReport : ServingResult {
   ServingQuestion question;
   // Of the estimate, or for a trace the replay, that gives every figure here. The first names the command.

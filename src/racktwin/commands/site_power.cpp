@@ -43,7 +43,8 @@ CapSweep sweep_caps(const System& system, int budget, Watts site_power, const Pl
     const Watts cap = caps[step];
     CapChoice choice = fill_site(system, budget, cap, site_power);
     if (choice.copies == 0) continue;
-    const SystemPlans found = plan_under(step > 0 ? std::optional(cap) : std::nullopt, step, count + 1);
+    const SystemPlans found =
+        plan_under(step > 0 ? std::optional(cap) : std::nullopt, 1.0 * step / count, (step + 1.0) / count);
     if (const auto& chosen = found.best) {
       choice.output = chosen->output() * choice.copies;
       choice.drawn = chosen->power * choice.copies;

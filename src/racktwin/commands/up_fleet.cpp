@@ -119,7 +119,7 @@ VirtualFleet::VirtualFleet(const FleetResult& fleet) {
   std::vector<PartCounts> before;
   for (const FleetRacks& each : fleet.racks) {
     before.push_back(parts_);
-    parts_ += parts_of(each.system, each.racks);
+    parts_ += parts_of(each.system, each.count);
   }
   const fleet::Rules rules = fleet::load_rules();
   for (std::size_t at = 0; at < fleet.services.size(); ++at) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-
 #include <utility>
+
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/parallel.hpp"

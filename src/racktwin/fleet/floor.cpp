@@ -39,12 +39,13 @@ void add_apart(Seats& seats, std::span<Run> runs, const RackKind& racks) {
   const std::size_t first = blocks.size();
   for (Run& run : runs) {
     const auto block = std::find_if(blocks.begin() + static_cast<std::ptrdiff_t>(first), blocks.end(),
-                                    [&](int gpus) { return gpus + run.width <= racks.domain; });
+                                    [&](int gpus) { return gpus + run.width <= racks.seats_per_domain; });
     run.block = static_cast<int>(block - blocks.begin());
     (block == blocks.end() ? blocks.emplace_back() : *block) += run.width;
   }
-  blocks.resize(first + round_up<std::size_t>(blocks.size() - first, divide_up(racks.rack, racks.domain)));
-  for (int& gpus : std::span(blocks).subspan(first)) gpus = std::max(gpus, racks.domain);
+  blocks.resize(first + round_up<std::size_t>(blocks.size() - first,
+                                              divide_up(racks.seats_per_rack, racks.seats_per_domain)));
+  for (int& gpus : std::span(blocks).subspan(first)) gpus = std::max(gpus, racks.seats_per_domain);
 }
 
 }  // namespace
@@ -85,7 +86,7 @@ Seats seats_for(const Service& service, const Deployment& deployment, int kind, 
       for (Run& run : runs) {
         const bool joins = seats.is_bound ? &run != runs.data()
                                           : !blocks.empty() && blocks.back() % seats.grain != 0 &&
-                                                blocks.back() + run.width <= racks.domain;
+                                                blocks.back() + run.width <= racks.seats_per_domain;
         (joins ? blocks.back() : blocks.emplace_back()) += run.width;
         run.block = static_cast<int>(blocks.size()) - 1;
       }
@@ -118,10 +119,10 @@ Floor seat_services(std::vector<Seats> services, const Packing& packing, std::sp
     const RackKind& each = kinds[kind];
     const int racks = each.most_racks.value_or(packing.racks[kind]);
     first_domain.push_back(static_cast<int>(floor.domains.size()));
-    for (int seat = 0; seat < racks * each.rack; ++seat) {
-      if (seat % each.domain == 0) floor.domains.push_back({kind, each.tray});
-      floor.domains.back().gpus.push_back(first_gpu + seat / each.rack * gpus_per_rack[kind] +
-                                          seat % each.rack);
+    for (int seat = 0; seat < racks * each.seats_per_rack; ++seat) {
+      if (seat % each.seats_per_domain == 0) floor.domains.push_back({kind, each.gpus_per_tray});
+      floor.domains.back().gpus.push_back(first_gpu + seat / each.seats_per_rack * gpus_per_rack[kind] +
+                                          seat % each.seats_per_rack);
     }
     first_gpu += racks * gpus_per_rack[kind];
   }
@@ -152,7 +153,7 @@ Floor seat_services(std::vector<Seats> services, const Packing& packing, std::sp
       taken[run.domain] = round_up<std::size_t>(taken[run.domain], service.grain);
   }
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-    sort_for_trays(sharing[kind], kinds[kind].tray, [](const Run* run) { return run->width; });
+    sort_for_trays(sharing[kind], kinds[kind].gpus_per_tray, [](const Run* run) { return run->width; });
     for (Run* run : sharing[kind]) seat(*run);
   }
   return floor;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-
 #include <utility>
+
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/placement/ranks.hpp"
 

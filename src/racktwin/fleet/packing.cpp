@@ -1,12 +1,12 @@
 #include "racktwin/fleet/packing.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <tuple>
-
-#include <limits>
 #include <utility>
+
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/interrupt.hpp"
 #include "racktwin/planner/trials.hpp"
@@ -93,14 +93,14 @@ struct KindPacking {
 
 // With `reserved` GPUs left free in each domain.
 KindPacking fewest_racks(const RackKind& kind, const std::vector<int>& blocks, int reserved) {
-  const int capacity = kind.domain - reserved;
+  const int capacity = kind.seats_per_domain - reserved;
   if (std::ranges::max(blocks) > capacity) return {};
   KindPacking best;
   const auto holds = [&](int racks, bool searches) {
-    const int bins = divide_up(racks * kind.rack, kind.domain);
+    const int bins = divide_up(racks * kind.seats_per_rack, kind.seats_per_domain);
     std::vector<int> all = blocks;
     // The racks that a last domain lacks.
-    all.push_back(bins * kind.domain - racks * kind.rack);
+    all.push_back(bins * kind.seats_per_domain - racks * kind.seats_per_rack);
     BinFiller filler(all, bins, capacity);
     if (!(searches ? filler.search() : filler.first_fit())) {
       best.is_sure = !searches || filler.is_sure();
@@ -116,27 +116,25 @@ KindPacking fewest_racks(const RackKind& kind, const std::vector<int>& blocks, i
     for (std::size_t at = 0; at < blocks.size(); ++at) best.domain_of.push_back(place[filler.bin_of()[at]]);
     return true;
   };
-  const int least = divide_up(std::reduce(blocks.begin(), blocks.end()), kind.rack);
-  const int enough = static_cast<int>(blocks.size()) * divide_up(kind.domain, kind.rack);
+  const int least = divide_up(std::reduce(blocks.begin(), blocks.end()), kind.seats_per_rack);
+  const int enough = static_cast<int>(blocks.size()) * divide_up(kind.seats_per_domain, kind.seats_per_rack);
   furthest(enough - least + 1, [&](int more) { return !holds(least - 1 + more, false); });
   while (best.racks > least && holds(best.racks - 1, true)) {
   }
   return best;
 }
 
-// Against a tray's loss, either each domain keeps a tray, or one keeps room for whatever must move.
-KindPacking pack_kind(const RackKind& kind, std::vector<int> blocks) {
+KindPacking pack_kind(const RackKind& kind, const std::vector<int>& blocks) {
   if (blocks.empty()) return {0};
-  if (kind.survives != Part::tray) {
-    KindPacking packing = fewest_racks(kind, blocks, 0);
-    if (kind.survives == Part::rack) packing.racks += divide_up(kind.domain, kind.rack);
-    return packing;
+  KindPacking best;
+  for (const Spares& spares : ways_to_spare(kind, blocks)) {
+    std::vector<int> all = blocks;
+    if (spares.together > 0) all.push_back(spares.together);
+    KindPacking packing = fewest_racks(kind, all, spares.in_each_domain);
+    packing.racks += spares.racks;
+    if (packing.racks < best.racks) best = std::move(packing);
   }
-  const KindPacking everywhere = fewest_racks(kind, blocks, kind.tray);
-  const bool shares_trays = std::ranges::any_of(blocks, [&](int gpus) { return gpus % kind.tray != 0; });
-  blocks.push_back(shares_trays ? kind.domain : std::ranges::max(blocks));
-  const KindPacking once = fewest_racks(kind, blocks, 0);
-  return everywhere.racks <= once.racks ? everywhere : once;
+  return best;
 }
 
 class Chooser {
@@ -150,7 +148,8 @@ class Chooser {
     for (const std::vector<Option>& options : services_) {
       combinations *= static_cast<double>(options.size());
       const auto cost = [&](const Option& option) {
-        return std::pair(std::ranges::max(option.blocks) > kinds_[option.kind].domain, cost_of(option));
+        return std::pair(std::ranges::max(option.blocks) > kinds_[option.kind].seats_per_domain,
+                         cost_of(option));
       };
       choices.push_back(static_cast<int>(std::ranges::min_element(options, {}, cost) - options.begin()));
     }
@@ -171,7 +170,7 @@ class Chooser {
 
   DollarsPerSecond cost_of(const Option& option) const {
     const RackKind& kind = kinds_[option.kind];
-    return kind.price / kind.rack * std::reduce(option.blocks.begin(), option.blocks.end());
+    return kind.price / kind.seats_per_rack * std::reduce(option.blocks.begin(), option.blocks.end());
   }
 
   Score score_of(const std::vector<int>& racks, DollarsPerSecond seated) const {
@@ -202,7 +201,7 @@ class Chooser {
     Packing packing{choices, std::vector<std::vector<int>>(services_.size())};
     for (std::size_t kind = 0; kind < kinds_.size(); ++kind)
       packing.racks.push_back(
-          divide_up(std::reduce(blocks[kind].begin(), blocks[kind].end()), kinds_[kind].rack));
+          divide_up(std::reduce(blocks[kind].begin(), blocks[kind].end()), kinds_[kind].seats_per_rack));
     if (score_ && score_of(packing.racks, seated) >= *score_) return false;
 
     for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
@@ -259,6 +258,17 @@ class Chooser {
 };
 
 }  // namespace
+
+// Against a tray's loss, either each domain keeps a tray, or one keeps room for whatever must move.
+std::vector<Spares> ways_to_spare(const RackKind& kind, std::span<const int> blocks) {
+  if (kind.survives == Part::none) return {{}};
+  if (kind.survives == Part::rack) return {{.racks = divide_up(kind.seats_per_domain, kind.seats_per_rack)}};
+  if (kind.seats_per_domain <= kind.gpus_per_tray) return {{.together = kind.seats_per_domain}};
+  int moved = 0;
+  for (const int gpus : blocks)
+    moved = std::max(moved, gpus % kind.gpus_per_tray == 0 ? gpus : kind.seats_per_domain);
+  return {{.in_each_domain = kind.gpus_per_tray}, {.together = moved}};
+}
 
 std::optional<Packing> pack(std::span<const RackKind> kinds, std::span<const std::vector<Option>> services) {
   return Chooser(kinds, services).run();

@@ -11,13 +11,22 @@ namespace racktwin::fleet {
 
 // One kind of rack. A domain may be a part of a rack, or span several.
 struct RackKind {
-  int domain = 0;  // GPUs that may be seated in one
-  int rack = 0;    // and in one rack
-  int tray = 0;
+  int seats_per_domain = 0;  // its GPUs, but for those that the rack cannot feed
+  int seats_per_rack = 0;
+  int gpus_per_tray = 0;
   DollarsPerSecond price;  // of a rack
   std::optional<int> most_racks;
   Part survives = Part::none;  // room is left to seat again all that any one such part holds
 };
+
+// One way to keep the room that `survives` asks for.
+struct Spares {
+  int in_each_domain = 0;  // GPUs
+  int together = 0;        // GPUs in one domain
+  int racks = 0;
+};
+// Those that protect `blocks`; the first protects any. Of equals, the earlier is taken.
+std::vector<Spares> ways_to_spare(const RackKind& kind, std::span<const int> blocks);
 
 // One way to serve a service.
 struct Option {

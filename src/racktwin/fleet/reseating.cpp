@@ -2,8 +2,8 @@
 #include <map>
 #include <numeric>
 #include <set>
-
 #include <utility>
+
 #include "racktwin/fleet/floor.hpp"
 
 namespace racktwin::fleet {

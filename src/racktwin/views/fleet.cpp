@@ -55,7 +55,7 @@ std::string gpus_by_hour(const fleet::Hours& day) {
 
 void print_fleet_seats(Report& out, const FleetResult& result) {
   const bool is_mixed =
-      std::ranges::count_if(result.racks, [](const FleetRacks& each) { return each.racks > 0; }) > 1;
+      std::ranges::count_if(result.racks, [](const FleetRacks& each) { return each.count > 0; }) > 1;
   TextTable table("lllrlrrrl");
   table.header({"service", "model", "deployment", "GPUs", "racks", "peak req/s", "TTFT", "TPOT", ""});
   for (std::size_t at = 0; at < result.services.size(); ++at) {
@@ -117,6 +117,9 @@ void print_fleet_day(Report& out, const FleetResult& result) {
   out.add(
       dim("  What is served meets its targets. In limits: requests that are themselves within both; under "
           "a\n  target for the mean, up to half are not.\n"));
+  if (std::ranges::any_of(result.services, &FleetService::keeps_caches))
+    out.add(
+        dim("  Services that reuse cached prefixes keep their GPUs, unless they have autoscale = true.\n"));
   if (scales && fixed.gpu_time > scaled.gpu_time) {
     out.format(
         "\n  Autoscaling saves {} of {} GPU-hours. It serves {} of requests, with {} in limits;\n  sized for "
@@ -236,9 +239,10 @@ void print_fleet_building(Report& out, const FleetResult& result) {
   TextTable table("ll");
   std::vector<double> power(result.hours);
   for (int hour = 0; hour < result.hours; ++hour) power[hour] = result.power_in(hour).value();
-  table.row(
-      {"Power", fmt::format("{} to {} at the wall, by the hour  {}", show(Watts(std::ranges::min(power))),
-                            show(Watts(std::ranges::max(power))), sparkline_of(power))});
+  const std::string least = show(Watts(std::ranges::min(power))), most = show(Watts(std::ranges::max(power)));
+  table.row({"Power", least == most ? most + " at the wall"
+                                    : fmt::format("{} to {} at the wall, by the hour  {}", least, most,
+                                                  sparkline_of(power))});
   for (std::size_t kind = 0; kind < result.racks.size(); ++kind) {
     const RacksAccount& account = result.accounts[kind];
     if (account.hall) table.row({"Hall", describe_hall(result, result.racks[kind], account.hall->sheet)});
@@ -297,17 +301,17 @@ void print_fleet_details(Report& out, const FleetResult& result) {
 void print_report(Report& out, const FleetResult& result) {
   std::vector<std::string> racks;
   for (const FleetRacks& each : result.racks) {
-    if (each.racks > 0)
-      racks.push_back(fmt::format("{} of {}", counted(each.racks, "rack"), each.system.name));
+    if (each.count > 0)
+      racks.push_back(fmt::format("{} of {}", counted(each.count, "rack"), each.system.name));
   }
   if (racks.empty()) return;
-  const int needed = result.sum(&FleetRacks::racks_needed);
+  const int needed = result.sum(&FleetRacks::needed);
   out.format("{}\n", bold(fmt::format("{} on {}: {} of {} GPUs at the peak, for {} an hour",
                                       counted(std::ssize(result.services), "service"), join(racks, " and "),
                                       show_count(result.gpus()), show_count(result.gpus_paid()),
                                       show_dollars(result.cost / kDollarPerHour))));
-  if (needed != result.sum(&FleetRacks::racks))
-    out.format("All services {} {}.\n", needed < result.sum(&FleetRacks::racks) ? "would fit" : "need",
+  if (needed != result.sum(&FleetRacks::count))
+    out.format("All services {} {}.\n", needed < result.sum(&FleetRacks::count) ? "would fit" : "need",
                counted(needed, "rack"));
   if (result.survives != Part::none)
     out.format("There are spares for the loss of any one {}.\n", name_of(result.survives));

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <functional>
+
 #include "racktwin/commands/fleet.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/views/json.hpp"
@@ -148,11 +149,11 @@ Json failure_json(const FleetResult& result, const FleetFailure& failure) {
 Json racks_json(const FleetRacks& racks, const RacksAccount& account, int first_gpu) {
   const System& system = racks.system;
   return {{"system", system.name},
-          {"racks", racks.racks},
+          {"racks", racks.count},
           {"first_gpu_id", first_gpu},
           {"gpus", account.gpus},
           {"gpus_per_rack", system.gpus_per_rack()},
-          {"seats_per_rack", racks.kind.rack},
+          {"seats_per_rack", racks.kind.seats_per_rack},
           {"gpus_per_domain", system.gpus_per_domain()},
           {"gpus_per_tray", system.tray.gpus},
           {"usd_per_gpu_hour", usd_per_hour(system.price.per_gpu)},
@@ -169,8 +170,8 @@ Json to_json(const FleetResult& result) {
   Watts mean_power;
   for (std::size_t kind = 0, first = 0; kind < result.racks.size(); ++kind) {
     const FleetRacks& racks = result.racks[kind];
-    if (racks.racks > 0) systems.push_back(racks_json(racks, result.accounts[kind], static_cast<int>(first)));
-    first += static_cast<std::size_t>(racks.racks) * racks.system.gpus_per_rack();
+    if (racks.count > 0) systems.push_back(racks_json(racks, result.accounts[kind], static_cast<int>(first)));
+    first += racks.gpus();
     mean_power += result.accounts[kind].mean_power;
   }
   for (std::size_t at = 0; at < result.services.size(); ++at)
@@ -179,8 +180,8 @@ Json to_json(const FleetResult& result) {
   for (int hour = 0; hour < result.hours; ++hour) power.push_back(rounded(result.power_in(hour) / kKilowatt));
   const Tally total = result.total();
   Json json = {{"system", systems.size() == 1 ? systems[0]["system"] : Json()},
-               {"racks", result.sum(&FleetRacks::racks)},
-               {"racks_needed", result.sum(&FleetRacks::racks_needed)},
+               {"racks", result.sum(&FleetRacks::count)},
+               {"racks_needed", result.sum(&FleetRacks::needed)},
                {"gpus", result.gpus()},
                {"gpus_paid", result.gpus_paid()},
                {"usd_per_hour", usd_per_hour(result.cost)},

@@ -98,10 +98,12 @@ std::string show_gain(double ratio, bool is_for_cheapest) {
 std::string describe_loss(const AfterLoss& loss) {
   const std::string mend = fmt::format("; --survive {} sizes for that", name_of(loss.part));
   if (!loss.left) return "nothing serves until its workers restart" + mend;
-  const std::string left = to_string(loss.left->deployment);
-  return loss.holds ? left + " is left, and meets the targets"
-                    : fmt::format("{} is left, and {} the targets{}", left,
-                                  loss.left->meets_targets() ? "may miss" : "misses", mend);
+  const std::string left = to_string(loss.left->deployment) + " is left, and ";
+  const bool has_targets = loss.left->targets != Targets();
+  if (loss.holds) return left + (has_targets ? "meets the targets" : "carries this load");
+  if (loss.left->meets_targets())
+    return left + (has_targets ? "may miss the targets" : "may not carry this load") + mend;
+  return left + (has_targets ? "misses the targets" : "cannot carry this load") + mend;
 }
 
 std::string describe_spread(const SystemPlans& plans) {

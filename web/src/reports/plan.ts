@@ -94,6 +94,9 @@ function showGain(ratio: number): string {
 function margins(plans: SystemPlans, best: Plan): Child {
   const { capacity_requests_per_s: capacity, spread, untried } = plans;
   const losses = plans.after_loss.filter(({ part }) => part === "tray" || best.racks > 1);
+  const [holds, fails] = describeTargets(best.targets)
+    ? ["meets the targets", "does not hold the targets"]
+    : ["carries this load", "cannot carry this load"];
   const lines = [
     capacity !== null && `It holds up to ${counted(capacity, "request")} a second, confirmed on further seeds.`,
     plans.fails_when_spread && "With lengths spread as real traffic's are, it misses the targets at any rate.",
@@ -104,7 +107,7 @@ function margins(plans: SystemPlans, best: Plan): Child {
     ...losses.map(({ part, deployment, meets_targets }) =>
       deployment === null
         ? `If a ${part} fails, nothing serves until its workers restart.`
-        : `If a ${part} fails, ${deployment} is left, and ${meets_targets ? "meets" : "does not hold"} the targets.`,
+        : `If a ${part} fails, ${deployment} is left, and ${meets_targets ? holds : fails}.`,
     ),
     ...plans.gains.map(({ option, value, gain_ratio }) => `${option} ${value}: roughly ${showGain(gain_ratio)}.`),
     untried && `Untried: ${describeDeployment(untried)} would give ${showGain(plans.untried_gain_ratio ?? 0)}.`,
