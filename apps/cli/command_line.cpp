@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/progress_line.hpp"
 #include "cli/terminal.hpp"
-#include "racktwin/core/progress.hpp"
 
 namespace racktwin::cli {
 namespace {
@@ -66,7 +66,7 @@ std::string overview(std::span<const Command> commands) {
 
 Exit run_command_line(std::span<const Command> commands, Arguments arguments) {
   const Recipient terminal{print, warn};
-  set_progress_sink(show_progress);
+  const ProgressLine progress;
   return reporting_errors(terminal, [&] {
     if (arguments.size() > 1 && arguments.front() == "help") arguments = {arguments[1], "--help"};
     const std::string first = arguments.empty() ? "--help" : arguments.front();

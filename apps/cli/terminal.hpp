@@ -9,7 +9,5 @@ namespace racktwin::cli {
 void print(const std::string& text);
 // One line to standard error.
 void warn(std::string_view line);
-// A bar on standard error, drawn only on a terminal and only once the work has proved slow.
-void show_progress(std::string_view label, double done);
 
 }  // namespace racktwin::cli

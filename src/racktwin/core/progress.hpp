@@ -4,7 +4,8 @@
 
 namespace racktwin {
 
-// Hears how far a piece of work is, from any thread. `done` is in [0, 1], and 1 ends it.
+// Hears how far a piece of work is, from any thread. `done` is in [0, 1], and 1 ends it. Under an empty
+// label, another program shows its own progress.
 using ProgressSink = void (*)(std::string_view label, double done);
 
 // For the whole process, before any work starts. Without a sink, progress goes unheard.

@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -15,6 +14,7 @@
 #include <utility>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/held_signals.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/confinement.hpp"
 #include "racktwin/io/text_stream.hpp"
@@ -46,22 +46,6 @@ fs::path target_of(const std::string& path) {
     target = target.parent_path() / fs::read_symlink(target, ignored);
   return target;
 }
-
-// Puts off this thread's signals, and leaves the process's handlers alone: they may be Python's.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 // The system removes a file without a name however the process ends.
 std::FILE* open_nameless(const fs::path& folder, const std::string& passing_name) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "racktwin/core/error.hpp"
+#include "racktwin/core/held_signals.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
 
@@ -51,6 +52,7 @@ void write(fs::path folder, std::span<const File> files, bool overwrites) {
   if (!is_new && !fs::is_directory(folder))
     throw InputError("{} is a file; name a folder", quote(folder.string()));
   check_names(folder, files, overwrites);
+  const HeldSignals held;
   const Staging staging(is_new ? folder.parent_path() : folder);
   for (const File& file : files) {
     write_file(staging.path / file.name, file.text);

@@ -17,6 +17,7 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/interrupt.hpp"
+#include "racktwin/core/progress.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/io/files.hpp"
 #include "racktwin/io/json.hpp"
@@ -195,7 +196,9 @@ std::string download_hub_folder(const std::string& id, HubFiles files, std::opti
     arguments.insert(arguments.end(),
                      {"*.json", "model*.safetensors", "tokenizer.model", "*.txt", "*.jinja"});
   const Seconds allowed = limit.value_or(Seconds(whole ? 7200 : 60));
+  if (whole) report_progress("", 0);
   const Outcome outcome = run_client(arguments, allowed, whole);
+  if (whole) report_progress("", 1);
   check_interrupt();
   if (outcome.timed_out) {
     throw InputError("`hf download` took over {:g} s; check the network, or run it yourself",

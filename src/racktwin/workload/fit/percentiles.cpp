@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "racktwin/core/interrupt.hpp"
 #include "racktwin/core/quantity_text.hpp"
 #include "racktwin/core/text.hpp"
 #include "racktwin/workload/distribution.hpp"
@@ -36,6 +37,7 @@ std::set<std::size_t> stretch_ends(const std::vector<double>& values, double gra
 
 // `grain` is the least difference between values.
 std::vector<Distribution::Knot> knots_of(std::vector<double> values, double grain) {
+  check_interrupt();
   std::ranges::sort(values);
   const auto count = static_cast<double>(values.size());
   const double total = sum_of(values);

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "racktwin/core/interrupt.hpp"
+
 namespace racktwin {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr int kLargestBlock = 512;
 
 Percentiles percentiles_of(std::vector<double> values) {
   if (values.empty()) return {};
+  check_interrupt();
   std::ranges::sort(values);
   Percentiles found{std::reduce(values.begin(), values.end()) / static_cast<double>(values.size())};
   for (const int rank : Percentiles::kRanks)
