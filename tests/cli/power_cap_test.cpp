@@ -54,6 +54,18 @@ TEST(MeasuredCaps, BoundWhatASiteIsAdvised) {
   EXPECT_TRUE(exits(3, "plan llama-3.1-8b --isl 64 --osl 4 --site-power 80kW", "no deeper cap was measured"));
 }
 
+TEST(SitePower, FeedsTheScaleOutSwitchesToo) {
+  const auto uncapped = [](const char* power) {
+    return answer(
+        fmt::format("plan llama-3.1-8b --isl 4096 --osl 4 --gpus 1 --max-batch-per-worker 4 --site-power {}",
+                    power))["results"][0]["site"]["caps"][0];
+  };
+  const double each = answer("site")["rack_kw"].get<double>() / 72;
+  // Three tiers of 64-port switches, at 1.7 kW each, have five ports for a GPU. One rack needs none.
+  EXPECT_NEAR(uncapped("10MW")["gpus"].get<double>(), 10'000 / (each + 5 * 1.7 / 64), 10);
+  EXPECT_EQ(uncapped("130kW")["gpus"], 72);
+}
+
 TEST(MeasuredCaps, StopWhereTheDriverDoes) {
   EXPECT_TRUE(exits(2, "site --system hgx-h100 --power-cap 190W", "200W to 700W"));
 }

@@ -4,13 +4,14 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/facility/gpu_power.hpp"
+#include "racktwin/io/builtin_data.hpp"
 
 namespace racktwin {
 namespace {
 
 // Caps fall in twelfths of the rating.
 constexpr int kCapSteps = 12;
-constexpr double kMostCopies = 1e9;
+constexpr int kMostCopies = 1 << 30;
 
 // From the rating down to the deepest cap that was measured.
 std::vector<Watts> caps_to_try(const Gpu& gpu) {
@@ -23,12 +24,29 @@ std::vector<Watts> caps_to_try(const Gpu& gpu) {
   return caps;
 }
 
+// For each NIC, a fat tree has a leaf's port, and a port at both ends of each link to a higher tier.
+Watts network_power(const System& system, std::int64_t gpus) {
+  static const Settings kSwitches = open_settings("power", "power model", "network");
+  if (gpus <= system.gpus_per_domain()) return {};
+  const int upper_tiers = gpus > kSwitches.count("two_tier_gpus", 1, kMostGpus) ? 2 : 1;
+  const double ports = 1 + 2 * upper_tiers / system.scale_out.oversubscription;
+  const double speed =
+      system.scale_out.gpu_bandwidth() / kSwitches.positive<BytesPerSecond>("port_bandwidth");
+  return kSwitches.positive<Watts>("port_power") * (ports * speed * static_cast<double>(gpus));
+}
+
 CapChoice fill_site(const System& system, int budget, Watts cap, Watts site_power) {
   const Watts each = wall_power_per_gpu(system, rack_design(system), cap) * budget;
-  CapChoice choice{.cap = cap, .copies = static_cast<int>(std::min(site_power / each, kMostCopies))};
+  const auto needed = [&](int copies) {
+    return each * copies + network_power(system, std::int64_t{copies} * budget);
+  };
+  CapChoice choice{.cap = cap};
+  for (int step = kMostCopies / 2; step > 0; step /= 2) {
+    if (needed(choice.copies + step) <= site_power) choice.copies += step;
+  }
   choice.gpus = std::int64_t{choice.copies} * budget;
   choice.racks = divide_up<std::int64_t>(choice.gpus, system.gpus_per_rack());
-  choice.provisioned = each * choice.copies;
+  choice.provisioned = needed(choice.copies);
   return choice;
 }
 
@@ -47,7 +65,7 @@ CapSweep sweep_caps(const System& system, int budget, Watts site_power, const Pl
         plan_under(step > 0 ? std::optional(cap) : std::nullopt, 1.0 * step / count, (step + 1.0) / count);
     if (const auto& chosen = found.best) {
       choice.output = chosen->output() * choice.copies;
-      choice.drawn = chosen->power * choice.copies;
+      choice.drawn = chosen->power * choice.copies + network_power(system, choice.gpus);
     }
     if (sweep.caps.empty() || choice.output > sweep.caps[sweep.best].output) sweep.best = sweep.caps.size();
     sweep.caps.push_back(choice);

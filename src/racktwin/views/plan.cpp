@@ -28,11 +28,11 @@ void print_site_power(Report& out, const PlanResult& result) {
                  has_plan ? show(choice.output.value()) : "no plan"});
     }
     out.add(table);
-    out.add(
-        dim("  Copies of the plan above, provisioned for every GPU at its cap. Cooling and brief peaks are "
-            "extra;\n  `racktwin site` counts them. More racks cost more: this is the most output, not the "
-            "cheapest.\n  No cap is tried beyond those that published measurements of this GPU's family "
-            "cover.\n"));
+    out.add(dim(
+        "  Copies of the plan above, provisioned for every GPU at its cap and for the scale-out switches, "
+        "whose power\n  is assumed. Cooling and brief peaks are extra; `racktwin site` counts them. More "
+        "racks cost more: this is\n  the most output, not the cheapest. No cap is tried beyond those that "
+        "measurements of this GPU's family cover.\n"));
   }
 }
 
