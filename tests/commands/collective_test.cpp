@@ -23,6 +23,18 @@ TEST(CollectiveCommand, LabelsBothBandwidths) {
               1e-3);
 }
 
+TEST(CollectiveCommand, SwitchesReduceOnlyWhereEveryGpuReachesThem) {
+  const auto row_with = [](const std::vector<std::string>& faults) {
+    return time_collective(eight_gibibytes(faults)).rows[0];
+  };
+  const auto healthy = row_with({}).busbw;
+  EXPECT_NEAR(row_with({"link:1.1", "link:40.1"}).busbw / healthy, 17.0 / 18, 0.005);
+  EXPECT_NEAR(row_with({"link:1.1", "link:40.2"}).busbw / healthy, 16.0 / 18, 0.01);
+  std::vector<std::string> one_in_each_plane(18);
+  for (int link = 0; link < 18; ++link) one_in_each_plane[link] = fmt::format("link:{}.{}", 2 * link, link);
+  EXPECT_EQ(to_json(time_collective(eight_gibibytes(one_in_each_plane)))["rows"][0]["algorithm"], "ring");
+}
+
 TEST(CollectiveCommand, LostLinksLeaveTheirShareOfTheBandwidth) {
   const auto share_left = [](const std::string& fault) {
     return time_collective(eight_gibibytes({fault})).rows[0].busbw /

@@ -99,6 +99,8 @@ void expect_agreement(const Cluster& cluster) {
     const auto cost = fabric.collective_by(algorithm, op, kSize, cluster.group);
     // One sendrecv for each domain leaves the uplinks idle, where the closed form expects other groups.
     if (!cost || (op == Collective::sendrecv && cluster.oversubscription > 1)) continue;
+    // Flows to the switches do not know that one plane must reach every rank of a reduction.
+    if (algorithm == Algorithm::in_switch && health.links.size() > 1) continue;
     const Transfers transfers =
         collective_traffic(op, algorithm, kSize, place_ranks(cluster.group, system.gpus_per_domain()));
     const Seconds simulated = std::ranges::max(Topology(system, health).simulate(transfers));
@@ -110,6 +112,8 @@ void expect_agreement(const Cluster& cluster) {
 TEST(ClosedForms, AgreeWithTheFlowSimulatorInsideADomain) {
   expect_agreement({"gb200-nvl72", {72, 72}});
   expect_agreement({"gb200-nvl72", {24, 24}, {"link:17.4"}});
+  expect_agreement({"gb200-nvl72", {72, 72}, {"link:1.1", "link:2.2"}});
+  expect_agreement({"gb200-nvl72", {72, 72}, {"link:1.1", "link:30.2", "link:50.3"}});
   expect_agreement({"gb200-nvl72", {16, 16}, {"switch-tray:2"}});
   expect_agreement({"gb200-nvl36x2", {48, 48}});
   expect_agreement({"hgx-h100", {2, 2}});

@@ -64,8 +64,9 @@ Seconds CollectiveForms::network_hop(double usual_us) const {
 
 std::optional<TransferCost> CollectiveForms::unhindered(Algorithm algorithm) const {
   if (is_peer_to_peer(op_) != (algorithm == Algorithm::direct)) return std::nullopt;
-  const bool has_switch =
-      wires_.mesh_peers == 0 && group_.inside >= kFewestForSwitch && op_ != Collective::broadcast;
+  const bool has_switch = wires_.mesh_peers == 0 && group_.inside >= kFewestForSwitch &&
+                          op_ != Collective::broadcast &&
+                          wires_.nvlink_shared_by(group_.inside) > BytesPerSecond();
   switch (algorithm) {
     case Algorithm::direct:
       return direct();
@@ -88,8 +89,9 @@ TransferCost CollectiveForms::direct() const {
   const Bytes part = to_all ? size_ / group_.ranks : size_;
   const int near_peers = to_all ? group_.inside - 1 : std::min(1, group_.inside - 1);
   const int far_peers = to_all ? group_.ranks - group_.fewest : std::min(1, group_.domains - 1);
-  const Workload load{.nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink_among(2)),
-                      .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
+  const Workload load{
+      .nvlink = part * near_peers / (to_all ? group_.nvlink_to_all : wires_.nvlink_to_next(2)),
+      .nic = part * far_peers / (to_all ? group_.nic_to_all : group_.nic_to_next)};
   const Seconds copying = to_all ? (load.nvlink + part / wires_.nvlink) / nccl_.peer_copy_share : Seconds();
   Seconds latency = (nccl_.launch_us + near_peers * nccl_.peer_us) * kMicrosecond + group_.trunk_latency;
   Seconds moving = pipelined(std::max(load.nvlink / nccl_.peer_share, copying), nccl_.peer_fill_us);
@@ -132,7 +134,7 @@ TransferCost CollectiveForms::ring() const {
   const bool crosses = group_.domains > 1;
   // A rank sends by its NIC in the one ring that leaves the domain through it.
   const double by_nvlink = crosses && group_.fewest == group_.inside ? 1 - 1.0 / group_.inside : 1;
-  const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink_among(group_.inside),
+  const Workload load{.nvlink = by_nvlink * sent / wires_.nvlink_to_next(group_.inside),
                       .nic = crosses ? sent / group_.fewest / group_.nic_to_next : Seconds()};
   const double crossings = passes * (group_.domains - 1);
   return relayed(Algorithm::ring, steps - crossings, crossings * network_hop(network_.hop_us), load,
@@ -156,8 +158,9 @@ std::optional<TransferCost> CollectiveForms::tree() const {
   const Seconds descent = tree_levels(group_.domains) * network_hop(network_.tree_hop_us);
   if (op_ == Collective::all_reduce) {
     // Inside a domain the tree is a chain, whose middle ranks pass the buffer on in both directions.
-    const Workload load{.nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink_among(group_.inside),
-                        .nic = tree_nic_time()};
+    const Workload load{
+        .nvlink = size_ * std::min(2, group_.inside - 1) / wires_.nvlink_to_next(group_.inside),
+        .nic = tree_nic_time()};
     return relayed(Algorithm::tree, 2.0 * (group_.inside - 1), 2 * descent, load, tree_fill_us());
   }
   if (group_.inside > 1 || op_ == Collective::broadcast) return std::nullopt;
@@ -170,7 +173,7 @@ std::optional<TransferCost> CollectiveForms::tree() const {
 TransferCost CollectiveForms::in_switch() const {
   const double ranks = group_.inside;
   const Bytes busiest = op_ == Collective::all_reduce ? size_ * (1 + 1 / ranks) : size_;
-  const Workload load{.nvlink = busiest / wires_.nvlink, .nic = tree_nic_time()};
+  const Workload load{.nvlink = busiest / wires_.nvlink_shared_by(group_.inside), .nic = tree_nic_time()};
   Seconds latency =
       (nccl_.switch_us + ranks * nccl_.switch_rank_us) * kMicrosecond + 2 * group_.trunk_latency;
   Seconds stream = load.nvlink * (1 + nccl_.switch_width_loss * std::log2(ranks)) / nccl_.switch_share;

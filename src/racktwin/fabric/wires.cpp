@@ -17,6 +17,7 @@ std::set<int> degraded_domains(const System& system, const Health& health) {
 
 Wires::Wires(const System& system, const Health& health, const NetworkKind& kind)
     : nvlink(system.nvlink.gpu_bandwidth()),
+      link(system.nvlink.link_bandwidth),
       trunk(nvlink),
       nic(kind.gpu_bandwidth(system.scale_out)),
       trunk_latency(system.nvlink.trunk_latency),
@@ -32,12 +33,21 @@ Wires::Wires(const System& system, const Health& health, const NetworkKind& kind
   for (const int domain : degraded_domains(system, health)) {
     const BytesPerSecond domain_trunk =
         system.nvlink.gpu_bandwidth() * live_trunk_share(system, health, domain);
+    std::vector<std::uint64_t> live;
     for (int gpu = domain * size; gpu < (domain + 1) * size; ++gpu) {
-      if (!is_usable(system, health, gpu)) continue;
-      nvlink =
-          std::min(nvlink, system.nvlink.link_bandwidth * std::popcount(live_links(system, health, gpu)));
-      trunk = std::min(trunk, domain_trunk);
+      if (is_usable(system, health, gpu)) live.push_back(live_links(system, health, gpu));
     }
+    if (live.empty()) continue;
+    trunk = std::min(trunk, domain_trunk);
+    shared.resize(size, system.nvlink.gpu_bandwidth());
+    for (std::size_t first = 0; first < live.size(); ++first) {
+      std::uint64_t planes = live[first];
+      for (std::size_t further = 0; further < shared.size(); ++further) {
+        planes &= live[(first + further) % live.size()];
+        shared[further] = std::min(shared[further], link * std::popcount(planes));
+      }
+    }
+    nvlink = shared.front();
   }
 }
 

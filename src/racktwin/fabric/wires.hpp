@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/fabric/network_kind.hpp"
@@ -31,6 +32,14 @@ struct Wires {
   BytesPerSecond nvlink_among(int ranks) const {
     return mesh_peers > 0 ? nvlink * std::clamp(ranks - 1, 1, mesh_peers) / mesh_peers : nvlink;
   }
+  // Over the switches that so many ranks in a row all reach. Zero if there is none.
+  BytesPerSecond nvlink_shared_by(int ranks) const {
+    return shared.empty() ? nvlink : shared[std::min<std::size_t>(ranks, shared.size()) - 1];
+  }
+  // To the next of so many ranks. Neighbours with no switch in common are taken to keep one link's rate.
+  BytesPerSecond nvlink_to_next(int ranks) const {
+    return shared.empty() ? nvlink_among(ranks) : std::max(link, nvlink_shared_by(2));
+  }
   // For a rank that sends `leaving_share` of its NVLink traffic to other islands.
   BytesPerSecond nvlink_rate(int ranks, double leaving_share) const {
     return leaving_share * nvlink > trunk ? trunk / leaving_share : nvlink_among(ranks);
@@ -42,6 +51,8 @@ struct Wires {
   }
 
   BytesPerSecond nvlink;  // of the usable GPU with the fewest links left
+  BytesPerSecond link;
+  std::vector<BytesPerSecond> shared;  // for 1, 2, ... ranks; empty while no link is lost
   BytesPerSecond trunk;
   BytesPerSecond nic;
   Seconds trunk_latency;
