@@ -66,6 +66,22 @@ TEST(ExportedSettings, SglangsExpertKernelsSuitTheirFormatAndExchange) {
   }
 }
 
+TEST(ExportedSettings, AStreamKeepsThePaceThatWasAskedFor) {
+  for (const auto& [engine, name] :
+       {std::pair{"trtllm", "stream_interval"}, {"vllm", "stream-interval"}, {"sglang", "stream-interval"}}) {
+    const Exported exported(
+        fmt::format("llama-3.1-70b --engine {} --workers tp1 --max-model-len 4096 --tpot 50ms", engine),
+        " --isl 64 --osl 64 --concurrency 8 --requests 8");
+    const double gap_ms =
+        std::stoi(exported["aggregated"][name]) * exported.result["tpot_ms"]["mean"].get<double>();
+    EXPECT_NEAR(gap_ms, 175, 25) << engine;
+  }
+  const Exported busy("qwen3-8b --workers 16xtp1 --tpot 50ms", " --isl 16 --osl 256 --concurrency 2048");
+  const double output = busy.result["output_tok_s_per_gpu"].get<double>() * 16;
+  EXPECT_EQ(std::stoi(busy["aggregated"]["stream_interval"]), std::min(100.0, std::ceil(output / 2000)));
+  EXPECT_TRUE(contains(busy.caveats(), "streamed in bursts"));
+}
+
 TEST(ExportedSettings, SglangGetsWholePagesAndItsVersionsFlags) {
   const std::string pool = " --workers dep8 --max-batch-per-worker 64 --max-step-tokens-per-rank 1000";
   Told older = Exported("qwen3-30b-a3b --engine sglang" + pool)["aggregated"];

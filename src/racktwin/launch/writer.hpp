@@ -27,6 +27,7 @@ struct WorkerOrder {
   int expert_slots = 0;
   int spare_experts = 0;
   bool trusts_code = false;
+  std::optional<int> most_stream_interval;
   std::vector<Setting> recipe;  // all that it said, if they were read from one
 
   const Engine& engine() const { return service->platform.engine; }

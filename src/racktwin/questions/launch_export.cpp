@@ -138,9 +138,27 @@ class ServingExport {
            .expert_slots = slots,
            .spare_experts = slots - experts,
            .trusts_code = to_.trusts_code,
+           .most_stream_interval = most_stream_interval(),
            .recipe = recipe_.contains(pool.role) ? recipe_.at(pool.role) : std::vector<launch::Setting>()});
     }
     return orders;
+  }
+
+  // Recipes stream up to 100 tokens at a time, which suits a benchmark but not users who were promised a
+  // pace.
+  std::optional<int> most_stream_interval() {
+    if (!result_.targets.tpot || result_.measurement.tpot.empty()) return std::nullopt;
+    const Settings common = launch::export_data("common");
+    // An engine may count the interval in steps.
+    const Seconds step = result_.measurement.tpot.mean() * service_.options.accept_length();
+    const double smooth = std::max(1.0, std::floor(common.positive<Seconds>("stream_gap") / step));
+    const double light = std::ceil(result_.output() / result_.deployment.replicas /
+                                   common.positive<PerSecond>("most_messages"));
+    if (light > smooth)
+      add_once(caveats_,
+               "tokens are streamed in bursts, as a front end is assumed not to keep up otherwise; if yours "
+               "does, lower the stream interval");
+    return static_cast<int>(std::min(std::max(smooth, light), 1e6));
   }
 
   // Decode steps were priced as running in CUDA graphs, so those reach well past the mean batch.

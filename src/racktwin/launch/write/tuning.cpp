@@ -76,6 +76,10 @@ void add_tuning(EngineSettings& settings, const WorkerOrder& order, bool uses_de
     for (const std::string& line : table.texts("variables"))
       settings.set_variable(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
   }
+  for (NamedValue& option : settings.options) {
+    if (order.most_stream_interval && setting_name(option.name) == "stream-interval")
+      option.value = std::to_string(std::min(std::stoi(option.value), *order.most_stream_interval));
+  }
 }
 
 void keep_recipes_tuning(EngineSettings& settings, const WorkerOrder& order) {
