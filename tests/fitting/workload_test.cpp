@@ -104,6 +104,18 @@ TEST_F(Fitting, FindsTheBurstinessOfGammaGaps) {
   EXPECT_NEAR(load_workload(out).burstiness, 0.1, 0.035);
 }
 
+TEST_F(Fitting, TakesASurgeAtItsOwnRateAndNotAsOneInstant) {
+  // Twenty a second, evenly, for one minute in five.
+  std::string rows = "time_s,isl,osl\n";
+  for (int row = 0; row < 10 * 1200; ++row) {
+    const int tick = row + row / 1200 * 4800;
+    rows += fmt::format("{:.2f},100,10\n", tick * 0.05);
+  }
+  fit_rows(rows);
+  EXPECT_NEAR(*load_workload(out).rate * kSecond, 20, 1);
+  EXPECT_EQ(load_workload(out).burstiness, 1);
+}
+
 TEST_F(Fitting, SessionsWithoutStartsAreAllOpenAndTheirNamesStayOut) {
   std::string rows = "session,time_s,isl,osl,think_s\n";
   for (int session = 0; session < 30; ++session) {

@@ -61,12 +61,10 @@ std::vector<std::string> fit_assumptions(const WorkloadResult& result) {
         fmt::format("the load is steady at {} requests a second, which is what the mean request{} meets",
                     show(result.rates->met.value()),
                     result.rates->busiest_span < result.rates->span ? " of the busiest part" : ""));
-  // A minute's count then varies ten times as much as a steady stream's.
-  constexpr double kSurging = 0.1;
-  if (result.fitted.burstiness < kSurging)
+  if (result.rates && result.rates->surges && !result.request.trace.request_rate)
     notes.emplace_back(
-        "the trace comes in surges, which a workload draws too short, so it may need a third fewer GPUs; "
-        "size with `plan --trace`");
+        "the trace comes in surges, and the workload is one that never ends; check a plan with `plan "
+        "--trace`");
   return notes;
 }
 

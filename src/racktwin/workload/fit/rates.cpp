@@ -17,6 +17,11 @@ constexpr std::size_t kFewestBurstWindows = 20;
 // Chance alone seldom gives that many windows of Poisson arrivals such a dispersion.
 constexpr double kBurstyDispersion = 2;
 constexpr Seconds kRateWindow = 300 * kSecond;
+// Gamma gaps are about as bursty in a second as in a long window. A surge is far smoother from within, and
+// gamma gaps would draw its requests as arriving all at once.
+constexpr double kSurgingBurstiness = 0.1;
+constexpr double kSmootherWithin = 4;
+constexpr Seconds kSurgeWindow = 10 * kSecond;
 
 // In each of so many equal parts of the busiest span.
 std::vector<double> counts_of(std::span<const Seconds> times, const ArrivalRates& rates, double parts) {
@@ -56,9 +61,12 @@ std::optional<ArrivalRates> rates_of(std::span<const ObservedRequest> requests,
   }
   const Seconds recorded = rates.busiest_span * speedup;
   rates.burstiness = burstiness_of(counts_of(starts, rates, std::floor(recorded / kBurstWindow)));
+  const double within = burstiness_of(counts_of(starts, rates, std::floor(recorded / kSecond)));
+  rates.surges = rates.burstiness < kSurgingBurstiness && within > kSmootherWithin * rates.burstiness;
+  if (rates.surges) rates.burstiness = within;
   std::vector<Seconds> times(requests.size());
   std::ranges::transform(requests, times.begin(), &ObservedRequest::time);
-  const double parts = std::ceil(recorded / kRateWindow);
+  const double parts = std::ceil(recorded / (rates.surges ? kSurgeWindow : kRateWindow));
   double others = 0;
   for (const double each : counts_of(times, rates, parts)) others += each * (each - 1);
   rates.met =
