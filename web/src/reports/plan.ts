@@ -222,7 +222,7 @@ function sitePower({ system, site }: SystemPlans, power: number | undefined): Ch
     `${kilowatts(power)} of ${system}: ${racksAt(site)} a GPU give ${number(site.output_tok_s)} tokens a second`,
     bars(rows),
     note(
-      "Copies of the plan below, provisioned for every GPU at its cap; cooling and brief peaks are extra. This is the most output, not the cheapest.",
+      "Copies of the plan below, provisioned for every GPU at its cap and for the scale-out switches, whose power is assumed; cooling and brief peaks are extra. This is the most output, not the cheapest.",
     ),
   );
 }
