@@ -43,18 +43,23 @@ TEST(Sessions, ASteadyStartAgreesWithALongRunFromCold) {
       Workload load = agents();
       if (is_closed) load.concurrency = 200;
       if (!is_closed) load.rate = PerSecond(0.8);
-      const Measurement steady = testing::run(service, aggregated("2xtp1"), load);
-      // A cache that is too small makes the hits wander.
+      // A cache that is too small makes a run wander.
       constexpr int kSeeds = 5;
       double hits = 0;
-      for (load.seed = 0; load.seed < kSeeds; ++load.seed)
-        hits += testing::run(service, aggregated("2xtp1"), load).hit_ratio() / kSeeds;
+      PerSecond flow;
+      Seconds response;
+      for (load.seed = 0; load.seed < kSeeds; ++load.seed) {
+        const Measurement steady = testing::run(service, aggregated("2xtp1"), load);
+        hits += steady.hit_ratio() / kSeeds;
+        flow += steady.per_second(steady.completed) / kSeeds;
+        response += steady.e2e.mean() / kSeeds;
+      }
       load.requests = 80'000;
       LatePart late;
       serve(PricedDeployment(service, aggregated("2xtp1"), typical_lengths(load)), load, {}, {&late});
       SCOPED_TRACE(fmt::format("{} tokens, closed: {}", cache_tokens, is_closed));
-      EXPECT_NEAR(steady.per_second(steady.completed) * (late.last - late.first) / late.count, 1, 0.06);
-      EXPECT_NEAR(steady.e2e.mean() * late.count / late.time, 1, 0.15);
+      EXPECT_NEAR(flow * (late.last - late.first) / late.count, 1, 0.06);
+      EXPECT_NEAR(response * late.count / late.time, 1, 0.15);
       EXPECT_NEAR(hits, late.hits / late.inputs, 0.03);
     }
   }
