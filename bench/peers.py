@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ TRIALS = 4
 BLOCK_TOKENS = 512
 # So few that a run of them is all start-up.
 START_UP_REQUESTS = 10
+SESSION_COPIES = 5
+LLAMA_CONTEXT = 131_072
 
 
 @dataclass(frozen=True)
@@ -144,22 +146,46 @@ def azure_as_mooncake(path: Path) -> list[str]:
     ]
 
 
-def replay_by_peer(peers: Peers, lines: list[str], workers: int, caches: bool, repeats: int) -> Usage:
+def copies_of_sessions(path: Path) -> list[str]:
+    """The sample is too short to time. Each copy is cut to Llama's context, and has no sub-agents."""
+    lines = []
+    for copy in range(SESSION_COPIES):
+        for session in map(json.loads, path.read_text().splitlines()):
+            own = (each for each in session["requests"] if each["type"] != "subagent")
+            requests = list(takewhile(lambda each: each["in"] + each["out"] < LLAMA_CONTEXT, own))
+            models = sorted({each["model"] for each in requests})
+            renamed = {"id": f"{session['id']}-{copy}", "models": models, "requests": requests}
+            lines += [json.dumps(session | renamed)] if requests else []
+    return lines
+
+
+def replay_by_peer(peers: Peers, lines: list[str], workers: int, kind: str) -> Usage:
     trace = peers.scratch / "trace.jsonl"
     trace.write_text("\n".join(lines) + "\n")
     worker = {
         "parallelism": {"replicas": workers, "tensor": 4},
         "scheduler": {"max_batched_tokens": 8192, "max_sequences": 256},
-        "kv_cache": {"prefix_caching": caches},
+        "kv_cache": {"prefix_caching": kind != "azure"},
     }
-    source = {"type": "trace", "paths": [str(trace)], "format": "mooncake", "block_size": BLOCK_TOKENS}
-    traffic = {"source": source, "load": {"type": "trace_timestamps"}}
-    return peers.aisimulate("predict", {"traffic": traffic, "engine": llama_on("vllm", worker)}, repeats)
+    source: Json = {"type": "trace", "paths": [str(trace)]}
+    load: Json = {"type": "trace_timestamps"}
+    if kind == "weka":
+        source["format"], load["agentic_lanes"] = kind, len(lines)
+    else:
+        source |= {"format": "mooncake", "block_size": BLOCK_TOKENS}
+    question = {"traffic": {"source": source, "load": load}, "engine": llama_on("vllm", worker)}
+    return peers.aisimulate("predict", question)
 
 
-def compare_replay(peers: Peers, trace: Path, workers: int) -> None:
+def compare_replay(peers: Peers, trace: Path, workers: int, kind: str) -> None:
     print_heading(f"Replay of {trace.name}: Llama 3.1 70B in FP8 on {workers} workers of 4 GB200")
+    if kind == "weka":
+        copies = peers.scratch / trace.name
+        copies.write_text("\n".join(copies_of_sessions(trace)) + "\n")
+        trace = copies
     limits = "--router round-robin --max-step-tokens-per-rank 8192 --max-batch-per-worker 256"
+    # The peer sends each request at its recorded time, however coarse the clock.
+    limits += " --timing recorded" if kind == "mooncake" else ""
     asked = f"replay llama-3.1-70b --precision fp8 --engine vllm --workers {workers}xtp4 {limits} --json"
     ours = measure(racktwin(asked, trace), OUR_REPEATS)
 
@@ -167,10 +193,9 @@ def compare_replay(peers: Peers, trace: Path, workers: int) -> None:
         return f"{completed:,} requests, {completed / usage.cpu_s:,.0f} a CPU second"
 
     print_row("racktwin, with start-up", ours, note=rate(json.loads(ours.output)["completed"], ours))
-    has_blocks = trace.suffix == ".jsonl"
-    lines = trace.read_text().splitlines() if has_blocks else azure_as_mooncake(trace)
-    start = replay_by_peer(peers, lines[:START_UP_REQUESTS], workers, has_blocks, 1)
-    whole = replay_by_peer(peers, lines, workers, has_blocks, 1)
+    lines = azure_as_mooncake(trace) if kind == "azure" else trace.read_text().splitlines()
+    start = replay_by_peer(peers, lines[: 1 if kind == "weka" else START_UP_REQUESTS], workers, kind)
+    whole = replay_by_peer(peers, lines, workers, kind)
     completed = json.loads((peers.answers / "prediction.json").read_text())["completed_requests"]
     theirs = replace(whole, wall_s=whole.wall_s - start.wall_s, cpu_s=whole.cpu_s - start.cpu_s)
     print_row("aisimulate, less start-up", theirs, ours, rate(completed, theirs))
@@ -185,7 +210,7 @@ def main() -> None:
     if not (options.peers / "bin" / "aisimulate").exists():
         parser.error(f"no peers in {options.peers}; docs/performance.md says how to install them")
     if options.only in (None, "replay") and not options.traces.is_dir():
-        parser.error(f"no folder {options.traces}; give that of the Azure and Mooncake traces with --traces")
+        parser.error(f"no folder {options.traces}; give that of the three traces with --traces")
 
     with tempfile.TemporaryDirectory() as scratch:
         peers = Peers(options.peers, Path(scratch))
@@ -195,8 +220,9 @@ def main() -> None:
         if options.only in (None, "search"):
             compare_searches(peers)
         if options.only in (None, "replay"):
-            compare_replay(peers, options.traces / "AzureLLMInferenceTrace_conv.csv", 2)
-            compare_replay(peers, options.traces / "mooncake_conversation_trace.jsonl", 8)
+            compare_replay(peers, options.traces / "AzureLLMInferenceTrace_conv.csv", 2, "azure")
+            compare_replay(peers, options.traces / "mooncake_conversation_trace.jsonl", 8, "mooncake")
+            compare_replay(peers, options.traces / "coding_agent_sessions.jsonl", 8, "weka")
 
 
 if __name__ == "__main__":

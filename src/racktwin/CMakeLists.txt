@@ -33,10 +33,13 @@ racktwin_folder(sharding USES hardware model)
 racktwin_folder(placement USES sharding)
 
 racktwin_folder(cost USES placement fabric engine)
-# Loading as a pair two numbers that were just stored one by one stalls the processor.
 racktwin_folder(emulator USES placement fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 
 racktwin_folder(serving USES cost workload PRIVATE racktwin_boost)
+# Loading as a pair two numbers that were just stored one by one stalls the processor.
+foreach(folder cost serving)
+  target_compile_options(racktwin_${folder} PRIVATE -fno-tree-slp-vectorize)
+endforeach()
 racktwin_folder(training USES cost)
 racktwin_folder(jobs USES training COLD)
 

@@ -33,8 +33,14 @@ constexpr std::array<std::pair<const char*, int>, 23> kZones = {{{" z", 0}, {" u
 // clang-format on
 
 // Drops the words and marks that only adorn a date, pads the hour of GMT+1, and moves a year that follows
-// the clock, as `date` prints it. The first branch passes over an ISO date, for speed.
+// the clock, as `date` prints it. Traces have millions of ISO dates, so those are passed over.
 std::string bare_date(std::string_view text) {
+  constexpr std::size_t kLastDash = 7;
+  const auto is_plain = [](char each) {
+    return (each >= '0' && each <= ':') || each == '-' || each == '.' || each == ' ';
+  };
+  if (text.rfind('-') == kLastDash && text.find('-') == 4 && std::ranges::all_of(text, is_plain))
+    return std::string(text);
   static const Regex adornments(R"((?x)
       \A\d{4}-\d\d-\d\d[t\ ][\d:.]++ (*SKIP)(*F)
     | (?: \b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* | \b(?:at|of)\b | (?<=\d)(?:st|nd|rd|th) | ,\  | \(.*\)

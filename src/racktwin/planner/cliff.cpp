@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "racktwin/core/parallel.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -13,8 +12,9 @@ namespace {
 
 constexpr std::array kSessionMultiples = {0.5, 1.0, 1.5, 2.0, 3.0};
 constexpr double kCliffCompletions = 1500;
-// Times the TTFT of the plan, or of its target.
+// Where TTFT has no target, a curve ends at so many times the plan's.
 constexpr double kOverTheEdge = 3;
+constexpr double kSameMisses = 1.12;
 
 Workload closed_loop_of(const Plan& plan, double sessions) {
   const int replicas = plan.deployment.replicas;
@@ -39,15 +39,15 @@ std::vector<CacheTiers> tier_ladder(const System& system) {
 
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets) {
-  const Seconds edge =
-      kOverTheEdge * std::max(plan.measurement.ttft.mean(), targets.ttft.value_or(Target{kSecond}).limit);
+  const Target edge = targets.ttft.value_or(Target{kOverTheEdge * plan.measurement.ttft.mean()});
   std::vector<CliffCurve> curves;
   for (CacheTiers tiers : tier_ladder(service.platform.system)) {
     if (tiers.host) tiers.host_size = service.options.tiers.host_size;
     if (tiers.ssd) tiers.ssd_size = service.options.tiers.ssd_size;
     curves.push_back({tiers});
   }
-  parallel_for(curves.size(), [&](std::size_t at) {
+
+  for (std::size_t at = 0; at < curves.size(); ++at) {
     Service tiered = service;
     tiered.options.tiers = curves[at].tiers;
     // A cache that is not shared is of no use unless sessions come back to it.
@@ -61,15 +61,20 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
       if (!curves[at].points.empty() && curves[at].points.back().sessions == count) continue;
       const Measurement run =
           serve(priced, load, targets, {}, [&](const Measurement& so_far, double /*eighths*/) {
-            return so_far.completed >= kCliffCompletions || so_far.ttft.mean() > edge;
+            return so_far.completed >= kCliffCompletions || target_ratio(so_far, {edge}) > kOverTheEdge;
           });
       curves[at].points.push_back({count, run.ttft.mean(),
                                    statistic(run.tpot, std::nullopt).value_or(Seconds()), run.hit_ratio(),
                                    target_ratio(run, targets) <= 1});
-      if (run.ttft.mean() > edge) break;
+      if (times >= 1 && target_ratio(run, {edge}) > 1) break;
       response = run.e2e.mean();
     }
-  });
+    // Where these tiers miss few more tokens as the workers are swamped, further ones add nothing.
+    const CliffCurve::Point most = std::ranges::max(curves[at].points, {}, &CliffCurve::Point::hit_ratio);
+    if (1 - curves[at].points.back().hit_ratio <=
+        kSameMisses * (1 - std::max(most.hit_ratio, plan.measurement.hit_ratio())))
+      curves.resize(at + 1);
+  }
   return curves;
 }
 

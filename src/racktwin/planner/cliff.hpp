@@ -21,7 +21,8 @@ struct CliffCurve {
 // From HBM alone to every tier that the system has. Each adds to the one before.
 std::vector<CacheTiers> tier_ladder(const System& system);
 
-// By short runs, around the plan's own number of sessions. A curve ends once it is far over the edge.
+// By short runs, around the plan's own number of sessions. A curve ends once it is over the edge, and the
+// curves once more tiers would not help.
 std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, double sessions,
                                  const Targets& targets);
 

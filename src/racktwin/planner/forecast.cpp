@@ -59,7 +59,7 @@ double Forecast::merit(const PoolKinds& shape, Division division) const {
   for (const WorkerKind* kind : {shape.decode, shape.prefill}) {
     if (kind != nullptr) gpus += std::ceil(requests / kind->expected) * kind->width();
   }
-  return with_slack(1 / gpus, 1 / (requests.value() * shape.gpus_for_each(&WorkerKind::expected)));
+  return 1 / gpus;
 }
 
 PerSecond Forecast::most_rate(const PoolKinds& shape, const Deployment& deployment) const {

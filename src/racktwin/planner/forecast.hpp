@@ -15,7 +15,8 @@ class Forecast {
   int encoders_for(PerSecond requests) const;
 
   // The merit of a shape's best deployment, as a Plan counts it. Where the load has arrivals, the division
-  // does not matter. Of two that tie, the one whose other pool has more to spare gets a little more.
+  // does not matter. Of two that tie in output, the one whose other pool has more to spare gets a little
+  // more.
   double merit(const PoolKinds& shape, Division division) const;
   // No higher rate could hold.
   PerSecond most_rate(const PoolKinds& shape, const Deployment& deployment) const;

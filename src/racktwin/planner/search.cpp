@@ -33,7 +33,8 @@ constexpr double kNotableLoss = 0.05;
 constexpr double kClearMiss = 1.05;
 // A sketch is of some speed near the one that was asked for.
 constexpr double kSketchSlack = 1.3;
-constexpr double kLongTrial = 25e3;
+constexpr double kLongTrial = 30e3;
+constexpr int kRoughStride = 4;
 
 Targets judged_by(const SearchOrder& order) {
   Targets targets = order.targets;
@@ -87,7 +88,8 @@ class Search {
   // In rungs, or in hundredths of a pool.
   int stride() const {
     const bool is_long = trials_.cost() > kLongTrial * trials_.count();
-    return (is_rough() ? 4 : 1) * (is_long || (load_.has_turns() && !is_rough()) ? 2 : 1);
+    if (is_rough()) return is_long ? 3 * kRoughStride : kRoughStride;
+    return is_long || load_.has_turns() ? 2 : 1;
   }
   int gpus_of(const Deployment& core) const { return with_spares(core, system_, question_.survives).gpus(); }
   Workload best_load() const { return is_for_cheapest() ? load_ : at_rate(load_, rate_); }
@@ -127,10 +129,11 @@ class Search {
         const double to_beat = best_ ? merit() : order_.least_merit;
         const double doubt = !best_ || splits != best_->is_split() ? kDoubtAcrossSorts : 1;
         const bool is_passed_over =
-            to_beat > 0 ? is_hurried() && (of_its_sort > 0 || promise / order_.optimism <
-                                                                  doubt * to_beat * std::pow(kRung, stride()))
-                        : trials_.cost() >
-                              (order_.depth == Depth::sketch ? kMostEffortForASketch : kMostEffortForAny);
+            to_beat > 0
+                ? is_hurried() && (of_its_sort > 0 || (is_rough() && stride() > kRoughStride && doubt == 1) ||
+                                   promise / order_.optimism < doubt * to_beat * std::pow(kRung, stride()))
+                : trials_.cost() >
+                      (order_.depth == Depth::sketch ? kMostEffortForASketch : kMostEffortForAny);
         const int before = trials_.count();
         is_looking_only_ = is_passed_over;
         while (is_for_cheapest() ? lower_gpus(*shape, asked) : raise_rate(*shape, division, asked)) {

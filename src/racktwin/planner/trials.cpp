@@ -5,6 +5,7 @@
 
 #include "racktwin/core/parallel.hpp"
 #include "racktwin/core/random.hpp"
+#include "racktwin/serving/analytic/steady.hpp"
 
 namespace racktwin {
 namespace {
@@ -91,7 +92,8 @@ bool is_hopeless(const Measurement& so_far, double parts, const Workload& load, 
     return is_past_saving(so_far.ttft, targets.ttft, parts) ||
            is_past_saving(so_far.tpot, targets.tpot, parts) || first_token > 8 / parts;
   if (load.concurrency && !load.has_turns() && parts < kSizingWaves) return false;
-  return first_token > 1 + 4 / parts || token_miss(so_far, targets) > 1.03 + 0.4 / parts;
+  const double doubt = so_far.running_time > kCrowdUnderWay * so_far.duration ? 1.2 : 4;
+  return first_token > 1 + doubt / parts || token_miss(so_far, targets) > 1.03 + 0.4 / parts;
 }
 
 // Whether half a run of sessions is well inside the targets, or a closed loop has shown its size.
@@ -164,16 +166,20 @@ TrialVerdict Trials::brief(const Deployment& deployment, const Workload& load, G
   Remembered& known = remembered(deployment, tried);
   if (known.glanced) return *known.glanced;
   const bool is_whole = glances == Glances::whole || load.recording;
-  if (!is_whole) tried.likely_response = last_response_;
+  const PricedDeployment priced(service_, deployment, typical_lengths(load));
+  const Seconds closed_form =
+      load.has_turns()
+          ? likely_response(priced, tried, deployment.replicas * deployment.decoding().pool.workers)
+          : Seconds();
+  if (!is_whole && load.has_turns()) tried.likely_response = closed_form * response_ratio_;
   bool is_cut = false;
   const auto ends = [&](const Measurement& so_far, double parts) {
     return is_cut = is_hopeless(so_far, parts, load, targets_) ||
                     (!is_whole && has_seen_enough(so_far, parts, load, is_wary ? targets_ : Targets()));
   };
-  const Measurement measured =
-      measure(PricedDeployment(service_, deployment, typical_lengths(load)), tried, ends);
+  const Measurement measured = measure(priced, tried, ends);
   known.glanced = verdict_on(deployment, measured, is_wary && load.has_turns());
-  if (known.glanced->holds) last_response_ = measured.e2e.mean();
+  if (known.glanced->holds && load.has_turns()) response_ratio_ = measured.e2e.mean() / closed_form;
   if (is_whole && !is_cut && targets_.ttft == counted_.ttft) known.whole = measured;
   if (!known.glanced->holds && load.rate) failures_.emplace_back(deployment, *load.rate);
   return *known.glanced;

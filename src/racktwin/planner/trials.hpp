@@ -73,7 +73,8 @@ class Trials {
   Glances glances_;
   std::deque<Remembered> remembered_;
   std::vector<std::pair<Deployment, PerSecond>> failures_;
-  std::optional<Seconds> last_response_;  // of a glance that held
+  double response_ratio_ =
+      1.15;  // of sessions, over the closed form's: as the last glance that held found it
   // A confirmation runs its seeds on several threads.
   std::atomic<int> count_ = 0;
   std::atomic<double> cost_ = 0;

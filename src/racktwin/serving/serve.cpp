@@ -45,9 +45,11 @@ int parts_of_huge_pools(const Cluster& replica) {
   constexpr int kFewestOfAny = 16;
   constexpr double kMostLeftOver = 0.005;
   const auto divides = [&](int parts) {
-    return std::ranges::all_of(replica.workers, [&](int count) { return count % parts <= kMostLeftOver * count; });
+    return std::ranges::all_of(replica.workers,
+                               [&](int count) { return count % parts <= kMostLeftOver * count; });
   };
-  int parts = std::min(replica.workers.front() / kFewestEntries, std::ranges::min(replica.workers) / kFewestOfAny);
+  int parts =
+      std::min(replica.workers.front() / kFewestEntries, std::ranges::min(replica.workers) / kFewestOfAny);
   while (parts > 1 && !divides(parts)) --parts;
   return std::max(1, parts);
 }
@@ -65,7 +67,8 @@ Division division_of(const PricedDeployment& priced, const Workload& load, bool 
   if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
   Cluster replica = whole_cluster({deployment.pools});
   // Sessions share caches across the whole pool.
-  if (const int parts = parts_of_huge_pools(replica); !load.has_turns() && divides(deployment.replicas * parts)) {
+  if (const int parts = parts_of_huge_pools(replica);
+      !load.has_turns() && divides(deployment.replicas * parts)) {
     for (int& count : replica.workers) count /= parts;
     return {replica, deployment.replicas * parts};
   }
@@ -179,20 +182,13 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   return result;
 }
 
-// The flow of a closed loop depends on it in turn.
-Seconds likely_response(const Run& run, const Workload& load) {
-  const double workers = run.cluster.workers[run.priced.deployment().decoding_place()];
-  Seconds response;
-  for (int round = 0; round < (load.concurrency ? 3 : 1); ++round)
-    response = light_first_token(run.priced, load) +
-               steady_answer_time(run.priced, load, steady_flow(load, response + kSecond) / workers);
-  return response;
-}
-
 // Sessions can last for hours, so a run that waited for them to spread out would be very long. Each run
 // starts in the steady state of the response time that the last one found.
 Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
-  Seconds response = load.likely_response ? *load.likely_response : likely_response(run, load);
+  Seconds response =
+      load.likely_response
+          ? *load.likely_response
+          : likely_response(run.priced, load, run.cluster.workers[run.priced.deployment().decoding_place()]);
   double simulated = 0;
   for (int starts = load.has_lost_caches ? SessionWindow::kMostStarts : 1;; ++starts) {
     const auto measure = [&](const Run& some, SessionWindow& window) {

@@ -6,9 +6,14 @@
 namespace racktwin {
 
 std::optional<Instant> TraceClients::due() const {
-  const std::optional<Instant> start = next_ ? std::optional(Instant() + next_->time / pace_) : std::nullopt;
-  if (next_turns_.empty()) return start;
-  return std::min(start.value_or(next_turns_.next_time()), next_turns_.next_time());
+  if (next_turns_.empty()) return next_start_;
+  return std::min(next_start_.value_or(next_turns_.next_time()), next_turns_.next_time());
+}
+
+Arrival TraceClients::take_next() {
+  std::optional<Arrival> taken = std::exchange(next_, arrivals_.next());
+  next_start_ = next_ ? std::optional(Instant() + next_->time / pace_) : std::nullopt;
+  return std::move(taken).value_or(Arrival());
 }
 
 Submission TraceClients::send(Instant now) {
@@ -18,7 +23,7 @@ Submission TraceClients::send(Instant now) {
     left_[session].pop_back();
     return turn;
   }
-  Submission first{*std::exchange(next_, arrivals_.next()), now};
+  Submission first{take_next(), now};
   if (!next_ || !next_->pause) return first;
   if (closed_.empty()) {
     closed_.push_back(static_cast<int>(left_.size()));
@@ -26,7 +31,7 @@ Submission TraceClients::send(Instant now) {
   }
   first.session = closed_.back();
   closed_.pop_back();
-  while (next_ && next_->pause) left_[first.session].push_back(*std::exchange(next_, arrivals_.next()));
+  while (next_ && next_->pause) left_[first.session].push_back(take_next());
   std::ranges::reverse(left_[first.session]);
   return first;
 }

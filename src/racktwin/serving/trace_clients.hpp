@@ -10,8 +10,7 @@ namespace racktwin {
 class TraceClients : public Clients {
  public:
   // `pace` shortens both.
-  TraceClients(ArrivalStream& arrivals, double pace)
-      : arrivals_(arrivals), pace_(pace), next_(arrivals.next()) {}
+  TraceClients(ArrivalStream& arrivals, double pace) : arrivals_(arrivals), pace_(pace) { take_next(); }
 
   std::optional<Instant> due() const override;
   Submission send(Instant now) override;
@@ -21,9 +20,12 @@ class TraceClients : public Clients {
   }
 
  private:
+  Arrival take_next();
+
   ArrivalStream& arrivals_;
   double pace_;
   std::optional<Arrival> next_;
+  std::optional<Instant> next_start_;
   // The turns that each open session has left, the last first. Requests that have none are session 0.
   std::vector<std::vector<Arrival>> left_ = {{}};
   std::vector<int> closed_;

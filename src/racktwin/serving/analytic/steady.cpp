@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "racktwin/serving/synthetic_clients.hpp"
 #include "racktwin/workload/sessions.hpp"
 
 namespace racktwin {
@@ -42,13 +43,18 @@ Seconds steady_answer_time(const PricedDeployment& priced, const Workload& load,
   return answer_time(high);
 }
 
-// It waits for about one step like its own.
-Seconds light_first_token(const PricedDeployment& priced, const Workload& load) {
+Seconds likely_response(const PricedDeployment& priced, const Workload& load, int workers) {
   Batch batch;
   batch.add_prefill(std::max(1, typical_lengths(load).input - cached_tokens(load)), cached_tokens(load),
                     true);
   const Round round = priced.entry().round_of(batch);
-  return priced.entry().transit_time() + 2 * round.period + round.drain;
+  // A prompt waits for about one step like its own.
+  const Seconds first_token = priced.entry().transit_time() + 2 * round.period + round.drain;
+  // The flow of a closed loop depends on the response in turn.
+  Seconds response = first_token;
+  for (int turn = 0; turn < (load.concurrency ? 3 : 1); ++turn)
+    response = first_token + steady_answer_time(priced, load, steady_flow(load, response) / workers);
+  return response;
 }
 
 }  // namespace racktwin

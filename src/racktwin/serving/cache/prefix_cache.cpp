@@ -118,7 +118,8 @@ void PrefixCache::make_busy(Block& block) {
 PrefixCache::Match PrefixCache::match(const Arrival& prompt) const {
   const std::span keys = prompt.blocks;
   if (keys.empty() || !holds(keys.front())) return {};
-  const auto end = std::ranges::partition_point(keys, [&](std::uint64_t key) { return holds(key); });
+  const auto end =
+      std::ranges::partition_point(keys.subspan(1), [&](std::uint64_t key) { return holds(key); });
   for (int blocks = static_cast<int>(end - keys.begin()); blocks > 0; --blocks) {
     const Block* block = find(keys[blocks - 1]);
     const int own_end = prompt.tokens_in(blocks);

@@ -28,24 +28,20 @@ Cost wait_on(const Lane& lane, const Arrival& arrival) {
           lane.prefix.idle_bytes() + lane.host.idle_bytes()};
 }
 
-int cached_on(const Lane& lane, const Arrival& arrival) {
-  return std::max({lane.prefix.match(arrival).tokens,
-                   (lane.pool != nullptr ? *lane.pool : lane.host).match(arrival).tokens,
-                   lane.ssd.match(arrival).tokens});
-}
-
-Cost wait_and_misses_on(const Lane& lane, const Arrival& arrival) {
-  Cost cost = wait_on(lane, arrival);
-  const int at_hand = lane.prefix.match(arrival).tokens;
-  const int cached = cached_on(lane, arrival);
-  cost.first += kMissWeight * (arrival.input - cached) + kFetchWeight * (cached - at_hand);
-  return cost;
-}
-
 struct Choice {
   int lane = kAnywhere;
   Cost cost = {std::numeric_limits<double>::infinity(), 0};
+  int cached = 0;
 };
+
+Choice with_misses(int index, const Lane& lane, const Arrival& arrival) {
+  const int at_hand = lane.prefix.match(arrival).tokens;
+  const int cached = std::max({at_hand, (lane.pool != nullptr ? *lane.pool : lane.host).match(arrival).tokens,
+                               lane.ssd.match(arrival).tokens});
+  Cost cost = wait_on(lane, arrival);
+  cost.first += kMissWeight * (arrival.input - cached) + kFetchWeight * (cached - at_hand);
+  return {index, cost, cached};
+}
 
 class CacheAware : public Router {
  public:
@@ -56,25 +52,32 @@ class CacheAware : public Router {
     const int lanes = width * static_cast<int>(pool.size());
     make_room_for(lanes);
 
-    const auto consider = [&](Choice& choice, int lane, auto cost_on) {
-      if (lane == kAnywhere || pool[lane / width].is_closed()) return;
-      const Cost cost = cost_on(pool[lane / width].lanes()[lane % width], arrival);
-      if (cost < choice.cost) choice = {lane, cost};
-    };
     Choice idlest;
-    for (int seen = 0; seen < std::min(lanes, kOthersCompared); ++seen)
-      consider(idlest, next_ = (next_ + 1) % lanes, wait_on);
+    next_ %= lanes;
+    for (int seen = 0, worker = next_ / width, lane = next_ % width; seen < std::min(lanes, kOthersCompared);
+         ++seen) {
+      if (++lane == width) {
+        lane = 0;
+        worker = worker + 1 == std::ssize(pool) ? 0 : worker + 1;
+      }
+      next_ = worker * width + lane;
+      const Cost cost = wait_on(pool[worker].lanes()[lane], arrival);
+      if (cost < idlest.cost && !pool[worker].is_closed()) idlest = {next_, cost};
+    }
     Choice best;
-    consider(best, idlest.lane, wait_and_misses_on);
-    int previous = kAnywhere;
+    const auto consider = [&](int lane) {
+      if (lane == kAnywhere || pool[lane / width].is_closed()) return;
+      const Choice choice = with_misses(lane, pool[lane / width].lanes()[lane % width], arrival);
+      if (choice.cost < best.cost) best = choice;
+    };
+    consider(idlest.lane);
+    int previous = idlest.lane;
     for (const std::uint64_t key : arrival.blocks) {
-      if (const int lane = last_lane(key); lane != previous)
-        consider(best, previous = lane, wait_and_misses_on);
+      if (const int lane = last_lane(key); lane != previous) consider(previous = lane);
     }
     if (best.lane == kAnywhere) return fallback_->route(request, pool);
     recall(arrival, best.lane, lanes);
-    return {best.lane / width, best.lane % width,
-            cached_on(pool[best.lane / width].lanes()[best.lane % width], arrival)};
+    return {best.lane / width, best.lane % width, best.cached};
   }
 
   int recall(const Arrival& past, int lane, int lanes) override {

@@ -215,8 +215,8 @@ Round RoundPricer::price(const Batch& batch) {
   return model_->round_of(batch, [&](const Batch& part) {
     const std::array counts = {part.decode_sequences, part.prefill_tokens, part.prefill_ending,
                                part.worker_tokens};
-    std::uint64_t hash = 0;
-    for (const double each : counts) hash = Random::mix(hash ^ std::bit_cast<std::uint64_t>(each));
+    const std::uint64_t hash = Random::mix(
+        std::bit_cast<std::uint64_t>(counts[0] + 1e3 * counts[1] + 1e-3 * counts[2] + 0.37 * counts[3]));
     Remembered& remembered = remembered_[hash % kRemembered];
     if (remembered.counts != counts) remembered = {counts, model_->cost().price_tokens(part)};
     return model_->cost().price(part, remembered.part);

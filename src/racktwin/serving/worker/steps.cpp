@@ -141,6 +141,7 @@ Batch Worker::heaviest_batch(bool decodes) const {
     return batch;
   };
   Batch batch = with_most(&Batch::prefill_tokens);
+  if (lanes_.size() == 1) return batch;
   for (const auto amount : {&Batch::prefill_pairs, &Batch::prefill_deepest}) {
     const Batch rival = with_most(amount);
     const bool is_long = rival.prefill_deepest >= kLongestFittedPrompt ||
