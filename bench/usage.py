@@ -20,18 +20,19 @@ class Usage:
     cpu_s: float
     peak_mb: float
     output: str
+    status: int = 0
 
 
 def racktwin(arguments: str, *paths: Path) -> Command:
     return [RACKTWIN, *arguments.split(), *paths]
 
 
-def run_once(command: Command, environment: Mapping[str, str] | None = None) -> Usage:
+def run_once(command: Command, environment: Mapping[str, str] | None = None, may_fail: bool = False) -> Usage:
     """GNU time reads the peak, because a child of Python inherits Python's own."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
-            ["time", "--format=%M", f"--output={peak.name}", *command],
+            ["time", "--quiet", "--format=%M", f"--output={peak.name}", *command],
             stdout=output,
             stderr=subprocess.STDOUT,
             env=environment,
@@ -40,9 +41,10 @@ def run_once(command: Command, environment: Mapping[str, str] | None = None) -> 
         wall_s = time.perf_counter() - start
         output.seek(0)
         text = output.read()
-        if status != 0:
+        if status != 0 and not may_fail:
             raise SystemExit(f"{text[-2000:]}\n{' '.join(map(str, command))} failed")
-        return Usage(wall_s, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / 1e6, text)
+        cpu_s = usage.ru_utime + usage.ru_stime
+        return Usage(wall_s, cpu_s, int(peak.read()) * 1024 / 1e6, text, os.waitstatus_to_exitcode(status))
 
 
 def least(runs: Sequence[Usage]) -> Usage:
