@@ -249,6 +249,7 @@ class SystemPlanner {
       const double merit = other.plan ? other.plan->merit : 0;
       plans_.gains[at] = {option, value, merit / best.merit};
     });
+
     std::ranges::stable_sort(plans_.gains, std::greater(), &Gain::ratio);
   }
 

@@ -10,7 +10,12 @@ namespace {
 constexpr double kLeastShareCarried = 0.9;
 // Requests in one replica, and its workers of each pool.
 constexpr double kCrowd = 15'000;
-constexpr int kFewestOfEach = 8;
+constexpr double kFewestOfEach = 3;
+constexpr double kFewestGpus = 12;
+constexpr double kThrong = 16;  // crowds
+// Of what the undivided GPUs would carry.
+constexpr double kAsMuch = 0.975;
+constexpr double kRoughlyAsMuch = 0.95;
 // The weight of what does not limit a deployment, beside what does.
 constexpr double kSlackWeight = 0.05;
 
@@ -77,10 +82,18 @@ std::vector<Division> Forecast::divisions(const std::vector<PoolKinds>& shapes, 
   const auto promise = [whole = room](const PoolKinds& shape) { return requests_within(shape, whole); };
   const PoolKinds& leader = *std::ranges::max_element(shapes, {}, promise);
   const double crowds = promise(leader) * leader.decode->cycle / kCrowd;
-  int parts = static_cast<int>(std::min(crowds, 1.0 * room / (kFewestOfEach * leader.with(1, 1, 1).gpus())));
-  while (parts > 1 && room % parts != 0) --parts;
-  if (parts <= 1 || room / parts >= divisions.front().room) return divisions;
-  return {{replicas * parts, room / parts}};
+  const auto loses_little = [&, whole = room](int parts) {
+    return whole % parts == 0 &&
+           requests_within(leader, whole / parts) * parts >=
+               promise(leader) * (is_rough || crowds > kThrong ? kRoughlyAsMuch : kAsMuch);
+  };
+  int parts = static_cast<int>(
+      std::min(crowds, room / std::max(kFewestGpus, kFewestOfEach * leader.with(1, 1, 1).gpus())));
+  while (parts > 1 && !loses_little(parts)) --parts;
+  if (parts <= 1) return divisions;
+  std::erase_if(divisions, [most = room / parts](Division each) { return each.room >= most; });
+  divisions.push_back({replicas * parts, room / parts});
+  return divisions;
 }
 
 }  // namespace racktwin

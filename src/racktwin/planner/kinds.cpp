@@ -86,7 +86,8 @@ void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, 
     batch = point.batch;
   }
   if (kind.most == PerSecond()) return;
-  if (kind.expected == PerSecond()) kind.expected = curve.points.front().requests / 2;
+  kind.is_doubtful = kind.expected == PerSecond();
+  if (kind.is_doubtful) kind.expected = curve.points.front().requests / 2;
   // The next point's batch is larger by up to a request on each rank, which the margin must cover.
   const auto next = std::ranges::upper_bound(points, kind.most, {}, &DecodePoint::requests);
   if (!curve.is_aggregated() && next != points.end() && next->batch < 16 * curve.settings.pool.layout.dp)
@@ -104,6 +105,13 @@ void add_decode_kinds(std::vector<WorkerKind>& kinds, const DecodeCurve& curve, 
 }
 
 }  // namespace
+
+// Once each request has a worker to itself, more do not help. Routers that follow caches get there later.
+void WorkerKind::fell_short(int workers, PerSecond requests, double workers_each) {
+  constexpr double kIdleWorkersEach = 4;
+  failures.emplace_back(workers, requests);
+  if (workers_each >= (is_doubtful ? 1 : kIdleWorkersEach)) most = requests / (2.0 * kMostGpus);
+}
 
 // A pool that fell short would also do so with the same load on each of fewer workers.
 int WorkerKind::fewest_for(PerSecond requests) const {

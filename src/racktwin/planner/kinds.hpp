@@ -11,10 +11,13 @@ struct WorkerKind {
   PerSecond most;      // with the margin by which the simulator has been seen to beat that
   Seconds cycle;       // the longest that a client may take from one request to the next
   bool is_tried = false;
+  bool is_doubtful = false;  // even a lone request is expected to miss a target
   // Pools that were simulated and found too small: their workers, and their requests.
   std::vector<std::pair<int, PerSecond>> failures;
 
   int width() const { return settings.pool.layout.gpus(); }
+  // `workers_each` is for each request that they worked on.
+  void fell_short(int workers, PerSecond requests, double workers_each);
   // No smaller pool carries so many requests.
   int fewest_for(PerSecond requests) const;
 };

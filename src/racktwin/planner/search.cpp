@@ -16,24 +16,27 @@ namespace racktwin {
 namespace {
 
 // What a search of each Depth may cost, as Trials counts it, before it settles for the most promising shapes.
-constexpr std::array kEfforts = {0.0, 20e3, 60e3, 600e3};
-// Cheap trials, or having no plan at all, are worth more.
-constexpr double kCheapEffort = 3;
-constexpr double kMostEffortForAny = 3e6;
-constexpr double kMostEffortForASketch = 100e3;
+// A sketch gives up then.
+struct Effort {
+  double usual, without_a_plan;
+};
+constexpr std::array<Effort, 4> kEfforts = {{{0, 100e3}, {40e3, 1e6}, {80e3, 1e6}, {700e3, 3e6}}};
+constexpr double kCheapEffort = 2;
 // While there is no plan, each round asks less than the last, and by more.
 constexpr double kEasing = 1.15;
 constexpr double kFurtherEasing = 0.06;
-constexpr int kMostRounds = 13;
+// Workers with so much less load than the closed forms allow are as good as idle.
+constexpr double kMostOptimism = 100;
+constexpr int kMostGrowths = 12;
 // Closed forms rank better among aggregated shapes, or among split ones, than between the two.
 constexpr double kDoubtAcrossSorts = 0.85;
 // Where its confirmation takes this much from the winner, the others are tried again.
 constexpr double kNotableLoss = 0.05;
-// A pool that misses by this much would miss beside any other pool.
+
 constexpr double kClearMiss = 1.05;
 // A sketch is of some speed near the one that was asked for.
 constexpr double kSketchSlack = 1.3;
-constexpr double kLongTrial = 30e3;
+constexpr double kLongTrial = 35e3;
 constexpr int kRoughStride = 4;
 
 Targets judged_by(const SearchOrder& order) {
@@ -82,9 +85,9 @@ class Search {
   bool is_for_cheapest() const { return question_.load.has_arrivals(); }
   bool is_rough() const { return order_.depth <= Depth::rough; }
   bool is_hurried() const {
-    return trials_.cost() >=
-           kEfforts[static_cast<std::size_t>(order_.depth)] * (trials_.are_cheap() ? kCheapEffort : 1);
+    return trials_.cost() >= effort().usual * (trials_.are_cheap() ? kCheapEffort : 1);
   }
+  Effort effort() const { return kEfforts[static_cast<std::size_t>(order_.depth)]; }
   // In rungs, or in hundredths of a pool.
   int stride() const {
     const bool is_long = trials_.cost() > kLongTrial * trials_.count();
@@ -98,7 +101,9 @@ class Search {
   void improve() {
     double asked = result_.forecast / order_.optimism / (order_.depth == Depth::sketch ? 1 : kLuckyRate);
     const double least = std::max(order_.least_merit, is_for_cheapest() ? 1.0 / question_.budget() : 0.0);
-    for (int round = 0; round < kMostRounds && !best_ && asked > least && order_.least_merit == 0; ++round) {
+    for (int round = 0;
+         !best_ && asked > std::max(least, result_.forecast / kMostOptimism) && order_.least_merit == 0;
+         ++round) {
       nearest_miss_ = kMostGpus;
       sweep(asked, 1 + round / 2);
       asked /= std::clamp(std::pow(nearest_miss_, 3), 1.04, kEasing) + kFurtherEasing * round;
@@ -125,21 +130,22 @@ class Search {
       for (const auto& [promise, shape] : ranked) {
         const bool splits = shape->prefill != nullptr;
         int& of_its_sort = simulated[splits ? 1 : 0];
-        if (of_its_sort >= most_of_a_sort || (best_ && order_.depth == Depth::sketch)) continue;
+        const bool is_eased = confirms_each_ && best_ && shape == best_shape_ && !trials_.are_cheap();
+        if (of_its_sort >= most_of_a_sort || is_eased || (best_ && order_.depth == Depth::sketch)) continue;
         const double to_beat = best_ ? merit() : order_.least_merit;
         const double doubt = !best_ || splits != best_->is_split() ? kDoubtAcrossSorts : 1;
         const bool is_passed_over =
             to_beat > 0
                 ? is_hurried() && (of_its_sort > 0 || (is_rough() && stride() > kRoughStride && doubt == 1) ||
                                    promise / order_.optimism < doubt * to_beat * std::pow(kRung, stride()))
-                : trials_.cost() >
-                      (order_.depth == Depth::sketch ? kMostEffortForASketch : kMostEffortForAny);
+                : trials_.cost() > effort().without_a_plan &&
+                      (of_its_sort > 0 || order_.depth == Depth::sketch);
         const int before = trials_.count();
         is_looking_only_ = is_passed_over;
         while (is_for_cheapest() ? lower_gpus(*shape, asked) : raise_rate(*shape, division, asked)) {
           best_shape_ = shape;
           // Pools that have been taken as far as they go seldom gain from another ratio.
-          if (is_hurried()) break;
+          if (is_hurried() || (order_.like != nullptr && !trials_.are_cheap())) break;
         }
         of_its_sort += trials_.count() > before ? 1 : 0;
       }
@@ -160,7 +166,8 @@ class Search {
     const PerSecond rate = rate_on_rung(rung_of(least, division.replicas), division.replicas);
     return find(shape, division, at_rate(load_, rate), [&](const Deployment& found) {
       PerSecond most = forecast_.most_rate(shape, found);
-      most = std::min(most, trials_.failed_rate(found).value_or(most));
+      if (const auto failed = trials_.failed_rate(found))
+        most = std::min(most, *failed / std::pow(kRung, stride() / 2));
       const Slope slope = slope_of_rates(found, load_, rate, most, stride());
       const std::optional<int> step = last_step(slope);
       if (!step) return false;
@@ -188,7 +195,10 @@ class Search {
   }
 
   std::optional<int> last_step(const Slope& slope) {
-    const int glimpsed = order_.depth == Depth::sketch ? 0 : last_glimpsed(trials_, slope);
+    // Where trials are costly, a match for another plan need be no better than that.
+    const bool is_content = order_.depth == Depth::sketch ||
+                            (order_.like != nullptr && !trials_.are_cheap() && !is_for_cheapest());
+    const int glimpsed = is_content ? 0 : last_glimpsed(trials_, slope);
     return confirms_each_ ? last_confirmed(trials_, slope, glimpsed) : glimpsed;
   }
 
@@ -234,11 +244,8 @@ class Search {
 
     const Deployment deployment = shape.with(filling->prefills, filling->decodes, division.replicas);
     const TrialVerdict verdict = trials_.glance(deployment, load);
-    const double clear_miss = trials_.are_cheap() ? kClearMiss : 1;
-    if (verdict.decode_miss > clear_miss) shape.decode->failures.emplace_back(filling->decodes, each);
-    if (verdict.prefill_miss > clear_miss)
-      shape.prefill->failures.emplace_back(filling->prefills,
-                                           load.concurrency ? verdict.completed / division.replicas : each);
+    note_failures(shape, *filling, verdict, each,
+                  load.concurrency ? verdict.completed / division.replicas : each);
     if (const double miss = std::max(verdict.prefill_miss, verdict.decode_miss); miss > 1)
       nearest_miss_ = std::min(nearest_miss_, miss);
     if (verdict.holds && adopt(deployment)) return true;
@@ -246,6 +253,17 @@ class Search {
     const auto [is_prefill_short, is_decode_short] = pools_at_fault(shape, deployment, verdict);
     return (!is_decode_short && find_between(shape, division, load, adopt, low, filling->next_fewer)) ||
            (!is_prefill_short && find_between(shape, division, load, adopt, filling->decodes + 1, high));
+  }
+
+  // A pool that clearly fell short would do so beside any other.
+  void note_failures(const PoolKinds& shape, Filling tried, const TrialVerdict& verdict, PerSecond decoded,
+                     PerSecond prefilled) const {
+    const bool is_exact = trials_.are_cheap();
+    if (verdict.decode_miss > (is_exact ? kClearMiss : 1))
+      shape.decode->fell_short(tried.decodes, decoded, verdict.decode_workers_each);
+    if (is_exact ? verdict.prefill_miss > kClearMiss
+                 : verdict.first_token_miss > 1 && verdict.prefill_miss > 1 / kClearMiss)
+      shape.prefill->fell_short(tried.prefills, prefilled, verdict.prefill_workers_each);
   }
 
   // Where the run does not say, and trying both would be costly, it is the one that should be the busier.
@@ -307,7 +325,7 @@ class Search {
   }
 
   void grow_until_confirmed() {
-    for (int round = 1; round <= kMostRounds; ++round) {
+    for (int round = 1; round <= kMostGrowths; ++round) {
       if (!fits(*best_, system_, question_) || order_.least_merit * gpus_of(*best_) > 1 + 1e-6) break;
       const TrialVerdict verdict = trials_.confirm(*best_, load_);
       if (verdict.holds) return;

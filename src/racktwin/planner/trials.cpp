@@ -15,13 +15,14 @@ constexpr double kSizingWaves = 4;
 constexpr double kSizingCompletions = 4000;
 // A run costs as much as the requests that are under way in one replica, and the more they are, the more of
 // its chance they average out.
+constexpr int kFewGpus = 16;
 constexpr double kManyUnderWay = 800;
 constexpr double kCrowdUnderWay = 2500;
 // Two seeds may agree by chance, so their runs are taken to wander by at least these shares.
 constexpr double kLeastTokenWander = 0.003;
 constexpr double kLeastFirstTokenWander = 0.02;
 // What a request costs to simulate where prefixes are cached, against one where they are not.
-constexpr double kCachedRequestCost = 3;
+constexpr double kCachedRequestCost = 2.5;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
 // 1/8).
 constexpr double kSafeDeviations = 3.2;
@@ -32,6 +33,9 @@ constexpr double kSessionSurge = 1.2;
 constexpr double kSurgeEighths = 4;
 // Times the share of the prompts' tokens that was computed without it.
 constexpr double kTippedMisses = 2;
+// Among so many, an idle one is nearly always found.
+constexpr int kManyWorkers = 8;
+
 // What an overload counts as, since how far it goes does not show.
 constexpr double kOverloadMiss = 1.2;
 
@@ -98,7 +102,9 @@ bool is_hopeless(const Measurement& so_far, double parts, const Workload& load, 
 
 // Whether half a run of sessions is well inside the targets, or a closed loop has shown its size.
 bool has_seen_enough(const Measurement& so_far, double parts, const Workload& load, const Targets& targets) {
-  if (load.has_turns()) return parts >= 4 && target_ratio(so_far, targets) < 0.8;
+  if (load.has_turns())
+    return parts >= 4 && target_ratio(so_far, targets) < 0.8 &&
+           so_far.e2e.mean() < 1.05 * *load.likely_response;
   return load.concurrency && parts >= kSizingWaves && so_far.completed >= kSizingCompletions;
 }
 
@@ -109,7 +115,9 @@ Measurement Trials::measure(const PricedDeployment& priced, const Workload& load
       serve(priced, load, is_sure && targets_.ttft != counted_.ttft ? targets_ : counted_, {}, is_sure);
   ++count_;
   cost_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
-  if (load.has_turns() || under_way(measured, priced.deployment()) > kManyUnderWay) are_cheap_ = false;
+  if (load.has_turns() || priced.deployment().gpus() > kFewGpus ||
+      under_way(measured, priced.deployment()) > kManyUnderWay)
+    are_cheap_ = false;
   return measured;
 }
 
@@ -134,6 +142,10 @@ TrialVerdict Trials::verdict_on(const Deployment& deployment, const Measurement&
                                 bool leaves_margin) const {
   const bool falls_behind = measured.overloaded || measured.unsent > 0 ||
                             measured.rejected[static_cast<std::size_t>(Rejection::beyond_cache)] > 0;
+  const auto workers_of = [&](const PoolSettings& each) { return each.pool.workers * deployment.replicas; };
+  // Requests that each have a worker leave little to chance.
+  leaves_margin =
+      leaves_margin && measured.running_time > workers_of(deployment.decoding()) * measured.duration;
   TrialVerdict verdict{
       .first_token_miss = first_token_miss(measured, targets_) * (leaves_margin ? kFirstTokenMargin : 1),
       .token_miss = token_miss(measured, targets_) * (leaves_margin ? kTokenMargin : 1),
@@ -153,6 +165,11 @@ TrialVerdict Trials::verdict_on(const Deployment& deployment, const Measurement&
                             service_.platform.engine.timing.handoff_steps;
     verdict.prefill_miss = verdict.first_token_miss - (targets_.ttft ? handoff / targets_.ttft->limit : 0);
   }
+  if (const int workers = workers_of(deployment.entry()); workers >= kManyWorkers)
+    verdict.prefill_workers_each =
+        workers * measured.duration / (measured.of(WorkerRole::prefill).busy() + kNanosecond);
+  if (const int workers = workers_of(deployment.decoding()); workers >= kManyWorkers)
+    verdict.decode_workers_each = workers * measured.duration / (measured.running_time + kNanosecond);
   return verdict;
 }
 
@@ -175,7 +192,7 @@ TrialVerdict Trials::brief(const Deployment& deployment, const Workload& load, G
   bool is_cut = false;
   const auto ends = [&](const Measurement& so_far, double parts) {
     return is_cut = is_hopeless(so_far, parts, load, targets_) ||
-                    (!is_whole && has_seen_enough(so_far, parts, load, is_wary ? targets_ : Targets()));
+                    (!is_whole && has_seen_enough(so_far, parts, tried, is_wary ? targets_ : Targets()));
   };
   const Measurement measured = measure(priced, tried, ends);
   known.glanced = verdict_on(deployment, measured, is_wary && load.has_turns());

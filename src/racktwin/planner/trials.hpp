@@ -18,6 +18,9 @@ struct TrialVerdict {
   // Above 1 where that pool is surely too small.
   double prefill_miss = 0;
   double decode_miss = 0;
+  // Of a large pool: for each request that it works on.
+  double prefill_workers_each = 0;
+  double decode_workers_each = 0;
   PerSecond completed;
 };
 
@@ -47,7 +50,7 @@ class Trials {
   int count() const { return count_; }
   // Their requests, where one that uses a prefix cache counts as several.
   double cost() const { return cost_; }
-  // Whether all have been so short that a search can afford to be exact.
+  // Whether all have been so small that a search can afford to be exact.
   bool are_cheap() const { return are_cheap_; }
 
  private:

@@ -67,7 +67,8 @@ struct Measurement {
   bool overloaded = false;
   // A closed loop was still wandering or drifting when its run ended.
   bool unsettled = false;
-  double simulated = 0;  // requests, with the warm-up's: what the run cost. Never scaled.
+  // What the run cost, in requests, with the warm-up's. A few steps count as one. Never scaled.
+  double simulated = 0;
   std::array<PoolActivity, kRoleNames.size()> by_role;
 
   const PoolActivity& of(WorkerRole role) const { return by_role[static_cast<std::size_t>(role)]; }

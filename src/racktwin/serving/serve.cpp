@@ -26,6 +26,8 @@ constexpr double kAlwaysBlocked = 0.9;
 constexpr double kLongQueue = 0.15;
 constexpr double kSwampingQueue = 2;
 constexpr double kShortQueue = 100;
+constexpr int kMostStarts = 8;
+constexpr int kMostHurriedStarts = 4;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 // Of the sessions, that the context limit may end early.
@@ -40,6 +42,7 @@ struct Division {
 };
 
 // A router weighs only some workers for each request, so pools of many times that behave as their parts do.
+
 int parts_of_huge_pools(const Cluster& replica) {
   constexpr int kFewestEntries = 72;
   constexpr int kFewestOfAny = 16;
@@ -66,6 +69,7 @@ Division division_of(const PricedDeployment& priced, const Workload& load, bool 
                              priced.service().options.router == "least-loaded";
   if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
   Cluster replica = whole_cluster({deployment.pools});
+
   // Sessions share caches across the whole pool.
   if (const int parts = parts_of_huge_pools(replica);
       !load.has_turns() && divides(deployment.replicas * parts)) {
@@ -171,9 +175,15 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
   int under_way = static_cast<int>(std::min({*load.rate * (answering + joining), slots, kMostClients / 2.0}));
   if (under_way < kFewUnderWay || !run.priced.deployment().is_split()) under_way = 0;
   const int lead_in = clients.start_decoding(under_way, answering);
-  // By Little's law, such a queue waits three times the TTFT target.
-  OpenLoopWindow window(is_hopeless, run.targets.ttft ? 3 * *load.rate * run.targets.ttft->limit : slots,
-                        under_way, lead_in);
+  // By Little's law, so many would far miss the targets.
+  constexpr double kFarMiss = 1.3;
+  const OpenLoopWindow::TooMany too_many{
+      run.targets.tpot ? kFarMiss * *load.rate *
+                             (typical.output * run.targets.tpot->limit +
+                              run.targets.ttft.value_or(Target{kSecond}).limit / 4)
+                       : kMostClients,
+      run.targets.ttft ? 2 * kFarMiss * *load.rate * run.targets.ttft->limit : slots};
+  OpenLoopWindow window(is_hopeless, too_many, {under_way, lead_in, under_way >= slots});
   Measurement result = run.record(clients, &window);
   result.overloaded = clients.is_holding_back() || is_climbing(result) ||
                       (!window.has_given_up() && is_past_capacity(run, load, result));
@@ -190,7 +200,9 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
           ? *load.likely_response
           : likely_response(run.priced, load, run.cluster.workers[run.priced.deployment().decoding_place()]);
   double simulated = 0;
-  for (int starts = load.has_lost_caches ? SessionWindow::kMostStarts : 1;; ++starts) {
+  // A search has no time for a response that keeps growing.
+  const int most_starts = load.has_lost_caches ? 1 : (is_hopeless ? kMostHurriedStarts : kMostStarts);
+  for (int starts = 1;; ++starts) {
     const auto measure = [&](const Run& some, SessionWindow& window) {
       SyntheticClients clients(load, kMostClients);
       clients.start_steady(response);
@@ -203,17 +215,18 @@ Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless
                    so_far.waiting_time > kSwampingQueue * so_far.running_time + kShortQueue * so_far.duration;
       return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
     };
-    SessionWindow window(load, response, starts, stops);
+    SessionWindow window(load, response, {starts == 1 && !load.likely_response, starts == most_starts},
+                         stops);
     Measurement result = measure({run.priced, run.cluster, run.targets}, window);
     // Recalling a session costs about half as much as a request.
     simulated += result.simulated + steady_flow(load, response) * (load.mean_pause() + response) / 2;
     const std::optional<Seconds> other = window.other_response();
-    if (other && starts < SessionWindow::kMostStarts) {
+    if (other && starts < most_starts) {
       response = *other;
       continue;
     }
     if (!run.observers.empty()) {
-      SessionWindow again(load, response, SessionWindow::kMostStarts, stops);
+      SessionWindow again(load, response, {.is_last = true}, stops);
       result = measure(run, again);
     }
     result.simulated = simulated;

@@ -227,8 +227,8 @@ void Simulation::submit(Submission submission) {
 }
 
 void Simulation::dispatch(RequestId id) {
-  // One that the run found under way has no cache here to resume from.
-  if (requests_[id].generated > 0 && requests_[id].arrival.blocks.empty()) return send_to_decode(id);
+  // One that the run found under way is past its prefill.
+  if (requests_[id].generated > 0 && priced_.deployment().is_split()) return send_to_decode(id);
   if (priced_.deployment().has_encoders() && requests_[id].needs_encoding())
     return workers_[route(requests_[id], pools_.back())].enqueue(id, now_);
   route(requests_[id], pools_.front());

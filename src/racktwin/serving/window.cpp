@@ -41,7 +41,7 @@ constexpr double kLittleTolerance = 0.01;
 constexpr double kSessionCompletions = 6000;
 constexpr double kLeastSessionWarmUp = 300;
 constexpr double kRecoveryWaves = 3;
-constexpr double kMeasuredWaves = 1.5;
+
 // By how much a wrong response time may move the flow of requests, once all are measured. One that a run
 // found is off by chance, and to either side; the first guess is too short.
 constexpr double kFlowTolerance = 0.05;
@@ -55,17 +55,23 @@ bool OpenLoopWindow::opens(Population population) {
   // From an empty start, requests come and go in waves of a generation.
   wanted_ = starts_steady() ? std::max(kOpenCompletions, cohort / 2)
                             : cohort * std::ceil(kOpenCompletions / cohort);
-  if (is_hopeless_ && population.waiting > hopeless_queue_ + kSmallQueue) return true;
-  if (starts_steady() && warmed_ < lead_in_) marked_population_ = under_way_ + present;
+  if (is_hopeless_ && (population.waiting > too_many_.waiting + kSmallQueue ||
+                       population.running > too_many_.running + kSmallQueue))
+    return true;
+  if (starts_steady() && warmed_ < start_.lead_in) marked_population_ = start_.under_way + present;
   if (warmed_ < marked_ + cohort) return false;
   marked_ = warmed_;
+
   const double growth = present - std::exchange(marked_population_, present);
   if (++generations_ < (starts_steady() ? 1 : kOpenWarmUpGenerations) || warmed_ < kOpenCompletions / 8)
     return false;
-  // A queue that swamps the running requests and still climbs will not level off.
-  const bool is_swamped =
-      population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present;
+
   const double level = kLevelGrowth * present + std::sqrt(present);
+  // A queue that swamps the running requests and still climbs will not level off, nor one behind full
+  // batches.
+  const bool is_swamped =
+      (population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present) ||
+      (start_.is_full && growth > level);
   return is_swamped || (growth <= level && (!starts_steady() || growth >= -2 * level)) ||
          generations_ >= kMostOpenWarmUpGenerations;
 }
@@ -135,23 +141,21 @@ bool ClosedLoopWindow::is_steady(double Mark::* amount, double Mark::* over, dou
   return std::max(standard_error, drift / 2) <= tolerance * mean;
 }
 
-SessionWindow::SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless)
+SessionWindow::SessionWindow(const Workload& load, Seconds response, Start start, Hopeless is_hopeless)
     : means_(load.sessions->means()),
       response_(response),
       least_warm_up_(load.has_lost_caches
                          ? kSessionCompletions / 2 + kRecoveryWaves * load.concurrency.value_or(0)
                          : kLeastSessionWarmUp),
       is_closed_(load.concurrency),
-      is_guess_(start == 1 && !load.likely_response),
-      is_last_(start == kMostStarts),
+      start_(start),
       is_hopeless_(std::move(is_hopeless)) {}
 
 bool SessionWindow::opens(Population population) {
   // Under arrivals at a rate, a queue may outgrow any number of completions.
   const double present = population.running + (is_closed_ ? population.waiting : 0);
-  wanted_ = std::max(kSessionCompletions, kMeasuredWaves * present);
-  return warmed_ >=
-         std::max(least_warm_up_, std::min(kWarmUpWaves * present, present + kSessionCompletions / 4));
+  wanted_ = std::max(kSessionCompletions, present);
+  return warmed_ >= std::max(least_warm_up_, kWarmUpWaves * present);
 }
 
 bool SessionWindow::closes(const Measurement& so_far) {
@@ -167,11 +171,11 @@ bool SessionWindow::closes(const Measurement& so_far) {
       std::min(1.0, so_far.per_second(so_far.completed) * (means_.pause + found) * means_.turns / wanted_);
   const double drift = remembered * (found - response_) / (means_.brief_pause + found);
   const double tolerance =
-      (is_guess_ ? kFirstFlowTolerance : kFlowTolerance) * std::sqrt(1.0 * kOpenChecks / checks_);
+      (start_.is_guess ? kFirstFlowTolerance : kFlowTolerance) * std::sqrt(1.0 * kOpenChecks / checks_);
   // A run that started from too long a response time has too much load, and proves nothing.
-  has_given_up_ = (drift > -tolerance || is_last_) && is_hopeless_ && is_hopeless_(so_far, checks_);
+  has_given_up_ = (drift > -tolerance || start_.is_last) && is_hopeless_ && is_hopeless_(so_far, checks_);
   other_response_ = std::abs(drift) > tolerance && !has_given_up_ ? std::optional(found) : std::nullopt;
-  return has_given_up_ || checks_ == kOpenChecks || (other_response_ && !is_last_);
+  return has_given_up_ || checks_ == kOpenChecks || (other_response_ && !start_.is_last);
 }
 
 bool ReplayWindow::closes(const Measurement& so_far) {

@@ -11,14 +11,18 @@ namespace racktwin {
 // then measured. A generation is as many requests as are in the system.
 class OpenLoopWindow : public Window {
  public:
-  // A queue of `hopeless_queue` ends the warm-up. A steady start finds `under_way` requests once `lead_in`
-  // others have ended.
-  OpenLoopWindow(Hopeless is_hopeless, double hopeless_queue, int under_way, int lead_in)
-      : is_hopeless_(std::move(is_hopeless)),
-        hopeless_queue_(hopeless_queue),
-        under_way_(under_way),
-        lead_in_(lead_in),
-        marked_(lead_in) {}
+  struct TooMany {
+    double running, waiting;
+  };
+  // A steady start finds `under_way` requests once `lead_in` others have ended.
+  struct Start {
+    int under_way = 0;
+    int lead_in = 0;
+    bool is_full = false;  // of all that the workers can hold
+  };
+  // With `is_hopeless`, `too_many` end the warm-up.
+  OpenLoopWindow(Hopeless is_hopeless, TooMany too_many, Start start)
+      : is_hopeless_(std::move(is_hopeless)), too_many_(too_many), start_(start), marked_(start.lead_in) {}
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -26,15 +30,16 @@ class OpenLoopWindow : public Window {
   bool has_given_up() const { return has_given_up_; }
 
  private:
-  bool starts_steady() const { return under_way_ > 0; }
+  bool starts_steady() const { return start_.under_way > 0; }
 
   Hopeless is_hopeless_;
-  double hopeless_queue_;
-  double under_way_, lead_in_;
+  TooMany too_many_;
+  Start start_;
   double warmed_ = 0;
   // At the end of the last generation.
   double marked_;
   double marked_population_ = 0;
+
   int generations_ = 0;
   double wanted_ = 0;
   int checks_ = 0;
@@ -83,9 +88,11 @@ class ClosedLoopWindow : public Window {
 // is given up, to be started again from that one.
 class SessionWindow : public Window {
  public:
-  // Starts count from 1, and the last is not given up.
-  static constexpr int kMostStarts = 8;
-  SessionWindow(const Workload& load, Seconds response, int start, Hopeless is_hopeless);
+  struct Start {
+    bool is_guess = false;
+    bool is_last = false;  // and so not given up
+  };
+  SessionWindow(const Workload& load, Seconds response, Start start, Hopeless is_hopeless);
 
   void warmed_by(const Request& /*request*/) override { ++warmed_; }
   bool opens(Population population) override;
@@ -99,8 +106,7 @@ class SessionWindow : public Window {
   Seconds response_;
   double least_warm_up_;
   bool is_closed_;
-  bool is_guess_;
-  bool is_last_;
+  Start start_;
   Hopeless is_hopeless_;
   double warmed_ = 0;
   double wanted_ = 0;

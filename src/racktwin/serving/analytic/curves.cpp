@@ -13,7 +13,7 @@ constexpr double kStepsOfWaitingPrompts = 8;
 
 Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane) {
   Batch batch{.decode_sequences = on_lane,
-              .decode_context = on_lane * (traffic.typical.input + traffic.typical.output / 2.0),
+              .decode_context = on_lane * (traffic.typical.input + traffic.written),
               .decode_queries = worker.decode_queries()};
   batch.worker_tokens = batch.tokens() * worker.layout().dp;
   return batch;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "racktwin/serving/analytic/traffic.hpp"
 #include "racktwin/serving/synthetic_clients.hpp"
 #include "racktwin/workload/sessions.hpp"
 
@@ -20,11 +21,12 @@ Seconds steady_answer_time(const PricedDeployment& priced, const Workload& load,
   const WorkerModel& worker = priced.decode();
   const auto [input, output] = typical_lengths(load);
   const int cached = cached_tokens(load);
+  const double context = input + mean_written(load);
   const double lanes = worker.layout().dp;
   const auto steps = static_cast<double>(worker.decode_steps(output - 1));
   const auto answer_time = [&](double decoding) {
     const double on_lane = std::max(1.0, decoding / lanes);
-    Batch batch{on_lane, on_lane * (input + output / 2.0), worker.decode_queries()};
+    Batch batch{on_lane, on_lane * context, worker.decode_queries()};
     batch.worker_tokens = batch.tokens() * lanes;
     const Seconds plain = worker.round_of(batch).period;
     if (worker.role() == WorkerRole::decode) return steps * plain;

@@ -86,6 +86,19 @@ Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
 
 }  // namespace
 
+double mean_written(const Workload& load) {
+  constexpr int kSlices = 200;
+  if (load.has_turns()) return typical_lengths(load).output / 2.0;
+  double sum = 0;
+  double squares = 0;
+  for (int slice = 0; slice < kSlices; ++slice) {
+    const double answer = load.output.quantile((slice + 0.5) / kSlices);
+    sum += answer;
+    squares += answer * answer;
+  }
+  return squares / (2 * sum);
+}
+
 Traffic Traffic::in_cache(double tokens, PerSecond requests) const {
   if (!sessions) return *this;
   const std::vector<Sessions::Retention>& ages = sessions->retention();
@@ -114,6 +127,7 @@ Traffic traffic_of(const Workload& load, const Targets& targets, int max_context
   Traffic traffic = load.recording ? of_trace(load.recording->held(), load.pace, max_context, percentile)
                                    : of_load(load, percentile);
   traffic.visual = load.mean_visual();
+  traffic.written = load.recording ? traffic.typical.output / 2.0 : mean_written(load);
   return traffic;
 }
 

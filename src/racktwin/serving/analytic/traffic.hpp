@@ -14,6 +14,7 @@ struct Traffic {
   int cached = 0;       // of the typical prompt, if the prefix cache never lost a block
   int shared = 0;       // of those, the ones that all requests share
   double answered = 0;  // the share of `cached` that the last answer wrote
+  double written = 0;   // of its answer, by the mean request that is decoding
   int tail_input = 0;   // the prompt length at the TTFT target's statistic
   Visual visual;        // that a worker encodes for the typical request
   Seconds pause;        // between a client's requests
@@ -34,6 +35,9 @@ struct Traffic {
   // As a prefill worker sees it, which never holds an answer until it has come back in a prompt.
   Traffic without_answers() const;
 };
+
+// A request is found decoding in proportion to its answer, and on average half way through.
+double mean_written(const Workload& load);
 
 // Any recording is held in memory, and its requests of over `max_context` tokens are left out.
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context);
