@@ -68,6 +68,7 @@ bench: all
 	python3 bench/scaling.py
 	python3 bench/agents.py
 	python3 bench/fleet.py
+	python3 bench/questions.py
 	python3 bench/server_streams.py
 	for each in build/*_bench; do $$each || exit; done
 

@@ -1,4 +1,4 @@
-"""Times racktwin on two threads against one, and on ten times the GPUs, requests and table rows.
+"""Times the costliest kinds of plan, then racktwin on two threads against one, and at ten times the size.
 
 The commands of each comparison take turns, so that all meet the same disturbances.
 """
@@ -35,6 +35,24 @@ def compare_threads() -> None:
     print_row("2 threads", two, one, f"{one.wall_s / two.wall_s:.2f} times as fast")
     # Two cores that are halves of one, as in many virtual machines, give far less than twice the work.
     print_row("1 thread, beside another", pair, one, f"these cores allow {2 * one.wall_s / pair.wall_s:.2f}")
+
+
+def compare_questions() -> None:
+    print_heading("Questions that simulate many requests, on one thread")
+    questions = {
+        "The DeepSeek search": f"{PLAN} --all-layouts",
+        "Short requests": "plan qwen3-8b --isl 128 --osl 32 --json",
+        "Conversations": "plan deepseek-r1 --workload chat --ttft 2s --tpot 30ms --json",
+    }
+    turns = [[run_once(racktwin(f"{each} --threads 1")) for each in questions.values()] for _ in range(REPEATS)]
+    costs = list(map(least, zip(*turns, strict=True)))
+    for name, cost in zip(questions, costs, strict=True):
+        print_row(name, cost, costs[0], candidates(cost))
+
+
+def large_estimate(decoders: int) -> Command:
+    pools = f"--prefill {8 * decoders}xdep4 --decode {decoders}xdep32"
+    return racktwin(f"estimate deepseek-r1 {pools} --isl 4096 --osl 512 --concurrency {1024 * decoders}")
 
 
 def compare_sizes(
@@ -82,7 +100,9 @@ def estimate_table(folder: Path, rows: int) -> Command:
 
 
 def main() -> None:
+    compare_questions()
     compare_threads()
+    compare_sizes("A large estimate", "decode workers", 16, large_estimate)
     compare_sizes("The same search", "GPUs", 72, lambda gpus: racktwin(f"{PLAN} --gpus {gpus}"), candidates)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -47,7 +47,7 @@ std::vector<Deployment> every_deployment(const Service& service, const PlanQuest
   WorkerKinds kinds =
       kinds_within(service, worker_curves(service, question, Among::tried), question.targets, {});
   std::vector<Deployment> all;
-  for (const PoolKinds& shape : shapes_of(service, kinds, Among::tried)) {
+  for (const PoolKinds& shape : shapes_of(kinds, Among::tried)) {
     for (int prefills = 1; prefills <= (shape.prefill != nullptr ? most_gpus : 1); ++prefills) {
       for (int decodes = 1; shape.with(prefills, decodes, 1).gpus() <= most_gpus; ++decodes)
         all.push_back(shape.with(prefills, decodes, 1));

@@ -66,7 +66,7 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
       curves[at].points.push_back({count, run.ttft.mean(),
                                    statistic(run.tpot, std::nullopt).value_or(Seconds()), run.hit_ratio(),
                                    target_ratio(run, targets) <= 1});
-      if (times >= 1 && target_ratio(run, {edge}) > 1) break;
+      if (times >= 1 && target_ratio(run, {edge, times > 1 ? targets.tpot : std::nullopt}) > 1) break;
       response = run.e2e.mean();
     }
     // Where these tiers miss few more tokens as the workers are swamped, further ones add nothing.

@@ -11,7 +11,7 @@ constexpr double kLeastShareCarried = 0.9;
 // Requests in one replica, and its workers of each pool.
 constexpr double kCrowd = 15'000;
 constexpr double kFewestOfEach = 3;
-constexpr double kFewestGpus = 12;
+constexpr double kFewestGpus = 8;
 constexpr double kThrong = 16;  // crowds
 // Of what the undivided GPUs would carry.
 constexpr double kAsMuch = 0.975;

@@ -136,6 +136,8 @@ WorkerKinds kinds_within(const Service& service, const WorkerCurves& curves, con
   for (std::vector<WorkerKind>* role : {&kinds.decode, &kinds.prefill}) {
     for (WorkerKind& kind : *role) kind.is_tried = is_tried(service, kind.settings);
   }
+  for (WorkerKind& kind : kinds.decode)
+    kind.needs_equal_stages = std::ranges::count(curves.needs_equal_stages, kind.settings.pool.layout) > 0;
   return kinds;
 }
 

@@ -11,7 +11,8 @@ struct WorkerKind {
   PerSecond most;      // with the margin by which the simulator has been seen to beat that
   Seconds cycle;       // the longest that a client may take from one request to the next
   bool is_tried = false;
-  bool is_doubtful = false;  // even a lone request is expected to miss a target
+  bool needs_equal_stages = false;  // in a prefill pool
+  bool is_doubtful = false;         // even a lone request is expected to miss a target
   // Pools that were simulated and found too small: their workers, and their requests.
   std::vector<std::pair<int, PerSecond>> failures;
 

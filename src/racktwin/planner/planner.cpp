@@ -13,6 +13,7 @@ namespace {
 // Where each simulation is long, the frontier has fewer points.
 constexpr int kFrontierLevels = 4;
 constexpr int kFewFrontierLevels = 3;
+constexpr double kBindingShare = 0.9;
 constexpr double kLongFrontierRun = 30'000;
 constexpr std::array kFrontierSpeedups = {0.5, 1.4, 2.0, 3.0};
 // Over what the fastest workers do with a lone request.
@@ -108,7 +109,9 @@ std::vector<Plan> Planner::frontier(const Plan& chosen, double optimism) const {
     const Seconds fastest = 1.2 * least_miss(curves_, {.tpot = Target{kSecond}}) * kSecond;
     for (int level = 0; level < levels; ++level)
       speeds.push_back(fastest * std::pow(chosen.token_time() / fastest, 1.0 * level / levels));
-    if (asked.tpot) speeds.push_back(chosen.token_time() / kFrontierSpeedups.front());
+    // Slower tokens gain nothing where something else is the limit.
+    if (target_ratio(chosen.measurement, {.tpot = asked.tpot}) > kBindingShare)
+      speeds.push_back(chosen.token_time() / kFrontierSpeedups.front());
   }
   if (curves_.traffic.typical.output == 1) return {chosen};
   std::vector<std::optional<Plan>> found(speeds.size());

@@ -20,7 +20,7 @@ namespace {
 struct Effort {
   double usual, without_a_plan;
 };
-constexpr std::array<Effort, 4> kEfforts = {{{0, 100e3}, {40e3, 1e6}, {80e3, 1e6}, {700e3, 3e6}}};
+constexpr std::array<Effort, 4> kEfforts = {{{0, 70e3}, {40e3, 1e6}, {80e3, 1e6}, {700e3, 3e6}}};
 constexpr double kCheapEffort = 2;
 // While there is no plan, each round asks less than the last, and by more.
 constexpr double kEasing = 1.15;
@@ -57,7 +57,7 @@ class Search {
                 order.depth == Depth::sketch ? Trials::Glances::whole : Trials::Glances::wary,
                 question.targets),
         kinds_(kinds_within(service, curves, order.targets, question.limits)),
-        shapes_(shapes_of(service, kinds_, among)),
+        shapes_(shapes_of(kinds_, among)),
         load_(question.load.times(1 + question.headroom)) {
     std::erase_if(shapes_, [&](const PoolKinds& shape) {
       return (order.like != nullptr && !shape.has_kinds_of(*order.like)) ||
@@ -105,8 +105,8 @@ class Search {
          !best_ && asked > std::max(least, result_.forecast / kMostOptimism) && order_.least_merit == 0;
          ++round) {
       nearest_miss_ = kMostGpus;
-      sweep(asked, 1 + round / 2);
-      asked /= std::clamp(std::pow(nearest_miss_, 3), 1.04, kEasing) + kFurtherEasing * round;
+      sweep(asked, 1 + round / (load_.has_turns() ? 3 : 2));
+      asked /= std::clamp(nearest_miss_ * nearest_miss_, 1.04, kEasing) + kFurtherEasing * round;
     }
     if (order_.depth == Depth::sketch && best_) return;
     if (best_ || least > 0) sweep(least, kMostGpus);
@@ -134,12 +134,13 @@ class Search {
         if (of_its_sort >= most_of_a_sort || is_eased || (best_ && order_.depth == Depth::sketch)) continue;
         const double to_beat = best_ ? merit() : order_.least_merit;
         const double doubt = !best_ || splits != best_->is_split() ? kDoubtAcrossSorts : 1;
-        const bool is_passed_over =
-            to_beat > 0
-                ? is_hurried() && (of_its_sort > 0 || (is_rough() && stride() > kRoughStride && doubt == 1) ||
-                                   promise / order_.optimism < doubt * to_beat * std::pow(kRung, stride()))
-                : trials_.cost() > effort().without_a_plan &&
-                      (of_its_sort > 0 || order_.depth == Depth::sketch);
+        const bool is_unpromising =
+            promise / order_.optimism < doubt * to_beat * std::pow(kRung, 2 * stride());
+        const bool is_passed_over = to_beat > 0 ? (is_hurried() && of_its_sort > 0) ||
+                                                      ((is_hurried() || is_rough()) && is_unpromising) ||
+                                                      (is_rough() && stride() > kRoughStride && doubt == 1)
+                                                : trials_.cost() > effort().without_a_plan &&
+                                                      (of_its_sort > 0 || order_.depth == Depth::sketch);
         const int before = trials_.count();
         is_looking_only_ = is_passed_over;
         while (is_for_cheapest() ? lower_gpus(*shape, asked) : raise_rate(*shape, division, asked)) {

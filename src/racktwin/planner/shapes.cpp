@@ -4,7 +4,6 @@
 
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/planner/limit.hpp"
-#include "racktwin/serving/starting.hpp"
 
 namespace racktwin {
 namespace {
@@ -42,7 +41,7 @@ double PoolKinds::gpus_for_each(PerSecond WorkerKind::* requests) const {
          (prefill != nullptr ? prefill->width() / (prefill->*requests).value() : 0);
 }
 
-std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Among among) {
+std::vector<PoolKinds> shapes_of(WorkerKinds& kinds, Among among) {
   std::vector<PoolKinds> shapes;
   const auto add = [&](PoolKinds shape) {
     if (among != Among::untried || !shape.is_tried()) shapes.push_back(shape);
@@ -52,13 +51,10 @@ std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Amo
       add({&decode});
       continue;
     }
-    // Only a pipeline cares how the prefill pool is split.
-    const int stages = decode.settings.pool.layout.pp;
-    const bool takes_any =
-        stages == 1 || among == Among::any ||
-        check_start(WorkerModel(service, decode.settings, 1), 0, stages + 1).refusals.empty();
+
     for (WorkerKind& prefill : kinds.prefill) {
-      if (takes_any || prefill.settings.pool.layout.pp == stages) add({&decode, &prefill});
+      if (!decode.needs_equal_stages || prefill.settings.pool.layout.pp == decode.settings.pool.layout.pp)
+        add({&decode, &prefill});
     }
   }
   return shapes;

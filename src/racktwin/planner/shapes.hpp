@@ -22,7 +22,7 @@ struct PoolKinds {
 };
 
 // The pairs that start together. They point into `kinds`.
-std::vector<PoolKinds> shapes_of(const Service& service, WorkerKinds& kinds, Among among);
+std::vector<PoolKinds> shapes_of(WorkerKinds& kinds, Among among);
 
 // A number of GPUs, shared among replicas.
 struct Division {

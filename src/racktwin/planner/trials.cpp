@@ -232,6 +232,8 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
         targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss, deviations) : 0;
     if (token > 1) return {.decode_miss = token};
     if (first_token > 1) return {.prefill_miss = seeds.front().prefill_miss > 0 ? first_token : 0};
+    if (seeds.size() == 1 && load.has_turns() && tips_in_a_surge(priced, load, own))
+      return {.prefill_miss = kOverloadMiss};
     if (seeds.size() == most) break;
     if (seeds.size() == fewest &&
         bad_seed(seeds, &TrialVerdict::token_miss, kSafeDeviations, kLeastTokenWander) <= 1 &&
@@ -250,7 +252,6 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
       seeds[first + at] = verdict_on(deployment, measure(priced, pair[at]));
     });
   }
-  if (load.has_turns() && tips_in_a_surge(priced, load, own)) return {.prefill_miss = kOverloadMiss};
   return seeds.front();
 }
 

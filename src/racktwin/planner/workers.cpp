@@ -114,6 +114,10 @@ class CurveMaker {
             ? roomiest->max_batch()
             : furthest(roomiest->max_batch(), [&](int batch) { return starts(*roomiest, batch); });
     DecodeCurve curve = decode_curve(*roomiest, settings, traffic(), most);
+    // Only a pipeline cares how the prefill pool is split.
+    if (role == WorkerRole::decode && layout_.pp > 1 && among_ != Among::any &&
+        !check_start(*roomiest, 0, layout_.pp + 1).refusals.empty())
+      curves_.needs_equal_stages.push_back(layout_);
     if (!curve.points.empty()) curves_.decode.push_back(std::move(curve));
   }
 
@@ -153,6 +157,7 @@ WorkerCurves worker_curves(const Service& service, const PlanQuestion& question,
   for (WorkerCurves& curves : each) {
     std::ranges::move(curves.decode, std::back_inserter(all.decode));
     std::ranges::move(curves.prefill, std::back_inserter(prefill));
+    std::ranges::move(curves.needs_equal_stages, std::back_inserter(all.needs_equal_stages));
   }
   std::ranges::stable_sort(prefill, {}, [](const PrefillCurve& curve) {
     return std::pair(curve.settings.pool.gpus(), -curve.capacity().value());

@@ -9,8 +9,9 @@ namespace racktwin {
 struct WorkerCurves {
   Traffic traffic;
   std::vector<DecodeCurve> decode;
-  std::vector<PrefillCurve> prefill;  // narrowest first, without those that another beats
-  PerSecond encoder_capacity;         // of one GPU; 0 where the workers encode for themselves
+  std::vector<PrefillCurve> prefill;       // narrowest first, without those that another beats
+  std::vector<Layout> needs_equal_stages;  // decode layouts that start only beside as many prefill stages
+  PerSecond encoder_capacity;              // of one GPU; 0 where the workers encode for themselves
 };
 
 WorkerCurves worker_curves(const Service& service, const PlanQuestion& question, Among among);

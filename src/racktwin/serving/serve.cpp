@@ -18,8 +18,10 @@ constexpr int kEvenEnough = 50;
 
 constexpr int kFewUnderWay = 300;
 constexpr double kCrowd = 1500;
+constexpr double kClosedFormDoubt = 1.005;
 // Shares of a pool's time in which it leaves requests in its queue.
 constexpr double kOftenBlocked = 0.25;
+constexpr double kMostlyBlocked = 0.7;
 constexpr double kAlwaysBlocked = 0.9;
 
 // Requests that wait, for each that runs.
@@ -132,8 +134,13 @@ bool is_climbing(const Measurement& run) {
 bool is_past_capacity(const Run& run, const Workload& load, Measurement& result) {
   const int input = typical_lengths(load).input;
   if (*load.rate * run.priced.entry().intake_time(input) >= run.cluster.workers.front()) return true;
+  // Steps with room to grow hide a queue for a long time.
+  if (run.priced.deployment().is_split() &&
+      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, load) * run.cluster.workers.front())
+    return true;
   const PoolActivity& prefill = result.of(WorkerRole::prefill);
-  if (prefill.blocked_share() > kOftenBlocked) {
+  // A few full steps would be those of the longest prompts, whose tokens cost the most.
+  if (prefill.blocked_share() > kMostlyBlocked) {
     const double hits =
         result.hit_ratio() * result.input_tokens / std::max(1.0, result.completed - result.resumed);
     const PerSecond most =
@@ -185,7 +192,11 @@ Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_h
       run.targets.ttft ? 2 * kFarMiss * *load.rate * run.targets.ttft->limit : slots};
   OpenLoopWindow window(is_hopeless, too_many, {under_way, lead_in, under_way >= slots});
   Measurement result = run.record(clients, &window);
-  result.overloaded = clients.is_holding_back() || is_climbing(result) ||
+  // After a steady start that has levelled off, long tails may swell the batches for a while, with no queue.
+  const bool may_climb =
+      !window.has_levelled() || under_way == 0 ||
+      std::ranges::max(result.by_role, {}, &PoolActivity::blocked_share).blocked_share() > kMostlyBlocked;
+  result.overloaded = clients.is_holding_back() || (may_climb && is_climbing(result)) ||
                       (!window.has_given_up() && is_past_capacity(run, load, result));
   // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
   if (!result.overloaded) result.duration = result.completed / *load.rate;

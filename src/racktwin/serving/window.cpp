@@ -12,6 +12,7 @@ constexpr int kOpenWarmUpGenerations = 3;
 // off.
 constexpr int kMostOpenWarmUpGenerations = 12;
 constexpr double kLevelGrowth = 0.01;
+constexpr double kLevelQueueGrowth = 0.03;
 constexpr double kSwampingGrowth = 0.1;
 constexpr int kSmallQueue = 100;
 constexpr int kOpenChecks = 8;
@@ -58,10 +59,14 @@ bool OpenLoopWindow::opens(Population population) {
   if (is_hopeless_ && (population.waiting > too_many_.waiting + kSmallQueue ||
                        population.running > too_many_.running + kSmallQueue))
     return true;
-  if (starts_steady() && warmed_ < start_.lead_in) marked_population_ = start_.under_way + present;
+  if (starts_steady() && warmed_ < start_.lead_in) {
+    marked_population_ = start_.under_way + present;
+    marked_waiting_ = population.waiting;
+  }
   if (warmed_ < marked_ + cohort) return false;
   marked_ = warmed_;
 
+  const double queue_growth = population.waiting - std::exchange(marked_waiting_, population.waiting);
   const double growth = present - std::exchange(marked_population_, present);
   if (++generations_ < (starts_steady() ? 1 : kOpenWarmUpGenerations) || warmed_ < kOpenCompletions / 8)
     return false;
@@ -72,8 +77,12 @@ bool OpenLoopWindow::opens(Population population) {
   const bool is_swamped =
       (population.waiting > population.running + kSmallQueue && growth > kSwampingGrowth * present) ||
       (start_.is_full && growth > level);
-  return is_swamped || (growth <= level && (!starts_steady() || growth >= -2 * level)) ||
-         generations_ >= kMostOpenWarmUpGenerations;
+  // The queue before a steady start may be far from its own level, and too small a part of the whole to show.
+  has_levelled_ =
+      growth <= level &&
+      (!starts_steady() || (growth >= -2 * level && queue_growth <= kLevelQueueGrowth * population.waiting +
+                                                                        std::sqrt(population.waiting)));
+  return is_swamped || has_levelled_ || generations_ >= kMostOpenWarmUpGenerations;
 }
 
 bool OpenLoopWindow::closes(const Measurement& so_far) {

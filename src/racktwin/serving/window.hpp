@@ -28,6 +28,7 @@ class OpenLoopWindow : public Window {
   bool opens(Population population) override;
   bool closes(const Measurement& so_far) override;
   bool has_given_up() const { return has_given_up_; }
+  bool has_levelled() const { return has_levelled_; }
 
  private:
   bool starts_steady() const { return start_.under_way > 0; }
@@ -39,8 +40,10 @@ class OpenLoopWindow : public Window {
   // At the end of the last generation.
   double marked_;
   double marked_population_ = 0;
+  double marked_waiting_ = 0;
 
   int generations_ = 0;
+  bool has_levelled_ = false;
   double wanted_ = 0;
   int checks_ = 0;
   bool has_given_up_ = false;

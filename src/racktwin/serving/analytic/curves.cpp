@@ -7,7 +7,7 @@ namespace racktwin {
 namespace {
 
 // Each batch that is priced is this much larger than the last, or larger by one.
-constexpr double kBatchStep = 1.25;
+constexpr double kBatchStep = 1.35;
 // Once prompts fill every step, clients beyond this many steps' worth only queue.
 constexpr double kStepsOfWaitingPrompts = 8;
 
@@ -201,7 +201,10 @@ PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& set
                      .tail_latency = point(1, traffic.tail_input).latency,
                      .overhead = worker.intake_time(input) + worker.transit_time() +
                                  worker.handoff_time(worker, input, false) + worker.handoff_delay(Seconds())};
-  const double on_lane = std::clamp(worker.round_tokens() / tokens, 1.0, 1.0 * worker.lane_slots());
+  // The next prompt fills the rest of a long one's last step.
+  const double on_lane =
+      std::clamp(std::ceil(tokens / worker.round_tokens()) * worker.round_tokens() / tokens, 1.0,
+                 1.0 * worker.lane_slots());
   const double most =
       std::max(1.0, std::min(on_lane * worker.layout().dp, 1.0 * worker.most_running(input, 0)));
   for (double prompts = 1;; prompts = std::min(most, std::max(prompts + 1, std::floor(prompts * 1.5)))) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "racktwin/serving/analytic/traffic.hpp"
+#include "racktwin/serving/analytic/curves.hpp"
 #include "racktwin/serving/synthetic_clients.hpp"
 #include "racktwin/workload/sessions.hpp"
 
@@ -43,6 +43,12 @@ Seconds steady_answer_time(const PricedDeployment& priced, const Workload& load,
     (requests * answer_time(middle) > middle ? low : high) = middle;
   }
   return answer_time(high);
+}
+
+PerSecond prefill_capacity(const PricedDeployment& priced, const Workload& load) {
+  Traffic traffic = traffic_of(load, {}, priced.service().model.max_context);
+  if (priced.deployment().has_encoders()) traffic.visual = {};
+  return prefill_curve(priced.entry(), priced.deployment().entry(), traffic).capacity();
 }
 
 Seconds likely_response(const PricedDeployment& priced, const Workload& load, int workers) {

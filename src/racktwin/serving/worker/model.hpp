@@ -144,7 +144,7 @@ class RoundPricer {
   Round price(const Batch& batch);
 
  private:
-  static constexpr std::size_t kRemembered = 4096;
+  static constexpr std::size_t kRemembered = 2048;
   struct Remembered {
     std::array<double, 4> counts{};
     StepTime part;
