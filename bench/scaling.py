@@ -44,7 +44,9 @@ def compare_questions() -> None:
         "Short requests": "plan qwen3-8b --isl 128 --osl 32 --json",
         "Conversations": "plan deepseek-r1 --workload chat --ttft 2s --tpot 30ms --json",
     }
-    turns = [[run_once(racktwin(f"{each} --threads 1")) for each in questions.values()] for _ in range(REPEATS)]
+    turns = [
+        [run_once(racktwin(f"{each} --threads 1")) for each in questions.values()] for _ in range(REPEATS)
+    ]
     costs = list(map(least, zip(*turns, strict=True)))
     for name, cost in zip(questions, costs, strict=True):
         print_row(name, cost, costs[0], candidates(cost))

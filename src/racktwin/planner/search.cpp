@@ -16,7 +16,7 @@ namespace racktwin {
 namespace {
 
 // What a search of each Depth may cost, as Trials counts it, before it settles for the most promising shapes.
-// A sketch gives up then.
+// A sketch that has no plan by then gives up.
 struct Effort {
   double usual, without_a_plan;
 };
@@ -33,9 +33,11 @@ constexpr double kDoubtAcrossSorts = 0.85;
 // Where its confirmation takes this much from the winner, the others are tried again.
 constexpr double kNotableLoss = 0.05;
 
+// An exact search rules a pool out only where it misses by this much.
 constexpr double kClearMiss = 1.05;
 // A sketch is of some speed near the one that was asked for.
 constexpr double kSketchSlack = 1.3;
+// Trials that cost this much on average take longer strides.
 constexpr double kLongTrial = 35e3;
 constexpr int kRoughStride = 4;
 
@@ -116,7 +118,6 @@ class Search {
   }
 
   // Tries the shapes, the most promising first, for more than the best has, or else for the `asked` merit.
-  // Past its effort, it tries one of each sort.
   void sweep(double asked, int most_of_a_sort) {
     for (const Division division : divisions_) {
       std::vector<std::pair<double, const PoolKinds*>> ranked;
@@ -132,17 +133,8 @@ class Search {
         int& of_its_sort = simulated[splits ? 1 : 0];
         const bool is_eased = confirms_each_ && best_ && shape == best_shape_ && !trials_.are_cheap();
         if (of_its_sort >= most_of_a_sort || is_eased || (best_ && order_.depth == Depth::sketch)) continue;
-        const double to_beat = best_ ? merit() : order_.least_merit;
-        const double doubt = !best_ || splits != best_->is_split() ? kDoubtAcrossSorts : 1;
-        const bool is_unpromising =
-            promise / order_.optimism < doubt * to_beat * std::pow(kRung, 2 * stride());
-        const bool is_passed_over = to_beat > 0 ? (is_hurried() && of_its_sort > 0) ||
-                                                      ((is_hurried() || is_rough()) && is_unpromising) ||
-                                                      (is_rough() && stride() > kRoughStride && doubt == 1)
-                                                : trials_.cost() > effort().without_a_plan &&
-                                                      (of_its_sort > 0 || order_.depth == Depth::sketch);
         const int before = trials_.count();
-        is_looking_only_ = is_passed_over;
+        is_looking_only_ = passes_over(promise, splits, of_its_sort > 0);
         while (is_for_cheapest() ? lower_gpus(*shape, asked) : raise_rate(*shape, division, asked)) {
           best_shape_ = shape;
           // Pools that have been taken as far as they go seldom gain from another ratio.
@@ -152,6 +144,19 @@ class Search {
       }
     }
     is_looking_only_ = false;
+  }
+
+  // Whether a shape is not worth simulating, for what the search has spent.
+  bool passes_over(double promise, bool splits, bool has_tried_its_sort) const {
+    const double to_beat = best_ ? merit() : order_.least_merit;
+    if (to_beat == 0)
+      return trials_.cost() > effort().without_a_plan &&
+             (has_tried_its_sort || order_.depth == Depth::sketch);
+    if (is_hurried() && has_tried_its_sort) return true;
+    const bool is_like_best = best_ && splits == best_->is_split();
+    if (is_rough() && is_like_best && stride() > kRoughStride) return true;
+    const double needed = to_beat * std::pow(kRung, 2 * stride()) * (is_like_best ? 1 : kDoubtAcrossSorts);
+    return (is_hurried() || is_rough()) && promise / order_.optimism < needed;
   }
 
   // Aggregated workers hand nothing over, so small domains are no reason to divide them.
@@ -350,10 +355,10 @@ class Search {
       load.rate = rate_on_rung(question_.headroom > 0 ? rung - 1 : rung, best_->replicas);
     }
     Plan plan = order_.wants_plan ? trials_.run(whole, load) : Plan{whole, load};
-    // The limit lies somewhere within the last stride.
-    plan.merit = merit() * (order_.wants_plan || (is_for_cheapest() && whole.gpus() < 100)
-                                ? 1
-                                : std::pow(kRung, (stride() - 1) / 2.0));
+    plan.merit = merit();
+    // The limit lies somewhere within the last stride, where that is more than a worker.
+    if (!order_.wants_plan && (!is_for_cheapest() || whole.gpus() >= 100))
+      plan.merit *= std::pow(kRung, (stride() - 1) / 2.0);
     return plan;
   }
 

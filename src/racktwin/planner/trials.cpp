@@ -197,7 +197,7 @@ TrialVerdict Trials::brief(const Deployment& deployment, const Workload& load, G
   const Measurement measured = measure(priced, tried, ends);
   known.glanced = verdict_on(deployment, measured, is_wary && load.has_turns());
   if (known.glanced->holds && load.has_turns()) response_ratio_ = measured.e2e.mean() / closed_form;
-  if (is_whole && !is_cut && targets_.ttft == counted_.ttft) known.whole = measured;
+  if (is_whole && !is_cut && !measured.unsettled && targets_.ttft == counted_.ttft) known.whole = measured;
   if (!known.glanced->holds && load.rate) failures_.emplace_back(deployment, *load.rate);
   return *known.glanced;
 }

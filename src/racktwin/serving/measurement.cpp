@@ -76,8 +76,8 @@ void Recorder::time_passed(Instant from, Instant until, Population population) {
 }
 
 void Recorder::stepped(const StepRecord& record) {
- constexpr double kStepCost = 0.25;
- result_.simulated += kStepCost;
+  constexpr double kStepCost = 0.25;
+  result_.simulated += kStepCost;
   if (phase_ != Phase::measuring) return;
   const Seconds time = record.end - std::max(record.start, start_);
   const double steps = record.start < start_ ? time / record.round.period : record.steps;

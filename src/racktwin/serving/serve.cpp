@@ -3,263 +3,17 @@
 #include <cmath>
 #include <utility>
 
-#include "racktwin/serving/analytic/steady.hpp"
+#include "racktwin/serving/division.hpp"
+#include "racktwin/serving/runs.hpp"
 #include "racktwin/serving/synthetic_clients.hpp"
-#include "racktwin/serving/trace_clients.hpp"
 #include "racktwin/serving/window.hpp"
 #include "racktwin/workload/recording.hpp"
 
 namespace racktwin {
 namespace {
 
-// Of so many clients, with so many for each part, an uneven share is taken for an even one.
-constexpr int kManyClients = 4096;
-constexpr int kEvenEnough = 50;
-
-constexpr int kFewUnderWay = 300;
-constexpr double kCrowd = 1500;
-constexpr double kClosedFormDoubt = 1.005;
-// Shares of a pool's time in which it leaves requests in its queue.
-constexpr double kOftenBlocked = 0.25;
-constexpr double kMostlyBlocked = 0.7;
-constexpr double kAlwaysBlocked = 0.9;
-
-// Requests that wait, for each that runs.
-constexpr double kLongQueue = 0.15;
-constexpr double kSwampingQueue = 2;
-constexpr double kShortQueue = 100;
-constexpr int kMostStarts = 8;
-constexpr int kMostHurriedStarts = 4;
-// From one start's response time to the next.
-constexpr double kStillGrowing = 1.05;
 // Of the sessions, that the context limit may end early.
 constexpr double kMostEndedEarly = 0.75;
-
-// Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
-// are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
-// left.
-struct Division {
-  Cluster part;
-  int parts = 1;
-};
-
-// A router weighs only some workers for each request, so pools of many times that behave as their parts do.
-
-int parts_of_huge_pools(const Cluster& replica) {
-  constexpr int kFewestEntries = 72;
-  constexpr int kFewestOfAny = 16;
-  constexpr double kMostLeftOver = 0.005;
-  const auto divides = [&](int parts) {
-    return std::ranges::all_of(replica.workers,
-                               [&](int count) { return count % parts <= kMostLeftOver * count; });
-  };
-  int parts =
-      std::min(replica.workers.front() / kFewestEntries, std::ranges::min(replica.workers) / kFewestOfAny);
-  while (parts > 1 && !divides(parts)) --parts;
-  return std::max(1, parts);
-}
-
-Division division_of(const PricedDeployment& priced, const Workload& load, bool is_observed) {
-  const Deployment& deployment = priced.deployment();
-  const auto divides = [&](int parts) {
-    const int clients = load.concurrency.value_or(0);
-    const bool is_even = clients % parts == 0 || (clients > kManyClients && clients / parts >= kEvenEnough);
-    return is_even && !load.requests && !is_observed;
-  };
-  Cluster whole = whole_cluster(deployment);
-  const bool keeps_clients = deployment.pools.size() == 1 && !load.rate && !load.has_turns() &&
-                             priced.service().options.router == "least-loaded";
-  if (keeps_clients && divides(whole.workers.back())) return {{{1}}, whole.workers.back()};
-  Cluster replica = whole_cluster({deployment.pools});
-
-  // Sessions share caches across the whole pool.
-  if (const int parts = parts_of_huge_pools(replica);
-      !load.has_turns() && divides(deployment.replicas * parts)) {
-    for (int& count : replica.workers) count /= parts;
-    return {replica, deployment.replicas * parts};
-  }
-  if (divides(deployment.replicas)) return {replica, deployment.replicas};
-  if (!load.rate) whole.groups = deployment.replicas;
-  return {whole};
-}
-
-// A load on some of a deployment's workers.
-struct Run {
-  const PricedDeployment& priced;
-  Cluster cluster;
-  Targets targets;
-  std::vector<Observer*> observers;
-
-  Measurement record(Clients& clients, Window* window = nullptr) const {
-    Recorder recorder(targets, window);
-    simulate(priced, cluster, clients, recorder, observers);
-    return recorder.finish();
-  }
-};
-
-// Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
-void count_unsent(const Workload& load, Measurement& result) {
-  if (!load.rate || !load.concurrency) return;
-  const double due = *load.rate * load.mean_turns() * result.duration;
-  const Seconds occupied = result.running_time + result.waiting_time + result.completed * load.mean_pause();
-  if (result.completed < 0.99 * due && occupied > 0.97 * *load.concurrency * result.duration)
-    result.unsent = due - result.completed;
-}
-
-Measurement closed_loop(const Run& run, Workload load, const Hopeless& is_hopeless) {
-  ClosedLoopWindow window(*load.concurrency, is_hopeless);
-  Recorder recorder(run.targets, &window);
-  // An observer hears a single run.
-  const bool may_repeat = load.has_chance() && run.observers.empty();
-  for (Random seeds(load.seed, "runs");; load.seed = seeds.bits()) {
-    SyntheticClients clients(load, kMostClients);
-    simulate(run.priced, run.cluster, clients, recorder, run.observers);
-    if (!may_repeat || !window.reopens()) break;
-    recorder.begin_another_run();
-  }
-  Measurement result = recorder.finish();
-  result.unsettled = !window.has_settled();
-  count_unsent(load, result);
-  return result;
-}
-
-// The population of a stable queue wanders by about the root of its size; an unstable one climbs.
-bool is_climbing(const Measurement& run) {
-  const double population = (run.running_time + run.waiting_time) / run.duration;
-  return run.submitted - run.completed - run.all_rejected() >
-         0.01 * run.completed + 4 * std::sqrt(population);
-}
-
-// Just past capacity, the climb is too slow to see.
-bool is_past_capacity(const Run& run, const Workload& load, Measurement& result) {
-  const int input = typical_lengths(load).input;
-  if (*load.rate * run.priced.entry().intake_time(input) >= run.cluster.workers.front()) return true;
-  // Steps with room to grow hide a queue for a long time.
-  if (run.priced.deployment().is_split() &&
-      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, load) * run.cluster.workers.front())
-    return true;
-  const PoolActivity& prefill = result.of(WorkerRole::prefill);
-  // A few full steps would be those of the longest prompts, whose tokens cost the most.
-  if (prefill.blocked_share() > kMostlyBlocked) {
-    const double hits =
-        result.hit_ratio() * result.input_tokens / std::max(1.0, result.completed - result.resumed);
-    const PerSecond most =
-        prefill.full_step_tokens / (prefill.blocked_share() * prefill.busy()) * run.cluster.workers.front();
-    if (*load.rate * (input - hits) >= most) return true;
-  }
-  // Workers that never empty their queues complete all that they can. Those that often do are stable.
-  const double blocked = std::max(result.of(run.priced.decode().role()).blocked_share(),
-                                  result.of(WorkerRole::encode).blocked_share());
-  if (blocked < kOftenBlocked) return false;
-  const double population = (result.running_time + result.waiting_time) / result.duration;
-  if (population > kCrowd)
-    return blocked > kAlwaysBlocked && result.per_second(result.completed) < *load.rate;
-  if (result.waiting_time < kLongQueue * result.running_time) return false;
-  // A small sample is lucky or not, so the queue is put to the test of many more clients.
-  Workload pressed = load;
-  pressed.rate.reset();
-  pressed.concurrency = static_cast<int>(4 * population + 64);
-  const auto has_seen_enough = [&](const Measurement& so_far, double /*waves*/) {
-    return so_far.completed >= result.completed;
-  };
-  const Measurement most = closed_loop({run.priced, run.cluster}, pressed, has_seen_enough);
-  result.simulated += most.simulated;
-  return most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
-}
-
-Measurement open_loop(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
-  const Lengths typical = typical_lengths(load);
-  const double workers = run.cluster.workers[run.priced.deployment().decoding_place()];
-  const double slots = workers * std::max(1, run.priced.decode().most_running(
-                                                 typical.input - load.prefix_tokens, typical.output));
-  SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
-  // Filling an empty deployment takes many generations, each as costly as the requests that it holds. Where
-  // workers only decode, a closed form tells how many those will be.
-  const Seconds answering = steady_answer_time(run.priced, load, *load.rate / workers);
-  // The lead-in does not wait for steps as long as theirs.
-  const Seconds joining = answering / static_cast<double>(run.priced.decode().decode_steps(typical.output)) *
-                          (run.priced.decode().timing().handoff_steps + 0.5);
-  int under_way = static_cast<int>(std::min({*load.rate * (answering + joining), slots, kMostClients / 2.0}));
-  if (under_way < kFewUnderWay || !run.priced.deployment().is_split()) under_way = 0;
-  const int lead_in = clients.start_decoding(under_way, answering);
-  // By Little's law, so many would far miss the targets.
-  constexpr double kFarMiss = 1.3;
-  const OpenLoopWindow::TooMany too_many{
-      run.targets.tpot ? kFarMiss * *load.rate *
-                             (typical.output * run.targets.tpot->limit +
-                              run.targets.ttft.value_or(Target{kSecond}).limit / 4)
-                       : kMostClients,
-      run.targets.ttft ? 2 * kFarMiss * *load.rate * run.targets.ttft->limit : slots};
-  OpenLoopWindow window(is_hopeless, too_many, {under_way, lead_in, under_way >= slots});
-  Measurement result = run.record(clients, &window);
-  // After a steady start that has levelled off, long tails may swell the batches for a while, with no queue.
-  const bool may_climb =
-      !window.has_levelled() || under_way == 0 ||
-      std::ranges::max(result.by_role, {}, &PoolActivity::blocked_share).blocked_share() > kMostlyBlocked;
-  result.overloaded = clients.is_holding_back() || (may_climb && is_climbing(result)) ||
-                      (!window.has_given_up() && is_past_capacity(run, load, result));
-  // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
-  if (!result.overloaded) result.duration = result.completed / *load.rate;
-  return result;
-}
-
-// Sessions can last for hours, so a run that waited for them to spread out would be very long. Each run
-// starts in the steady state of the response time that the last one found.
-Measurement steady_sessions(const Run& run, const Workload& load, const Hopeless& is_hopeless) {
-  Seconds response =
-      load.likely_response
-          ? *load.likely_response
-          : likely_response(run.priced, load, run.cluster.workers[run.priced.deployment().decoding_place()]);
-  double simulated = 0;
-  // A search has no time for a response that keeps growing.
-  const int most_starts = load.has_lost_caches ? 1 : (is_hopeless ? kMostHurriedStarts : kMostStarts);
-  for (int starts = 1;; ++starts) {
-    const auto measure = [&](const Run& some, SessionWindow& window) {
-      SyntheticClients clients(load, kMostClients);
-      clients.start_steady(response);
-      return some.record(clients, &window);
-    };
-    // Under arrivals at a rate, a queue that outgrows the running requests does not level off.
-    bool is_swamped = false;
-    const Hopeless stops = [&](const Measurement& so_far, double parts) {
-      is_swamped = !load.concurrency &&
-                   so_far.waiting_time > kSwampingQueue * so_far.running_time + kShortQueue * so_far.duration;
-      return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
-    };
-    SessionWindow window(load, response, {starts == 1 && !load.likely_response, starts == most_starts},
-                         stops);
-    Measurement result = measure({run.priced, run.cluster, run.targets}, window);
-    // Recalling a session costs about half as much as a request.
-    simulated += result.simulated + steady_flow(load, response) * (load.mean_pause() + response) / 2;
-    const std::optional<Seconds> other = window.other_response();
-    if (other && starts < most_starts) {
-      response = *other;
-      continue;
-    }
-    if (!run.observers.empty()) {
-      SessionWindow again(load, response, {.is_last = true}, stops);
-      result = measure(run, again);
-    }
-    result.simulated = simulated;
-    result.unsettled = other.has_value();
-    result.overloaded = is_swamped || (!load.concurrency &&
-                                       (other > kStillGrowing * response ||
-                                        (result.waiting_time > result.running_time && is_climbing(result))));
-    // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
-    if (!load.concurrency && !result.overloaded)
-      result.duration = (result.completed + result.all_rejected()) / (*load.rate * load.mean_turns());
-    count_unsent(load, result);
-    return result;
-  }
-}
-
-Measurement replayed(const Run& run, ArrivalStream& arrivals, double pace, Window* window) {
-  TraceClients clients(arrivals, pace);
-  Measurement result = run.record(clients, window);
-  // A burst leaves a queue too. Overload leaves a tenth of the run's requests, and the drain that they need.
-  result.overloaded = result.backlog > 0.1 * result.submitted + 20 && result.drain > 0.1 * result.duration;
-  return result;
-}
 
 }  // namespace
 
@@ -312,7 +66,7 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
         "every request of the trace passes the model's limit of {} tokens; raise it with --max-model-len",
         show_count(priced.service().model.max_context));
   priced.require_room_for(longest_lengths(load));
-  const Division division = division_of(priced, load, !observers.empty());
+  const EqualParts division = parts_of(priced, load, !observers.empty());
   Workload share = load;
   if (load.rate) share.rate = *load.rate / division.parts;
   if (load.concurrency) share.concurrency = divide_up(*load.concurrency, division.parts);
@@ -322,7 +76,7 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
         "--replicas",
         show_count(kMostClients));
   }
-  const Run run{priced, division.part, targets, observers};
+  const LoadRun run{priced, division.part, targets, observers};
   if (load.requests) {
     SyntheticClients clients(share, kMostClients);
     return run.record(clients);

@@ -56,9 +56,9 @@ bool OpenLoopWindow::opens(Population population) {
   // From an empty start, requests come and go in waves of a generation.
   wanted_ = starts_steady() ? std::max(kOpenCompletions, cohort / 2)
                             : cohort * std::ceil(kOpenCompletions / cohort);
-  if (is_hopeless_ && (population.waiting > too_many_.waiting + kSmallQueue ||
-                       population.running > too_many_.running + kSmallQueue))
-    return true;
+  was_hurried_ = is_hopeless_ && (population.waiting > too_many_.waiting + kSmallQueue ||
+                                  population.running > too_many_.running + kSmallQueue);
+  if (was_hurried_) return true;
   if (starts_steady() && warmed_ < start_.lead_in) {
     marked_population_ = start_.under_way + present;
     marked_waiting_ = population.waiting;

@@ -29,6 +29,7 @@ class OpenLoopWindow : public Window {
   bool closes(const Measurement& so_far) override;
   bool has_given_up() const { return has_given_up_; }
   bool has_levelled() const { return has_levelled_; }
+  bool was_hurried() const { return was_hurried_; }
 
  private:
   bool starts_steady() const { return start_.under_way > 0; }
@@ -44,6 +45,7 @@ class OpenLoopWindow : public Window {
 
   int generations_ = 0;
   bool has_levelled_ = false;
+  bool was_hurried_ = false;
   double wanted_ = 0;
   int checks_ = 0;
   bool has_given_up_ = false;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "racktwin/serving/simulator.hpp"
+#include "racktwin/workload/workload.hpp"
+
+namespace racktwin {
+
+// Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
+// are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
+// left.
+struct EqualParts {
+  Cluster part;
+  int parts = 1;
+};
+
+EqualParts parts_of(const PricedDeployment& priced, const Workload& load, bool is_observed);
+
+}  // namespace racktwin
