@@ -48,7 +48,7 @@ void add_sliced_experts(int ranks, int experts, std::vector<Layout>& layouts) {
 }  // namespace
 
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
-                                      LayoutScope scope) {
+                                      const LayoutScope& scope) {
   const int experts = expert_count(service.model);
 
   std::vector<Layout> layouts;

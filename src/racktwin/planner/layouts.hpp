@@ -11,6 +11,6 @@ inline constexpr int kShortestSplitContext = 32'768;
 
 // The layouts that the search tries, of at most `most_gpus`. A larger limit only adds to them.
 std::vector<Layout> candidate_layouts(const Service& service, int most_gpus, int longest_input,
-                                      LayoutScope scope);
+                                      const LayoutScope& scope);
 
 }  // namespace racktwin

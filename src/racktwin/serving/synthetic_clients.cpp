@@ -66,8 +66,8 @@ int SyntheticClients::start_decoding(int requests, Seconds response) {
   constexpr int kLeadInShare = 4;
   lead_in_ = whole_lead_in_ = requests / kLeadInShare;
   Random earlier(load_.seed, "under way");
-  const double step = load_.output.mean();
-  for (double found_at = step * earlier.uniform(); std::ssize(under_way_) < requests;) {
+  const int step = load_.output.mean();
+  for (auto found_at = static_cast<int>(step * earlier.uniform()); std::ssize(under_way_) < requests;) {
     Arrival arrival = draw_request(load_, earlier);
     arrival.blocks.clear();
     for (; found_at < arrival.output; found_at += step) {
@@ -218,7 +218,10 @@ Submission SyntheticClients::send(Instant now) {
 }
 
 void SyntheticClients::completed(const Request& request, Instant now) {
-  if (lead_in_ > 0 && --lead_in_ == 0) found_at_ = now;
+  if (lead_in_ > 0) {
+    --lead_in_;
+    found_at_ = now;
+  }
   const std::span<const Turn> left = sessions_[request.session].turns;
   if (left.empty()) return closed_.push_back(request.session);
   next_turns_.schedule(now + left.front().pause, request.session);
