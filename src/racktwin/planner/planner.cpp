@@ -88,15 +88,11 @@ std::optional<Plan> Planner::all_of_the_budget() const {
 }
 
 std::vector<Plan> Planner::frontier(const Plan& chosen, double optimism) const {
+  if (curves_.traffic.typical.output == 1) return {chosen};
   const Targets& asked = question_.targets;
   const Targets first_token{target_ratio(chosen.measurement, {.ttft = asked.ttft}) <= 1 ? asked.ttft
                                                                                         : std::nullopt};
-  const auto sketch = [&](std::optional<Target> tpot) {
-    return search({.targets = {first_token.ttft, tpot},
-                   .depth = Depth::sketch,
-                   .optimism = std::max(1.0, optimism)})
-        .plan;
-  };
+
   std::vector<Plan> plans = {chosen};
   const int levels = chosen.measurement.simulated > kLongFrontierRun ? kFewFrontierLevels : kFrontierLevels;
   std::vector<Seconds> speeds;
@@ -113,9 +109,14 @@ std::vector<Plan> Planner::frontier(const Plan& chosen, double optimism) const {
     if (target_ratio(chosen.measurement, {.tpot = asked.tpot}) > kBindingShare)
       speeds.push_back(chosen.token_time() / kFrontierSpeedups.front());
   }
-  if (curves_.traffic.typical.output == 1) return {chosen};
+
   std::vector<std::optional<Plan>> found(speeds.size());
-  parallel_for(speeds.size(), [&](std::size_t at) { found[at] = sketch(Target{speeds[at]}); });
+  parallel_for(speeds.size(), [&](std::size_t at) {
+    found[at] = search({.targets = {first_token.ttft, Target{speeds[at]}},
+                        .depth = Depth::sketch,
+                        .optimism = std::max(1.0, optimism)})
+                    .plan;
+  });
   for (std::optional<Plan>& plan : found) {
     if (plan) plans.push_back(std::move(*plan));
   }

@@ -13,9 +13,11 @@ namespace {
 // A closed loop is sized on runs of this length.
 constexpr double kSizingWaves = 4;
 constexpr double kSizingCompletions = 4000;
+// A search can afford to be exact up to so many.
+constexpr int kFewGpus = 16;
 // A run costs as much as the requests that are under way in one replica, and the more they are, the more of
 // its chance they average out.
-constexpr int kFewGpus = 16;
+
 constexpr double kManyUnderWay = 800;
 constexpr double kCrowdUnderWay = 2500;
 // Two seeds may agree by chance, so their runs are taken to wander by at least these shares.

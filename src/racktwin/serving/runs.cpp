@@ -116,12 +116,14 @@ Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& 
   SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
   // Filling an empty deployment takes many generations, each as costly as the requests that it holds. Where
   // workers only decode, a closed form tells how many those will be.
-  const Seconds answering = steady_answer_time(run.priced, load, *load.rate / workers);
+  const Seconds answering = run.priced.deployment().is_split()
+                                ? steady_answer_time(run.priced, load, *load.rate / workers)
+                                : Seconds();
   // The lead-in does not wait for steps as long as theirs.
   const Seconds joining = answering / static_cast<double>(run.priced.decode().decode_steps(typical.output)) *
                           (run.priced.decode().timing().handoff_steps + 0.5);
   int under_way = static_cast<int>(std::min({*load.rate * (answering + joining), slots, kMostClients / 2.0}));
-  if (under_way < kFewUnderWay || !run.priced.deployment().is_split()) under_way = 0;
+  if (under_way < kFewUnderWay) under_way = 0;
   const int lead_in = clients.start_decoding(under_way, answering);
   OpenLoopWindow window(is_hopeless, far_past(run.targets, *load.rate, typical.output, slots),
                         {under_way, lead_in, under_way >= slots});

@@ -1,11 +1,11 @@
 #include "racktwin/serving/analytic/traffic.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
-
-#include <array>
 #include <utility>
+
 #include "racktwin/core/arithmetic.hpp"
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/quantity_text.hpp"
