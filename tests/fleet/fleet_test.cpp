@@ -174,6 +174,19 @@ TEST(Fleet, APlanThatIsCutKeepsWithinTheRacksPower) {
   expect_sound(result);
 }
 
+TEST(Fleet, BorrowedWorkersKeepWithinTheRacksPower) {
+  if (kSanitized) GTEST_SKIP() << "several searches";
+  // Both plans run cool. The second has no seats, so what it borrows runs flat out.
+  const FleetResult result = fleet_of("headroom = \"200%\"\ncurve_step = \"12h\"\n" +
+                                          service("day", 300, "priority = 1\ncurve = [1, 0.05]") +
+                                          service("night", 1200, "curve = [0.05, 1]"),
+                                      {.choice = {.racks = {{"", 1}}, .rack_power = 60 * kKilowatt}});
+  ASSERT_FALSE(result.services[1].report);
+  EXPECT_EQ(result.services[0].day.total().served_share(), 1);
+  for (int hour = 0; hour < 24; ++hour) EXPECT_LE(result.power_in(hour), 60 * kKilowatt) << hour;
+  EXPECT_GT(result.power_in(18), 50 * kKilowatt);
+}
+
 TEST(Fleet, SessionsScaleOnlyWhenAsked) {
   if (kSanitized) GTEST_SKIP() << "several searches";
   const std::string text =

@@ -149,6 +149,23 @@ fleet::DayService prepare_day(const ServiceEntry& entry, const SeatedService& se
   return day;
 }
 
+// Seats were counted for the draw of its plan, but a size that is scaled or borrowed may run hotter.
+double seats_drawn(fleet::DayService& day, double highest, const FleetRacks& racks, Watts rack_power) {
+  fleet::Ladder& ladder = *day.ladder;
+  const Watts idle = ladder.idle_power();
+  const Watts each_seat = (rack_power - idle * racks.system.gpus_per_rack()) / racks.kind.seats_per_rack;
+  double draw = 1;
+  for (int at = 0; const fleet::Rung& rung : ladder.rungs()) {
+    const double level = std::min(rung.capacity, highest);
+    if (level > 0) {
+      const Watts power = ladder.response(at, level, day.tenants.front().limits).power;
+      draw = std::max(draw, (power / rung.deployment.gpus() - idle) / each_seat);
+    }
+    ++at;
+  }
+  return draw;
+}
+
 bool can_simulate_every_request(const FleetService& service, const fleet::DayService& day) {
   if (service.falls_short()) return false;
   const Workload& load = day.ladder->sized().load;
@@ -285,8 +302,12 @@ FleetResult plan_fleet(const FleetRequest& request) {
   std::vector<fleet::DayService> days(file.services.size());
   parallel_for(days.size(), [&](std::size_t at) {
     if (request.only_seats) file.services[at].scales = false;
-    days[at] = prepare_day(file.services[at], seating.services[at], result.floor.services[at], rules,
-                           file.choice.growth || request.only_seats, loader, result.services[at]);
+    fleet::Seats& seats = result.floor.services[at];
+    FleetService& service = result.services[at];
+    days[at] = prepare_day(file.services[at], seating.services[at], seats, rules,
+                           file.choice.growth || request.only_seats, loader, service);
+    if (const std::optional<Watts>& power = file.choice.rack_power; power && days[at].ladder)
+      seats.draw = seats_drawn(days[at], service.asked, result.racks[seats.option.kind], *power);
   });
   report_progress(kFleetProgress, 0.8);
   if (!request.only_seats) {

@@ -29,6 +29,9 @@ struct Seats {
   bool is_bound = false;
   int grain = 1;  // its blocks are multiples of so many GPUs
   int priority = 0;
+  // Where power limits a rack's seats: the seats whose power one of its GPUs takes at its hottest. At
+  // least 1.
+  double draw = 1;
 
   // Those that have all their GPUs, in each of `pools`.
   std::vector<int> workers(std::size_t pools) const;

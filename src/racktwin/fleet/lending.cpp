@@ -31,7 +31,7 @@ Lender::Lender(const Floor& floor, std::vector<const Ladder*> ladders, std::vect
 
 // The workers of a rung that have no home, all or none. Those that hand caches over NVLink stay in one
 // domain.
-bool Lender::borrow(std::size_t service, const Rung& rung, std::vector<int>& room) const {
+bool Lender::borrow(std::size_t service, const Rung& rung, std::vector<double>& room) const {
   const Seats& seats = floor_.services[service];
   const int domain_size = ladders_[service]->sized().service->platform.system.gpus_per_domain();
   std::vector<int> runs;
@@ -48,16 +48,16 @@ bool Lender::borrow(std::size_t service, const Rung& rung, std::vector<int>& roo
   std::ranges::sort(runs, std::greater());
   const bool is_bound = rung.workers.size() > 1 && rung.deployment.gpus_per_replica() <= domain_size;
   if (is_bound) runs = {std::reduce(runs.begin(), runs.end())};
-  std::vector<int> left = room;
+  std::vector<double> left = room;
   for (int domain = 0, width = 0; const int run : runs) {
     const auto takes = [&](int at) {
-      return floor_.domains[at].kind == seats.option.kind && left[at] >= run &&
+      return floor_.domains[at].kind == seats.option.kind && left[at] >= run * seats.draw &&
              (!is_bound || home_domain == kNoDomain || at == home_domain);
     };
     if (std::exchange(width, run) != run) domain = 0;
     while (domain < std::ssize(left) && !takes(domain)) ++domain;
     if (domain == std::ssize(left)) return false;
-    left[domain] -= run;
+    left[domain] -= run * seats.draw;
   }
   room = std::move(left);
   return true;
@@ -65,15 +65,15 @@ bool Lender::borrow(std::size_t service, const Rung& rung, std::vector<int>& roo
 
 Loans Lender::lend(std::span<const int> wishes) const {
   Loans loans{{wishes.begin(), wishes.end()}};
-  std::vector<int> room(floor_.domains.size());
+  std::vector<double> room(floor_.domains.size());
   std::ranges::transform(floor_.domains, room.begin(),
-                         [](const Domain& each) { return static_cast<int>(each.gpus.size()); });
+                         [](const Domain& each) { return static_cast<double>(each.gpus.size()); });
   for (const std::size_t service : by_priority_) {
     const std::vector<int>& workers = ladders_[service]->rungs()[wishes[service]].workers;
     for (std::size_t pool = 0; pool < workers.size(); ++pool) {
       const std::span<const Home> homes = homes_[service][pool];
       for (const Home& home : homes.first(std::min<std::size_t>(workers[pool], homes.size()))) {
-        for (const Run* run : home) room[run->domain] -= run->width;
+        for (const Run* run : home) room[run->domain] -= run->width * floor_.services[service].draw;
       }
     }
   }
@@ -83,8 +83,10 @@ Loans Lender::lend(std::span<const int> wishes) const {
   }
   for (const FillerShape& filler : fillers_) {
     std::vector<int>& runs = loans.filled.emplace_back(room.size());
-    for (std::size_t domain = 0; domain < room.size(); ++domain)
-      runs[domain] = floor_.domains[domain].kind == filler.kind ? room[domain] / filler.run : 0;
+    for (std::size_t domain = 0; domain < room.size(); ++domain) {
+      if (floor_.domains[domain].kind == filler.kind)
+        runs[domain] = std::max(0, static_cast<int>(room[domain])) / filler.run;
+    }
     const int each = divide_up(filler.gpus, filler.run);
     // The last domains are the emptiest.
     int left = std::min(filler.most_copies, std::reduce(runs.begin(), runs.end()) / each) * each;

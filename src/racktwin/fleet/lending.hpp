@@ -19,7 +19,7 @@ struct Loans {
 };
 
 // A service may always take its own seats. What it leaves is lent, by priority, to those that have too few,
-// and then to fillers.
+// and then to fillers. Room is counted in seats, of which a GPU takes its service's `draw`.
 class Lender {
  public:
   // A service without a ladder has null. Both must outlive it.
@@ -29,7 +29,7 @@ class Lender {
 
  private:
   using Home = std::vector<const Run*>;  // of one worker
-  bool borrow(std::size_t service, const Rung& rung, std::vector<int>& room) const;
+  bool borrow(std::size_t service, const Rung& rung, std::vector<double>& room) const;
 
   const Floor& floor_;
   std::vector<const Ladder*> ladders_;
