@@ -54,8 +54,8 @@ std::int64_t sessions_to_draw(const Workload& load) {
   const double turns = load.mean_turns();
   if (load.concurrency.value_or(0) * turns > 10 * kMostLines)
     throw InputError(
-        "--export: the benchmark of so many sessions would have over 2 million lines; export one replica "
-        "with its share of them");
+        "the benchmark of so many sessions would have over 2 million lines; export one replica with its "
+        "share of them");
   if (load.requests) return std::llround(std::min(std::ceil(1.0 * *load.requests / turns), kMostLines));
   if (load.concurrency)
     return std::llround(std::max(

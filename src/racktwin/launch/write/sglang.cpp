@@ -136,6 +136,7 @@ EngineSettings decide(const WorkerOrder& order) {
   if (const AdapterOptions& adapters = order.adapters(); adapters.count > 0) {
     settings.set("enable-lora", true);
     settings.set("max-loras-per-batch", adapters.slots.value_or(1));
+    // SGLang's check_lora_server_args wants no fewer than a batch's.
     settings.set("max-loaded-loras", std::max(adapters.slots.value_or(1), adapters.count));
     settings.set("max-lora-rank", adapters.rank);
     settings.set("lora-target-modules", "all");
