@@ -27,6 +27,7 @@ racktwin_folder(hardware USES io numerics COLD)
 racktwin_folder(model USES io numerics PRIVATE ${json})
 racktwin_folder(engine USES io numerics COLD)
 racktwin_folder(workload USES io PRIVATE racktwin_rapidjson)
+target_link_libraries(racktwin_workload PUBLIC racktwin_boost)
 
 racktwin_folder(fabric USES hardware)
 racktwin_folder(sharding USES hardware model)
@@ -35,7 +36,7 @@ racktwin_folder(placement USES sharding)
 racktwin_folder(cost USES placement fabric engine)
 racktwin_folder(emulator USES placement fabric PRIVATE ${json} hwy::hwy PkgConfig::pcre2 PkgConfig::utf8proc)
 
-racktwin_folder(serving USES cost workload PRIVATE racktwin_boost)
+racktwin_folder(serving USES cost workload)
 # Loading as a pair two numbers that were just stored one by one stalls the processor.
 foreach(folder cost serving)
   target_compile_options(racktwin_${folder} PRIVATE -fno-tree-slp-vectorize)

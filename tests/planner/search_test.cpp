@@ -148,6 +148,19 @@ TEST(Search, MoreGpusOrLooserTargetsNeverDeliverLess) {
   }
 }
 
+TEST(Search, ACrowdWithLongTailsHoldsOnFreshSeeds) {
+  if (testing::kSanitized) GTEST_SKIP() << "long runs";
+  const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
+  const Targets targets{Target{3 * kSecond, 90}, Target{25 * kMillisecond}};
+  const Workload load{.input = parse_length_range("mean=3000,p99=20000,max=60000"),
+                      .output = parse_length_range("mean=800,p99=5000,max=10000")};
+  Plan plan = best_plan(service, question_of(service, 72, load, targets)).value();
+  int misses = 0;
+  for (plan.load.seed = 100; plan.load.seed < 120; ++plan.load.seed)
+    misses += target_ratio(testing::run(service, plan.deployment, plan.load), targets) > 1 ? 1 : 0;
+  EXPECT_LE(misses, 1);
+}
+
 TEST(Search, AllLayoutsHoldEverySplitIntoPowersOfTwo) {
   const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
   const std::vector<Layout> tried = candidate_layouts(service, 72, 8192, {.takes_untried = true});

@@ -26,7 +26,7 @@ class OneAtATime : public ArrivalStream {
   std::size_t given_ = 0;
 };
 
-Arrival prompt(std::vector<std::uint64_t> blocks) {
+Arrival prompt(BlockKeys blocks) {
   return {.input = 4096 * static_cast<int>(blocks.size()),
           .output = 2,
           .blocks = std::move(blocks),

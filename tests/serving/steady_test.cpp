@@ -28,7 +28,10 @@ TEST(Steady, PrefillCapacityIsWhatACrowdGets) {
   for (const int prompt : {300, 4000, 20'000}) {
     const Workload load = fixed_load(prompt, 2, 400);
     const PricedDeployment priced(service, split("2xtp1", "tp2"), typical_lengths(load));
-    EXPECT_NEAR(2 * prefill_capacity(priced, load) / rate_of(serve(priced, load)), 1, 0.03) << prompt;
+    EXPECT_NEAR(
+        2 * prefill_capacity(priced, traffic_of(load, {}, kLongestSequence)) / rate_of(serve(priced, load)),
+        1, 0.03)
+        << prompt;
   }
 }
 
@@ -51,6 +54,17 @@ TEST(Steady, ARateAgreesWithALongRunFromEmptyAndASlightOverloadShows) {
   load.rate = 1.02 * most;
   for (load.seed = 0; load.seed < 3; ++load.seed)
     EXPECT_TRUE(testing::run(service, roomy_pools(), load).overloaded);
+}
+
+// Fuller steps are slower, so the population wanders by far more than its root.
+TEST(Steady, ALoadWellWithinCapacityIsNeverCalledOverloaded) {
+  if (testing::kSanitized) GTEST_SKIP() << "long runs";
+  const Service service = service_of("qwen3-8b");
+  const Deployment workers = testing::aggregated("72xtp1", 52);
+  Workload load = fixed_load(1000, 1);
+  load.rate = 0.85 * rate_of(testing::run(service, workers, fixed_load(1000, 1, 4000)));
+  for (load.seed = 0; load.seed < 40; ++load.seed)
+    EXPECT_FALSE(testing::run(service, workers, load).overloaded) << load.seed;
 }
 
 TEST(Steady, OnePartOfHugePoolsStandsForAll) {

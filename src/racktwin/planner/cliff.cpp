@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "racktwin/serving/analytic/steady.hpp"
 #include "racktwin/serving/serve.hpp"
 
 namespace racktwin {
@@ -23,7 +24,6 @@ Workload closed_loop_of(const Plan& plan, double sessions) {
                                                                     1.0 * kMostClients / replicas));
   load.rate.reset();
   load.requests.reset();
-  load.likely_response = plan.measurement.e2e.mean();
   return load;
 }
 
@@ -47,16 +47,21 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
     curves.push_back({tiers});
   }
 
+  // Each run starts from the closed form's response, corrected by as much as the plan's was.
+  const int workers = plan.deployment.replicas * plan.deployment.decoding().pool.workers;
+  const double slowdown =
+      plan.measurement.e2e.mean() /
+      likely_response(PricedDeployment(service, plan.deployment, typical_lengths(plan.load)), plan.load,
+                      workers);
   for (std::size_t at = 0; at < curves.size(); ++at) {
     Service tiered = service;
     tiered.options.tiers = curves[at].tiers;
     // A cache that is not shared is of no use unless sessions come back to it.
     if (!curves[at].tiers.peer && service.options.router != "session") tiered.options.router = "cache-aware";
     const PricedDeployment priced(tiered, plan.deployment, typical_lengths(plan.load));
-    Seconds response = plan.measurement.e2e.mean();
     for (const double times : kSessionMultiples) {
       Workload load = closed_loop_of(plan, times * sessions);
-      load.likely_response = response;
+      load.likely_response = slowdown * likely_response(priced, load, workers);
       const int count = *load.concurrency;
       if (!curves[at].points.empty() && curves[at].points.back().sessions == count) continue;
       const Measurement run =
@@ -67,7 +72,6 @@ std::vector<CliffCurve> cliff_of(const Service& service, const Plan& plan, doubl
                                    statistic(run.tpot, std::nullopt).value_or(Seconds()), run.hit_ratio(),
                                    target_ratio(run, targets) <= 1});
       if (times >= 1 && target_ratio(run, {edge, times > 1 ? targets.tpot : std::nullopt}) > 1) break;
-      response = run.e2e.mean();
     }
     // Where these tiers miss few more tokens as the workers are swamped, further ones add nothing.
     const CliffCurve::Point most = std::ranges::max(curves[at].points, {}, &CliffCurve::Point::hit_ratio);

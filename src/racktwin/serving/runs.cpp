@@ -27,6 +27,10 @@ constexpr int kMostHurriedStarts = 4;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 
+Traffic traffic_in(const LoadRun& run, const Workload& load) {
+  return traffic_of(load, {}, run.priced.service().model.max_context);
+}
+
 // Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
 void count_unsent(const Workload& load, Measurement& result) {
   if (!load.rate || !load.concurrency) return;
@@ -36,20 +40,14 @@ void count_unsent(const Workload& load, Measurement& result) {
     result.unsent = due - result.completed;
 }
 
-// The population of a stable queue wanders by about the root of its size; an unstable one climbs.
-bool is_climbing(const Measurement& run) {
-  const double population = (run.running_time + run.waiting_time) / run.duration;
-  return run.submitted - run.completed - run.all_rejected() >
-         0.01 * run.completed + 4 * std::sqrt(population);
-}
-
 // Just past capacity, the climb is too slow to see.
 bool is_past_capacity(const LoadRun& run, const Workload& load, Measurement& result) {
   const int input = typical_lengths(load).input;
   if (*load.rate * run.priced.entry().intake_time(input) >= run.cluster.workers.front()) return true;
   // Steps with room to grow hide a queue for a long time.
   if (run.priced.deployment().is_split() &&
-      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, load) * run.cluster.workers.front())
+      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, traffic_in(run, load)) *
+                        run.cluster.workers.front())
     return true;
   const PoolActivity& prefill = result.of(WorkerRole::prefill);
   // A few full steps would be those of the longest prompts, whose tokens cost the most.
@@ -78,6 +76,13 @@ bool is_past_capacity(const LoadRun& run, const Workload& load, Measurement& res
   const Measurement most = closed_loop({run.priced, run.cluster}, pressed, has_seen_enough);
   result.simulated += most.simulated;
   return most.waiting_time > most.running_time && most.per_second(most.completed) < *load.rate;
+}
+
+// Under arrivals at a rate, a queue does not level off once it outgrows the running requests, or is long and
+// never lets the workers that answer empty theirs.
+bool swamps(const Measurement& run, WorkerRole answering) {
+  const double queue = run.of(answering).blocked_share() > kAlwaysBlocked ? kLongQueue : kSwampingQueue;
+  return run.waiting_time > queue * run.running_time + kShortQueue * run.duration;
 }
 
 // By Little's law, so many requests would far miss the targets.
@@ -117,7 +122,7 @@ Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& 
   // Filling an empty deployment takes many generations, each as costly as the requests that it holds. Where
   // workers only decode, a closed form tells how many those will be.
   const Seconds answering = run.priced.deployment().is_split()
-                                ? steady_answer_time(run.priced, load, *load.rate / workers)
+                                ? steady_answer_time(run.priced, traffic_in(run, load), *load.rate / workers)
                                 : Seconds();
   // The lead-in does not wait for steps as long as theirs.
   const Seconds joining = answering / static_cast<double>(run.priced.decode().decode_steps(typical.output)) *
@@ -133,7 +138,7 @@ Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& 
   const bool may_climb =
       !window.has_levelled() || under_way == 0 ||
       std::ranges::max(result.by_role, {}, &PoolActivity::blocked_share).blocked_share() > kMostlyBlocked;
-  result.overloaded = clients.is_holding_back() || (may_climb && is_climbing(result)) ||
+  result.overloaded = clients.is_holding_back() || (may_climb && climb_of(result) > 1) ||
                       (!window.has_given_up() && is_past_capacity(run, load, result));
   // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
   if (!result.overloaded) result.duration = result.completed / *load.rate;
@@ -156,11 +161,10 @@ Measurement steady_sessions(const LoadRun& run, const Workload& load, const Hope
       clients.start_steady(response);
       return some.record(clients, &window);
     };
-    // Under arrivals at a rate, a queue that outgrows the running requests does not level off.
+
     bool is_swamped = false;
     const Hopeless stops = [&](const Measurement& so_far, double parts) {
-      is_swamped = !load.concurrency &&
-                   so_far.waiting_time > kSwampingQueue * so_far.running_time + kShortQueue * so_far.duration;
+      is_swamped = !load.concurrency && swamps(so_far, run.priced.decode().role());
       return is_swamped || (is_hopeless && is_hopeless(so_far, parts));
     };
     SessionWindow window(load, response, {starts == 1 && !load.likely_response, starts == most_starts},
@@ -181,7 +185,7 @@ Measurement steady_sessions(const LoadRun& run, const Workload& load, const Hope
     result.unsettled = other.has_value() || (is_hopeless && starts == most_starts);
     result.overloaded = is_swamped || (!load.concurrency &&
                                        (other > kStillGrowing * response ||
-                                        (result.waiting_time > result.running_time && is_climbing(result))));
+                                        (result.waiting_time > result.running_time && climb_of(result) > 1)));
     // What a stable queue completes is what is offered; the sample's own rate differs from that by chance.
     if (!load.concurrency && !result.overloaded)
       result.duration = (result.completed + result.all_rejected()) / (*load.rate * load.mean_turns());

@@ -45,6 +45,8 @@ void SyntheticClients::start_steady(Seconds response) {
   const double open = std::max(1.0, std::round(flow * cycle));
   const Seconds step = cycle * static_cast<double>(all.turns().size()) / open;
   Seconds found_at = step * lengths_.uniform();
+  sessions_.reserve(static_cast<std::size_t>(1.1 * open));
+  past_.reserve(static_cast<std::size_t>(1.5 * open));
   for (std::size_t at = 0; at < all.size(); ++at) {
     const std::span<const Turn> turns = all[at];
     for (std::size_t next = 0; next < turns.size(); ++next) {

@@ -18,6 +18,8 @@ constexpr int kSmallQueue = 100;
 constexpr int kOpenChecks = 8;
 // Enough that chance moves the mean wait in a queue by a few per cent.
 constexpr double kOpenCompletions = 4000;
+constexpr double kSureClimb = 3;
+constexpr int kMostDoublings = 2;
 
 constexpr double kWarmUpWaves = 2;
 // A request of the opening burst that starves is waited for no longer.
@@ -49,6 +51,12 @@ constexpr double kFlowTolerance = 0.05;
 constexpr double kFirstFlowTolerance = 0.02;
 
 }  // namespace
+
+double climb_of(const Measurement& run) {
+  const double population = (run.running_time + run.waiting_time) / run.duration;
+  return (run.submitted - run.completed - run.all_rejected()) /
+         (0.01 * run.completed + 4 * std::sqrt(population));
+}
 
 bool OpenLoopWindow::opens(Population population) {
   const double present = population.running + population.waiting;
@@ -87,7 +95,12 @@ bool OpenLoopWindow::opens(Population population) {
 
 bool OpenLoopWindow::closes(const Measurement& so_far) {
   const double measured = so_far.completed - so_far.resumed;
-  if (measured >= wanted_) return true;
+  if (measured >= wanted_) {
+    // Near capacity, a population that has levelled off wanders further. A true climb goes on.
+    const double climb = climb_of(so_far);
+    if (!has_levelled_ || climb <= 1 || climb > kSureClimb || ++doublings_ > kMostDoublings) return true;
+    wanted_ *= 2;
+  }
   if (measured < wanted_ * (checks_ + 1) / kOpenChecks) return false;
   ++checks_;
   has_given_up_ = is_hopeless_ && is_hopeless_(so_far, checks_);

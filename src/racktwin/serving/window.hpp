@@ -7,6 +7,10 @@
 
 namespace racktwin {
 
+// How far the population grew, over what chance explains: that of a stable queue wanders by about the root of
+// its size.
+double climb_of(const Measurement& run);
+
 // Of arrivals at a rate: generations pass until the population stops growing, and a whole multiple of it is
 // then measured. A generation is as many requests as are in the system.
 class OpenLoopWindow : public Window {
@@ -48,6 +52,7 @@ class OpenLoopWindow : public Window {
   bool was_hurried_ = false;
   double wanted_ = 0;
   int checks_ = 0;
+  int doublings_ = 0;
   bool has_given_up_ = false;
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "racktwin/core/units.hpp"
 
@@ -22,6 +22,10 @@ struct Visual {
   }
 };
 
+// A session's prompt is seldom more than a shared prefix and its own history, and then needs no allocation.
+using BlockKeys = boost::container::small_vector<std::uint64_t, 2>;
+using BlockEnds = boost::container::small_vector<int, 2>;
+
 // One request, as a trace or a synthetic workload describes it.
 struct Arrival {
   Seconds time;  // from the start of the run
@@ -29,10 +33,10 @@ struct Arrival {
   int output = 0;
   // A key for each block of the prompt, the last of which may be partial. Keys are chained: two prompts have
   // the same key at one place only if they are equal up to there. Empty if nothing is known to be shared.
-  std::vector<std::uint64_t> blocks;
+  BlockKeys blocks;
   int block_tokens = 0;
   // Where each block ends, if they are not all of block_tokens. Such a block may be longer in a later prompt.
-  std::vector<int> block_ends;
+  BlockEnds block_ends;
 
   // Sessions are numbered from 0. Empty for a request that stands alone.
   std::optional<int> session;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "racktwin/core/random.hpp"
 #include "racktwin/workload/arrival.hpp"
@@ -22,8 +21,8 @@ class History {
 
  private:
   std::uint64_t key_ = 1;
-  std::vector<std::uint64_t> blocks_;
-  std::vector<int> ends_;
+  BlockKeys blocks_;
+  BlockEnds ends_;
 };
 
 }  // namespace racktwin

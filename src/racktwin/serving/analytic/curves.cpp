@@ -11,14 +11,6 @@ constexpr double kBatchStep = 1.35;
 // Once prompts fill every step, clients beyond this many steps' worth only queue.
 constexpr double kStepsOfWaitingPrompts = 8;
 
-Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane) {
-  Batch batch{.decode_sequences = on_lane,
-              .decode_context = on_lane * (traffic.typical.input + traffic.written),
-              .decode_queries = worker.decode_queries()};
-  batch.worker_tokens = batch.tokens() * worker.layout().dp;
-  return batch;
-}
-
 // In tokens, in the worker's largest tier, while each lane's requests hold `running`.
 double idle_room(const WorkerModel& worker, double running) {
   const RankMemory& memory = worker.memory();
@@ -150,6 +142,14 @@ class Loop {
 };
 
 }  // namespace
+
+Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane) {
+  Batch batch{.decode_sequences = on_lane,
+              .decode_context = on_lane * (traffic.typical.input + traffic.written),
+              .decode_queries = worker.decode_queries()};
+  batch.worker_tokens = batch.tokens() * worker.layout().dp;
+  return batch;
+}
 
 DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
                          int most_batch) {

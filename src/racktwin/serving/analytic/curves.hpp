@@ -44,6 +44,8 @@ struct PrefillCurve {
   PerSecond capacity() const { return points.back().requests; }
 };
 
+// With so many typical requests on each lane.
+Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane);
 // `worker` is the model of `settings`, and holds the longest request.
 DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
                          int most_batch = kMostClients);

@@ -28,6 +28,20 @@ double answered_share(const Sessions& sessions) {
   return answered / reused;
 }
 
+// A request is found decoding in proportion to its answer, and on average half way through.
+double mean_written(const Workload& load) {
+  constexpr int kSlices = 200;
+  if (load.has_turns()) return typical_lengths(load).output / 2.0;
+  double sum = 0;
+  double squares = 0;
+  for (int slice = 0; slice < kSlices; ++slice) {
+    const double answer = load.output.quantile((slice + 0.5) / kSlices);
+    sum += answer;
+    squares += answer * answer;
+  }
+  return squares / (2 * sum);
+}
+
 Traffic of_load(const Workload& load, std::optional<double> percentile) {
   Traffic traffic{.typical = typical_lengths(load),
                   .longest = longest_lengths(load),
@@ -85,19 +99,6 @@ Traffic of_trace(std::span<const Arrival> trace, double pace, int max_context,
 }
 
 }  // namespace
-
-double mean_written(const Workload& load) {
-  constexpr int kSlices = 200;
-  if (load.has_turns()) return typical_lengths(load).output / 2.0;
-  double sum = 0;
-  double squares = 0;
-  for (int slice = 0; slice < kSlices; ++slice) {
-    const double answer = load.output.quantile((slice + 0.5) / kSlices);
-    sum += answer;
-    squares += answer * answer;
-  }
-  return squares / (2 * sum);
-}
 
 Traffic Traffic::in_cache(double tokens, PerSecond requests) const {
   if (!sessions) return *this;

@@ -36,9 +36,6 @@ struct Traffic {
   Traffic without_answers() const;
 };
 
-// A request is found decoding in proportion to its answer, and on average half way through.
-double mean_written(const Workload& load);
-
 // Any recording is held in memory, and its requests of over `max_context` tokens are left out.
 Traffic traffic_of(const Workload& load, const Targets& targets, int max_context);
 

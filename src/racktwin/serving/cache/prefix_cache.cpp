@@ -116,7 +116,7 @@ void PrefixCache::make_busy(Block& block) {
 // A block never outlives its predecessor, so those that are held are a leading run, and bisection finds its
 // end.
 PrefixCache::Match PrefixCache::match(const Arrival& prompt) const {
-  const std::span keys = prompt.blocks;
+  const std::span keys(prompt.blocks.data(), prompt.blocks.size());
   if (keys.empty() || !holds(keys.front())) return {};
   const auto end =
       std::ranges::partition_point(keys.subspan(1), [&](std::uint64_t key) { return holds(key); });

@@ -53,16 +53,11 @@ class CacheAware : public Router {
     make_room_for(lanes);
 
     Choice idlest;
-    next_ %= lanes;
-    for (int seen = 0, worker = next_ / width, lane = next_ % width; seen < std::min(lanes, kOthersCompared);
-         ++seen) {
-      if (++lane == width) {
-        lane = 0;
-        worker = worker + 1 == std::ssize(pool) ? 0 : worker + 1;
-      }
-      next_ = worker * width + lane;
-      const Cost cost = wait_on(pool[worker].lanes()[lane], arrival);
-      if (cost < idlest.cost && !pool[worker].is_closed()) idlest = {next_, cost};
+    for (int seen = 0; seen < std::min(lanes, kOthersCompared); ++seen) {
+      next_ = (next_ + 1) % lanes;
+      const Worker& worker = pool[next_ / width];
+      const Cost cost = wait_on(worker.lanes()[next_ % width], arrival);
+      if (cost < idlest.cost && !worker.is_closed()) idlest = {next_, cost};
     }
     Choice best;
     const auto consider = [&](int lane) {

@@ -58,9 +58,8 @@ std::size_t count_ids(std::string_view packed) {
   return std::ranges::count_if(packed, [](unsigned char byte) { return byte < 0x80; });
 }
 
-std::vector<std::uint64_t> chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope,
-                                        std::uint64_t owner) {
-  std::vector<std::uint64_t> keys(blocks);
+BlockKeys chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope, std::uint64_t owner) {
+  BlockKeys keys(blocks);
   std::uint64_t previous = scope;
   for (std::uint64_t& key : keys) {
     // The constant keeps id 0 after key 0 from giving key 0 again.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "racktwin/workload/arrival.hpp"
 #include "racktwin/workload/trace/sorted_rows.hpp"
 
 namespace racktwin::trace {
@@ -19,8 +20,7 @@ std::size_t count_ids(std::string_view packed);
 
 // A key for each of `blocks`, made from the block's id and the key before it, or `scope` for the first.
 // Blocks without an id match only those of the same `owner`.
-std::vector<std::uint64_t> chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope,
-                                        std::uint64_t owner);
+BlockKeys chain_blocks(std::string_view ids, std::size_t blocks, std::uint64_t scope, std::uint64_t owner);
 
 // Finds the block size from how many ids prompts have, and checks one that is given.
 class BlockSizeVote {

@@ -17,8 +17,8 @@ class CachedPrefixes {
 
  private:
   struct Prompt {
-    std::vector<std::uint64_t> blocks;
-    std::vector<int> ends;
+    BlockKeys blocks;
+    BlockEnds ends;
   };
 
   Prompt repeat(int read, int input);
