@@ -74,10 +74,6 @@ class Search {
       for (const PoolKinds& shape : shapes_)
         result_.forecast = std::max(result_.forecast, forecast_.merit(shape, division));
     }
-    if (getenv("DBG"))
-      fmt::print(stderr, "{:6.0f} == depth={} forecast={:.4g} ({:.1f}) least={:.4g} opt={:.2f}\n",
-                 clock() / 1e3, int(order_.depth), result_.forecast, 1 / result_.forecast, order_.least_merit,
-                 order_.optimism);  // DBG
     if (result_.forecast == 0) return result_;
     improve();
     if (best_ && order_.depth == Depth::confirmed) confirm();

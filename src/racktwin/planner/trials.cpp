@@ -114,19 +114,8 @@ bool has_seen_enough(const Measurement& so_far, double parts, const Workload& lo
 }  // namespace
 
 Measurement Trials::measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_sure) {
-  const auto t0 = clock();  // DBG
   Measurement measured =
       serve(priced, load, is_sure && targets_.ttft != counted_.ttft ? targets_ : counted_, {}, is_sure);
-  if (getenv("DBG"))
-    fmt::print(stderr,
-               "{:6.0f} {:5.1f}ms {} {} r={:.4g} c={} seed={} sim={:.0f} done={:.0f} pop={:.0f} ttft={:.3f} "
-               "tpot={:.3f} {} b={}\n",
-               t0 / 1e3, (clock() - t0) / 1e3, is_sure ? "G" : "C", to_string(priced.deployment()),
-               load.rate.value_or(PerSecond()).value(), load.concurrency.value_or(0), load.seed % 100,
-               measured.simulated, measured.completed,
-               (measured.running_time + measured.waiting_time) / measured.duration,
-               first_token_miss(measured, targets_), token_miss(measured, targets_),
-               measured.overloaded ? "OVER" : "", priced.decode().max_batch());  // DBG
   ++count_;
   cost_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
   if (load.has_turns() || priced.deployment().gpus() > kFewGpus ||
