@@ -161,6 +161,21 @@ TEST(Search, ACrowdWithLongTailsHoldsOnFreshSeeds) {
   EXPECT_LE(misses, 1);
 }
 
+TEST(Search, ATargetThatALightLoadMeetsHasAPlan) {
+  Random random(6, "light");
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Service service =
+        service_of(pick(random, std::array{"qwen3-8b", "gpt-oss-20b"}), pick(random, engine_names()));
+    const Workload load =
+        testing::fixed_load(pick(random, std::array{32, 128, 4000}), pick(random, std::array{4, 32, 400}));
+    Workload light = load;
+    light.rate = PerSecond(0.05);
+    const Measurement run = testing::run(service, testing::aggregated("tp1"), light);
+    const Targets targets{Target{1.1 * run.ttft.mean()}, Target{1.1 * run.tpot.mean()}};
+    EXPECT_GE(best_rate(service, question_of(service, 1, load, targets)), light.rate->value()) << trial;
+  }
+}
+
 TEST(Search, AllLayoutsHoldEverySplitIntoPowersOfTwo) {
   const Service service = service_of("deepseek-r1", "trtllm", "gb200-nvl72", Format::nvfp4);
   const std::vector<Layout> tried = candidate_layouts(service, 72, 8192, {.takes_untried = true});

@@ -67,6 +67,20 @@ TEST(Steady, ALoadWellWithinCapacityIsNeverCalledOverloaded) {
     EXPECT_FALSE(testing::run(service, workers, load).overloaded) << load.seed;
 }
 
+TEST(Steady, AFewCrowdedWorkersStandForAll) {
+  if (testing::kSanitized) GTEST_SKIP() << "long runs";
+  const Service service = service_of("gpt-oss-20b", "vllm");
+  Workload load = fixed_load(500, 500);
+  load.rate = 0.9 * rate_of(testing::run(service, testing::aggregated("13xtp1", 4096),
+                                         fixed_load(500, 500, 13 * 4096)));
+  const PricedDeployment priced(service, testing::aggregated("13xtp1", 4096), typical_lengths(load));
+  Observer all;
+  const Measurement part = serve(priced, load), whole = serve(priced, load, {}, {&all});
+  EXPECT_LT(part.simulated, 0.8 * whole.simulated);
+  EXPECT_NEAR(part.tpot.mean() / whole.tpot.mean(), 1, 0.05);
+  EXPECT_NEAR(part.ttft.mean() / whole.ttft.mean(), 1, 0.1);
+}
+
 TEST(Steady, OnePartOfHugePoolsStandsForAll) {
   if (testing::kSanitized) GTEST_SKIP() << "long runs";
   const Service service = service_of("llama-3.1-8b");

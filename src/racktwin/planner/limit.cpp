@@ -29,7 +29,7 @@ int furthest(int most, const std::function<bool(int)>& passes) {
 
 // TPOT grows smoothly, so a secant finds where it meets its target. A queue gives no such warning, and is
 // found by halving.
-int last_glimpsed(Trials& trials, const Slope& slope) {
+int last_glimpsed(Trials& trials, const Slope& slope, double most_cost) {
   const auto glance = [&](int step) {
     const auto [deployment, load] = slope.at(step);
     return trials.glance(deployment, load);
@@ -39,7 +39,8 @@ int last_glimpsed(Trials& trials, const Slope& slope) {
   double token_miss = glance(good).token_miss;
   std::optional<double> rise;  // of its logarithm, in a step
   bool has_queued = false;
-  for (double reach = std::max(2.0, kFirstReach / slope.growth); bad - good > 1; reach *= 2) {
+  for (double reach = std::max(2.0, kFirstReach / slope.growth); bad - good > 1 && trials.cost() < most_cost;
+       reach *= 2) {
     const double to_target =
         -std::log(token_miss) / std::max(rise.value_or(kUsualElasticity * slope.growth), 1e-9);
     if (to_target < 1 && (rise || slope.growth > kFirstReach / 3) && !trials.are_cheap()) break;

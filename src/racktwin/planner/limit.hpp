@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "racktwin/planner/trials.hpp"
 
 // Finds how far a deployment can be pushed, in few trials.
@@ -16,8 +18,8 @@ struct Slope {
   std::function<std::pair<Deployment, Workload>(int step)> at;
 };
 
-// The last step that passes a glance, where step 0 has.
-int last_glimpsed(Trials& trials, const Slope& slope);
+// The last step that passes a glance, where step 0 has, or the best so far once the trials have cost so much.
+int last_glimpsed(Trials& trials, const Slope& slope, double most_cost = HUGE_VAL);
 // The last step that is confirmed, of those up to `glimpsed`.
 std::optional<int> last_confirmed(Trials& trials, const Slope& slope, int glimpsed);
 

@@ -19,14 +19,16 @@ namespace {
 // A sketch that has no plan by then gives up.
 struct Effort {
   double usual, without_a_plan;
+  double refining;  // beyond which a deployment that holds is pushed no further
 };
-constexpr std::array<Effort, 4> kEfforts = {{{0, 70e3}, {40e3, 1e6}, {80e3, 1e6}, {700e3, 3e6}}};
+constexpr std::array<Effort, 4> kEfforts = {
+    {{0, 70e3, 0}, {40e3, 1e6, 600e3}, {80e3, 1e6, 600e3}, {700e3, 3e6, 6e6}}};
 constexpr double kCheapEffort = 2;
 // While there is no plan, each round asks less than the last, and by more.
 constexpr double kEasing = 1.15;
 constexpr double kFurtherEasing = 0.06;
-// Workers with so much less load than the closed forms allow are as good as idle.
-constexpr double kMostOptimism = 100;
+// Of the closed forms. Easing usually ends well before, once idle workers have missed the targets.
+constexpr double kMostOptimism = 1e4;
 constexpr int kMostGrowths = 12;
 // Closed forms rank better among aggregated shapes, or among split ones, than between the two.
 constexpr double kDoubtAcrossSorts = 0.85;
@@ -204,7 +206,7 @@ class Search {
     // Where trials are costly, a match for another plan need be no better than that.
     const bool is_content = order_.depth == Depth::sketch ||
                             (order_.like != nullptr && !trials_.are_cheap() && !is_for_cheapest());
-    const int glimpsed = is_content ? 0 : last_glimpsed(trials_, slope);
+    const int glimpsed = is_content ? 0 : last_glimpsed(trials_, slope, effort().refining);
     return confirms_each_ ? last_confirmed(trials_, slope, glimpsed) : glimpsed;
   }
 

@@ -34,8 +34,9 @@ constexpr double kSessionSurge = 1.2;
 constexpr double kSurgeEighths = 4;
 // Times the share of the prompts' tokens that was computed without it.
 constexpr double kTippedMisses = 2;
-// Among so many, an idle one is nearly always found.
+// Among so many, an idle one is nearly always found. Fewer must be far idler for that.
 constexpr int kManyWorkers = 8;
+constexpr double kFewWorkersDiscount = 32;
 
 // What an overload counts as, since how far it goes does not show.
 constexpr double kOverloadMiss = 1.2;
@@ -168,11 +169,13 @@ TrialVerdict Trials::verdict_on(const Deployment& deployment, const Measurement&
                             service_.platform.engine.timing.handoff_steps;
     verdict.prefill_miss = verdict.first_token_miss - (targets_.ttft ? handoff / targets_.ttft->limit : 0);
   }
-  if (const int workers = workers_of(deployment.entry()); workers >= kManyWorkers)
-    verdict.prefill_workers_each =
-        workers * measured.duration / (measured.of(WorkerRole::prefill).busy() + kNanosecond);
-  if (const int workers = workers_of(deployment.decoding()); workers >= kManyWorkers)
-    verdict.decode_workers_each = workers * measured.duration / (measured.running_time + kNanosecond);
+  const auto workers_each = [&](const PoolSettings& pool, Seconds occupied) {
+    const int workers = workers_of(pool);
+    return workers * measured.duration / (occupied + kNanosecond) /
+           (workers < kManyWorkers ? kFewWorkersDiscount : 1);
+  };
+  verdict.prefill_workers_each = workers_each(deployment.entry(), measured.of(WorkerRole::prefill).busy());
+  verdict.decode_workers_each = workers_each(deployment.decoding(), measured.running_time);
   return verdict;
 }
 

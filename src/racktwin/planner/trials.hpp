@@ -18,7 +18,7 @@ struct TrialVerdict {
   // Above 1 where that pool is surely too small.
   double prefill_miss = 0;
   double decode_miss = 0;
-  // Of a large pool: for each request that it works on.
+  // For each request that the pool works on; those of a small pool count for less.
   double prefill_workers_each = 0;
   double decode_workers_each = 0;
   PerSecond completed;

@@ -7,10 +7,10 @@ namespace racktwin {
 
 // Of an endless run, into parts that share nothing, so that one stands for all. Replicas are such parts. So
 // are aggregated workers in a closed loop, if a client's next request goes to the place that its last one
-// left.
+// left, and under arrivals at a rate, if a few of them hold a crowd.
 struct EqualParts {
   Cluster part;
-  int parts = 1;
+  double parts = 1;
 };
 
 EqualParts parts_of(const PricedDeployment& priced, const Workload& load, bool is_observed);

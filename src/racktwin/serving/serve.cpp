@@ -69,7 +69,7 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
   const EqualParts division = parts_of(priced, load, !observers.empty());
   Workload share = load;
   if (load.rate) share.rate = *load.rate / division.parts;
-  if (load.concurrency) share.concurrency = divide_up(*load.concurrency, division.parts);
+  if (load.concurrency) share.concurrency = static_cast<int>(std::ceil(*load.concurrency / division.parts));
   if (share.concurrency > kMostClients) {
     throw InputError(
         "--concurrency: at most {} clients are simulated together; lower it, or divide the deployment into "

@@ -11,6 +11,8 @@ constexpr int kOpenWarmUpGenerations = 3;
 // A fuller batch is slower, which fills it further. Near its capacity a pool takes many generations to level
 // off.
 constexpr int kMostOpenWarmUpGenerations = 12;
+// A search takes a crowd that is still growing after so many requests for one that will go on.
+constexpr double kMostHurriedWarmUp = 300'000;
 constexpr double kLevelGrowth = 0.01;
 constexpr double kLevelQueueGrowth = 0.03;
 constexpr double kSwampingGrowth = 0.1;
@@ -64,7 +66,8 @@ bool OpenLoopWindow::opens(Population population) {
   // From an empty start, requests come and go in waves of a generation.
   wanted_ = starts_steady() ? std::max(kOpenCompletions, cohort / 2)
                             : cohort * std::ceil(kOpenCompletions / cohort);
-  was_hurried_ = is_hopeless_ && (population.waiting > too_many_.waiting + kSmallQueue ||
+  was_hurried_ = is_hopeless_ && (warmed_ > kMostHurriedWarmUp + start_.under_way + start_.lead_in ||
+                                  population.waiting > too_many_.waiting + kSmallQueue ||
                                   population.running > too_many_.running + kSmallQueue);
   if (was_hurried_) return true;
   if (starts_steady() && warmed_ < start_.lead_in) {

@@ -43,13 +43,14 @@ double mean_written(const Workload& load) {
 }
 
 Traffic of_load(const Workload& load, std::optional<double> percentile) {
-  Traffic traffic{.typical = typical_lengths(load),
-                  .longest = longest_lengths(load),
-                  .cached = load.sessions ? load.sessions->means().reused : load.prefix_tokens,
-                  .shared = load.prefix_tokens,
-                  .pause = load.mean_pause(),
-                  .clients = load.concurrency,
-                  .is_bunched = !load.rate && load.output.is_fixed() && !load.has_turns()};
+  Traffic traffic{
+      .typical = typical_lengths(load),
+      .longest = longest_lengths(load),
+      .cached = load.sessions ? load.sessions->means().reused : load.prefix_tokens,
+      .shared = load.prefix_tokens,
+      .pause = load.mean_pause(),
+      .clients = load.concurrency,
+      .is_bunched = load.concurrency && !load.rate && load.output.is_fixed() && !load.has_turns()};
   traffic.cached = std::min(traffic.cached, traffic.typical.input - 1);
   const double tail = percentile && !load.has_turns()
                           ? load.input.quantile(*percentile / 100) + load.visual.tokens
