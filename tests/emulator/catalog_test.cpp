@@ -1,5 +1,6 @@
 // Every model of the catalog, shrunk, must give one GPU's logits however it is split.
 #include "racktwin/core/error.hpp"
+#include "racktwin/emulator/scoring.hpp"
 #include "racktwin/io/builtin_data.hpp"
 #include "racktwin/model/load.hpp"
 #include "racktwin/model/tower.hpp"
@@ -224,6 +225,29 @@ TEST(ShrunkCatalog, RunsInLowPrecisionsNearTheExactResult) {
     const double error = error_of(run_batch(given, given.programs()), exact);
     EXPECT_GT(error, 1e-4) << model.name;
     EXPECT_LT(error, 0.5) << model.name;
+  }
+}
+
+// Some layers read an earlier layer's cache.
+TEST(ShrunkCatalog, ScoringABlockAtATimeGivesAWholeRunsPerplexity) {
+  const Conventions conventions = tiny_conventions();
+  for (const Model& model : shrunk_catalog()) {
+    const Case given = catalog_case(model, {}, false);
+    const Logits logits = run_unsharded(given);
+    double surprise = 0;
+    std::size_t row = 0;
+    for (const std::vector<int>& text : given.texts) {
+      for (std::size_t at = 1; at < text.size(); ++at, ++row) {
+        double sum = 0;
+        for (const double logit : logits[row]) sum += std::exp(logit);
+        surprise += std::log(sum) - logits[row][text[at]];
+      }
+      ++row;
+    }
+    Scorer scorer(model, conventions, kWeights, given.texts);
+    for (const double change : scorer.disturbances(scorer.reference())) EXPECT_EQ(change, 0) << model.name;
+    EXPECT_NEAR(std::log(scorer.score({})[0].perplexity), surprise / (row - given.texts.size()), 1e-4)
+        << model.name;
   }
 }
 

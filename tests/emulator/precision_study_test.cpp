@@ -33,8 +33,10 @@ TEST(Scoring, StreamingEqualsTheDefinitionsOnAWholeRun) {
   std::vector variants = {variant_of(with_precision(model, Format::nvfp4), Format::fp8), exact};
   variants[1].model.blocks[3].formats[Role::expert_up] = {Format::mxfp4};
   const Windows windows = some_text();
-  const std::vector<Score> scores =
-      score_variants(model, tiny_conventions(), SeededWeights(), variants, windows);
+  const Conventions conventions = tiny_conventions();
+  const SeededWeights weights;
+  Scorer scorer(model, conventions, weights, windows);
+  const std::vector<Score> scores = scorer.score(variants);
   EXPECT_EQ(scores[0].kl, 0);
   for (std::size_t index = 0; index < variants.size(); ++index) {
     double kl = 0;
@@ -51,6 +53,7 @@ TEST(Scoring, StreamingEqualsTheDefinitionsOnAWholeRun) {
     EXPECT_GT(kl / tokens, 1e-5);
     EXPECT_NEAR(scores[index + 1].kl, kl / tokens, 1e-6);
     EXPECT_NEAR(scores[index + 1].perplexity, std::exp(surprise / tokens), 1e-3);
+    EXPECT_EQ(scorer.score({&variants[index], 1})[1].kl, scores[index + 1].kl) << "from what it kept";
   }
 }
 
@@ -64,12 +67,36 @@ class OneIdleBlock : public SeededWeights {
   }
 };
 
+TEST(PrecisionStudy, BlocksThatRunTogetherDivideTheirKlAndAnIdleOneGetsNone) {
+  const Model model = tiny_models()[0];
+  const Conventions conventions = tiny_conventions();
+  const OneIdleBlock weights;
+  const Windows windows = some_text();
+  Scorer scorer(model, conventions, weights, windows);
+  const auto kl_with = [&](std::initializer_list<int> blocks) {
+    Variant variant = variant_of(model, Format::fp32);
+    for (const int block : blocks) set_format(variant.model.blocks[block], "weights", {Format::nvfp4});
+    return scorer.score({&variant, 1})[1].kl;
+  };
+  const PrecisionStudy study(model, conventions, weights, windows);
+  const std::vector<double> alone = study.sensitivities(1000, 6);
+  const std::vector<double> shared = study.sensitivities(1000, 1);
+  EXPECT_NEAR(shared[0] + shared[2] + shared[4], kl_with({0, 2, 4}), 1e-12);
+  EXPECT_NEAR(shared[1] + shared[5], kl_with({1, 3, 5}), 1e-12);
+  EXPECT_EQ(shared[3], 0);
+  for (const int block : {0, 1, 2, 4, 5}) {
+    EXPECT_EQ(alone[block], kl_with({block}));
+    if (testing::kSanitized) continue;  // too few tokens
+    EXPECT_LT(std::max(shared[block] / alone[block], alone[block] / shared[block]), 3) << block;
+  }
+}
+
 TEST(PrecisionStudy, FindsARecipeWithinTheTargetThatSpendsBitsWhereTheyMatter) {
   const Model model = tiny_models()[0];
   const Conventions conventions = tiny_conventions();
   const OneIdleBlock weights;
   const Windows windows = some_text();
-  const PrecisionStudy study(model, conventions, weights, windows);
+  PrecisionStudy study(model, conventions, weights, windows);
   const std::vector<Trial> formats = study.try_formats({});
   const auto kl_of = [&](const char* name) {
     return std::ranges::find(formats, name, &Trial::name)->score.kl;
@@ -77,7 +104,7 @@ TEST(PrecisionStudy, FindsARecipeWithinTheTargetThatSpendsBitsWhereTheyMatter) {
   EXPECT_LT(kl_of("bf16"), kl_of("fp8"));
   EXPECT_LT(kl_of("fp8"), kl_of("nvfp4"));
   EXPECT_LT(kl_of("kv_fp8"), kl_of("kv_nvfp4"));
-  const std::vector<double> sensitivities = study.sensitivities(40);
+  const std::vector<double> sensitivities = study.sensitivities(40, 4);
   EXPECT_EQ(sensitivities[3], 0);
   EXPECT_GT(sensitivities[1], 0);
 
@@ -85,6 +112,8 @@ TEST(PrecisionStudy, FindsARecipeWithinTheTargetThatSpendsBitsWhereTheyMatter) {
   const auto [recipe, run] = study.find_recipe(target, formats, sensitivities);
   EXPECT_LE(run.score.kl, target);
   const Model mixed = with_recipe(model, recipe);
+  const Variant written = variant_of(mixed, *recipe.cache_format);
+  EXPECT_EQ(run.score.kl, Scorer(model, conventions, weights, windows).score({&written, 1})[1].kl);
   EXPECT_EQ(mixed.blocks[3].formats[Role::up].format, Format::nvfp4);
   EXPECT_GT(bits_per_weight(mixed), 4.5);
   EXPECT_EQ(bits_per_weight(study.find_recipe(100, formats, sensitivities).second.variant.model), 4.25);

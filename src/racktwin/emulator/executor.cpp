@@ -63,13 +63,13 @@ Format output_format(const RankOp& on) {
 }  // namespace
 
 RankVisit::RankVisit(const Program& own, const Pass& pass, const Visit& visit, WeightStore& store,
-                     const RankVisit* earlier)
+                     Stores earlier)
     : program(&own),
       segment(&pass.segments[visit.segment]),
       block(visit.block),
       in_tower(&pass == &own.vision),
       weights(store.hold(*segment, block, in_tower)),
-      stores(earlier == nullptr ? Stores() : earlier->stores) {
+      stores(std::move(earlier)) {
   for (const CacheSize& size : cache_sizes(*segment, 0, own.cache))
     stores[size.store] = std::make_shared<BlockCaches>();
 }

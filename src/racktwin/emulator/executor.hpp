@@ -17,9 +17,8 @@ struct RankVisit {
   std::vector<OpWeights> weights;
   Stores stores;
 
-  // `earlier` is the rank's visit before, whose caches this one may read.
-  RankVisit(const Program& own, const Pass& pass, const Visit& visit, WeightStore& store,
-            const RankVisit* earlier = nullptr);
+  // `earlier` has the caches of the rank's visit before, which this one may read.
+  RankVisit(const Program& own, const Pass& pass, const Visit& visit, WeightStore& store, Stores earlier);
 
   // Both are of this rank's share of a sequence of so many tokens.
   Bytes cache_bytes(int tokens) const;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/model/parts.hpp"
@@ -15,7 +16,8 @@
 namespace racktwin::emulator {
 namespace {
 
-constexpr int kSearchRounds = 3;
+// The search ends once it expects to save no more than this share of the bits.
+constexpr double kBitsTolerance = 0.01;
 // An FP8 cache is chosen if it takes no more than this share of the target.
 constexpr double kCacheShare = 0.25;
 
@@ -89,20 +91,42 @@ struct Rung {
   double kl = 0;
 };
 
-// Around where the line through both ends meets the target, and strictly between them.
-std::vector<int> rungs_to_try(const Ladder& ladder, Rung failing, Rung passing, double max_kl) {
+// The first rung past where the line through both ends meets the target.
+int rung_to_try(const Ladder& ladder, Rung failing, Rung passing, double max_kl) {
   const double share = (max_kl - passing.kl) / std::max(failing.kl - passing.kl, 1e-12);
   const double allowed =
       std::lerp(ladder.left(passing.index), ladder.left(std::max(failing.index, 0)), share);
   int guess = failing.index + 1;
   while (guess < passing.index && ladder.left(guess) > allowed) ++guess;
-  const int spread = std::max(1, (passing.index - failing.index) / 12);
-  std::vector<int> rungs;
-  for (const int rung : {guess - spread, guess, guess + spread}) {
-    const int inside = std::clamp(rung, failing.index + 1, passing.index - 1);
-    if (rungs.empty() || rungs.back() != inside) rungs.push_back(inside);
+  return guess;
+}
+
+struct Neighbours {
+  std::vector<std::size_t> blocks;
+  double disturbance = 0;
+};
+
+// Joins the two neighbours of one kind that disturb the least, until there are `most` groups or one of each
+// kind. So the blocks that matter most stay alone.
+std::vector<Neighbours> group_blocks(const Model& model, const std::vector<double>& disturbances, int most) {
+  const auto kind = [&](const Neighbours& group) { return model.blocks[group.blocks[0]].shape.index(); };
+  std::vector<Neighbours> groups;
+  groups.reserve(disturbances.size());
+  for (std::size_t block = 0; block < disturbances.size(); ++block)
+    groups.push_back({{block}, disturbances[block]});
+  std::ranges::stable_sort(groups, {}, kind);
+  while (std::ssize(groups) > most) {
+    std::size_t least = 0;
+    const auto joined = [&](std::size_t at) { return groups[at - 1].disturbance + groups[at].disturbance; };
+    for (std::size_t at = 1; at < groups.size(); ++at) {
+      if (kind(groups[at - 1]) == kind(groups[at]) && (least == 0 || joined(at) < joined(least))) least = at;
+    }
+    if (least == 0) break;
+    groups[least - 1].disturbance = joined(least);
+    std::ranges::copy(groups[least].blocks, std::back_inserter(groups[least - 1].blocks));
+    groups.erase(groups.begin() + least);
   }
-  return rungs;
+  return groups;
 }
 
 }  // namespace
@@ -119,23 +143,25 @@ double bits_per_weight(const Model& model) {
   return bits / weights;
 }
 
-std::vector<Score> PrecisionStudy::run(std::string_view task, const std::vector<Variant>& variants,
-                                       const Windows& windows) const {
-  return score_variants(model_, conventions_, source_, variants, windows, [&](double done) {
-    if (progress_) progress_(task, done);
-  });
+Scorer::Progress PrecisionStudy::reporter(std::string task) const {
+  if (!progress_) return {};
+  return std::bind_front(progress_, std::move(task));
 }
 
-std::vector<Trial> PrecisionStudy::score(std::vector<Trial> trials) const {
+Score PrecisionStudy::run(std::string task, const Variant& variant) {
+  return scorer_.score({&variant, 1}, reporter(std::move(task))).back();
+}
+
+std::vector<Trial> PrecisionStudy::score(std::vector<Trial> trials) {
   std::vector<Variant> variants(trials.size());
   std::ranges::transform(trials, variants.begin(), &Trial::variant);
-  const std::vector<Score> scores = run("Scoring", variants, windows_);
-  trials.insert(trials.begin(), {"fp32", variant_of(with_precision(model_, Format::fp32), Format::fp32)});
+  const std::vector<Score> scores = scorer_.score(variants, reporter("Scoring"));
+  trials.insert(trials.begin(), {"fp32", scorer_.reference()});
   for (std::size_t index = 0; index < trials.size(); ++index) trials[index].score = scores[index];
   return trials;
 }
 
-std::vector<Trial> PrecisionStudy::try_formats(std::optional<Format> cache_format) const {
+std::vector<Trial> PrecisionStudy::try_formats(std::optional<Format> cache_format) {
   std::vector<Trial> trials;
   const auto add = [&](std::string name, Format format, std::optional<Format> cache) {
     Model model = with_precision(model_, format);
@@ -153,49 +179,68 @@ std::vector<Trial> PrecisionStudy::try_formats(std::optional<Format> cache_forma
   return score(std::move(trials));
 }
 
-std::vector<double> PrecisionStudy::sensitivities(int tokens) const {
+std::vector<double> PrecisionStudy::sensitivities(int tokens, int runs) const {
+  const Windows& windows = scorer_.windows();
   Windows sample;
-  for (std::size_t left = tokens; left > 1 && sample.size() < windows_.size(); left -= sample.back().size()) {
-    const std::vector<int>& window = windows_[sample.size()];
+  for (std::size_t left = tokens; left > 1 && sample.size() < windows.size(); left -= sample.back().size()) {
+    const std::vector<int>& window = windows[sample.size()];
     sample.emplace_back(window.begin(), window.begin() + std::min(left, window.size()));
   }
-  std::vector<Variant> variants(model_.blocks.size(),
-                                variant_of(with_precision(model_, Format::fp32), Format::fp32));
-  for (std::size_t block = 0; block < variants.size(); ++block) {
-    set_format(variants[block].model.blocks[block], "weights", {Format::nvfp4});
+  Scorer scorer(model_, conventions_, source_, std::move(sample));
+  Variant narrow = scorer.reference();
+  for (Block& block : narrow.model.blocks) set_format(block, "weights", {Format::nvfp4});
+  const std::vector<double> disturbances = scorer.disturbances(narrow);
+  const std::vector<Neighbours> groups = group_blocks(model_, disturbances, runs);
+  std::vector<Variant> variants(groups.size(), scorer.reference());
+  for (std::size_t at = 0; at < groups.size(); ++at) {
+    for (const std::size_t block : groups[at].blocks)
+      variants[at].model.blocks[block] = narrow.model.blocks[block];
   }
-  const std::vector<Score> scores = run("Trying each block", variants, sample);
-  std::vector<double> kls(variants.size());
-  std::transform(scores.begin() + 1, scores.end(), kls.begin(), [](const Score& score) { return score.kl; });
+  const std::vector<Score> scores = scorer.score(variants, reporter("Trying the blocks"));
+  std::vector<double> kls(disturbances.size());
+  for (std::size_t at = 0; at < groups.size(); ++at) {
+    for (const std::size_t block : groups[at].blocks) {
+      if (disturbances[block] > 0)
+        kls[block] = scores[at + 1].kl * (disturbances[block] / groups[at].disturbance);
+    }
+  }
   return kls;
 }
 
-Variant PrecisionStudy::search_mixtures(double max_kl, const Trial& widest, const std::vector<Trial>& formats,
-                                        const std::vector<double>& sensitivities) const {
+// False position, by the Illinois rule: an end that stays twice running counts for half.
+Trial PrecisionStudy::search_mixtures(double max_kl, const Trial& widest, const std::vector<Trial>& formats,
+                                      const std::vector<double>& sensitivities) {
   const Trial& fp8 = *find_trial(formats, "fp8");
   const double fp4_kl = find_trial(formats, "nvfp4")->score.kl;
   const Trial* cache_alone = find_trial(formats, "kv_fp8");
   const double floor = (cache_alone != nullptr ? *cache_alone : widest).score.kl;
   const double fp8_share = std::clamp((fp8.score.kl - floor) / std::max(fp4_kl - floor, 1e-12), 0.01, 0.5);
   const Ladder ladder(widest.variant.model, main_format(fp8.variant.model), sensitivities, fp8_share);
-  const auto variant_at = [&](int rung) { return Variant{ladder.at(rung), widest.variant.options}; };
+  const auto bits = [](const Trial& trial) { return bits_per_weight(trial.variant.model); };
 
+  Trial best = widest;
+  for (const Trial& uniform : formats) {
+    if (uniform.score.kl <= max_kl && bits(uniform) < bits(best)) best = uniform;
+  }
   Rung failing{-1, fp4_kl};
   Rung passing{ladder.top(), widest.score.kl};
-  for (int round = 1; round <= kSearchRounds && passing.index - failing.index > 1; ++round) {
-    const std::vector<int> rungs = rungs_to_try(ladder, failing, passing, max_kl);
-    std::vector<Variant> variants(rungs.size());
-    std::ranges::transform(rungs, variants.begin(), variant_at);
-    const std::vector<Score> scores = run(fmt::format("Searching, round {}", round), variants, windows_);
-    for (std::size_t at = 0; at < rungs.size() && rungs[at] < passing.index; ++at) {
-      (scores[at + 1].kl <= max_kl ? passing : failing) = {rungs[at], scores[at + 1].kl};
-    }
+  std::optional<bool> passed;
+  for (int round = 1;; ++round) {
+    const int rung = rung_to_try(ladder, failing, passing, max_kl);
+    Trial trial{.variant = {ladder.at(rung), widest.variant.options}};
+    if (bits(trial) >= (1 - kBitsTolerance) * bits(best)) return best;
+    trial.score = run(fmt::format("Searching, round {}", round), trial.variant);
+    const bool passes = trial.score.kl <= max_kl;
+    (passes ? passing : failing) = {rung, trial.score.kl};
+    Rung& other = passes ? failing : passing;
+    if (std::exchange(passed, passes) == passes) other.kl = std::midpoint(other.kl, max_kl);
+    if (passes) best = std::move(trial);
   }
-  return variant_at(passing.index);
 }
 
-std::pair<PrecisionRecipe, Trial> PrecisionStudy::find_recipe(
-    double max_kl, const std::vector<Trial>& formats, const std::vector<double>& sensitivities) const {
+std::pair<PrecisionRecipe, Trial> PrecisionStudy::find_recipe(double max_kl,
+                                                              const std::vector<Trial>& formats,
+                                                              const std::vector<double>& sensitivities) {
   const Trial* widest = find_trial(formats, "kv_fp8");
   if (widest == nullptr || widest->score.kl > kCacheShare * max_kl) widest = find_trial(formats, "bf16");
   if (widest->score.kl > max_kl) {
@@ -204,18 +249,16 @@ std::pair<PrecisionRecipe, Trial> PrecisionStudy::find_recipe(
         "--max-kl",
         max_kl, name_of(widest->variant.options.cache), widest->score.kl);
   }
-  Variant best = search_mixtures(max_kl, *widest, formats, sensitivities);
-  for (const Trial& uniform : formats) {
-    if (uniform.score.kl <= max_kl && bits_per_weight(uniform.variant.model) < bits_per_weight(best.model)) {
-      best = uniform.variant;
-    }
-  }
+  const auto [name, best, score] = search_mixtures(max_kl, *widest, formats, sensitivities);
   PrecisionRecipe recipe = parse_recipe(to_toml(recipe_of(best.model, best.options.cache)), "the recipe");
-  Trial confirmed{"recipe", variant_of(with_recipe(model_, recipe), *recipe.cache_format)};
-  confirmed.score = run("Confirming the recipe", {confirmed.variant}, windows_).back();
-  if (confirmed.score.kl > max_kl)
+  Trial written{"recipe", variant_of(with_recipe(model_, recipe), *recipe.cache_format), score};
+  // A checkpoint's own mixture may hold formats that a recipe cannot name.
+  if (written.variant.model.blocks != best.model.blocks ||
+      written.variant.model.formats != best.model.formats)
+    written.score = run("Confirming the recipe", written.variant);
+  if (written.score.kl > max_kl)
     throw std::logic_error("the recipe as written misses the target that it met");
-  return {std::move(recipe), std::move(confirmed)};
+  return {std::move(recipe), std::move(written)};
 }
 
 }  // namespace racktwin::emulator

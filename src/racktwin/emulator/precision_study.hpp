@@ -20,44 +20,46 @@ struct Trial {
 // Of the matrices that can be quantised, scales included.
 double bits_per_weight(const Model& model);
 
-// What lower precisions do to one model on one text. Its arguments must outlive it.
+// What lower precisions do to one model on one text. Its first three arguments must outlive it.
 class PrecisionStudy {
  public:
   using Progress = std::function<void(std::string_view task, double done)>;
 
   PrecisionStudy(const Model& model, const Conventions& conventions, const WeightSource& source,
-                 const Windows& windows, Progress progress = {})
+                 Windows windows, Progress progress = {})
       : model_(model),
         conventions_(conventions),
         source_(source),
-        windows_(windows),
+        scorer_(model, conventions, source, std::move(windows)),
         progress_(std::move(progress)) {}
 
   // Fills in the scores, and puts the FP32 model's trial first.
-  std::vector<Trial> score(std::vector<Trial> trials) const;
+  std::vector<Trial> score(std::vector<Trial> trials);
 
   // Each format as `--precision` gives it. Without a cache format, each has its default one, and two more
   // trials lower only the cache.
-  std::vector<Trial> try_formats(std::optional<Format> cache_format) const;
+  std::vector<Trial> try_formats(std::optional<Format> cache_format);
 
   // For each block, the KL divergence when it alone is in NVFP4, over the text's first `tokens`.
-  std::vector<double> sensitivities(int tokens) const;
+  // With fewer `runs` than blocks these are estimates: neighbours of one kind are run together, and divide
+  // their KL by how far each moves the residual stream.
+  std::vector<double> sensitivities(int tokens, int runs) const;
 
   // The fewest bits found within `max_kl`, with the score of a run of the recipe as its file gives it.
   // `formats` come from try_formats. Throws Infeasible if BF16 weights miss the target.
   std::pair<PrecisionRecipe, Trial> find_recipe(double max_kl, const std::vector<Trial>& formats,
-                                                const std::vector<double>& sensitivities) const;
+                                                const std::vector<double>& sensitivities);
 
  private:
-  std::vector<Score> run(std::string_view task, const std::vector<Variant>& variants,
-                         const Windows& windows) const;
-  Variant search_mixtures(double max_kl, const Trial& widest, const std::vector<Trial>& formats,
-                          const std::vector<double>& sensitivities) const;
+  Scorer::Progress reporter(std::string task) const;
+  Score run(std::string task, const Variant& variant);
+  Trial search_mixtures(double max_kl, const Trial& widest, const std::vector<Trial>& formats,
+                        const std::vector<double>& sensitivities);
 
   const Model& model_;
   const Conventions& conventions_;
   const WeightSource& source_;
-  const Windows& windows_;
+  Scorer scorer_;
   Progress progress_;
 };
 

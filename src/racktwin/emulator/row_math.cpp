@@ -78,6 +78,13 @@ void gated_silu_row(std::span<const float> gates, std::span<const float> values,
   }
 }
 
+double weighted_mean_row(std::span<const float> values, std::span<const float> weights, float centre) {
+  Floats sums = hn::Zero(kFloats);
+  for (size_t at = 0; at < values.size(); at += kLanes)
+    sums = hn::MulAdd(load(values, at) - hn::Set(kFloats, centre), load(weights, at), sums);
+  return static_cast<double>(centre) + hn::GetLane(hn::SumOfLanes(kFloats, sums));
+}
+
 float softmax_row(std::span<float> values, float scale) {
   Floats most = hn::Set(kFloats, kLowest);
   for (size_t at = 0; at < values.size(); at += kLanes) most = hn::Max(most, load(values, at, kLowest));
@@ -106,6 +113,7 @@ namespace {
 HWY_EXPORT(add_scaled_row);
 HWY_EXPORT(rms_norm_row);
 HWY_EXPORT(gated_silu_row);
+HWY_EXPORT(weighted_mean_row);
 HWY_EXPORT(softmax_row);
 
 }  // namespace
@@ -120,6 +128,10 @@ void rms_norm(std::span<const float> values, const float* weights, float epsilon
 
 void gated_silu(std::span<const float> gates, std::span<const float> values, std::span<float> result) {
   HWY_DYNAMIC_DISPATCH(gated_silu_row)(gates, values, result);
+}
+
+double weighted_mean(std::span<const float> values, std::span<const float> weights, float centre) {
+  return HWY_DYNAMIC_DISPATCH(weighted_mean_row)(values, weights, centre);
 }
 
 float softmax(std::span<float> values, float scale) {

@@ -5,21 +5,53 @@
 
 #include "racktwin/core/error.hpp"
 #include "racktwin/core/parallel.hpp"
-#include "racktwin/emulator/executor.hpp"
 #include "racktwin/emulator/row_math.hpp"
 #include "racktwin/model/precision.hpp"
+#include "racktwin/numerics/element.hpp"
 
 namespace racktwin::emulator {
 namespace {
 
 // Logits are a vocabulary wide, so they are made for this many tokens at a time.
-constexpr int kHeadRows = 64;
+constexpr int kHeadRows = 78;
+// Of the FP32 model's probabilities. Any further ones are made again for each call.
+constexpr std::size_t kMostKeptValues = std::size_t{1} << 25;
 
 System boundless_gpu() {
   return {.gpu = {.hbm = Bytes(1e18)}, .tray = {.gpus = 1, .cpus = 1}, .nvlink = {.compute_trays = 1}};
 }
 
-struct Sums {
+// Up to this visit the variant is the FP32 model, and takes its state from there.
+std::size_t first_own_visit(const Variant& variant, const Program& program, const Variant& reference) {
+  if (variant.options.activations != Format::fp32 || variant.options.cache != Format::fp32 ||
+      variant.model.formats != reference.model.formats) {
+    return 0;
+  }
+  const std::vector<Visit>& visits = program.forward.visits;
+  const auto first = std::ranges::find_if(visits, [&](const Visit& visit) {
+    return visit.block != Visit::kNoBlock &&
+           variant.model.blocks[visit.block] != reference.model.blocks[visit.block];
+  });
+  return first == visits.end() ? 0 : first - visits.begin();
+}
+
+std::ptrdiff_t favourite_of(std::span<const float> probabilities) {
+  return std::ranges::find(probabilities, largest_magnitude(probabilities)) - probabilities.begin();
+}
+
+double relative_change(ConstMatrix from, ConstMatrix to) {
+  double sum = 0;
+  for (std::size_t row = 0; row < from.rows; ++row) {
+    std::vector<float> change(to.row(row).begin(), to.row(row).end());
+    add_scaled(from.row(row), -1, change);
+    if (const float size = mean_square(from.row(row)); size > 0) sum += mean_square(change) / size;
+  }
+  return sum;
+}
+
+}  // namespace
+
+struct Scorer::Sums {
   double tokens = 0;
   double surprise = 0;
   double kl = 0;
@@ -45,162 +77,148 @@ struct Sums {
   }
 };
 
-// One token's prediction.
-struct Prediction {
-  std::span<const float> logits;
-  std::vector<float> probabilities;
-  double log_sum = 0;
-  std::ptrdiff_t favourite = 0;
-
-  Prediction() = default;
-  explicit Prediction(std::span<const float> row)
-      : logits(row),
-        probabilities(row.begin(), row.end()),
-        log_sum(softmax(probabilities, 1)),
-        favourite(std::ranges::max_element(row) - row.begin()) {}
-};
-
-// KL(p, q) = sum of p (log p - log q)
-Sums compare(const Prediction& reference, const Prediction& own, int next_token) {
-  double kl = own.log_sum - reference.log_sum;
-  for (std::size_t id = 0; id < own.logits.size(); ++id) {
-    kl += reference.probabilities[id] * (reference.logits[id] - own.logits[id]);
-  }
-  return {1, own.log_sum - own.logits[next_token], kl, kl * kl,
-          own.favourite == reference.favourite ? 1.0 : 0};
-}
-
-// One variant on its way through the model.
-struct Stream {
-  Program program;
-  // It is the FP32 model up to this visit, and takes its residual stream from there.
-  std::size_t first_visit = 0;
-  std::vector<Flow> flows;  // one for each window
-};
-
-Stream stream_of(const Variant& variant, const Variant& reference) {
-  Stream stream{lower(variant.model, {}, {}, variant.options)};
-  if (variant.options.activations != Format::fp32 || variant.options.cache != Format::fp32 ||
-      variant.model.formats != reference.model.formats) {
-    return stream;
-  }
-  const std::vector<Visit>& visits = stream.program.forward.visits;
-  const auto differs = [&](const Visit& visit) {
-    return visit.block != Visit::kNoBlock &&
-           variant.model.blocks[visit.block] != reference.model.blocks[visit.block];
-  };
-  const auto first = std::ranges::find_if(visits, differs);
-  stream.first_visit = first == visits.end() ? 0 : first - visits.begin();
-  return stream;
-}
-
-class Scorer {
- public:
-  Scorer(const Model& model, const Conventions& conventions, const WeightSource& source,
-         const Windows& windows)
-      : pool_(boundless_gpu(), 1),
-        executor_(pool_, conventions, Algorithm::ring),
-        store_(model, conventions, source),
-        windows_(windows) {}
-
-  std::vector<Score> score(std::vector<Stream> streams, const std::function<void(double)>& progress) {
-    const std::size_t visits = streams[0].program.forward.visits.size();
-    for (std::size_t visit = 0; visit + 1 < visits; ++visit) {
-      advance(streams, visit);
-      if (progress) progress(static_cast<double>(visit + 1) / static_cast<double>(visits));
-    }
-    std::vector<RankVisit> heads;
-    heads.reserve(streams.size());
-    for (const Stream& stream : streams)
-      heads.emplace_back(stream.program, stream.program.forward, stream.program.forward.visits.back(),
-                         store_);
-    std::vector<Sums> sums(streams.size());
-    for (std::size_t window = 0; window < windows_.size(); ++window) {
-      for (int first = 0; first < fed(window); first += kHeadRows) {
-        predict(streams, heads, window, {first, std::min(first + kHeadRows, fed(window))}, sums);
-      }
-    }
-    std::vector<Score> scores(streams.size());
-    std::ranges::transform(sums, scores.begin(), &Sums::score);
-    if (progress) progress(1);
-    return scores;
-  }
-
- private:
-  // The last token is only predicted.
-  int fed(std::size_t window) const { return static_cast<int>(windows_[window].size()) - 1; }
-
-  Step step_of(std::size_t window, Range sampled) const {
-    std::vector<Token> tokens;
-    Token last{.position = -1};
-    for (int at = 0; at < fed(window); ++at) {
-      last = last.followed_by(windows_[window][at]);
-      last.sampled = at >= sampled.begin && at < sampled.end;
-      tokens.push_back(last);
-    }
-    return {std::move(tokens), {}};
-  }
-
-  void advance(std::vector<Stream>& streams, std::size_t visit) {
-    std::optional<RankVisit> held;
-    // The FP32 model goes last, since others may start from its residual stream.
-    for (std::size_t turn = 1; turn <= streams.size(); ++turn) {
-      Stream& stream = streams[turn % streams.size()];
-      if (visit < stream.first_visit) continue;
-      // Built before the last stream's is dropped, so that weights of the same format are read once.
-      held = RankVisit(stream.program, stream.program.forward, stream.program.forward.visits[visit], store_);
-      if (visit == stream.first_visit)
-        stream.flows = visit == 0 ? std::vector<Flow>(windows_.size()) : streams[0].flows;
-      for (std::size_t window = 0; window < windows_.size(); ++window) {
-        held->open_cache(pool_, 0, fed(window));
-        executor_.run({&*held, 1}, step_of(window, {}), {&stream.flows[window], 1});
-      }
-    }
-  }
-
-  void predict(const std::vector<Stream>& streams, std::vector<RankVisit>& heads, std::size_t window,
-               Range rows, std::vector<Sums>& sums) {
-    const Step step = step_of(window, rows);
-    Flow reference_logits;
-    std::vector<Prediction> reference(rows.size());
-    std::vector<Sums> of_rows(rows.size());
-    for (std::size_t index = 0; index < streams.size(); ++index) {
-      Flow logits = streams[index].flows[window];
-      executor_.run({&heads[index], 1}, step, {&logits, 1});
-      parallel_for(of_rows.size(), [&](std::size_t row) {
-        const Prediction own(logits.residual->values.row(row));
-        if (index == 0) reference[row] = own;
-        of_rows[row] = compare(reference[row], own, windows_[window][rows.begin + row + 1]);
-      });
-      for (const Sums& each : of_rows) sums[index].add(each);
-      if (index == 0) reference_logits = std::move(logits);
-    }
-  }
-
-  PooledMemory pool_;
-  Executor executor_;
-  WeightStore store_;
-  const Windows& windows_;
-};
-
-}  // namespace
-
 Variant variant_of(Model model, Format cache_format) {
   const Format own = model.formats[Role::final_norm].format;
   const Format activations = own == main_format(model) && traits(own).element_bits >= 16 ? own : Format::bf16;
   return {std::move(model), {activations, cache_format}};
 }
 
-std::vector<Score> score_variants(const Model& model, const Conventions& conventions,
-                                  const WeightSource& source, std::span<const Variant> variants,
-                                  const Windows& windows, const std::function<void(double)>& progress) {
-  for (const std::vector<int>& window : windows) require_tokens(window, model.vocabulary);
-  const Variant reference = variant_of(with_precision(model, Format::fp32), Format::fp32);
-  std::vector<Stream> streams;
-  streams.push_back({lower(reference.model, {}, {}, reference.options)});
-  for (const Variant& variant : variants) streams.push_back(stream_of(variant, reference));
-  Scorer scorer(model, conventions, source, windows);
-  return scorer.score(std::move(streams), progress);
+Scorer::Scorer(const Model& model, const Conventions& conventions, const WeightSource& source,
+               Windows windows)
+    : pool_(boundless_gpu(), 1),
+      executor_(pool_, conventions, Algorithm::ring),
+      store_(model, conventions, source),
+      windows_(std::move(windows)),
+      reference_(variant_of(with_precision(model, Format::fp32), Format::fp32)),
+      reference_program_(lower(reference_.model, {}, {}, reference_.options)) {
+  for (const std::vector<int>& window : windows_) require_tokens(window, model.vocabulary);
+}
+
+Step Scorer::step_of(std::size_t window, Range sampled) const {
+  std::vector<Token> tokens;
+  Token last{.sequence = static_cast<int>(window), .position = -1};
+  for (int at = 0; at < fed(window); ++at) {
+    last = last.followed_by(windows_[window][at]);
+    last.sampled = at >= sampled.begin && at < sampled.end;
+    tokens.push_back(last);
+  }
+  return {std::move(tokens), {}};
+}
+
+RankVisit Scorer::hold(const Program& program, std::size_t visit, const State& state) {
+  return {program, program.forward, program.forward.visits[visit], store_, state.stores};
+}
+
+void Scorer::advance(RankVisit& held, State& state) {
+  state.flows.resize(windows_.size());
+  state.stores = held.stores;
+  for (std::size_t window = 0; window < windows_.size(); ++window) {
+    held.open_cache(pool_, static_cast<int>(window), fed(window));
+    executor_.run({&held, 1}, step_of(window, {}), {&state.flows[window], 1});
+  }
+}
+
+std::vector<Score> Scorer::score(std::span<const Variant> variants, const Progress& progress) {
+  std::vector<Program> programs;
+  std::vector<std::size_t> firsts;
+  for (const Variant& variant : variants) {
+    programs.push_back(lower(variant.model, {}, {}, variant.options));
+    firsts.push_back(first_own_visit(variant, programs.back(), reference_));
+  }
+  const std::size_t head = reference_program_.forward.visits.size() - 1;
+  State reference;
+  std::vector<State> states(variants.size());
+  for (std::size_t visit = 0; visit < head; ++visit) {
+    // Each is built before the last is dropped, so that weights of the same format are read once.
+    std::optional<RankVisit> held;
+    for (std::size_t index = 0; index < states.size(); ++index) {
+      if (visit < firsts[index]) continue;
+      if (visit == firsts[index]) states[index] = reference;
+      advance(*(held = hold(programs[index], visit, states[index])), states[index]);
+    }
+    if (!reference_end_ || std::ranges::any_of(firsts, [&](std::size_t first) { return first > visit; }))
+      advance(*(held = hold(reference_program_, visit, reference)), reference);
+    if (progress) progress(static_cast<double>(visit + 1) / static_cast<double>(head + 1));
+  }
+  if (!reference_end_) reference_end_ = std::move(reference);
+  std::vector<Score> scores = predict(programs, states);
+  if (progress) progress(1);
+  return scores;
+}
+
+std::vector<double> Scorer::disturbances(const Variant& variant) {
+  const Program program = lower(variant.model, {}, {}, variant.options);
+  std::vector<double> changes(variant.model.blocks.size());
+  State reference;
+  for (std::size_t visit = 0; visit + 1 < program.forward.visits.size(); ++visit) {
+    State own = reference;
+    RankVisit held = hold(reference_program_, visit, reference);
+    advance(held, reference);
+    if (held.block == Visit::kNoBlock) continue;
+    advance(held = hold(program, visit, own), own);
+    for (std::size_t window = 0; window < windows_.size(); ++window) {
+      changes[held.block] +=
+          relative_change(reference.flows[window].residual->values, own.flows[window].residual->values);
+    }
+  }
+  reference_end_ = std::move(reference);
+  return changes;
+}
+
+// KL(p, q) is the cross entropy, -sum of p log q, less p's own.
+std::vector<Score> Scorer::predict(std::span<const Program> programs, std::span<const State> states) {
+  const std::size_t last = reference_program_.forward.visits.size() - 1;
+  RankVisit reference_head = hold(reference_program_, last, {});
+  std::vector<RankVisit> heads;
+  heads.reserve(programs.size());
+  for (const Program& program : programs) heads.push_back(hold(program, last, {}));
+  std::vector<Sums> sums(programs.size() + 1);
+  std::size_t run = 0;
+  for (std::size_t window = 0; window < windows_.size(); ++window) {
+    for (int first = 0; first < fed(window); first += kHeadRows, ++run) {
+      const Range rows{first, std::min(first + kHeadRows, fed(window))};
+      const Step step = step_of(window, rows);
+      // Calls judge(row, logits, the token that came).
+      const auto for_each_token = [&](RankVisit& head, const State& state, const auto& judge) {
+        Flow logits = state.flows[window];
+        executor_.run({&head, 1}, step, {&logits, 1});
+        parallel_for(rows.size(), [&](std::size_t row) {
+          judge(row, logits.residual->values.row(row), windows_[window][first + row + 1]);
+        });
+      };
+      if (run >= predictions_.size()) {
+        std::vector<Prediction> made(rows.size());
+        for_each_token(reference_head, *reference_end_,
+                       [&](std::size_t row, std::span<float> logits, int next) {
+                         std::vector<float> p(logits.begin(), logits.end());
+                         const double log_sum = softmax(p, 1);
+                         const std::ptrdiff_t favourite = favourite_of(p);
+                         const double entropy = log_sum - weighted_mean(logits, p, logits[favourite]);
+                         made[row] = {std::move(p), favourite, entropy, log_sum - logits[next]};
+                       });
+        predictions_.push_back(std::move(made));
+      }
+      const std::vector<Prediction>& reference = predictions_[std::min(run, predictions_.size() - 1)];
+      for (const Prediction& each : reference) sums[0].add({1, each.surprise, 0, 0, 1});
+      std::vector<Sums> of_rows(rows.size());
+      for (std::size_t index = 0; index < heads.size(); ++index) {
+        for_each_token(heads[index], states[index], [&](std::size_t row, std::span<float> logits, int next) {
+          const Prediction& p = reference[row];
+          const double mean = weighted_mean(logits, p.probabilities, logits[p.favourite]);
+          const double of_next = logits[next];
+          const double log_sum = softmax(logits, 1);
+          const double kl = log_sum - mean - p.entropy;
+          of_rows[row] = {1, log_sum - of_next, kl, kl * kl, favourite_of(logits) == p.favourite ? 1.0 : 0};
+        });
+        for (const Sums& each : of_rows) sums[index + 1].add(each);
+      }
+      if (predictions_.size() * kHeadRows * reference_.model.vocabulary > kMostKeptValues)
+        predictions_.pop_back();
+    }
+  }
+  std::vector<Score> scores(sums.size());
+  std::ranges::transform(sums, scores.begin(), &Sums::score);
+  return scores;
 }
 
 }  // namespace racktwin::emulator

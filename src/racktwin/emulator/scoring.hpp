@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "racktwin/emulator/conventions.hpp"
-#include "racktwin/emulator/weights.hpp"
+#include "racktwin/emulator/executor.hpp"
 #include "racktwin/sharding/lower.hpp"
 
 namespace racktwin::emulator {
@@ -34,10 +34,54 @@ struct Score {
 using Windows = std::vector<std::vector<int>>;
 
 // Runs each variant's one-GPU Program beside the FP32 model's, a block at a time, so that it holds the
-// weights of one block in two formats at most. Gives the FP32 model's score, and then each variant's.
-std::vector<Score> score_variants(const Model& model, const Conventions& conventions,
-                                  const WeightSource& source, std::span<const Variant> variants,
-                                  const Windows& windows,
-                                  const std::function<void(double done)>& progress = {});
+// weights of one block in two formats at most. It keeps the FP32 model's results for later calls.
+class Scorer {
+ public:
+  using Progress = std::function<void(double done)>;
+
+  // The first three must outlive it.
+  Scorer(const Model& model, const Conventions& conventions, const WeightSource& source, Windows windows);
+
+  // The FP32 model's score, and then each variant's.
+  std::vector<Score> score(std::span<const Variant> variants, const Progress& progress = {});
+
+  // For each block, how far the variant's moves the residual stream when it is given the FP32 model's input:
+  // the sum over tokens of |change|^2 / |stream|^2.
+  std::vector<double> disturbances(const Variant& variant);
+
+  const Variant& reference() const { return reference_; }
+  const Windows& windows() const { return windows_; }
+
+ private:
+  // What a variant has made of the text so far.
+  struct State {
+    std::vector<Flow> flows;  // one for each window
+    Stores stores;            // which later blocks may share
+  };
+  // The FP32 model's, of one token.
+  struct Prediction {
+    std::vector<float> probabilities;
+    std::ptrdiff_t favourite = 0;
+    double entropy = 0;
+    double surprise = 0;  // at the token that came
+  };
+  struct Sums;
+
+  // The last token is only predicted.
+  int fed(std::size_t window) const { return static_cast<int>(windows_[window].size()) - 1; }
+  Step step_of(std::size_t window, Range sampled) const;
+  RankVisit hold(const Program& program, std::size_t visit, const State& state);
+  void advance(RankVisit& held, State& state);
+  std::vector<Score> predict(std::span<const Program> programs, std::span<const State> states);
+
+  PooledMemory pool_;
+  Executor executor_;
+  WeightStore store_;
+  Windows windows_;
+  Variant reference_;
+  Program reference_program_;
+  std::optional<State> reference_end_;                // before the head
+  std::vector<std::vector<Prediction>> predictions_;  // of the text's first runs of tokens
+};
 
 }  // namespace racktwin::emulator

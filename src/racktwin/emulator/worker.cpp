@@ -80,8 +80,8 @@ void Worker::add_visits(int stage, Pass Program::* pass, WeightStore& store, Vis
     std::vector<RankVisit> together;
     together.reserve(ranks.size());
     for (const Program& program : ranks) {
-      const RankVisit* earlier = visits.size() > first ? &visits.back()[together.size()] : nullptr;
-      together.emplace_back(program, program.*pass, visit, store, earlier);
+      together.emplace_back(program, program.*pass, visit, store,
+                            visits.size() > first ? visits.back()[together.size()].stores : Stores());
     }
     visits.push_back(std::move(together));
   }
