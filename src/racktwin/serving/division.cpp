@@ -11,58 +11,69 @@ namespace {
 // Of so many clients, with so many for each part, an uneven share is taken for an even one.
 constexpr int kManyClients = 4096;
 constexpr int kEvenEnough = 50;
-constexpr int kFewestEntries = 72;
-
 // A router weighs only some workers for each request, so pools of many times that behave as their parts do.
-int parts_of_huge_pools(const Cluster& replica) {
-  constexpr int kFewestOfAny = 16;
-  constexpr double kMostLeftOver = 0.005;
-  const auto divides = [&](int parts) {
-    return std::ranges::all_of(replica.workers,
-                               [&](int count) { return count % parts <= kMostLeftOver * count; });
-  };
-  int parts =
-      std::min(replica.workers.front() / kFewestEntries, std::ranges::min(replica.workers) / kFewestOfAny);
-  while (parts > 1 && !divides(parts)) --parts;
-  return std::max(1, parts);
+constexpr double kFewestEntries = 72;
+constexpr double kFewestOfAny = 16;
+// Among so many requests, chance evens out on far fewer workers.
+constexpr double kEvenCrowd = 10'000;
+constexpr double kFewestBeforeACrowd = 12;
+// Of a pool's share, in rounding it to whole workers.
+constexpr double kMostRounding = 0.005;
+
+// The least share of a replica that behaves as the whole does.
+double least_share(const PricedDeployment& priced, const Workload& load, const Cluster& replica) {
+  const Deployment& deployment = priced.deployment();
+  const double share =
+      std::max(kFewestEntries / replica.workers.front(), kFewestOfAny / std::ranges::min(replica.workers));
+  const double workers = deployment.decoding().pool.workers;
+  // Adapters are cached across the whole pool.
+  if (load.concurrency || priced.service().adapters || deployment.has_encoders() ||
+      workers * priced.decode().max_batch() <= kEvenCrowd)
+    return share;
+  const PerSecond each = *load.rate / (workers * deployment.replicas);
+  const Seconds answering =
+      steady_answer_time(priced, traffic_of(load, {}, priced.service().model.max_context), each);
+  return std::min(share, std::max(kEvenCrowd / (workers * each * answering),
+                                  deployment.is_split() ? kFewestBeforeACrowd / replica.workers.front() : 0));
 }
 
-// The fewest of a replica's aggregated workers that hold so many requests that chance evens out among them.
-int workers_for_a_crowd(const PricedDeployment& priced, const Workload& load, int workers) {
-  constexpr double kCrowd = 10'000;
-  if (1.0 * workers * priced.decode().max_batch() <= kCrowd) return workers;
-  const PerSecond each = *load.rate / workers / priced.deployment().replicas;
-  const double under_way =
-      each * steady_answer_time(priced, traffic_of(load, {}, priced.service().model.max_context), each);
-  return static_cast<int>(std::clamp<double>(std::ceil(kCrowd / under_way), 1, workers));
+// The smallest part of at least that share whose pools are in the replica's ratio.
+EqualParts part_of(const Cluster& replica, double share) {
+  const double fewest = std::ranges::min(replica.workers);
+  for (double workers = std::ceil(fewest * share - 1e-9); workers < fewest; ++workers) {
+    EqualParts smaller{replica, fewest / workers};
+    double rounding = 0;
+    for (int& count : smaller.part.workers) {
+      const double exact = count / smaller.parts;
+      count = static_cast<int>(std::lround(exact));
+      rounding = std::max(rounding, std::abs(count / exact - 1));
+    }
+    if (rounding <= kMostRounding) return smaller;
+  }
+  return {replica};
 }
 
 }  // namespace
 
 EqualParts parts_of(const PricedDeployment& priced, const Workload& load, bool is_observed) {
   const Deployment& deployment = priced.deployment();
-  const auto divides = [&](int parts) {
+  Cluster whole = whole_cluster(deployment);
+  const auto divides = [&](double parts) {
     const int clients = load.concurrency.value_or(0);
-    const bool is_even = clients % parts == 0 || (clients > kManyClients && clients / parts >= kEvenEnough);
+    const bool is_even =
+        std::fmod(clients, parts) == 0 || (clients > kManyClients && clients / parts >= kEvenEnough);
     return is_even && !load.requests && !is_observed;
   };
-  Cluster whole = whole_cluster(deployment);
   const bool keeps_clients = deployment.pools.size() == 1 && !load.rate && !load.has_turns() &&
                              priced.service().options.router == "least-loaded";
   if (keeps_clients && divides(whole.workers.back())) return {{{1}}, 1.0 * whole.workers.back()};
-  Cluster replica = whole_cluster({deployment.pools});
+  const Cluster replica = whole_cluster({deployment.pools});
 
-  // Sessions and adapters share caches across the whole pool.
-  const bool is_open = !load.concurrency && !load.has_turns() && !priced.service().adapters;
-  if (deployment.pools.size() == 1 && is_open && divides(1)) {
-    if (const int some = workers_for_a_crowd(priced, load, replica.workers.front());
-        some < replica.workers.front() && some <= kFewestEntries)
-      return {{{some}}, 1.0 * whole.workers.front() / some};
-  }
-  if (const int parts = parts_of_huge_pools(replica);
-      !load.has_turns() && divides(deployment.replicas * parts)) {
-    for (int& count : replica.workers) count /= parts;
-    return {replica, 1.0 * deployment.replicas * parts};
+  // Sessions share caches across the whole pool.
+  if (!load.has_turns()) {
+    EqualParts some = part_of(replica, least_share(priced, load, replica));
+    some.parts *= deployment.replicas;
+    if (divides(some.parts)) return some;
   }
   if (divides(deployment.replicas)) return {replica, 1.0 * deployment.replicas};
   if (!load.rate) whole.groups = deployment.replicas;

@@ -192,13 +192,17 @@ PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& set
                               const Traffic& traffic) {
   const int input = traffic.typical.input;
   const double tokens = input - traffic.cached;
-  const auto point = [&](double prompts, double new_tokens) {
-    const Prefilling all = prefilling(worker, traffic, prompts, new_tokens);
+  const auto point = [&](double prompts) {
+    const Prefilling all = prefilling(worker, traffic, prompts, tokens);
     return PrefillPoint{all.time() + all.round.drain,
                         std::min(prompts / all.time(), 1 / worker.intake_time(input))};
   };
+  // The longest of a session's prompts are those with little before them.
+  Traffic opening = traffic;
+  if (traffic.sessions && traffic.tail_input > tokens) opening.depth = 0;
+  const Prefilling tail = prefilling(worker, opening, 1, traffic.tail_input);
   PrefillCurve curve{.settings = settings,
-                     .tail_latency = point(1, traffic.tail_input).latency,
+                     .tail_latency = tail.time() + tail.round.drain,
                      .overhead = worker.intake_time(input) + worker.transit_time() +
                                  worker.handoff_time(worker, input, false) + worker.handoff_delay(Seconds())};
   // The next prompt fills the rest of a long one's last step.
@@ -208,7 +212,7 @@ PrefillCurve prefill_curve_at(const WorkerModel& worker, const PoolSettings& set
   const double most =
       std::max(1.0, std::min(on_lane * worker.layout().dp, 1.0 * worker.most_running(input, 0)));
   for (double prompts = 1;; prompts = std::min(most, std::max(prompts + 1, std::floor(prompts * 1.5)))) {
-    const PrefillPoint next = point(prompts, tokens);
+    const PrefillPoint next = point(prompts);
     if (curve.points.empty() || next.requests > curve.capacity()) curve.points.push_back(next);
     if (prompts == most) return curve;
   }

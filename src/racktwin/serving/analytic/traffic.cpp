@@ -42,6 +42,16 @@ double mean_written(const Workload& load) {
   return squares / (2 * sum);
 }
 
+// That share of the prompts have no more tokens to compute than this, if the prefix cache never loses a
+// block.
+int new_tokens_at(const Workload& load, double share) {
+  if (!load.sessions)
+    return static_cast<int>(load.input.quantile(share) + load.visual.tokens) - load.prefix_tokens;
+  std::vector<double> tokens;
+  for (const Turn& turn : load.sessions->turns()) tokens.push_back(turn.input - turn.reused);
+  return static_cast<int>(quantile(tokens, share));
+}
+
 Traffic of_load(const Workload& load, std::optional<double> percentile) {
   Traffic traffic{
       .typical = typical_lengths(load),
@@ -52,10 +62,8 @@ Traffic of_load(const Workload& load, std::optional<double> percentile) {
       .clients = load.concurrency,
       .is_bunched = load.concurrency && !load.rate && load.output.is_fixed() && !load.has_turns()};
   traffic.cached = std::min(traffic.cached, traffic.typical.input - 1);
-  const double tail = percentile && !load.has_turns()
-                          ? load.input.quantile(*percentile / 100) + load.visual.tokens
-                          : traffic.typical.input;
-  traffic.tail_input = std::max(1, static_cast<int>(tail) - traffic.cached);
+  traffic.tail_input = std::max(
+      1, percentile ? new_tokens_at(load, *percentile / 100) : traffic.typical.input - traffic.cached);
   traffic.sessions = load.sessions;
   if (load.sessions) traffic.answered = answered_share(*load.sessions);
   if (load.rate) traffic.rate = *load.rate * load.mean_turns();

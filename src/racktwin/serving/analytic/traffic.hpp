@@ -15,7 +15,7 @@ struct Traffic {
   int shared = 0;       // of those, the ones that all requests share
   double answered = 0;  // the share of `cached` that the last answer wrote
   double written = 0;   // of its answer, by the mean request that is decoding
-  int tail_input = 0;   // the prompt length at the TTFT target's statistic
+  int tail_input = 0;   // the new tokens of a prompt at the TTFT target's statistic
   Visual visual;        // that a worker encodes for the typical request
   Seconds pause;        // between a client's requests
   std::optional<PerSecond> rate;
