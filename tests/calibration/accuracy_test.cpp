@@ -84,6 +84,21 @@ TEST(Calibrate, RefusesRepeatsOfTooFewRuns) {
   EXPECT_FALSE(is_file(out));
 }
 
+// GPUStack's performance lab, qwen3-8b/h100-latency.md, on SGLang 0.5.3. It is not fitted to.
+TEST(ServingAccuracy, AShortPromptOnASmallModelPaysNoLargeModelsOverheads) {
+  const auto ask = [](const char* engine) {
+    const testing::ScratchFolder folder;
+    const std::string row = "qwen3-8b,,1,433,421,0.07,4,100,,\n";
+    return try_predict(
+        read_measured_runs(folder.write("run.csv", kHeader + row), "hgx-h100", engine).front().run);
+  };
+  const Metrics measured_on = ask("sglang@0.5.3");
+  EXPECT_NEAR(measured_on[kTtft] / 27.7, 1, 0.2);
+  EXPECT_NEAR(measured_on[kTpot] / 7.19, 1, 0.1);
+  for (const char* engine : {"sglang", "sglang@0.5.8", "vllm", "trtllm", "trtllm@1.2"})
+    EXPECT_NEAR(ask(engine)[kTtft] / 27.7, 1, 0.35) << engine;
+}
+
 TEST(Intervals, WidenBeyondWhatWasMeasured) {
   const auto ask = [](int input) {
     return estimate(

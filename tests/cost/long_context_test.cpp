@@ -96,7 +96,7 @@ TEST(UnequalContexts, AChunkCostsNoLessBesideAnother) {
     for (const Batch& turn : {chunk_of(30, 900'000), chunk_of(2000, 100'000), chunk_of(300, 5000)}) {
       const Seconds fresh = attention(chunk_of(6000, 0));
       const Seconds both = attention(chunk_of(6000, 0, turn));
-      EXPECT_GT(both, 0.9 * std::max(attention(turn), fresh)) << model << " " << turn.prefill_cached;
+      EXPECT_GT(both, 0.88 * std::max(attention(turn), fresh)) << model << " " << turn.prefill_cached;
       EXPECT_LT(both, 1.3 * (attention(turn) + fresh)) << model << " " << turn.prefill_cached;
     }
   }

@@ -66,6 +66,28 @@ TEST(StepCost, APrefillStepMustMakeItsProducts) {
   EXPECT_NEAR(step.arithmetic_bound / ((linear + causal_attention) / 8 / FlopsPerSecond(989e12)), 1, 0.02);
 }
 
+// DeepSeek-R1 has 61 layers of latent attention, 58 of them with experts. Qwen3-8B has neither.
+TEST(StepCost, TheHostsPrefillWorkGrowsWithWhatItLaunches) {
+  const auto price = [](const char* model, Layout layout, const EngineTiming& timing, double decoding = 0) {
+    Platform platform(load_system("hgx-b200"), load_engine("vllm"));
+    platform.engine.timing = timing;
+    Batch batch{.decode_sequences = decoding, .decode_context = 100 * decoding};
+    batch.add_prefill(100, 0, true);
+    batch.worker_tokens = batch.tokens();
+    return StepCost(platform, lower_stages(load_model(model), layout)).price(batch);
+  };
+  const EngineTiming meets{.host_prefill_token_us = 10, .host_expert_sync_us = 1000};
+  EXPECT_NEAR(price("deepseek-r1", {.dp = 8, .ep = 8}, meets).host / kMillisecond, 1 + 58, 1e-6);
+  EXPECT_NEAR(price("deepseek-r1", {.tp = 8}, meets).host / kMillisecond, 1, 1e-6);
+
+  const EngineTiming mixers{.eager_mixer_us = 4000};
+  EXPECT_NEAR(price("deepseek-r1", {.tp = 8}, mixers).total() / kMillisecond, 4 * 61, 1e-6);
+  EXPECT_NEAR(price("deepseek-r1", {.tp = 8}, mixers, 1).total() / kMillisecond, 2 * 4 * 61, 1e-6);
+  EXPECT_EQ(price("qwen3-8b", {}, {.eager_transfer_us = 1000, .eager_mixer_us = 4000}).host, Seconds());
+  // Two all-reduces in each of 36 layers, and a few for the embedding and the head.
+  EXPECT_NEAR(price("qwen3-8b", {.tp = 2}, {.eager_transfer_us = 1000}).total() / kMillisecond, 73, 2);
+}
+
 TEST(StepCost, ExpertExchangeIsSlowerAcrossDomains) {
   const System rack = load_system("gb200-nvl72");
   const auto transfers = [](const System& system) {

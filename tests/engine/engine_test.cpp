@@ -1,5 +1,6 @@
 #include "racktwin/engine/engine.hpp"
 
+#include "racktwin/io/files.hpp"
 #include "support/support.hpp"
 
 namespace racktwin {
@@ -55,6 +56,28 @@ TEST(Engine, AStoredProfileHasOneRatioForAttention) {
   EXPECT_EQ(engine.timing.attention_ratio, 1.022);
   EXPECT_EQ(engine.timing.prefill_attention_ratio, 1);
   EXPECT_EQ(engine.timing.decode_attention_ratio, 1);
+}
+
+TEST(Engine, AProfileThatWasFittedWholeGainsNoTermsFromItsBase) {
+  const testing::ScratchFolder folder;
+  const std::string kept = read_text_file(testing::source_path("tests/compatibility/kept/engine.toml"));
+  const std::size_t timing = kept.find("[timing]");
+  const std::string whole = "base = \"sglang\"\n" + kept.substr(timing, kept.find("[factors") - timing);
+  const EngineTiming stored = load_engine(folder.write("whole.toml", whole)).timing;
+  EXPECT_EQ(stored.host_prefill_ms, 5.997);
+  EXPECT_EQ(stored.host_prefill_token_us, 0);
+  EXPECT_EQ(stored.crowded_poll_steps, 0);
+
+  const auto over = [&](const char* base) {
+    return load_engine(
+               folder.write(
+                   "part.toml",
+                   fmt::format("base = \"{}\"\n[timing]\nrequest_ms = 9\neager_mixer_us = 7\n", base)))
+        .timing;
+  };
+  EXPECT_EQ(over("whole.toml").eager_mixer_us, 7);
+  EXPECT_EQ(over("whole.toml").indexer_gap_us, 0);
+  EXPECT_GT(over("sglang").indexer_gap_us, 0);
 }
 
 TEST(Engine, NoFactorPassesABound) {

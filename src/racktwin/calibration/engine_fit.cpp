@@ -16,29 +16,44 @@ constexpr EngineTiming kPrior{.kernel_floor_share = 0.5,
                               .launch_gap_us = 0.5,
                               .passes_share = 0.7,
                               .pointwise_share = 0.6,
-                              .module_floor_ratio = 2,
                               .stream_floor_ratio = 2,
                               .branch_overlap = 0.5,
                               .sustained_slowdown = 0.1,
                               .expert_skew = 0.5,
                               .collective_latency_ratio = 1.2,
-                              .host_step_us = 300,
+                              .host_step_us = 400,
                               .host_sequence_us = 5,
                               .host_rank_sync_us = 300,
-                              .host_draft_us = 200,
+                              .host_speculation_us = 500,
+                              .host_draft_us = 30,
                               .host_draft_token_us = 5,
                               .acceptance_spread = 0.15,
-                              .host_prefill_ms = 3,
-                              .eager_launch_us = 50,
-                              .request_ms = 15,
+                              .host_prefill_ms = 0.5,
+                              .host_prefill_token_us = 1,
+                              .host_expert_sync_us = 200,
+                              .eager_launch_us = 30,
+                              .eager_transfer_us = 100,
+                              .eager_mixer_us = 400,
+                              .indexer_gap_us = 10,
+                              .request_ms = 4,
                               .intake_request_ms = 0.5,
                               .intake_token_us = 1.5,
                               .lookahead_steps = 1,
-                              .poll_steps = 1,
+                              .poll_steps = 0.1,
+                              .crowded_poll_steps = 3,
                               .balance_steps = 10,
                               .handoff_ms = 20,
                               .handoff_steps = 2,
                               .handoff_ratio = 2};
+
+// Most runs have long prompts and large models, so a free constant would soak up what grows with those, and a
+// small question would pay it. These stay near their priors. By default, engines overlap scheduling with one
+// step launched ahead, look for requests at every step, draft in graphs, and attend sparsely in one kernel.
+constexpr std::array kKnown = {
+    &EngineTiming::module_floor_ratio, &EngineTiming::host_step_us,    &EngineTiming::host_draft_us,
+    &EngineTiming::host_prefill_ms,    &EngineTiming::eager_launch_us, &EngineTiming::request_ms,
+    &EngineTiming::intake_request_ms,  &EngineTiming::lookahead_steps, &EngineTiming::poll_steps};
+constexpr double kKnownSpread = 0.08;
 
 constexpr double kCommonSpread = 0.6;
 constexpr double kEngineSpread = 0.35;
@@ -95,6 +110,8 @@ std::size_t EngineFit::layer_named(const std::string& engine, const std::string&
   if (!is_new) return entry->second;
   Layer& layer = problem_.layers.emplace_back(Layer{
       spread, engine.empty() && name.empty() ? spread : kHostWidening * spread, kLeastRuns, kLeastModels});
+  layer.known = kKnown;
+  layer.known_spread = kKnownSpread;
   if (held_) {
     layer.splits_attention = true;
     // What is held was measured on other kernels, so one model's word is better than none.

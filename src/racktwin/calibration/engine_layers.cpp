@@ -87,6 +87,8 @@ class Solver {
     const auto first_host = std::ranges::find(kEngineCoefficients, &EngineTiming::host_step_us,
                                               &Coefficient<EngineTiming>::member);
     const Layer& layer = problem_.layers[factor.layer];
+    if (std::ranges::count(layer.known, kEngineCoefficients[factor.coefficient].member) > 0)
+      return layer.known_spread;
     return std::cmp_less(factor.coefficient, first_host - kEngineCoefficients.begin()) ? layer.spread
                                                                                        : layer.host_spread;
   }

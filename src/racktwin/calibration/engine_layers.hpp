@@ -15,6 +15,9 @@ struct Layer {
   int least_runs = 0;
   int least_models = 0;
   bool splits_attention = false;  // into prefill's and decode's
+  // These are known better than the runs can tell, so they have a spread of their own.
+  std::span<double EngineTiming::* const> known;
+  double known_spread = 0;
 };
 
 struct Profile {

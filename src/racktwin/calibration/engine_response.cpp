@@ -114,6 +114,7 @@ std::optional<bool> simulated_part(Member member, const ServingRun& run) {
   if (member == &T::handoff_ms || member == &T::handoff_steps || member == &T::handoff_ratio) return is_split;
   if (member == &T::acceptance_spread) return run.service->options.spec_tokens > 0;
   if (member == &T::poll_steps) return !is_split;
+  if (member == &T::crowded_poll_steps) return !is_split && deployment.decoding().pool.layout.gpus() > 1;
   if (member == &T::balance_steps) return !is_split && deployment.decoding().pool.layout.dp > 1;
   if (member == &T::request_ms || member == &T::intake_request_ms || member == &T::intake_token_us ||
       member == &T::lookahead_steps) {

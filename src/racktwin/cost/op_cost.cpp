@@ -284,7 +284,9 @@ OpTime OpCost::for_rows(const PlacedOp& placed, const Batch& batch) const {
     const bool writes = streams->side == MixStreams::Side::write;
     sum.add(platform_->kernels.mix_streams(
         {rows, writes ? op.width / streams->streams : op.width, streams->streams, writes}));
-  } else if (!std::holds_alternative<Select>(op.action) && rows > 0) {
+  } else if (std::holds_alternative<Select>(op.action)) {
+    if (rows > 0) sum.add_gap(timing.indexer_gap_us * kMicrosecond);
+  } else if (rows > 0) {
     const Bytes traffic = rows * (placed.read_width + op.width) * bytes_per_element(activations_);
     sum.add(platform_->kernels.stream(traffic), timing.pointwise_share);
     sum.add_gap(small_kernels_in(op, timing));

@@ -72,7 +72,15 @@ StepCost::StepCost(const Platform& platform, std::span<const Program> stages,
       if (OpCost::depends_on_contexts(entry.placed.op)) entries->contextual.push_back(entry);
     }
   }
-  for (const Entry& entry : forward_.all) launches_ += 1.0 * entry.repeats / stages_;
+  for (const Entry& entry : forward_.all) {
+    const Op& op = entry.placed.op;
+    const double count = 1.0 * entry.repeats / stages_;
+    const auto* mix = std::get_if<Mix>(&op.action);
+    launches_.ops += count;
+    if (op.work == Work::communication) launches_.transfers += count;
+    if (mix != nullptr && !std::holds_alternative<Attention>(mix->shard)) launches_.composite_mixers += count;
+    if (std::holds_alternative<RunExperts>(op.action)) launches_.expert_layers += count;
+  }
 }
 
 void StepCost::collect(const Pass& pass, int stage, Entries& entries) const {
@@ -136,9 +144,24 @@ Seconds StepCost::host_work(const Batch& batch) const {
   const int drafts = batch.decode_sequences > 0 ? batch.decode_queries - 1 : 0;
   const double microseconds =
       timing.host_step_us + timing.host_sequence_us * sequences +
-      (has_lanes_ ? timing.host_rank_sync_us : 0) +
+      (has_lanes_ ? timing.host_rank_sync_us : 0) + (drafts > 0 ? timing.host_speculation_us : 0) +
       drafts * (timing.host_draft_us + timing.host_draft_token_us * batch.decode_sequences);
-  return microseconds * kMicrosecond + (batch.prefill_tokens > 0 ? timing.host_prefill_ms : 0) * kMillisecond;
+  return microseconds * kMicrosecond + (batch.prefill_tokens > 0 ? host_prefill(batch) : Seconds());
+}
+
+Seconds StepCost::host_prefill(const Batch& batch) const {
+  const EngineTiming& timing = *timing_;
+  const double meeting = has_lanes_ ? timing.host_expert_sync_us * launches_.expert_layers : 0;
+  return timing.host_prefill_ms * kMillisecond +
+         (timing.host_prefill_token_us * batch.prefill_tokens + meeting) * kMicrosecond;
+}
+
+Seconds StepCost::eager_launching(const Batch& batch) const {
+  const EngineTiming& timing = *timing_;
+  const int phases = batch.prefill_tokens > 0 && batch.decode_sequences > 0 ? 2 : 1;
+  return (timing.eager_launch_us * launches_.ops + timing.eager_transfer_us * launches_.transfers +
+          timing.eager_mixer_us * launches_.composite_mixers * phases) *
+         kMicrosecond;
 }
 
 // A tower runs outside CUDA graphs, so with few patches the GPU waits for its launches.
@@ -159,7 +182,7 @@ StepTime StepCost::price(const Batch& batch, StepTime tokens_part) const {
   if (batch.adapters > 0) add_pass<&OpCost::for_adapters>(step, forward_.all, batch, 1);
   const bool prefills = batch.prefill_tokens > 0;
   const bool is_eager = prefills || (largest_graph_ && batch.decode_sequences > *largest_graph_);
-  const Seconds launching = (is_eager ? launches_ * timing_->eager_launch_us : 0) * kMicrosecond;
+  const Seconds launching = is_eager ? eager_launching(batch) : Seconds();
   const Seconds starved = std::max(Seconds(), launching - step.slowest_stage);
   Seconds scheduling = host_work(batch);
   scheduling += (step.slowest_stage + starved + scheduling) *

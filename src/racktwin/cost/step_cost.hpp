@@ -37,6 +37,13 @@ class StepCost {
     std::vector<Entry> all;
     std::vector<Entry> contextual;
   };
+  // Of one stage.
+  struct Launches {
+    double ops = 0;
+    double transfers = 0;
+    double composite_mixers = 0;
+    double expert_layers = 0;
+  };
   using Part = OpTime (OpCost::*)(const PlacedOp&, const Batch&) const;
 
   void collect(const Pass& pass, int stage, Entries& entries) const;
@@ -47,6 +54,8 @@ class StepCost {
 
   void add_encoding(StepTime& step, const Batch& batch) const;
   Seconds host_work(const Batch& batch) const;
+  Seconds host_prefill(const Batch& batch) const;
+  Seconds eager_launching(const Batch& batch) const;
 
   const EngineTiming* timing_;
   OpCost ops_;
@@ -55,7 +64,7 @@ class StepCost {
   Entries draft_;
   Entries vision_;
   bool drafts_at_once_;
-  double launches_ = 0;  // of one stage
+  Launches launches_;
   bool has_lanes_;
   bool splits_sequences_;
   std::optional<int> largest_graph_;

@@ -48,13 +48,29 @@ Scheduler read_scheduler(const Settings& table) {
   return scheduler;
 }
 
-// A profile may leave out the ratios that only refine another.
+// A profile may leave out the coefficients that only refine another. One that replaces all the others was
+// fitted whole, and its constants hold what a built-in base's terms would add again.
 EngineTiming read_timing(Settings table) {
-  table.inherit(Settings::parse(
+  const Settings ratios = Settings::parse(
       "prefill_attention_ratio = 1\ndecode_attention_ratio = 1\nmodule_floor_ratio = 1\nblock_fp8_ratio = 1\n"
       "widened_expert_ratio = 1\nsliced_expert_ratio = 1\nstream_floor_ratio = 1\nacceptance_spread = 0",
-      ""));
+      "");
+  const Settings terms = Settings::parse(
+      "host_speculation_us = 0\nhost_prefill_token_us = 0\ncrowded_poll_steps = 0\nhost_expert_sync_us = 0\n"
+      "eager_transfer_us = 0\neager_mixer_us = 0\nindexer_gap_us = 0",
+      "");
+  table.inherit(ratios);
+  table.inherit(terms);
   EngineTiming timing = read_coefficients<EngineTiming>(table, kEngineCoefficients);
+  const auto is_built_in = [&](std::string_view key) {
+    return table.where(key).starts_with("data/engines/");
+  };
+  const bool is_whole = std::ranges::none_of(kEngineCoefficients, [&](const auto& each) {
+    return !ratios.has(each.key) && !terms.has(each.key) && is_built_in(each.key);
+  });
+  for (const auto& each : kEngineCoefficients) {
+    if (is_whole && terms.has(each.key) && is_built_in(each.key)) timing.*each.member = 0;
+  }
   for (const auto& [key, member] : kLayerGaps) {
     if (!table.has(key)) continue;
     timing.*member = table.number(key, 0, kLongestLayerGap);

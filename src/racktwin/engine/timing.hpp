@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
-#include <array>
 #include "racktwin/io/coefficient.hpp"
 
 namespace racktwin {
@@ -34,17 +34,24 @@ struct EngineTiming {
   double host_step_us = 0;
   double host_sequence_us = 0;
   double host_rank_sync_us = 0;
+  double host_speculation_us = 0;
   double host_draft_us = 0;
   double host_draft_token_us = 0;
   double acceptance_spread = 0;
   double host_prefill_ms = 0;
+  double host_prefill_token_us = 0;
+  double host_expert_sync_us = 0;
   double eager_launch_us = 0;
+  double eager_transfer_us = 0;
+  double eager_mixer_us = 0;
+  double indexer_gap_us = 0;
 
   double request_ms = 0;
   double intake_request_ms = 0;
   double intake_token_us = 0;
   double lookahead_steps = 0;
   double poll_steps = 0;
+  double crowded_poll_steps = 0;
   double balance_steps = 0;
   double handoff_ms = 0;
   double handoff_steps = 0;
@@ -61,6 +68,11 @@ struct EngineTiming {
 
   // For how many decode steps a worker of so many attention-DP ranks lets new prompts gather.
   double gather_steps(int ranks) const { return poll_steps + (ranks > 1 ? balance_steps : 0); }
+  // And for how many more. Ranks must share whatever they find, so recipes for large batches look less often.
+  double crowded_steps(int ranks, double decoding) const {
+    constexpr double kHalfCrowd = 32;
+    return ranks > 1 ? crowded_poll_steps * decoding / (decoding + kHalfCrowd) : 0;
+  }
 };
 
 inline constexpr std::array kLaterRatios = {

@@ -104,7 +104,7 @@ class Loop {
   // Prompts come at random, as many in a decode step as requests finish in it. Those that gather while the
   // first waits or runs share its steps.
   DecodePoint scattered() const {
-    const double gathering = worker_.timing().gather_steps(worker_.layout().dp);
+    const double gathering = worker_.gather_steps(clients_);
     const double each_step = clients_ / (life_ + std::ceil(chunks_));
     const double overlap = mixes_ && worker_.layout().dp > 1 ? std::ceil(chunks_) - 1 : 0;
     const double together =

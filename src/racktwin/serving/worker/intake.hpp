@@ -19,7 +19,7 @@ class Intake {
     const Seconds period = worker.step()->round.period;
     const Instant ready = arrived + model.timing().lookahead_steps * period;
     if (ready > gathered_ && worker.step()->batch.prefill_tokens == 0)
-      gathered_ = ready + model.timing().gather_steps(model.layout().dp) * period;
+      gathered_ = ready + model.gather_steps(worker.step()->decoding) * period;
     return std::max(ready, gathered_);
   }
 

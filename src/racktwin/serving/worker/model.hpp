@@ -67,6 +67,10 @@ class WorkerModel {
   }
   // From a client to the scheduler and back, beside the intake.
   Seconds transit_time() const { return timing().request_ms * kMillisecond; }
+  // For how many decode steps new prompts gather, beside so many decoding requests.
+  double gather_steps(double decoding) const {
+    return timing().gather_steps(layout_.dp) + timing().crowded_steps(layout_.gpus(), decoding);
+  }
   // From the last byte of a cache until this worker, in steps of `period`, has a first token to show for it.
   Seconds handoff_delay(Seconds period) const {
     return timing().handoff_ms * kMillisecond + timing().handoff_steps * period;
