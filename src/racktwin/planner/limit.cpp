@@ -7,8 +7,6 @@
 namespace racktwin {
 namespace {
 
-// Of TPOT against the load, until two trials have shown it.
-constexpr double kUsualElasticity = 0.5;
 // The first step goes no further than this, in the logarithm of the load, and each next twice as far.
 constexpr double kFirstReach = 0.1;
 // Of the rates that are tried, against the first.

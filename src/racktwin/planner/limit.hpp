@@ -7,6 +7,9 @@
 // Finds how far a deployment can be pushed, in few trials.
 namespace racktwin {
 
+// Of TPOT against the load, until two trials have shown it.
+inline constexpr double kUsualElasticity = 0.5;
+
 // The largest of 0 to `most` for which `passes` holds, where it holds for 0 and, once it fails, keeps
 // failing.
 int furthest(int most, const std::function<bool(int)>& passes);

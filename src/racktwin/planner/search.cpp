@@ -181,8 +181,17 @@ class Search {
       if (!step) return false;
       rate_ = *slope.at(*step).second.rate;
       best_ = found;
+      if (is_rough()) foresee_slow_tokens(shape, division);
       return true;
     });
+  }
+
+  // Where a further stride would surely miss the TPOT target, only more decode workers are worth a trial.
+  void foresee_slow_tokens(const PoolKinds& shape, Division division) {
+    const double further = std::pow(kRung, stride() - 0.5);
+    if (trials_.glance(*best_, best_load()).token_miss * std::pow(further, kUsualElasticity) <= 1) return;
+    shape.decode->fell_short(best_->decoding().pool.workers,
+                             forecast_.demand(shape, best_load()) * further / division.replicas, 0);
   }
 
   bool lower_gpus(const PoolKinds& shape, double asked) {
@@ -316,20 +325,17 @@ class Search {
   }
 
   void ease_until_confirmed() {
-    constexpr int kMostSteps = 400;
-    const int steps = stride();
-    const PerSecond least =
-        rate_on_rung(rung_of(rate_, best_->replicas) - kMostSteps * steps, best_->replicas);
-    const Slope slope = slope_of_rates(*best_, load_, least, rate_, steps);
+    constexpr double kMostEasing = 100;
+    const int replicas = best_->replicas;
     // Below the least merit, there is no need to know.
-    const auto fails = [&](int back) {
-      const Workload load = slope.at(kMostSteps - back).second;
-      return load.rate->value() >= order_.least_merit && !trials_.confirm(*best_, load).holds;
-    };
-    int back = 0;
-    while (back < kMostSteps && fails(back)) back = std::min(kMostSteps, back + 1 + back / 2);
-    rate_ = *slope.at(kMostSteps - back).second.rate;
-    if (back == kMostSteps || rate_.value() < order_.least_merit) best_.reset();
+    const PerSecond least = std::max(rate_ / kMostEasing, PerSecond(order_.least_merit));
+    const int top = rung_of(rate_, replicas);
+    const int steps = std::max(0, top - rung_of(least, replicas)) / stride();
+    const Slope slope =
+        slope_of_rates(*best_, load_, rate_on_rung(top - steps * stride(), replicas), rate_, stride());
+    const std::optional<int> step = last_confirmed(trials_, slope, steps);
+    if (!step) return best_.reset();
+    rate_ = *slope.at(*step).second.rate;
   }
 
   void grow_until_confirmed() {

@@ -22,6 +22,8 @@ constexpr double kCrowdUnderWay = 2500;
 // Two seeds may agree by chance, so their runs are taken to wander by at least these shares.
 constexpr double kLeastTokenWander = 0.003;
 constexpr double kLeastFirstTokenWander = 0.02;
+// Even eight may all miss the rare swells of a queue that swings. This is of the time spent in it.
+constexpr double kLeastQueueWander = 0.15;
 // What a request costs to simulate where prefixes are cached, against one where they are not.
 constexpr double kCachedRequestCost = 2.5;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
@@ -60,10 +62,14 @@ struct Seeds {
   std::size_t fewest, most;
 };
 
+// Long prompts and bursts swing the queue for prefill, however many requests are decoding.
+bool swings(const Workload& load) {
+  return !load.concurrency && !load.has_turns() && (load.input.tail || load.burstiness != 1);
+}
+
 Seeds confirming_seeds(const Workload& load, double under_way) {
   if (load.recording || !load.has_chance()) return {1, 1};
-  // Long prompts and bursts swing the queue for prefill, however many requests are decoding.
-  if (!load.concurrency && !load.has_turns() && (load.input.tail || load.burstiness != 1)) return {8, 8};
+  if (swings(load)) return {8, 8};
   if (under_way > kCrowdUnderWay || (load.concurrency && !load.has_turns())) return {2, 4};
   return under_way > kManyUnderWay || load.has_turns() ? Seeds{4, 4} : Seeds{8, 8};
 }
@@ -115,8 +121,7 @@ bool has_seen_enough(const Measurement& so_far, double parts, const Workload& lo
 }  // namespace
 
 Measurement Trials::measure(const PricedDeployment& priced, const Workload& load, const Hopeless& is_sure) {
-  Measurement measured =
-      serve(priced, load, is_sure && targets_.ttft != counted_.ttft ? targets_ : counted_, {}, is_sure);
+  Measurement measured = serve(priced, load, counted_, {}, is_sure, targets_);
   ++count_;
   cost_ += measured.simulated * (measured.blocks > 0 ? kCachedRequestCost : 1);
   if (load.has_turns() || priced.deployment().gpus() > kFewGpus ||
@@ -203,7 +208,7 @@ TrialVerdict Trials::brief(const Deployment& deployment, const Workload& load, G
   const Measurement measured = measure(priced, tried, ends);
   known.glanced = verdict_on(deployment, measured, is_wary && load.has_turns());
   if (known.glanced->holds && load.has_turns()) response_ratio_ = measured.e2e.mean() / closed_form;
-  if (is_whole && !is_cut && !measured.unsettled && targets_.ttft == counted_.ttft) known.whole = measured;
+  if (is_whole && !is_cut && !measured.unsettled) known.whole = measured;
   if (!known.glanced->holds && load.rate) failures_.emplace_back(deployment, *load.rate);
   return *known.glanced;
 }
@@ -227,6 +232,8 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
   const PricedDeployment priced(service_, deployment, typical_lengths(load));
   const Measurement own = run(deployment, load).measurement;
   const auto [fewest, most] = confirming_seeds(load, under_way(own, deployment));
+  const double queued_share = own.waiting_time / (own.ttft.mean() * own.completed + kNanosecond);
+  const double wander = swings(load) ? kLeastQueueWander * std::min(1.0, queued_share) : 0;
   std::vector seeds = {verdict_on(deployment, own)};
   for (Random others(load.seed, "confirmation");;) {
     const auto failed = std::ranges::find(seeds, false, &TrialVerdict::holds);
@@ -235,7 +242,7 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
     const double deviations = kSafeDeviations * static_cast<double>(seeds.size()) / static_cast<double>(most);
     const double token = bad_seed(seeds, &TrialVerdict::token_miss, deviations);
     const double first_token =
-        targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss, deviations) : 0;
+        targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss, deviations, wander) : 0;
     if (token > 1) return {.decode_miss = token};
     if (first_token > 1) return {.prefill_miss = seeds.front().prefill_miss > 0 ? first_token : 0};
     if (seeds.size() == 1 && load.has_turns() && tips_in_a_surge(priced, load, own))

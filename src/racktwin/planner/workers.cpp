@@ -18,6 +18,9 @@ constexpr int kLargestLaneBatch = 4096;
 constexpr int kSmallStepBudget = 2048;
 constexpr int kLargeStepBudget = 16'384;
 
+// Times the TPOT target. No point of a frontier is slower.
+constexpr double kSlowestTokens = 3.2;
+
 // A wider worker has more room for cached prefixes, and queues otherwise. So layouts are set against one
 // another only where they are too many to simulate.
 bool beats(const PrefillCurve& a, const PrefillCurve& b, bool across_layouts) {
@@ -113,7 +116,10 @@ class CurveMaker {
         starts(*roomiest, roomiest->max_batch())
             ? roomiest->max_batch()
             : furthest(roomiest->max_batch(), [&](int batch) { return starts(*roomiest, batch); });
-    DecodeCurve curve = decode_curve(*roomiest, settings, traffic(), most);
+    const std::optional<Target>& tpot = question_.targets.tpot;
+    DecodeCurve curve =
+        decode_curve(*roomiest, settings, traffic(), most,
+                     tpot && output > 1 ? std::optional(kSlowestTokens * tpot->limit) : std::nullopt);
     // Only a pipeline cares how the prefill pool is split.
     if (role == WorkerRole::decode && layout_.pp > 1 && among_ != Among::any &&
         !check_start(*roomiest, 0, layout_.pp + 1).refusals.empty())

@@ -113,7 +113,8 @@ Measurement closed_loop(const LoadRun& run, Workload load, const Hopeless& is_ho
   return result;
 }
 
-Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& is_hopeless) {
+Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& is_hopeless,
+                      const Targets& hoped) {
   const Lengths typical = typical_lengths(load);
   const double workers = run.cluster.workers[run.priced.deployment().decoding_place()];
   const double slots = workers * std::max(1, run.priced.decode().most_running(
@@ -130,7 +131,7 @@ Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& 
   int under_way = static_cast<int>(std::min({*load.rate * (answering + joining), slots, kMostClients / 2.0}));
   if (under_way < kFewUnderWay) under_way = 0;
   const int lead_in = clients.start_decoding(under_way, answering);
-  OpenLoopWindow window(is_hopeless, far_past(run.targets, *load.rate, typical.output, slots),
+  OpenLoopWindow window(is_hopeless, far_past(hoped, *load.rate, typical.output, slots),
                         {under_way, lead_in, under_way >= slots});
   Measurement result = run.record(clients, &window);
   result.unsettled = window.was_hurried();

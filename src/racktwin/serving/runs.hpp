@@ -20,7 +20,8 @@ struct LoadRun {
 };
 
 Measurement closed_loop(const LoadRun& run, Workload load, const Hopeless& is_hopeless);
-Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& is_hopeless);
+Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& is_hopeless,
+                      const Targets& hoped);
 Measurement steady_sessions(const LoadRun& run, const Workload& load, const Hopeless& is_hopeless);
 Measurement replayed(const LoadRun& run, ArrivalStream& arrivals, double pace, Window* window);
 

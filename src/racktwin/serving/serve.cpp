@@ -50,7 +50,8 @@ void check_lengths(const Workload& load, const Model& model) {
 }
 
 Measurement serve(const PricedDeployment& priced, const Workload& load, const Targets& targets,
-                  const std::vector<Observer*>& observers, const Hopeless& is_hopeless) {
+                  const std::vector<Observer*>& observers, const Hopeless& is_hopeless,
+                  const Targets& hoped) {
   if (load.recording) {
     ReplayWindow window(static_cast<double>(load.recording->summary().requests), is_hopeless);
     return replayed({priced, whole_cluster(priced.deployment()), targets, observers}, *load.recording->play(),
@@ -92,7 +93,7 @@ Measurement serve(const PricedDeployment& priced, const Workload& load, const Ta
     };
   if (load.has_turns()) return of_all(steady_sessions(run, share, is_part_hopeless));
   return of_all(load.concurrency ? closed_loop(run, share, is_part_hopeless)
-                                 : open_loop(run, share, is_part_hopeless));
+                                 : open_loop(run, share, is_part_hopeless, hoped));
 }
 
 Measurement serve(const PricedDeployment& priced, ArrivalStream& arrivals, const Targets& targets,

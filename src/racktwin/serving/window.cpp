@@ -66,9 +66,12 @@ bool OpenLoopWindow::opens(Population population) {
   // From an empty start, requests come and go in waves of a generation.
   wanted_ = starts_steady() ? std::max(kOpenCompletions, cohort / 2)
                             : cohort * std::ceil(kOpenCompletions / cohort);
-  was_hurried_ = is_hopeless_ && (warmed_ > kMostHurriedWarmUp + start_.under_way + start_.lead_in ||
-                                  population.waiting > too_many_.waiting + kSmallQueue ||
-                                  population.running > too_many_.running + kSmallQueue);
+  // The requests that a steady start finds wait for a moment, as they join.
+  const bool are_joining = warmed_ < start_.lead_in + start_.under_way / 10.0;
+  was_hurried_ = is_hopeless_ && !are_joining &&
+                 (warmed_ > kMostHurriedWarmUp + start_.under_way + start_.lead_in ||
+                  population.waiting > too_many_.waiting + kSmallQueue ||
+                  population.running > too_many_.running + kSmallQueue);
   if (was_hurried_) return true;
   if (starts_steady() && warmed_ < start_.lead_in) {
     marked_population_ = start_.under_way + present;

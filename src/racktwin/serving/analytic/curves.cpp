@@ -152,13 +152,14 @@ Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double o
 }
 
 DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
-                         int most_batch) {
+                         int most_batch, std::optional<Seconds> most_tpot) {
   DecodeCurve curve{settings};
   const int lanes = worker.layout().dp;
   const int own_input = traffic.typical.input - (curve.is_aggregated() ? traffic.shared : 0);
   const int most = std::min(most_batch, worker.most_running(own_input, traffic.typical.output)) / lanes;
   for (int batch = 1; batch <= most;
        batch = std::clamp(static_cast<int>(batch * kBatchStep), batch + 1, std::max(most, batch + 1))) {
+    if (most_tpot && !curve.points.empty() && curve.points.back().tpot > *most_tpot) break;
     if (!curve.is_aggregated()) {
       const Seconds period = worker.round_of(decoding_batch(worker, traffic, batch)).period;
       const auto life = static_cast<double>(worker.decode_steps(traffic.typical.output - 1));

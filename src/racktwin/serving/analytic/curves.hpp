@@ -46,9 +46,10 @@ struct PrefillCurve {
 
 // With so many typical requests on each lane.
 Batch decoding_batch(const WorkerModel& worker, const Traffic& traffic, double on_lane);
-// `worker` is the model of `settings`, and holds the longest request.
+// `worker` is the model of `settings`, and holds the longest request. The curve ends with the first point
+// past `most_tpot`.
 DecodeCurve decode_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic,
-                         int most_batch = kMostClients);
+                         int most_batch = kMostClients, std::optional<Seconds> most_tpot = {});
 PrefillCurve prefill_curve(const WorkerModel& worker, const PoolSettings& settings, const Traffic& traffic);
 // The most requests that each bring `visual`.
 PerSecond encoder_capacity(const WorkerModel& encoder, const Visual& visual);
