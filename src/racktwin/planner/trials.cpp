@@ -222,7 +222,11 @@ std::optional<PerSecond> Trials::failed_rate(const Deployment& deployment) const
 }
 
 TrialVerdict Trials::confirm(const Deployment& deployment, const Workload& load) {
-  if (const TrialVerdict wary = brief(deployment, load, Glances::wary); !wary.holds) return wary;
+  // A glance at sessions costs nearly as much as the whole run, which is needed anyway.
+  const bool skips_glance = load.has_turns() && !load.rate && !remembered(deployment, load).glanced;
+  const TrialVerdict wary = skips_glance ? verdict_on(deployment, run(deployment, load).measurement, true)
+                                         : brief(deployment, load, Glances::wary);
+  if (!wary.holds) return wary;
   std::optional<TrialVerdict>& verdict = remembered(deployment, load).confirmed;
   if (!verdict) verdict = on_other_seeds(deployment, load);
   return *verdict;
