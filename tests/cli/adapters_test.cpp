@@ -9,8 +9,9 @@ double weights_of(const nlohmann::json& result) {
   return result["pools"][0]["memory_per_gpu"]["weight_bytes"];
 }
 
+// Of a step that only decodes. One with a short prompt waits for its launches, which hides other work.
 double token_ms(const nlohmann::json& result) {
-  return result["tpot_ms"]["mean"];
+  return result["itl_ms"]["p50"];
 }
 
 TEST(Adapters, TakeTheMemoryThatPeftCounts) {

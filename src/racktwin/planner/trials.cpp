@@ -22,13 +22,16 @@ constexpr double kCrowdUnderWay = 2500;
 // Two seeds may agree by chance, so their runs are taken to wander by at least these shares.
 constexpr double kLeastTokenWander = 0.003;
 constexpr double kLeastFirstTokenWander = 0.02;
-// Even eight may all miss the rare swells of a queue that swings. This is of the time spent in it.
-constexpr double kLeastQueueWander = 0.15;
+// Even eight may all miss the rare swells of a queue that swings.
+constexpr double kLeastSwingingWander = 0.12;
+// Those reach so much further than a log-normal tail.
+constexpr double kSwingSkew = 1.3;
 // What a request costs to simulate where prefixes are cached, against one where they are not.
 constexpr double kCachedRequestCost = 2.5;
 // A further seed falls within so many deviations 99 times in 100: Student's t of 7 degrees, times sqrt(1 +
 // 1/8).
 constexpr double kSafeDeviations = 3.2;
+constexpr double kAmpleSeeds = 8;
 // What a confirmation of sessions usually takes.
 constexpr double kTokenMargin = 1.06;
 constexpr double kFirstTokenMargin = 1.15;
@@ -69,7 +72,7 @@ bool swings(const Workload& load) {
 
 Seeds confirming_seeds(const Workload& load, double under_way) {
   if (load.recording || !load.has_chance()) return {1, 1};
-  if (swings(load)) return {8, 8};
+  if (swings(load)) return {8, 16};
   if (under_way > kCrowdUnderWay || (load.concurrency && !load.has_turns())) return {2, 4};
   return under_way > kManyUnderWay || load.has_turns() ? Seeds{4, 4} : Seeds{8, 8};
 }
@@ -236,17 +239,19 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
   const PricedDeployment priced(service_, deployment, typical_lengths(load));
   const Measurement own = run(deployment, load).measurement;
   const auto [fewest, most] = confirming_seeds(load, under_way(own, deployment));
-  const double queued_share = own.waiting_time / (own.ttft.mean() * own.completed + kNanosecond);
-  const double wander = swings(load) ? kLeastQueueWander * std::min(1.0, queued_share) : 0;
+  const double wander = swings(load) ? kLeastSwingingWander : kLeastFirstTokenWander;
   std::vector seeds = {verdict_on(deployment, own)};
   for (Random others(load.seed, "confirmation");;) {
     const auto failed = std::ranges::find(seeds, false, &TrialVerdict::holds);
     if (failed != seeds.end()) return *failed;
     // The margin grows to its whole as the seeds come in.
-    const double deviations = kSafeDeviations * static_cast<double>(seeds.size()) / static_cast<double>(most);
+    const double deviations =
+        kSafeDeviations *
+        std::min(1.0, static_cast<double>(seeds.size()) / std::min(kAmpleSeeds, static_cast<double>(most)));
     const double token = bad_seed(seeds, &TrialVerdict::token_miss, deviations);
-    const double first_token =
-        targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss, deviations, wander) : 0;
+    const double first_token = targets_.ttft ? bad_seed(seeds, &TrialVerdict::first_token_miss,
+                                                        deviations * (swings(load) ? kSwingSkew : 1))
+                                             : 0;
     if (token > 1) return {.decode_miss = token};
     if (first_token > 1) return {.prefill_miss = seeds.front().prefill_miss > 0 ? first_token : 0};
     if (seeds.size() == 1 && load.has_turns() && tips_in_a_surge(priced, load, own))
@@ -254,7 +259,7 @@ TrialVerdict Trials::on_other_seeds(const Deployment& deployment, const Workload
     if (seeds.size() == most) break;
     if (seeds.size() == fewest &&
         bad_seed(seeds, &TrialVerdict::token_miss, kSafeDeviations, kLeastTokenWander) <= 1 &&
-        bad_seed(seeds, &TrialVerdict::first_token_miss, kSafeDeviations, kLeastFirstTokenWander) <= 1)
+        bad_seed(seeds, &TrialVerdict::first_token_miss, kSafeDeviations, wander) <= 1)
       break;
 
     // In pairs, whatever the threads, so that a failure costs little.
