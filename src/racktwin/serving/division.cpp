@@ -39,9 +39,10 @@ double least_share(const PricedDeployment& priced, const Workload& load, const C
 
 // The smallest part of at least that share whose pools are in the replica's ratio.
 EqualParts part_of(const Cluster& replica, double share) {
-  const double fewest = std::ranges::min(replica.workers);
-  for (double workers = std::ceil(fewest * share - 1e-9); workers < fewest; ++workers) {
-    EqualParts smaller{replica, fewest / workers};
+  const int fewest = std::ranges::min(replica.workers);
+  for (auto workers = static_cast<int>(std::ceil(fewest * std::min(1.0, share) - 1e-9)); workers < fewest;
+       ++workers) {
+    EqualParts smaller{replica, 1.0 * fewest / workers};
     double rounding = 0;
     for (int& count : smaller.part.workers) {
       const double exact = count / smaller.parts;

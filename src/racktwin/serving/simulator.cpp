@@ -194,7 +194,8 @@ RequestId Simulation::adopt(Submission submission) {
 
 void Simulation::retire(RequestId id) {
   --in_flight_;
-  requests_[id].arrival = {};
+  // Assigning an empty one would keep the room of its blocks.
+  const Arrival freed = std::exchange(requests_[id].arrival, {});
   retired_.push_back(id);
 }
 
