@@ -31,8 +31,7 @@ double least_share(const PricedDeployment& priced, const Workload& load, const C
       workers * priced.decode().max_batch() <= kEvenCrowd)
     return share;
   const PerSecond each = *load.rate / (workers * deployment.replicas);
-  const Seconds answering =
-      steady_answer_time(priced, traffic_of(load, {}, priced.service().model.max_context), each);
+  const Seconds answering = steady_answer_time(priced, traffic_on(priced, load), each);
   return std::min(share, std::max(kEvenCrowd / (workers * each * answering),
                                   deployment.is_split() ? kFewestBeforeACrowd / replica.workers.front() : 0));
 }

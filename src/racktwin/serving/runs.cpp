@@ -27,10 +27,6 @@ constexpr int kMostHurriedStarts = 4;
 // From one start's response time to the next.
 constexpr double kStillGrowing = 1.05;
 
-Traffic traffic_in(const LoadRun& run, const Workload& load) {
-  return traffic_of(load, {}, run.priced.service().model.max_context);
-}
-
 // Arrivals that find every client busy fall ever further behind. Chance alone leaves clients idle.
 void count_unsent(const Workload& load, Measurement& result) {
   if (!load.rate || !load.concurrency) return;
@@ -46,7 +42,7 @@ bool is_past_capacity(const LoadRun& run, const Workload& load, Measurement& res
   if (*load.rate * run.priced.entry().intake_time(input) >= run.cluster.workers.front()) return true;
   // Steps with room to grow hide a queue for a long time.
   if (run.priced.deployment().is_split() &&
-      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, traffic_in(run, load)) *
+      *load.rate >= kClosedFormDoubt * prefill_capacity(run.priced, traffic_on(run.priced, load)) *
                         run.cluster.workers.front())
     return true;
   const PoolActivity& prefill = result.of(WorkerRole::prefill);
@@ -122,9 +118,10 @@ Measurement open_loop(const LoadRun& run, const Workload& load, const Hopeless& 
   SyntheticClients clients(load, static_cast<int>(std::min<double>(2 * slots + 1000, kMostClients)));
   // Filling an empty deployment takes many generations, each as costly as the requests that it holds. Where
   // workers only decode, a closed form tells how many those will be.
-  const Seconds answering = run.priced.deployment().is_split()
-                                ? steady_answer_time(run.priced, traffic_in(run, load), *load.rate / workers)
-                                : Seconds();
+  const Seconds answering =
+      run.priced.deployment().is_split()
+          ? steady_answer_time(run.priced, traffic_on(run.priced, load), *load.rate / workers)
+          : Seconds();
   // The lead-in does not wait for steps as long as theirs.
   const Seconds joining = answering / static_cast<double>(run.priced.decode().decode_steps(typical.output)) *
                           (run.priced.decode().timing().handoff_steps + 0.5);

@@ -7,6 +7,10 @@
 
 namespace racktwin {
 
+Traffic traffic_on(const PricedDeployment& priced, const Workload& load) {
+  return traffic_of(load, {}, priced.service().model.max_context);
+}
+
 Seconds steady_answer_time(const PricedDeployment& priced, const Traffic& traffic, PerSecond requests) {
   constexpr int kHalvings = 12;
   const WorkerModel& worker = priced.decode();
@@ -39,7 +43,7 @@ PerSecond prefill_capacity(const PricedDeployment& priced, Traffic traffic) {
 }
 
 Seconds likely_response(const PricedDeployment& priced, const Workload& load, int workers) {
-  const Traffic traffic = traffic_of(load, {}, priced.service().model.max_context);
+  const Traffic traffic = traffic_on(priced, load);
   Batch batch;
   batch.add_prefill(traffic.typical.input - traffic.cached, traffic.cached, true);
   const Round round = priced.entry().round_of(batch);

@@ -5,6 +5,8 @@
 
 namespace racktwin {
 
+Traffic traffic_on(const PricedDeployment& priced, const Workload& load);
+
 // About how long a request decodes where each decoding worker gets so many a second, by Little's law. If they
 // are too many, it is the time in a full batch.
 Seconds steady_answer_time(const PricedDeployment& priced, const Traffic& traffic, PerSecond requests);
