@@ -245,7 +245,6 @@ TEST(ShrunkCatalog, ScoringABlockAtATimeGivesAWholeRunsPerplexity) {
       ++row;
     }
     Scorer scorer(model, conventions, kWeights, given.texts);
-    for (const double change : scorer.disturbances(scorer.reference())) EXPECT_EQ(change, 0) << model.name;
     EXPECT_NEAR(std::log(scorer.score({})[0].perplexity), surprise / (row - given.texts.size()), 1e-4)
         << model.name;
   }

@@ -67,27 +67,18 @@ class OneIdleBlock : public SeededWeights {
   }
 };
 
-TEST(PrecisionStudy, BlocksThatRunTogetherDivideTheirKlAndAnIdleOneGetsNone) {
+TEST(PrecisionStudy, ABlocksSensitivityIsItsKlAloneAndAnIdleOneHasNone) {
   const Model model = tiny_models()[0];
   const Conventions conventions = tiny_conventions();
   const OneIdleBlock weights;
   const Windows windows = some_text();
   Scorer scorer(model, conventions, weights, windows);
-  const auto kl_with = [&](std::initializer_list<int> blocks) {
-    Variant variant = variant_of(model, Format::fp32);
-    for (const int block : blocks) set_format(variant.model.blocks[block], "weights", {Format::nvfp4});
-    return scorer.score({&variant, 1})[1].kl;
-  };
-  const PrecisionStudy study(model, conventions, weights, windows);
-  const std::vector<double> alone = study.sensitivities(1000, 6);
-  const std::vector<double> shared = study.sensitivities(1000, 1);
-  EXPECT_NEAR(shared[0] + shared[2] + shared[4], kl_with({0, 2, 4}), 1e-12);
-  EXPECT_NEAR(shared[1] + shared[5], kl_with({1, 3, 5}), 1e-12);
-  EXPECT_EQ(shared[3], 0);
+  const std::vector<double> alone = PrecisionStudy(model, conventions, weights, windows).sensitivities(1000);
+  EXPECT_EQ(alone[3], 0);
   for (const int block : {0, 1, 2, 4, 5}) {
-    EXPECT_EQ(alone[block], kl_with({block}));
-    if (testing::kSanitized) continue;  // too few tokens
-    EXPECT_LT(std::max(shared[block] / alone[block], alone[block] / shared[block]), 3) << block;
+    Variant variant = variant_of(model, Format::fp32);
+    set_format(variant.model.blocks[block], "weights", {Format::nvfp4});
+    EXPECT_EQ(alone[block], scorer.score({&variant, 1})[1].kl);
   }
 }
 
@@ -104,7 +95,7 @@ TEST(PrecisionStudy, FindsARecipeWithinTheTargetThatSpendsBitsWhereTheyMatter) {
   EXPECT_LT(kl_of("bf16"), kl_of("fp8"));
   EXPECT_LT(kl_of("fp8"), kl_of("nvfp4"));
   EXPECT_LT(kl_of("kv_fp8"), kl_of("kv_nvfp4"));
-  const std::vector<double> sensitivities = study.sensitivities(40, 4);
+  const std::vector<double> sensitivities = study.sensitivities(40);
   EXPECT_EQ(sensitivities[3], 0);
   EXPECT_GT(sensitivities[1], 0);
 

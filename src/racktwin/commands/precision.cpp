@@ -14,7 +14,6 @@ namespace {
 
 // Fewer give figures that the next text will not repeat.
 constexpr int kFewTokens = 200;
-constexpr int kMostSensitivityRuns = 10'000;
 
 // Each window opens as the tokenizer opens a text, such as with Llama 3's first token.
 emulator::Windows read_windows(const PrecisionRequest& request, std::string_view text,
@@ -55,13 +54,7 @@ PrecisionResult::Row row_of(const emulator::Trial& trial) {
 
 void seek_recipe(const PrecisionRequest& request, const Model& model, emulator::PrecisionStudy& study,
                  const std::vector<emulator::Trial>& formats, PrecisionResult& result) {
-  const std::vector<double> kls = study.sensitivities(request.sensitivity_tokens, request.sensitivity_runs);
-  if (std::ssize(kls) > request.sensitivity_runs) {
-    result.assumptions.push_back(
-        fmt::format("the blocks' own KLs are estimated from runs of several at once; --sensitivity-runs {} "
-                    "runs each alone",
-                    kls.size()));
-  }
+  const std::vector<double> kls = study.sensitivities(request.sensitivity_tokens);
   for (std::size_t index = 0; index < kls.size(); ++index) {
     const Block& block = model.blocks[index];
     result.sensitivities.push_back({block.layer, block_kinds()[block.shape.index()], kls[index]});
@@ -103,8 +96,6 @@ void declare(Schema& schema, PrecisionRequest& request) {
   schema.count("--sensitivity-tokens", "Tokens that each block is tried on", request.sensitivity_tokens, 2,
                kMostTokens);
   schema.group("Recipe");
-  schema.count("--sensitivity-runs", "Runs among which the blocks are divided, to rank them",
-               request.sensitivity_runs, 1, kMostSensitivityRuns);
   schema.add("--max-kl", "NATS", "The mean KL divergence from FP32 that it may have", request.max_kl,
              parse_kl);
   schema.add("--recipe-out", "FILE.toml", "Write it, for --precision", request.recipe_path, parse_recipe_path)

@@ -17,7 +17,6 @@ struct PrecisionRequest {
   int max_tokens = 512;
   int window_tokens = 512;
   int sensitivity_tokens = 128;
-  int sensitivity_runs = 16;
   double max_kl = 0.05;
   std::string recipe_path;  // to write, if not empty
 };

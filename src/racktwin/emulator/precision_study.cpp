@@ -101,34 +101,6 @@ int rung_to_try(const Ladder& ladder, Rung failing, Rung passing, double max_kl)
   return guess;
 }
 
-struct Neighbours {
-  std::vector<std::size_t> blocks;
-  double disturbance = 0;
-};
-
-// Joins the two neighbours of one kind that disturb the least, until there are `most` groups or one of each
-// kind. So the blocks that matter most stay alone.
-std::vector<Neighbours> group_blocks(const Model& model, const std::vector<double>& disturbances, int most) {
-  const auto kind = [&](const Neighbours& group) { return model.blocks[group.blocks[0]].shape.index(); };
-  std::vector<Neighbours> groups;
-  groups.reserve(disturbances.size());
-  for (std::size_t block = 0; block < disturbances.size(); ++block)
-    groups.push_back({{block}, disturbances[block]});
-  std::ranges::stable_sort(groups, {}, kind);
-  while (std::ssize(groups) > most) {
-    std::size_t least = 0;
-    const auto joined = [&](std::size_t at) { return groups[at - 1].disturbance + groups[at].disturbance; };
-    for (std::size_t at = 1; at < groups.size(); ++at) {
-      if (kind(groups[at - 1]) == kind(groups[at]) && (least == 0 || joined(at) < joined(least))) least = at;
-    }
-    if (least == 0) break;
-    groups[least - 1].disturbance = joined(least);
-    std::ranges::copy(groups[least].blocks, std::back_inserter(groups[least - 1].blocks));
-    groups.erase(groups.begin() + least);
-  }
-  return groups;
-}
-
 }  // namespace
 
 double bits_per_weight(const Model& model) {
@@ -179,7 +151,7 @@ std::vector<Trial> PrecisionStudy::try_formats(std::optional<Format> cache_forma
   return score(std::move(trials));
 }
 
-std::vector<double> PrecisionStudy::sensitivities(int tokens, int runs) const {
+std::vector<double> PrecisionStudy::sensitivities(int tokens) const {
   const Windows& windows = scorer_.windows();
   Windows sample;
   for (std::size_t left = tokens; left > 1 && sample.size() < windows.size(); left -= sample.back().size()) {
@@ -187,23 +159,12 @@ std::vector<double> PrecisionStudy::sensitivities(int tokens, int runs) const {
     sample.emplace_back(window.begin(), window.begin() + std::min(left, window.size()));
   }
   Scorer scorer(model_, conventions_, source_, std::move(sample));
-  Variant narrow = scorer.reference();
-  for (Block& block : narrow.model.blocks) set_format(block, "weights", {Format::nvfp4});
-  const std::vector<double> disturbances = scorer.disturbances(narrow);
-  const std::vector<Neighbours> groups = group_blocks(model_, disturbances, runs);
-  std::vector<Variant> variants(groups.size(), scorer.reference());
-  for (std::size_t at = 0; at < groups.size(); ++at) {
-    for (const std::size_t block : groups[at].blocks)
-      variants[at].model.blocks[block] = narrow.model.blocks[block];
-  }
-  const std::vector<Score> scores = scorer.score(variants, reporter("Trying the blocks"));
-  std::vector<double> kls(disturbances.size());
-  for (std::size_t at = 0; at < groups.size(); ++at) {
-    for (const std::size_t block : groups[at].blocks) {
-      if (disturbances[block] > 0)
-        kls[block] = scores[at + 1].kl * (disturbances[block] / groups[at].disturbance);
-    }
-  }
+  std::vector<Variant> variants(model_.blocks.size(), scorer.reference());
+  for (std::size_t block = 0; block < variants.size(); ++block)
+    set_format(variants[block].model.blocks[block], "weights", {Format::nvfp4});
+  const std::vector<Score> scores = scorer.score(variants, reporter("Trying each block"));
+  std::vector<double> kls(variants.size());
+  std::transform(scores.begin() + 1, scores.end(), kls.begin(), [](const Score& score) { return score.kl; });
   return kls;
 }
 

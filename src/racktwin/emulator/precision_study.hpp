@@ -41,9 +41,7 @@ class PrecisionStudy {
   std::vector<Trial> try_formats(std::optional<Format> cache_format);
 
   // For each block, the KL divergence when it alone is in NVFP4, over the text's first `tokens`.
-  // With fewer `runs` than blocks these are estimates: neighbours of one kind are run together, and divide
-  // their KL by how far each moves the residual stream.
-  std::vector<double> sensitivities(int tokens, int runs) const;
+  std::vector<double> sensitivities(int tokens) const;
 
   // The fewest bits found within `max_kl`, with the score of a run of the recipe as its file gives it.
   // `formats` come from try_formats. Throws Infeasible if BF16 weights miss the target.

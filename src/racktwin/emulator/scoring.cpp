@@ -39,16 +39,6 @@ std::ptrdiff_t favourite_of(std::span<const float> probabilities) {
   return std::ranges::find(probabilities, largest_magnitude(probabilities)) - probabilities.begin();
 }
 
-double relative_change(ConstMatrix from, ConstMatrix to) {
-  double sum = 0;
-  for (std::size_t row = 0; row < from.rows; ++row) {
-    std::vector<float> change(to.row(row).begin(), to.row(row).end());
-    add_scaled(from.row(row), -1, change);
-    if (const float size = mean_square(from.row(row)); size > 0) sum += mean_square(change) / size;
-  }
-  return sum;
-}
-
 }  // namespace
 
 struct Scorer::Sums {
@@ -144,25 +134,6 @@ std::vector<Score> Scorer::score(std::span<const Variant> variants, const Progre
   std::vector<Score> scores = predict(programs, states);
   if (progress) progress(1);
   return scores;
-}
-
-std::vector<double> Scorer::disturbances(const Variant& variant) {
-  const Program program = lower(variant.model, {}, {}, variant.options);
-  std::vector<double> changes(variant.model.blocks.size());
-  State reference;
-  for (std::size_t visit = 0; visit + 1 < program.forward.visits.size(); ++visit) {
-    State own = reference;
-    RankVisit held = hold(reference_program_, visit, reference);
-    advance(held, reference);
-    if (held.block == Visit::kNoBlock) continue;
-    advance(held = hold(program, visit, own), own);
-    for (std::size_t window = 0; window < windows_.size(); ++window) {
-      changes[held.block] +=
-          relative_change(reference.flows[window].residual->values, own.flows[window].residual->values);
-    }
-  }
-  reference_end_ = std::move(reference);
-  return changes;
 }
 
 // KL(p, q) is the cross entropy, -sum of p log q, less p's own.

@@ -45,10 +45,6 @@ class Scorer {
   // The FP32 model's score, and then each variant's.
   std::vector<Score> score(std::span<const Variant> variants, const Progress& progress = {});
 
-  // For each block, how far the variant's moves the residual stream when it is given the FP32 model's input:
-  // the sum over tokens of |change|^2 / |stream|^2.
-  std::vector<double> disturbances(const Variant& variant);
-
   const Variant& reference() const { return reference_; }
   const Windows& windows() const { return windows_; }
 
